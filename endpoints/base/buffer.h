@@ -1,0 +1,53 @@
+/* Bytes to send or room to receive, contiguous or not. */
+#pragma once
+
+#include "locks/compiler.h"
+
+#include <string.h>
+
+/* Copies between scattered memory at `base` and bytes [offset, offset + size) of its packed form. Any
+ * thread may call these, with locks held; they cannot fail. */
+typedef struct Layout {
+    void (*pack)(const struct Layout *layout, const void *base, size_t offset, size_t size, void *packed);
+    void (*unpack)(const struct Layout *layout, void *base, size_t offset, size_t size, const void *packed);
+} Layout;
+
+typedef struct {
+    void *base;
+    size_t size;          /* of the packed form */
+    const Layout *layout; /* NULL: `size` contiguous bytes at `base` */
+} Buffer;
+
+static inline Buffer buffer_of_bytes(const void *base, size_t size)
+{
+    return (Buffer){(void *)base, size, NULL};
+}
+
+/* memcpy, without the call for the sizes that matter most. */
+static ALWAYS_INLINE void bytes_copy(void *to, const void *from, size_t size)
+{
+    if (LIKELY(size - 8 <= 8)) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
+    } else if (size == 4) {
+        memcpy(to, from, 4);
+    } else if (size) {
+        memcpy(to, from, size);
+    }
+}
+
+static ALWAYS_INLINE void buffer_read(const Buffer *buffer, size_t offset, size_t size, void *packed)
+{
+    if (LIKELY(!buffer->layout))
+        bytes_copy(packed, (const void *)((uintptr_t)buffer->base + offset), size);
+    else if (size)
+        buffer->layout->pack(buffer->layout, buffer->base, offset, size, packed);
+}
+
+static ALWAYS_INLINE void buffer_write(const Buffer *buffer, size_t offset, size_t size, const void *packed)
+{
+    if (LIKELY(!buffer->layout))
+        bytes_copy((void *)((uintptr_t)buffer->base + offset), packed, size);
+    else if (size)
+        buffer->layout->unpack(buffer->layout, buffer->base, offset, size, packed);
+}

@@ -1,0 +1,22 @@
+/* Allocation for the whole library, so that tests can make the Nth call fail. Release with free(). */
+#pragma once
+
+#include "locks/compiler.h"
+
+#include <stdlib.h>
+
+void *memory_alloc(size_t size);
+void *memory_zeroed(size_t count, size_t size);
+void *memory_resize(void *block, size_t size);
+char *memory_copy_text(const char *text);
+
+/* Zeroed, and on cache lines of its own. */
+void *memory_lines(size_t size);
+
+/* As memory_lines and memory_alloc, for packet handlers and others with no caller to report to. They wait
+ * for memory, and end the job if none comes. */
+void *memory_lines_or_wait(size_t size);
+void *memory_alloc_or_wait(size_t size);
+
+/* One step of such a wait; `attempts` starts at 0. */
+void memory_wait(unsigned *attempts);

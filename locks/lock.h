@@ -1,0 +1,105 @@
+/* The one lock of the library: a ticket lock, or what STRAND_LOCK and STRAND_GRANULARITY put in its place.
+ *
+ * A zeroed Lock is free and needs no destruction. Locks are not recursive. Until lock_enable() is called
+ * only one thread is in the library at a time, and locks cost a load and a branch. */
+#pragma once
+
+#include "locks/compiler.h"
+
+#include <ck_spinlock.h>
+#include <pthread.h>
+
+/* A thread may wait for a lock only while all that it holds are of a lower or the same level. Locks of
+ * one level need an order of their own. Builds with assertions check this. */
+typedef enum {
+    LOCK_OUTER, /* an MPI object's lock, held while its holder sends or posts */
+    LOCK_ENDPOINT,
+    LOCK_MERGE,
+    LOCK_HANDLER, /* what packet handlers share; its holder may send packets */
+    LOCK_PEER,
+    LOCK_CHANNEL,
+    LOCK_PORT,
+    LOCK_LEAF, /* its holder takes no other lock */
+    LOCK_LEVELS
+} LockLevel;
+
+typedef struct {
+#if STRAND_LOCK_MUTEX
+    pthread_mutex_t mutex;
+#else
+    ck_spinlock_ticket_t ticket;
+#endif
+    _Atomic uint32_t contended; /* acquisitions that had to wait */
+#ifndef NDEBUG
+    LockLevel level;
+    const void *_Atomic owner;
+#endif
+} Lock;
+
+extern _Atomic bool lock_enabled;
+
+/* Turns locking on for good. The caller holds no lock, and no other thread is in the library. */
+void lock_enable(void);
+
+/* The parts of the functions below. */
+void lock_wait(Lock *lock);
+bool lock_global_try(void);
+void lock_global_acquire(Lock *lock);
+void lock_global_release(void);
+void lock_check_order(const Lock *lock, LockLevel level);
+void lock_note_acquired(Lock *lock, LockLevel level);
+void lock_note_released(Lock *lock);
+
+#include "locks/lock_word.h"
+
+static ALWAYS_INLINE bool lock_needed(void)
+{
+    return atomic_load_explicit(&lock_enabled, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE bool lock_try(Lock *lock, UNUSED LockLevel level)
+{
+    if (!lock_needed())
+        return true;
+    if (!(STRAND_GRANULARITY_GLOBAL ? lock_global_try() : lock_word_try(lock)))
+        return false;
+#ifndef NDEBUG
+    lock_note_acquired(lock, level);
+#endif
+    return true;
+}
+
+static ALWAYS_INLINE void lock_acquire(Lock *lock, UNUSED LockLevel level)
+{
+    if (!lock_needed())
+        return;
+#ifndef NDEBUG
+    lock_check_order(lock, level);
+#endif
+    if (STRAND_GRANULARITY_GLOBAL)
+        lock_global_acquire(lock);
+    else if (UNLIKELY(!lock_word_try(lock)))
+        lock_wait(lock);
+#ifndef NDEBUG
+    lock_note_acquired(lock, level);
+#endif
+}
+
+static ALWAYS_INLINE void lock_release(Lock *lock)
+{
+    if (!lock_needed())
+        return;
+#ifndef NDEBUG
+    lock_note_released(lock);
+#endif
+    if (STRAND_GRANULARITY_GLOBAL)
+        lock_global_release();
+    else
+        lock_word_release(lock);
+}
+
+/* Tells the processor that this is a spin loop. */
+static inline void cpu_relax(void)
+{
+    ck_pr_stall();
+}

@@ -1,0 +1,50 @@
+/* The bare mutual exclusion under lock.h, which alone includes this file. */
+#pragma once
+
+#include "locks/sanitizer.h"
+
+#if STRAND_LOCK_MUTEX
+
+static ALWAYS_INLINE bool lock_word_try(Lock *lock)
+{
+    return pthread_mutex_trylock(&lock->mutex) == 0;
+}
+
+static ALWAYS_INLINE void lock_word_release(Lock *lock)
+{
+    pthread_mutex_unlock(&lock->mutex);
+}
+
+#else
+
+/* Takes a ticket only if it is served at once. */
+static ALWAYS_INLINE bool lock_word_try(Lock *lock)
+{
+#ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
+    if (!ck_spinlock_ticket_trylock(&lock->ticket))
+        return false;
+#else
+    const unsigned serving = ck_pr_load_uint(&lock->ticket.position);
+    if (ck_pr_load_uint(&lock->ticket.next) != serving ||
+        !ck_pr_cas_uint(&lock->ticket.next, serving, serving + 1))
+        return false;
+    ck_pr_fence_lock();
+#endif
+    sanitizer_acquire(lock);
+    return true;
+}
+
+static ALWAYS_INLINE void lock_word_release(Lock *lock)
+{
+    sanitizer_release(lock);
+#ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
+    /* Only the holder writes the low half, so a store does what CK does with a locked increment. */
+    CK_SPINLOCK_TICKET_TYPE_BASE *serving = (CK_SPINLOCK_TICKET_TYPE_BASE *)(void *)&lock->ticket.value;
+    ck_pr_fence_unlock();
+    ck_pr_store_16(serving, (uint16_t)(ck_pr_load_16(serving) + 1));
+#else
+    ck_spinlock_ticket_unlock(&lock->ticket);
+#endif
+}
+
+#endif

@@ -1,0 +1,27 @@
+strand_sources(sources "^(tools|abi)/")
+strand_layer(strand_mpi ${sources})
+target_include_directories(strand_mpi PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(strand_mpi PUBLIC STRAND_VERSION="${PROJECT_VERSION}")
+target_link_libraries(strand_mpi PUBLIC strand_endpoints PkgConfig::HWLOC ${CMAKE_DL_LIBS} m)
+include(runtime/Launchers.cmake)
+
+set(objects $<TARGET_OBJECTS:strand_mpi> $<TARGET_OBJECTS:strand_endpoints> $<TARGET_OBJECTS:strand_locks>)
+
+add_library(mpi_abi SHARED ${objects})
+target_link_libraries(mpi_abi PRIVATE PkgConfig::HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
+target_include_directories(mpi_abi INTERFACE ${PROJECT_SOURCE_DIR}/include)
+target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
+                    LINKER:-z,nodelete)
+set_target_properties(mpi_abi PROPERTIES VERSION 1.0.0 SOVERSION 1
+                      LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+
+# The same code with its insides visible, for the commands and for unit tests.
+add_library(strand_internal STATIC ${objects})
+target_link_libraries(strand_internal PUBLIC strand_mpi)
+
+if(CMAKE_BUILD_TYPE STREQUAL Release)
+  set_target_properties(mpi_abi strand_internal PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
+add_subdirectory(tools)
+add_subdirectory(abi)

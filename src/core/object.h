@@ -1,0 +1,65 @@
+/* What all MPI objects share, and the way between handles and objects.
+ *
+ * A handle is the object's address, or a value below PREDEFINED_HANDLES that indexes a table. */
+#pragma once
+
+#include "locks/compiler.h"
+
+enum { PREDEFINED_HANDLES = 4096 };
+
+/* Unlikely values, so that a stray or freed handle seldom passes for an object. */
+typedef enum {
+    OBJECT_NONE = 0,
+    OBJECT_COMM = 0x5712a001,
+    OBJECT_DATATYPE,
+    OBJECT_ERRHANDLER,
+    OBJECT_FILE,
+    OBJECT_GROUP,
+    OBJECT_INFO,
+    OBJECT_MESSAGE,
+    OBJECT_OP,
+    OBJECT_REQUEST,
+    OBJECT_SESSION,
+    OBJECT_WIN
+} ObjectKind;
+
+/* The first member of every object. */
+typedef struct Object {
+    ObjectKind kind;
+    _Atomic int integer; /* a predefined object's handle; else 0 until object_to_integer gives it one */
+    _Atomic int references;
+    void (*destroy)(struct Object *object); /* NULL for a predefined object, whose references do not count */
+} Object;
+
+/* NULL for null handles, and for objects that do not exist yet or any more. */
+extern Object *predefined_objects[PREDEFINED_HANDLES];
+
+/* The object, or NULL if the handle is not one of that kind. */
+static ALWAYS_INLINE void *object_from(const void *handle, ObjectKind kind)
+{
+    Object *object =
+        (uintptr_t)handle < PREDEFINED_HANDLES ? predefined_objects[(uintptr_t)handle] : (Object *)handle;
+    return LIKELY(object && object->kind == kind) ? object : NULL;
+}
+
+static inline void *object_handle(const Object *object)
+{
+    return object->destroy ? (void *)object : (void *)(uintptr_t)object->integer;
+}
+
+/* With one reference, the handle's. */
+void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *));
+void object_predefine(Object *object, ObjectKind kind, const void *handle);
+
+/* These write a shared line, so the fast paths do not use them: a request pins its communicator and its
+ * datatype instead (src/p2p/request.h). The last release destroys an object, or for those two kinds has it
+ * destroyed, perhaps later and by another thread, once nothing pins it. Release with no lock held. */
+void object_retain(Object *object);
+void object_release(Object *object);
+
+/* Destroys every released object that nothing pins. */
+void objects_collect(void);
+
+/* For MPI_*_toint and MPI_*_fromint. An integer that no object has gives NULL. */
+int object_to_integer(const void *handle);
+void *object_from_integer(int integer);
