@@ -1,0 +1,51 @@
+/* Collectives for the library's own use, on intracommunicators and intercommunicators alike, with MPI's
+ * meaning: MPI_IN_PLACE, MPI_ROOT and MPI_PROC_NULL included. They trust their arguments, return an error
+ * unraised, and take their turn among the user's collectives on the communicator. Call with no lock held. */
+#pragma once
+
+#include "src/comm/comm.h"
+#include "src/datatype/datatype.h"
+
+struct Op;
+
+int coll_barrier(Comm *comm);
+int coll_bcast(Comm *comm, void *data, int64_t count, Datatype *type, int root);
+int coll_reduce(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op,
+                int root);
+int coll_allreduce(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op);
+int coll_exscan(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op);
+
+/* On bytes. `size` is that of one rank's block, and offsets count bytes. */
+int coll_bcast_bytes(Comm *comm, void *data, size_t size, int root);
+int coll_gather_bytes(Comm *comm, const void *send, void *receive, size_t size, int root);
+int coll_scatter_bytes(Comm *comm, const void *send, void *receive, size_t size, int root);
+int coll_allgather_bytes(Comm *comm, const void *send, void *receive, size_t size);
+int coll_alltoall_bytes(Comm *comm, const void *send, void *receive, size_t size);
+int coll_allgatherv_bytes(Comm *comm, const void *send, size_t size, void *receive, const int64_t *sizes,
+                          const int64_t *offsets);
+int coll_alltoallv_bytes(Comm *comm, const void *send, const int64_t *send_sizes, const int64_t *send_offsets,
+                         void *receive, const int64_t *receive_sizes, const int64_t *receive_offsets);
+
+/* In place, with a predefined operation such as MPI_MAX. An exclusive sum gives rank 0 zeros. */
+int coll_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op);
+int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
+
+/* Gives everyone rank 0's `own`. On an intercommunicator that is the local group's rank 0, and `remote`
+ * gets the other group's; elsewhere `remote` is not used. */
+int coll_share_leaders(Comm *comm, void *own, void *remote, size_t size);
+
+/* Nonblocking forms. They take their turn on the communicator before they return. Unless they return an
+ * error, they call `done` once with the outcome: perhaps before they return, or else from a progress hook,
+ * so it may not wait. The caller keeps the communicator and the buffers alive until then. To wait for one,
+ * poll context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0). */
+typedef void CollDone(void *argument, int error);
+
+int coll_start_barrier(Comm *comm, CollDone *done, void *argument);
+int coll_start_bcast_bytes(Comm *comm, void *data, size_t size, int root, CollDone *done, void *argument);
+int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
+                               void *argument);
+int coll_start_share_leaders(Comm *comm, void *own, void *remote, size_t size, CollDone *done,
+                             void *argument);
+
+/* Frees comm->coll, which may be NULL. Local, and never waits. */
+void coll_free(Comm *comm);
