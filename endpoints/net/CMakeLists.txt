@@ -1,0 +1,1 @@
+target_sources(strand_endpoints PRIVATE first.c)
