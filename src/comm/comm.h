@@ -2,15 +2,18 @@
 #pragma once
 
 #include "endpoints/transfer.h"
+#include "src/comm/attribute.h"
+#include "src/comm/name.h"
 #include "src/comm/rank_map.h"
 #include "src/core/api.h"
+#include "src/errors/errhandler.h"
 
 /* A communicator's separate spaces of messages. Their ids are consecutive and they share a base. */
 typedef enum {
     LANE_USER,        /* point-to-point; CONTEXT_SPREAD, or CONTEXT_UNORDERED by assertion */
     LANE_COLLECTIVE,  /* CONTEXT_SINGLE */
     LANE_PARTITIONED, /* CONTEXT_UNORDERED */
-    LANE_SERVICE,     /* CONTEXT_SINGLE; making communicators from part of this one */
+    LANE_SERVICE,     /* CONTEXT_SINGLE; making communicators from this one */
     LANE_COUNT
 } Lane;
 
@@ -31,7 +34,18 @@ typedef struct Comm {
     struct Topology *topology;
     struct BsendBuffer *_Atomic bsend;
     struct PartitionedState *_Atomic partitioned;
+
+    /* This chapter's. */
+    ErrhandlerSlot errhandler;
+    ObjectName name;
+    AttributeList attributes;
+    _Atomic unsigned hints;     /* a bit for each mpi_assert_* key that is true */
+    _Atomic unsigned creations; /* collective constructors called on it so far */
+    _Atomic bool freed;         /* by the user; requests may keep it alive, but the handle is dead */
 } Comm;
+
+/* They exist from start-up on, also where only sessions are used and their handles are not valid. */
+extern Comm comm_world, comm_self;
 
 COLD int comm_describe_bad(MPI_Comm handle);
 
@@ -58,3 +72,53 @@ static ALWAYS_INLINE int comm_peer(const Comm *comm, int rank)
 
 /* The communicator's name, or words that tell it from others if it has none. Fits call_note. */
 void comm_describe(const void *comm, char *text, size_t size);
+
+static inline MPI_Comm comm_handle(const Comm *comm)
+{
+    return comm ? (MPI_Comm)object_handle(&comm->object) : MPI_COMM_NULL;
+}
+
+/* The peers of the local group. */
+static inline const RankMap *comm_local_map(const Comm *comm)
+{
+    return comm->inter ? &comm->local->remote : &comm->remote;
+}
+
+/* As comm_check, and MPI_ERR_COMM for the other kind; *comm is set then, for comm_raise. */
+int comm_check_intra(MPI_Comm handle, Comm **comm);
+int comm_check_inter(MPI_Comm handle, Comm **comm);
+
+/* Constructors for the library's own use. What they make has the parent's error handler and session, and no
+ * attributes, hints or topology. Give it to the user with comm_handle, or end it with comm_release. They
+ * return MPI error codes unraised, and set *result to NULL on failure. */
+
+/* Collective over `parent`; they fail in all its processes or in none. They do not use LANE_COLLECTIVE. */
+int comm_dup(Comm *parent, Comm **result);
+int comm_split(Comm *parent, int color, int key, Comm **result); /* MPI_UNDEFINED gives NULL */
+
+/* `ranks` are distinct ranks of the intracommunicator `parent`, or NULL for 0 to count - 1. A process that is
+ * not among them gets NULL. Processes may give different lists if those are disjoint. */
+int comm_create(Comm *parent, const int *ranks, int count, Comm **result);
+
+/* What the processes of a new communicator have to share. One of them makes it and sends it, as bytes, to the
+ * others. Communicators with no process in common may have the same one. */
+typedef struct {
+    uint64_t context, local_context, base;
+} CommId;
+
+CommId comm_new_id(void);
+
+/* These do not communicate. The first is otherwise as comm_create. The second joins the group of the
+ * intracommunicator `local` to peers that this process has imported; both sides give the same id. */
+int comm_from_ranks(Comm *parent, const int *ranks, int count, CommId id, Comm **result);
+int comm_from_remote_peers(Comm *local, const int *peers, int count, CommId id, Comm **result);
+
+/* Drops the maker's reference. Not collective, and runs no attribute callback. NULL is allowed. */
+void comm_release(Comm *comm);
+
+/* All of MPI_Comm_free but the raising, for MPI_Comm_disconnect: refuses the predefined communicators, runs
+ * the delete callbacks, flushes an attached buffer, and releases. After an error the communicator stays. */
+int comm_free(Comm *comm);
+
+/* Called with a communicator that the user is freeing, so that MPI_Comm_get_parent can forget it. */
+extern void (*comm_on_free)(Comm *comm);

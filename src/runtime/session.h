@@ -1,0 +1,18 @@
+/* Sessions. */
+#pragma once
+
+#include "locks/lock.h"
+#include "src/errors/errhandler.h"
+
+typedef struct Session {
+    Object object;
+    ErrhandlerSlot errhandler;
+    _Atomic bool finalized; /* groups and communicators keep the memory, but the handle is dead */
+    struct BsendBuffer *_Atomic bsend; /* the point-to-point chapter's */
+} Session;
+
+/* MPI_ERR_SESSION for a bad handle. Sets *session to NULL then. */
+int session_check(MPI_Session handle, Session **session);
+
+/* Calls the session's error handler if `code` is an error, or does as error_raise if `session` is NULL. */
+int session_raise(Session *session, int code, const char *function);
