@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <limits.h>
 #include <mpi.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -45,13 +46,13 @@ static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",
 static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX"};
 
 /* The fewest insertions, deletions and changes of a letter that turn one word into the other, in any case. */
-static int edit_distance(const char *typed, int typed_length, const char *known, int known_length)
+static int edit_distance(const char *typed, const char *known)
 {
     int row[WORD_MAX + 1];
-    known_length = known_length < WORD_MAX ? known_length : WORD_MAX;
+    const int known_length = (int)strnlen(known, WORD_MAX);
     for (int j = 0; j <= known_length; j++)
         row[j] = j;
-    for (int i = 0; i < typed_length; i++) {
+    for (int i = 0; typed[i]; i++) {
         int diagonal = row[0]++;
         for (int j = 1; j <= known_length; j++) {
             const int changed = diagonal + (strncasecmp(&typed[i], &known[j - 1], 1) != 0);
@@ -63,17 +64,22 @@ static int edit_distance(const char *typed, int typed_length, const char *known,
     return row[known_length];
 }
 
-const char *setting_choice(const Setting *setting, int64_t index, int *length)
+int choices_count(const char *choices)
 {
-    const char *choice = setting->choices;
-    for (; index > 0 && choice; index--) {
-        choice = strchr(choice, '|');
-        choice = choice ? choice + 1 : NULL;
-    }
-    if (index < 0 || !choice)
-        return NULL;
-    *length = (int)strcspn(choice, "|");
-    return choice;
+    int count = 1;
+    for (; *choices; choices++)
+        count += *choices == '|';
+    return count;
+}
+
+bool choices_name(const char *choices, int64_t index, char name[CHOICE_MAX])
+{
+    if (index < 0 || index >= choices_count(choices))
+        return false;
+    for (; index > 0; index--)
+        choices += strcspn(choices, "|") + 1;
+    snprintf(name, CHOICE_MAX, "%.*s", (int)strcspn(choices, "|"), choices);
+    return true;
 }
 
 /* The usual other spellings of on and off. */
@@ -89,22 +95,22 @@ static const char *plain_switch(const char *word)
 
 static int parse_choice(const Setting *setting, const char *word)
 {
-    const char *plain = plain_switch(word), *choice, *nearest = "";
-    int length, nearest_length = 0, nearest_distance = SETTING_TEXT_MAX + WORD_MAX;
-    for (int index = 0; (choice = setting_choice(setting, index, &length)); index++) {
-        const int distance = edit_distance(word, (int)strlen(word), choice, length);
-        if (distance == 0 || edit_distance(plain, (int)strlen(plain), choice, length) == 0) {
+    char choice[CHOICE_MAX];
+    int nearest = 0, nearest_distance = INT_MAX;
+    for (int index = 0; choices_name(setting->choices, index, choice); index++) {
+        const int distance = edit_distance(word, choice);
+        if (distance == 0 || strcmp(plain_switch(word), choice) == 0) {
             *setting->number = index;
             return MPI_SUCCESS;
         }
         if (distance < nearest_distance) {
-            nearest = choice;
-            nearest_length = length;
+            nearest = index;
             nearest_distance = distance;
         }
     }
-    return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not one of %s; did you mean '%.*s'?", setting->name,
-                     word, setting->choices, nearest_length, nearest);
+    choices_name(setting->choices, nearest, choice);
+    return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not one of %s; did you mean '%s'?", setting->name,
+                     word, setting->choices, choice);
 }
 
 /* The power of two that a suffix such as "k", "MB" or "GiB" stands for, or -1. */
@@ -137,13 +143,14 @@ static int parse_number(const Setting *setting, const char *word)
     return MPI_SUCCESS;
 }
 
-static int parse_text(const Setting *setting, const char *word)
+bool setting_store_text(const Setting *setting, const char *value)
 {
     static char texts[SETTING_COUNT][SETTING_TEXT_MAX];
-    char *kept = texts[setting - settings];
-    snprintf(kept, SETTING_TEXT_MAX, "%s", word);
-    *setting->text = kept;
-    return MPI_SUCCESS;
+    const size_t length = strnlen(value, SETTING_TEXT_MAX);
+    if (length == SETTING_TEXT_MAX)
+        return false;
+    *setting->text = memcpy(texts[setting - settings], value, length + 1);
+    return true;
 }
 
 /* The length of a value once the white space round it is dropped. */
@@ -157,7 +164,7 @@ static size_t trim(const char **value)
     return length;
 }
 
-int setting_parse(const Setting *setting, const char *value)
+static int parse_value(const Setting *setting, const char *value)
 {
     const size_t length = trim(&value);
     if (length >= SETTING_TEXT_MAX)
@@ -167,7 +174,10 @@ int setting_parse(const Setting *setting, const char *value)
     snprintf(word, length + 1, "%s", value);
     if (setting->kind == SETTING_IS_NUMBER)
         return parse_number(setting, word);
-    return setting->kind == SETTING_IS_CHOICE ? parse_choice(setting, word) : parse_text(setting, word);
+    if (setting->kind == SETTING_IS_CHOICE)
+        return parse_choice(setting, word);
+    setting_store_text(setting, word);
+    return MPI_SUCCESS;
 }
 
 static bool is_named(const char *entry, const char *name)
@@ -176,12 +186,12 @@ static bool is_named(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-static const char *nearest_name(const char *typed, int length)
+static const char *nearest_name(const char *typed)
 {
     const char *nearest = NULL;
     int nearest_distance = 0;
     for (int i = 0; i < SETTING_COUNT; i++) {
-        const int distance = edit_distance(typed, length, settings[i].name, (int)strlen(settings[i].name));
+        const int distance = edit_distance(typed, settings[i].name);
         if (!nearest || distance < nearest_distance) {
             nearest = settings[i].name;
             nearest_distance = distance;
@@ -199,7 +209,7 @@ static int read_entry(const char *entry)
         return MPI_SUCCESS;
     for (int i = 0; i < SETTING_COUNT; i++)
         if (is_named(entry, settings[i].name))
-            return setting_parse(&settings[i], value);
+            return parse_value(&settings[i], value);
     for (size_t i = 0; i < sizeof wrapper_variables / sizeof *wrapper_variables; i++)
         if (is_named(entry, wrapper_variables[i]))
             return MPI_SUCCESS;
@@ -209,23 +219,23 @@ static int read_entry(const char *entry)
                              "%s is in the environment, but it is chosen when Strand is built: give "
                              "-D%s=%.100s to cmake, and unset the variable",
                              build_options[i], build_options[i], value);
-    const int shown = length < WORD_MAX ? length : WORD_MAX;
-    return error_new(MPI_ERR_ARG, "%.*s is not a setting; did you mean %s? (strand_info lists them all)", shown,
-                     entry, nearest_name(entry, shown));
-}
-
-static int read_error;
-
-static void read_environment(void)
-{
-    for (char **entry = environ; entry && *entry && !read_error; entry++)
-        if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
-            read_error = read_entry(*entry);
+    char name[WORD_MAX];
+    snprintf(name, sizeof name, "%.*s", length, entry);
+    return error_new(MPI_ERR_ARG, "%s is not a setting; did you mean %s? (strand_info lists them all)", name,
+                     nearest_name(name));
 }
 
 int settings_read(void)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, read_environment);
-    return read_error;
+    /* Not a Lock: this runs before the thread level is known. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool done;
+    int error = MPI_SUCCESS;
+    pthread_mutex_lock(&mutex);
+    for (char **entry = environ; !done && !error && entry && *entry; entry++)
+        if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
+            error = read_entry(*entry);
+    done = !error;
+    pthread_mutex_unlock(&mutex);
+    return error;
 }

@@ -17,7 +17,7 @@
 #undef SETTING_TEXT
 
 enum { REPORT_OFF, REPORT_ON };
-enum { SETTING_TEXT_MAX = 1024 }; /* the room for a value, with its terminator */
+enum { SETTING_TEXT_MAX = 1024, CHOICE_MAX = 64 }; /* with the terminator */
 
 typedef enum { SETTING_IS_NUMBER, SETTING_IS_CHOICE, SETTING_IS_TEXT } SettingKind;
 
@@ -34,12 +34,13 @@ typedef struct {
 extern const Setting settings[];
 extern const int setting_count;
 
-/* Sets the variables from the environment, on its first call. Every call returns MPI_SUCCESS, or a
+/* Sets the variables from the environment, and does nothing after one success. Returns MPI_SUCCESS, or a
  * described error for the first STRAND_ name or value that is wrong. Any thread may call it. */
 int settings_read(void);
 
-/* Sets one variable from a value as a user would type it. Returns MPI_SUCCESS or a described error. */
-int setting_parse(const Setting *setting, const char *value);
+/* Keeps a copy of a text setting's value. Fails if it does not fit SETTING_TEXT_MAX. */
+bool setting_store_text(const Setting *setting, const char *value);
 
-/* The name of a choice, which is `*length` long and not terminated; NULL past the last one. */
-const char *setting_choice(const Setting *setting, int64_t index, int *length);
+/* Lists of names that '|' separates. choices_name fails for an index that is not in the list. */
+int choices_count(const char *choices);
+bool choices_name(const char *choices, int64_t index, char name[CHOICE_MAX]);

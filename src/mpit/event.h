@@ -1,0 +1,28 @@
+/* Raising the events of the tool interface. Any thread may, with no lock held: it runs a tool's callbacks. */
+#pragma once
+
+#include "locks/compiler.h"
+
+typedef enum {
+#define EVENT(id, ...) id,
+#include "src/mpit/events.def"
+#undef EVENT
+    EVENT_COUNT
+} EventKind;
+
+enum { EVENT_ELEMENTS_MAX = 4 };
+
+typedef struct {
+    int64_t elements[EVENT_ELEMENTS_MAX];
+} EventData;
+
+extern _Atomic int event_listeners[EVENT_COUNT];
+
+COLD void event_deliver(EventKind kind, EventData data);
+
+/* With no tool listening this is a load and a branch: event_raise(EVENT_ERROR, (EventData){{class, code}}); */
+static inline void event_raise(EventKind kind, EventData data)
+{
+    if (UNLIKELY(atomic_load_explicit(&event_listeners[kind], memory_order_relaxed)))
+        event_deliver(kind, data);
+}
