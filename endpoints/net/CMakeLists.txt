@@ -1,1 +1,17 @@
-target_sources(strand_endpoints PRIVATE first.c)
+# The networks' libraries are loaded at run time, so only their headers are needed here.
+pkg_check_modules(FABRIC REQUIRED libfabric>=1.17)
+pkg_check_modules(UCX QUIET ucx>=1.13)
+option(STRAND_UCX "Build the UCX transport" ${UCX_FOUND})
+if(STRAND_UCX AND NOT UCX_FOUND)
+  message(FATAL_ERROR "STRAND_UCX is on, but UCX 1.13 or later was not found; install libucx-dev")
+endif()
+
+file(GLOB sources CONFIGURE_DEPENDS *.c ../ofi/*.c)
+if(STRAND_UCX)
+  file(GLOB ucx_sources CONFIGURE_DEPENDS ../ucx/*.c)
+  list(APPEND sources ${ucx_sources})
+endif()
+target_sources(strand_endpoints PRIVATE ${sources})
+target_include_directories(strand_endpoints SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS} ${UCX_INCLUDE_DIRS})
+target_compile_definitions(strand_endpoints PRIVATE STRAND_UCX=$<BOOL:${STRAND_UCX}>)
+target_link_libraries(strand_endpoints PUBLIC PkgConfig::HWLOC ${CMAKE_DL_LIBS})

@@ -1,0 +1,243 @@
+/* Contacts: learning their cards and the addresses of their ports, and noticing when one is lost.
+ *
+ * Any thread makes contacts. Control frames are handled by whoever polls endpoint 0. The watch runs in the
+ * helper thread, and counts rounds rather than time, so that a job survives being suspended as a whole. */
+#include "endpoints/base/memory.h"
+#include "endpoints/net/port.h"
+#include "endpoints/net/service.h"
+#include "endpoints/settings.h"
+
+#include <stdio.h>
+
+/* A peer that falls silent just after a round is given up WATCH_ROUNDS rounds later. */
+enum { WATCH_ROUNDS = 5, SILENT_ROUNDS_MAX = WATCH_ROUNDS - 1 };
+
+/* After a failure, this long is left for a goodbye to arrive, or for the launcher to name the real cause. */
+static const uint64_t GRACE_NANOSECONDS = 1000000000;
+
+static Lock table_lock;
+static Map table;
+static Contact *_Atomic all_contacts;
+static _Atomic bool any_failure;
+static uint64_t next_round;
+
+Contact *contact_find(int number)
+{
+    lock_acquire(&table_lock, LOCK_LEAF);
+    Contact *contact = map_find(&table, (uint64_t)number);
+    lock_release(&table_lock);
+    return contact;
+}
+
+static Contact *contact_add(int number, const Card *card)
+{
+    lock_acquire(&table_lock, LOCK_LEAF);
+    Contact *contact = map_find(&table, (uint64_t)number);
+    const bool fresh = !contact;
+    if (fresh) {
+        contact = memory_lines_or_wait(sizeof *contact);
+        contact->number = number;
+        contact->card = *card;
+        contact->addresses[0] = &contact->card.address;
+        contact->heard = true;
+        contact->next = atomic_load(&all_contacts);
+        map_put_or_wait(&table, (uint64_t)number, contact);
+        atomic_store(&all_contacts, contact);
+    }
+    lock_release(&table_lock);
+    if (fresh && !contact->next)
+        helper_kick(); /* the watch starts */
+    return contact;
+}
+
+static COLD _Noreturn void give_up_on(int number, const char *why, const char *detail)
+{
+    const ProcessName name = peer_name(number);
+    result_fatal("rank %d%s %s%s", name.rank, name.job == network.name.job ? "" : " of a connected job", why,
+                 detail);
+}
+
+Contact *contact_of_peer(Peer *peer)
+{
+    Contact *contact = atomic_load_explicit(&peer->net, memory_order_acquire);
+    if (LIKELY(contact))
+        return contact;
+    Card card;
+    if (!card_decode(peer->net_card, &card))
+        give_up_on(peer->number, "cannot be reached: it has no valid network address", "");
+    if (strcmp(card.provider, network.card.provider) != 0)
+        give_up_on(peer->number, "cannot be reached: it uses another network provider, ", card.provider);
+    contact = contact_add(peer->number, &card);
+    atomic_store_explicit(&peer->net, contact, memory_order_release);
+    return contact;
+}
+
+Contact *contact_of_self(void)
+{
+    return contact_add(peer_self, &network.card);
+}
+
+static void send_control(Contact *contact, ControlKind kind, unsigned about)
+{
+    Port *port = &ports[0];
+    const size_t size = sizeof(FrameHeader) + sizeof(Control);
+    lock_acquire(&port->lock, LOCK_PORT);
+    Frame *frame;
+    for (unsigned attempts = 0; !(frame = port_frame_locked(port, size));)
+        memory_wait(&attempts);
+    Control *control = memset((FrameHeader *)frame->bytes + 1, 0, sizeof *control);
+    control->kind = kind;
+    control->port = about;
+    memcpy(&control->card, &network.card, sizeof control->card);
+    if (kind == CONTROL_ADDRESS)
+        control->address = ports[about].address;
+    frame->operation.size = size;
+    port_send_frame_locked(port, port_route_locked(port, contact, 0), frame, FRAME_CONTROL);
+    lock_release(&port->lock);
+}
+
+/* Port 0's address is on the card, but asking for it introduces this process to the peer's watch. */
+void contact_ask_for_port(Contact *contact, unsigned remote)
+{
+    const EndpointSet bit = (EndpointSet)1 << remote;
+    if (!(atomic_load_explicit(&contact->asked, memory_order_relaxed) & bit) &&
+        !(atomic_fetch_or(&contact->asked, bit) & bit))
+        send_control(contact, CONTROL_OPEN, remote);
+}
+
+static bool learn_address(Contact *contact, unsigned remote, const Address *address)
+{
+    if (!address->size || address->size > ADDRESS_MAX)
+        return false;
+    if (atomic_load(&contact->addresses[remote]))
+        return true;
+    Address *copy = memory_alloc_or_wait(sizeof *copy);
+    *copy = *address;
+    atomic_store_explicit(&contact->addresses[remote], copy, memory_order_release);
+    return true;
+}
+
+bool contact_receive_control(int number, const Control *control)
+{
+    if (control->kind >= CONTROL_KINDS || control->port >= ENDPOINTS_MAX || !card_is_valid(&control->card))
+        return false;
+    Contact *contact = contact_add(number, &control->card);
+    contact_hear(contact);
+    switch (control->kind) {
+    case CONTROL_OPEN:
+        if (control->port >= endpoint_count)
+            return false;
+        if (control->port != 0)
+            send_control(contact, CONTROL_ADDRESS, port_get(control->port)->index);
+        return true;
+    case CONTROL_ADDRESS:
+        return learn_address(contact, control->port, &control->address);
+    case CONTROL_PING:
+        send_control(contact, CONTROL_PONG, 0);
+        return true;
+    case CONTROL_GOODBYE:
+        atomic_store(&contact->departed, true);
+        return true;
+    default:
+        return true;
+    }
+}
+
+void contact_fail(Contact *contact, const char *cause, bool lost_data)
+{
+    if (lost_data)
+        atomic_store(&contact->lost_data, true);
+    if (atomic_load(&contact->failure))
+        return;
+    const size_t size = strlen(cause) + 1;
+    char *copy = memcpy(memory_alloc_or_wait(size), cause, size), *none = NULL;
+    if (!atomic_compare_exchange_strong(&contact->failure, &none, copy))
+        free(copy);
+    atomic_store(&any_failure, true);
+    helper_kick();
+}
+
+static uint64_t judge_failures(uint64_t now)
+{
+    uint64_t next = UINT64_MAX;
+    for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
+        const char *failure = atomic_load(&contact->failure);
+        if (!failure || (atomic_load(&contact->departed) && !atomic_load(&contact->lost_data)))
+            continue;
+        if (!contact->failed_at)
+            contact->failed_at = now;
+        if (now - contact->failed_at >= GRACE_NANOSECONDS)
+            give_up_on(contact->number, "is lost on the network: ", failure);
+        next = size_min(next, contact->failed_at + GRACE_NANOSECONDS);
+    }
+    return next;
+}
+
+static COLD _Noreturn void time_out(const Contact *contact, const char *what)
+{
+    char detail[128];
+    snprintf(detail, sizeof detail, "%s within %lld seconds (STRAND_NET_TIMEOUT)", what,
+             (long long)setting_net_timeout);
+    give_up_on(contact->number, "is lost on the network: ", detail);
+}
+
+/* Finds a connection that is never made although port 0 answers, as behind a firewall. */
+static void watch_backlogs(Port *port)
+{
+    const Contact *stuck = NULL;
+    lock_acquire(&port->lock, LOCK_PORT);
+    for (Route *route = port->waiting; route; route = route->next_waiting) {
+        if (route->contact && !route->in_flight && ++route->stuck_rounds >= WATCH_ROUNDS)
+            stuck = route->contact;
+    }
+    lock_release(&port->lock);
+    if (stuck)
+        time_out(stuck, "no connection to it could be made");
+}
+
+static void watch_round(void)
+{
+    for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
+        if (atomic_exchange(&contact->heard, false) || atomic_load(&contact->departed))
+            contact->silent_rounds = 0;
+        else if (++contact->silent_rounds >= SILENT_ROUNDS_MAX)
+            time_out(contact, "it has not answered");
+        else
+            send_control(contact, CONTROL_PING, 0);
+    }
+    for (EndpointSet open = atomic_load(&net_open_ports); open; open &= open - 1)
+        watch_backlogs(&ports[__builtin_ctzll(open)]);
+}
+
+uint64_t net_watch(uint64_t now)
+{
+    const uint64_t verdict = atomic_load(&any_failure) ? judge_failures(now) : UINT64_MAX;
+    if (!setting_net_timeout || !atomic_load(&all_contacts))
+        return verdict;
+    if (now >= next_round) {
+        watch_round();
+        next_round = now + (uint64_t)setting_net_timeout * 1000000000 / WATCH_ROUNDS;
+    }
+    return size_min(verdict, next_round);
+}
+
+void contacts_say_goodbye(void)
+{
+    for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
+        if (!atomic_load(&contact->departed))
+            send_control(contact, CONTROL_GOODBYE, 0);
+    }
+}
+
+void contacts_free(void)
+{
+    for (Contact *contact = atomic_exchange(&all_contacts, NULL), *next; contact; contact = next) {
+        next = contact->next;
+        for (unsigned i = 1; i < ENDPOINTS_MAX; i++)
+            free((void *)atomic_load(&contact->addresses[i]));
+        free(atomic_load(&contact->failure));
+        free(contact);
+    }
+    map_clear(&table);
+    atomic_store(&any_failure, false);
+}

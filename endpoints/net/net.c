@@ -1,0 +1,119 @@
+/* Starting and stopping the network. The layer above lets one thread at a time do either. */
+#include "endpoints/base/clock.h"
+#include "endpoints/net/port.h"
+#include "endpoints/net/service.h"
+#include "endpoints/settings.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/random.h>
+
+/* How long net_stop tries to get its goodbyes out to peers that may be gone. */
+static const uint64_t GOODBYE_NANOSECONDS = 250000000;
+
+Network network;
+
+uint64_t net_random(void)
+{
+    uint64_t value;
+    if (getentropy(&value, sizeof value) != 0)
+        result_fatal("there are no random numbers for the network's secrets: %s", strerror(errno));
+    return value;
+}
+
+Result net_start_on(const Transport *chosen, bool loopback_only)
+{
+    if (network.transport)
+        return RESULT_OK;
+    Result result = chosen->start(loopback_only, &network.abilities);
+    if (result != RESULT_OK)
+        return result;
+    network.transport = chosen;
+    result = port_open(0);
+    if (result != RESULT_OK) {
+        chosen->stop();
+        network.transport = NULL;
+        return result;
+    }
+    Card *card = &network.card;
+    card->secret = net_random();
+    card->tag_secret = net_random();
+    card->piece_bytes = size_min((size_t)setting_net_piece_bytes, network.abilities.transfer_max);
+    snprintf(card->provider, sizeof card->provider, "%.23s", network.abilities.provider.name);
+    card->address = ports[0].address;
+    return RESULT_OK;
+}
+
+Result net_start(bool loopback_only)
+{
+    if (setting_transport != TRANSPORT_UCX)
+        return net_start_on(&ofi_transport, loopback_only);
+#if STRAND_UCX
+    return net_start_on(&ucx_transport, loopback_only);
+#else
+    return result_fail("STRAND_TRANSPORT is ucx, but Strand was built without UCX (install libucx-dev)");
+#endif
+}
+
+void net_join(void)
+{
+    if (!network.transport || atomic_load(&network.joined))
+        return;
+    network.name = peer_name(peer_self);
+    atomic_store(&network.joined, true);
+    port_get(0);
+}
+
+/* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
+ * read meanwhile, which ends the wait for those that have already gone. */
+static void say_goodbye(void)
+{
+    contacts_say_goodbye();
+    const uint64_t deadline = clock_nanoseconds() + GOODBYE_NANOSECONDS;
+    while (!net_drained() && clock_nanoseconds() < deadline) {
+        if (!progress_poll(atomic_load(&net_open_ports)))
+            sched_yield();
+    }
+}
+
+void net_stop(void)
+{
+    if (!network.transport)
+        return;
+    if (atomic_load(&network.joined))
+        say_goodbye();
+    atomic_store(&net_open_ports, 0);
+    for (unsigned i = ENDPOINTS_MAX; i-- > 0;)
+        port_close(&ports[i]);
+    network.transport->stop();
+    channels_free();
+    contacts_free();
+    memset(&network, 0, sizeof network);
+}
+
+void net_card(char card[NET_CARD_MAX])
+{
+    card[0] = '\0';
+    if (network.transport)
+        card_encode(&network.card, card);
+}
+
+void net_before_sleep(void)
+{
+    helper_kick();
+}
+
+NetProvider net_provider_in_use(void)
+{
+    return network.transport ? network.abilities.provider : (NetProvider){0};
+}
+
+Result net_providers(NetProviders *found)
+{
+    *found = (NetProviders){0};
+#if STRAND_UCX
+    ucx_version(found->ucx_version, sizeof found->ucx_version);
+#endif
+    return ofi_list_providers(found);
+}

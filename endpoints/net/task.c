@@ -1,0 +1,109 @@
+/* Transfers from and to the user's memory: cuts them into operations that the network takes, and reports the
+ * end of the last. Starts bulk data too. A task's `remaining` is guarded by its port's lock. */
+#include "endpoints/base/memory.h"
+#include "endpoints/net/port.h"
+#include "endpoints/net/service.h"
+
+/* Pieces grow beyond the setting rather than become more than this, as far as the provider allows. */
+enum { PIECES_PREFERRED = 1024 };
+
+/* `extra` bytes follow the pieces. */
+Task *task_create(Contact *contact, Operation whole, size_t piece_bytes, size_t extra)
+{
+    piece_bytes = size_max(piece_bytes, whole.size / PIECES_PREFERRED + 1);
+    piece_bytes = size_min(piece_bytes, network.abilities.transfer_max);
+    const size_t count = whole.size ? (whole.size - 1) / piece_bytes + 1 : 1;
+    Task *task = memory_alloc(sizeof *task + count * sizeof *task->pieces + extra);
+    if (!task)
+        return NULL;
+    *task = (Task){.contact = contact, .remaining = count};
+    for (size_t i = 0; i < count; i++) {
+        Operation *piece = &task->pieces[i];
+        *piece = whole;
+        piece->task = task;
+        piece->data = (void *)((uintptr_t)whole.data + i * piece_bytes);
+        piece->size = piece->capacity = size_min(piece_bytes, whole.size - i * piece_bytes);
+        piece->offset += i * piece_bytes;
+        piece->tag = (whole.tag ^ (uint64_t)i << 32) & ((1ULL << TAG_BITS) - 1);
+    }
+    return task;
+}
+
+void task_drop_piece_locked(Operation *piece)
+{
+    if (piece->registration)
+        network.transport->release(piece);
+    if (--piece->task->remaining == 0)
+        free(piece->task);
+}
+
+/* The endpoint's lock is held, and the port's is not. */
+void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, int error)
+{
+    Task *task = piece->task;
+    if (LIKELY(!error)) {
+        contact_hear(task->contact);
+    } else if (!task_is_probe(task)) {
+        /* A receiver that has all the data may leave before the provider has acknowledged it. */
+        const bool lost_data = piece->kind != OPERATION_BULK_SEND;
+        contact_fail(task->contact, network.transport->describe(error), lost_data);
+        if (lost_data)
+            return;
+    }
+    const bool one_sided = piece->region;
+    lock_acquire(&port->lock, LOCK_PORT);
+    if (piece->registration)
+        network.transport->release(piece);
+    const bool last = --task->remaining == 0;
+    lock_release(&port->lock);
+    if (last) {
+        if (task->done)
+            task->done(endpoint, task->argument);
+        free(task);
+    }
+    if (one_sided) {
+        lock_acquire(&port->lock, LOCK_PORT);
+        one_sided_finished_locked(port, 1);
+        lock_release(&port->lock);
+    }
+}
+
+static void bulk_start(Port *port, Contact *contact, Operation whole, NetDone *done, void *argument)
+{
+    const size_t piece_bytes = size_min(network.card.piece_bytes, contact->card.piece_bytes);
+    Task *task;
+    for (unsigned attempts = 0; !(task = task_create(contact, whole, piece_bytes, 0));)
+        memory_wait(&attempts);
+    task->done = done;
+    task->argument = argument;
+    lock_acquire(&port->lock, LOCK_PORT);
+    for (size_t i = 0, count = task->remaining; i < count; i++)
+        port_submit_locked(port, &task->pieces[i]);
+    lock_release(&port->lock);
+    helper_nudge();
+}
+
+void net_bulk_receive_locked(Endpoint *endpoint, Peer *from, uint32_t tag, void *data, size_t size,
+                             NetDone *done, void *argument)
+{
+    Port *port = port_get(endpoint_index(endpoint));
+    const Operation whole = {.kind = OPERATION_BULK_RECEIVE,
+                             .route = &port->arrivals,
+                             .data = data,
+                             .size = size,
+                             .tag = tag ^ network.card.tag_secret};
+    bulk_start(port, contact_of_peer(from), whole, done, argument);
+}
+
+void net_bulk_send_locked(Endpoint *endpoint, Peer *to, unsigned remote_endpoint, uint32_t tag,
+                          const void *data, size_t size, NetDone *done, void *argument)
+{
+    Port *port = port_get(endpoint_index(endpoint));
+    Contact *contact = contact_of_peer(to);
+    const Operation whole = {.kind = OPERATION_BULK_SEND,
+                             .route = port_route(port, contact, remote_endpoint),
+                             .data = (void *)data,
+                             .size = size,
+                             .tag = tag ^ contact->card.tag_secret};
+    bulk_start(port, contact, whole, done, argument);
+}

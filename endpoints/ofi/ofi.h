@@ -1,0 +1,68 @@
+/* The insides of the libfabric transport. */
+#pragma once
+
+#include "endpoints/net/transport.h"
+
+#include <rdma/fabric.h>
+#include <rdma/fi_domain.h>
+#include <rdma/fi_endpoint.h>
+#include <rdma/fi_errno.h>
+
+/* A port's transmit and receive contexts, by what they carry. */
+typedef enum { LANE_TAGGED, LANE_RMA, LANE_MESSAGE, LANE_COUNTED, LANES } Lane;
+
+/* An address has room to name this many receive contexts. */
+enum { CONTEXT_BITS = 8 };
+
+/* How a wire's completions can wake a sleeper. */
+typedef enum {
+    WAKE_BY_QUEUE, /* the completion queue's descriptor, if the provider gives one */
+    WAKE_BY_IDLE_QUEUE,
+    WAKE_NEVER
+} WakeMethod;
+
+/* Fixed between start and stop. */
+typedef struct {
+    typeof(fi_getinfo) *getinfo;
+    typeof(fi_dupinfo) *dupinfo;
+    typeof(fi_freeinfo) *freeinfo;
+    typeof(fi_fabric) *open_fabric;
+    typeof(fi_strerror) *strerror;
+    typeof(fi_version) *version;
+
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+    unsigned ports_per_site;
+    bool scalable, registers_local;
+    WakeMethod wake;
+} Ofi;
+
+extern Ofi ofi;
+
+/* A domain and its endpoint. A scalable endpoint serves several ports, and any other just one. */
+typedef struct {
+    struct fid_domain *domain;
+    struct fid_av *addresses;
+    struct fid_ep *endpoint;
+    unsigned wires;
+} Site;
+
+struct Wire {
+    Site *site;
+    struct fid_ep *transmit[LANES], *receive[LANES]; /* all the site's endpoint, unless that is scalable */
+    struct fid_cq *queue, *idle_queue;
+    struct fid_cntr *counter;
+    uint64_t also_counted; /* reported operations that the counter sees too */
+    int descriptor;
+};
+
+/* provider.c */
+Result ofi_start(bool loopback_only, Abilities *abilities);
+void ofi_stop(void);
+COLD Result ofi_fail(const char *call, long code);
+
+/* wire.c */
+Result ofi_open(unsigned index, Wire **opened, Address *address);
+void ofi_close(Wire *wire);
+Result ofi_connect(Wire *wire, const Address *address, Destination *destination);
+int ofi_prepare_sleep(Wire *wire);
