@@ -66,11 +66,13 @@ void net_join(void)
 }
 
 /* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
- * read meanwhile, which ends the wait for those that have already gone. */
+ * read first, since a send to one that has gone would try to connect again. */
 static void say_goodbye(void)
 {
-    contacts_say_goodbye();
     const uint64_t deadline = clock_nanoseconds() + GOODBYE_NANOSECONDS;
+    while (progress_poll(1) && clock_nanoseconds() < deadline)
+        continue;
+    contacts_say_goodbye();
     while (!net_drained() && clock_nanoseconds() < deadline) {
         if (!progress_poll(atomic_load(&net_open_ports)))
             sched_yield();

@@ -113,6 +113,9 @@ static Result load(void)
     if (getenv("FI_PROVIDER"))
         library_set("FI_PROVIDER", name[0] ? name : "^none");
 
+    /* sockets sleeps for ten seconds, inside the send, between attempts to reach a peer that is gone. */
+    library_default("FI_SOCKETS_MAX_CONN_RETRY", "1");
+
     /* At its defaults ofi_rxm takes about 100 MB for each endpoint. */
     library_default("FI_OFI_RXM_MSG_RX_SIZE", "128");
     library_default("FI_OFI_RXM_MSG_TX_SIZE", "128");

@@ -1,7 +1,12 @@
 # The environment of each test path that uses a network. All of them stay on loopback.
+
+# Short queues and small pieces, native one-sided operations of every size, and refused posts.
+set(net_tiny ${tiny} STRAND_NET_BATCH_BYTES=256 STRAND_NET_PIECE_BYTES=3000 STRAND_NET_RMA_BYTES=0
+    STRAND_NET_QUEUE_DEPTH=2 STRAND_NET_RECEIVE_BUFFERS=2 STRAND_NET_RING_ENTRIES=2 STRAND_FAIL_POST=13)
+
 set(path_tcp STRAND_TRANSPORT=ofi FI_PROVIDER=tcp)
-set(path_tcp-tiny ${path_tcp} ${tiny})
+set(path_tcp-tiny ${path_tcp} ${net_tiny})
 set(path_sockets STRAND_TRANSPORT=ofi FI_PROVIDER=sockets)
-set(path_sockets-tiny ${path_sockets} ${tiny})
-set(path_ucx STRAND_TRANSPORT=ucx UCX_TLS=tcp,self UCX_NET_DEVICES=lo)
+set(path_sockets-tiny ${path_sockets} ${net_tiny})
+set(path_ucx STRAND_TRANSPORT=ucx UCX_TLS=tcp UCX_NET_DEVICES=lo)
 set(path_mixed STRAND_SIMULATED_NODES=2 FI_PROVIDER=tcp)
