@@ -1,0 +1,11 @@
+strand_sources(sources "")
+add_executable(mpiexec ${sources} ${PROJECT_SOURCE_DIR}/src/runtime/pmi/wire.c)
+target_include_directories(mpiexec PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_definitions(mpiexec PRIVATE STRAND_VERSION="${PROJECT_VERSION}")
+target_link_libraries(mpiexec PRIVATE PkgConfig::HWLOC Threads::Threads)
+set_target_properties(mpiexec PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STRAND_BIN})
+
+file(MAKE_DIRECTORY ${STRAND_BIN})
+file(CREATE_LINK mpiexec ${STRAND_BIN}/mpirun SYMBOLIC)
+install(TARGETS mpiexec DESTINATION bin)
+install(FILES ${STRAND_BIN}/mpirun DESTINATION bin)

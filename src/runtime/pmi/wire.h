@@ -1,0 +1,54 @@
+/* The text of PMI-1, for its client and for its server in mpiexec: lines of "cmd=NAME key=value ...", and the
+ * map from ranks to hosts. Nothing here allocates, keeps state or trusts its input. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+enum {
+    PMI_FIELDS_MAX = 16,
+    PMI_KEY_MAX = 64,
+    PMI_VALUE_MAX = 1024,
+    PMI_REPLY_MAX = 4096,
+    PMI_REQUEST_MAX = 1 << 20, /* a request to spawn carries whole command lines */
+    PMI_BLOCKS_MAX = 512
+};
+
+typedef struct {
+    const char *command;
+    int count;
+    struct {
+        const char *key;
+        char *value;
+    } fields[PMI_FIELDS_MAX];
+} PmiMessage;
+
+/* Cuts up a line in place; line[length], where its newline was, is overwritten. False if it is malformed. */
+bool pmi_parse(char *line, size_t length, PmiMessage *message);
+
+/* NULL if the message has no such field. */
+char *pmi_field(const PmiMessage *message, const char *key);
+
+/* False unless `text`, which may be NULL, is a whole decimal number in that range. */
+bool pmi_number(const char *text, int least, int most, int *number);
+
+/* Any text as a value, with %XX for bytes that have a meaning in a line and for commas. `escaped` has room
+ * for three times its length and a terminator. Returns the new length. */
+size_t pmi_escape(char *escaped, const char *text);
+bool pmi_unescape(char *text);
+
+/* PMI_process_mapping, "(vector,(first,hosts,ranks),...)": `hosts` hosts from `first` on take `ranks`
+ * consecutive ranks each, block after block, and the whole repeats until the job is placed. */
+typedef struct {
+    int count;
+    long long period;
+    struct PmiBlock {
+        int first, hosts, ranks;
+    } blocks[PMI_BLOCKS_MAX];
+} PmiMapping;
+
+bool pmi_mapping_parse(const char *text, PmiMapping *mapping);
+int pmi_mapping_host(const PmiMapping *mapping, int rank);
+
+/* How many ranks of a job of `size` are on that host. */
+int pmi_mapping_count(const PmiMapping *mapping, int host, int size);

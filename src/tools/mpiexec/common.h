@@ -1,0 +1,35 @@
+/* What all parts of mpiexec use: exit statuses, giving up, and lists of words. */
+#pragma once
+
+#include "locks/compiler.h"
+
+enum {
+    STATUS_FAILED = 1,
+    STATUS_USAGE = 2,
+    STATUS_TIMEOUT = 124,
+    STATUS_CANNOT_RUN = 126,
+    STATUS_NOT_FOUND = 127,
+    STATUS_SIGNAL = 128 /* plus the signal's number */
+};
+
+/* Prints "mpiexec: ..." and exits. The kernel then kills any ranks. */
+_Noreturn void give_up(int status, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* These give up without memory. */
+void *must_have(void *allocated) __attribute__((returns_nonnull));
+char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+
+/* Owns its words. A zeroed list is empty; any other ends in NULL, as exec wants. */
+typedef struct {
+    char **items;
+    size_t count;
+} Words;
+
+void words_add(Words *words, const char *word);
+void words_add_all(Words *words, const Words *more);
+void words_free(Words *words);
+
+/* For lists of NAME=value: a later assignment replaces an earlier one. */
+void words_assign(Words *words, const char *assignment);
+void words_set(Words *words, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
+const char *words_value(const Words *words, const char *name);

@@ -1,0 +1,74 @@
+/* Ends a failed run within a second: a signal that ranks can catch, then SIGKILL for all that is left. */
+#include "src/tools/mpiexec/ending.h"
+
+#include "endpoints/base/clock.h"
+#include "src/tools/mpiexec/job.h"
+
+#include <stdio.h>
+
+enum { LATE_EXIT_MILLISECONDS = 500, KILL_MILLISECONDS = 300, OUTSIDE_KILL_MILLISECONDS = 2000 };
+
+static struct {
+    Cause cause;
+    int signal, status;
+    char why[1024]; /* empty while all is well */
+} verdict;
+
+static int limit_seconds;
+static uint64_t limit_at, signal_at, kill_at; /* in milliseconds; 0 for never */
+
+static uint64_t now(void)
+{
+    return clock_nanoseconds() / 1000000;
+}
+
+void ending_begin(Cause cause, int signal, int status, const char *why)
+{
+    if (!verdict.why[0]) {
+        verdict.signal = signal;
+        signal_at = now() + (cause == CAUSE_LATE_EXIT ? LATE_EXIT_MILLISECONDS : 0);
+        kill_at = signal_at + (cause == CAUSE_OUTSIDE ? OUTSIDE_KILL_MILLISECONDS : KILL_MILLISECONDS);
+        limit_at = 0;
+    } else if (cause == CAUSE_OUTSIDE) {
+        kill_at = now();
+        return;
+    } else if (cause != CAUSE_CRASH || verdict.cause != CAUSE_RANK || status == STATUS_SIGNAL + verdict.signal) {
+        return;
+    }
+    verdict.cause = cause;
+    verdict.status = status;
+    snprintf(verdict.why, sizeof verdict.why, "%s", why);
+}
+
+void ending_set_limit(int seconds)
+{
+    limit_seconds = seconds;
+    limit_at = seconds ? now() + 1000ULL * seconds : 0;
+}
+
+int ending_advance(void)
+{
+    if (limit_at && now() >= limit_at) {
+        char why[96];
+        snprintf(why, sizeof why, "the job timed out after %d second%s (MPIEXEC_TIMEOUT or --timeout)",
+                 limit_seconds, limit_seconds == 1 ? "" : "s");
+        ending_begin(CAUSE_RANK, SIGTERM, STATUS_TIMEOUT, why);
+        verdict.cause = CAUSE_OUTSIDE;
+    }
+    if (signal_at && now() >= signal_at) {
+        signal_at = 0;
+        jobs_signal(verdict.signal);
+    }
+    if (kill_at && now() >= kill_at) {
+        signal_at = kill_at = 0;
+        jobs_kill();
+    }
+    const uint64_t next = signal_at ? signal_at : kill_at ? kill_at : limit_at, time = now();
+    return !next ? -1 : next <= time ? 0 : (int)size_min(next - time, 60000);
+}
+
+const char *ending_verdict(int *status)
+{
+    *status = verdict.status;
+    return verdict.why[0] ? verdict.why : NULL;
+}

@@ -1,0 +1,24 @@
+/* The verdict on a run that fails, and the steps from it to the last process's death. Main thread only. */
+#pragma once
+
+#include "src/tools/mpiexec/common.h"
+
+typedef enum {
+    CAUSE_RANK,      /* it exited, aborted or broke the protocol */
+    CAUSE_LATE_EXIT, /* it exited with a failure after MPI_Finalize, so the others are about to end too */
+    CAUSE_CRASH,     /* a signal killed it */
+    CAUSE_OUTSIDE    /* a signal to mpiexec, or the time limit */
+} Cause;
+
+/* The first verdict stands, except that a crash replaces the failures that it may have caused. `signal` goes
+ * to the ranks, and SIGKILL follows. */
+void ending_begin(Cause cause, int signal, int status, const char *why);
+
+/* Begins the ending after that many seconds. */
+void ending_set_limit(int seconds);
+
+/* Takes the steps that are due. Returns the milliseconds to the next, or -1. */
+int ending_advance(void);
+
+/* NULL if nothing failed. */
+const char *ending_verdict(int *status);

@@ -1,0 +1,384 @@
+/* Starts ranks and judges how they end. Ranks stay in mpiexec's process group, so a terminal treats the job
+ * as one program; mpiexec is their subreaper, so whatever they start can be found and killed. */
+#include "src/tools/mpiexec/job.h"
+
+#include "src/tools/mpiexec/ending.h"
+#include "src/tools/mpiexec/options.h"
+#include "src/tools/mpiexec/output.h"
+#include "src/tools/mpiexec/server.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static Job *jobs; /* the newest first */
+static sigset_t rank_signals;
+static struct rlimit rank_files;
+static int null_input;
+
+/* The rank's ends of its connections. */
+typedef struct {
+    int out, error, socket, lifeline;
+} Inherited;
+
+void jobs_prepare(const sigset_t *mask)
+{
+    rank_signals = *mask;
+    null_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+    getrlimit(RLIMIT_NOFILE, &rank_files);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){rank_files.rlim_max, rank_files.rlim_max});
+}
+
+static Words rank_environment(const Rank *rank, const Inherited *ends)
+{
+    Words environment = {0};
+    for (char **variable = environ; *variable; variable++)
+        if (strncmp(*variable, "PMI_", 4) != 0 && strncmp(*variable, "PMIX_", 5) != 0)
+            words_add(&environment, *variable);
+    const Program *program = &rank->job->plan.programs[rank->appnum];
+    char *directory = program->directory ? realpath(program->directory, NULL) : NULL;
+    if (directory)
+        words_set(&environment, "PWD", "%s", directory);
+    free(directory);
+    for (size_t i = 0; i < options.environment.count; i++)
+        words_assign(&environment, options.environment.items[i]);
+    for (size_t i = 0; i < program->environment.count; i++)
+        words_assign(&environment, program->environment.items[i]);
+    words_set(&environment, "PMI_RANK", "%d", rank->number);
+    words_set(&environment, "PMI_SIZE", "%d", rank->job->size);
+    words_set(&environment, "PMI_FD", "%d", ends->socket);
+    words_set(&environment, "MPIEXEC_LIFELINE", "%d", ends->lifeline);
+    return environment;
+}
+
+/* In the child of a process with threads, so it allocates nothing. */
+static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Processors *mask,
+                                  char **environment, pid_t parent)
+{
+    const Program *program = &rank->job->plan.programs[rank->appnum];
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(STATUS_FAILED);
+    if (rank->number != 0 || rank->job->number != 0)
+        dup2(null_input, STDIN_FILENO);
+    dup2(ends->out, STDOUT_FILENO);
+    dup2(ends->error, STDERR_FILENO);
+    fcntl(ends->socket, F_SETFD, 0);
+    fcntl(ends->lifeline, F_SETFD, 0);
+    if (mask)
+        sched_setaffinity(0, sizeof *mask, mask->parts);
+    setrlimit(RLIMIT_NOFILE, &rank_files);
+    sigprocmask(SIG_SETMASK, &rank_signals, NULL);
+    if (!program->directory || chdir(program->directory) == 0)
+        execve(program->file, program->arguments.items, environment);
+
+    char text[1024];
+    snprintf(text, sizeof text, "mpiexec: cannot run '%.800s': %s\n", program->file,
+             errno == ENOENT ? "its interpreter is missing" : strerrordesc_np(errno));
+    UNUSED const ssize_t written = write(STDERR_FILENO, text, strlen(text));
+    _exit(STATUS_CANNOT_RUN);
+}
+
+static bool connect_rank(Rank *rank, Inherited *ends)
+{
+    char label[32] = "";
+    if (options.label && rank->job->number > 0)
+        snprintf(label, sizeof label, "[%d.%d] ", rank->job->number, rank->number);
+    else if (options.label)
+        snprintf(label, sizeof label, "[%d] ", rank->number);
+
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+        return false;
+    server_attach(rank, pair[0]);
+    ends->socket = pair[1];
+    if (pipe2(pair, O_CLOEXEC) != 0)
+        return false;
+    ends->lifeline = pair[0];
+    rank->lifeline = pair[1];
+    return (ends->out = output_open(STDOUT_FILENO, label)) >= 0 &&
+           (ends->error = output_open(STDERR_FILENO, label)) >= 0;
+}
+
+/* Returns 0 or an errno. */
+static int start_rank(Rank *rank, const Processors *mask)
+{
+    Inherited ends = {-1, -1, -1, -1};
+    int error = connect_rank(rank, &ends) ? 0 : errno;
+    if (!error) {
+        Words environment = rank_environment(rank, &ends);
+        const pid_t parent = getpid(), child = fork();
+        if (child == 0)
+            become_rank(rank, &ends, mask, environment.items, parent);
+        error = child < 0 ? errno : 0;
+        rank->pid = child < 0 ? 0 : child;
+        rank->job->running += child > 0;
+        words_free(&environment);
+    }
+    close(ends.out);
+    close(ends.error);
+    close(ends.socket);
+    close(ends.lifeline);
+    return error;
+}
+
+static Job *job_new(int size)
+{
+    const int usual = size > processors_allowed() ? size : processors_allowed();
+    Job *job = must_have(malloc(sizeof *job));
+    *job = (Job){.next = jobs,
+                 .number = jobs ? jobs->number + 1 : 0,
+                 .size = size,
+                 .universe_size = options.universe_size ? options.universe_size : usual,
+                 .ranks = must_have(calloc(size, sizeof *job->ranks))};
+    for (int i = 0; i < size; i++)
+        job->ranks[i] = (Rank){.socket.fd = -1, .job = job, .number = i, .lifeline = -1};
+    return jobs = job;
+}
+
+Job *job_start(Plan *plan, const Processors *masks, const char *parent_port)
+{
+    Job *job = job_new((int)plan_size(plan));
+    job->plan = *plan;
+    *plan = (Plan){0};
+    server_open(job, parent_port);
+    Rank *rank = job->ranks;
+    for (int appnum = 0; appnum < job->plan.count; appnum++) {
+        for (int i = 0; i < job->plan.programs[appnum].count; i++, rank++) {
+            rank->appnum = appnum;
+            const int error = start_rank(rank, masks ? &masks[rank->number] : NULL);
+            if (error) {
+                rank_fail(rank, STATUS_FAILED, "could not be started: %s", strerror(error));
+                server_detach(rank);
+                close(rank->lifeline);
+                return job;
+            }
+        }
+    }
+    return job;
+}
+
+Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
+{
+    for (int i = 0; i < plan->count && parent->job->plan.count > 0; i++) {
+        Words environment = {0};
+        words_add_all(&environment, &parent->job->plan.programs[parent->appnum].environment);
+        for (size_t k = 0; k < plan->programs[i].environment.count; k++)
+            words_assign(&environment, plan->programs[i].environment.items[k]);
+        words_free(&plan->programs[i].environment);
+        plan->programs[i].environment = environment;
+    }
+    if (plan_resolve(plan, why) == 0)
+        return job_start(plan, NULL, port);
+    plan_free(plan);
+    return NULL;
+}
+
+void job_adopt(int socket)
+{
+    Job *job = job_new(1);
+    job->running = 1;
+    server_open(job, NULL);
+    server_attach(job->ranks, socket);
+}
+
+Job *job_numbered(int number)
+{
+    Job *job = jobs;
+    while (job && job->number != number)
+        job = job->next;
+    return job;
+}
+
+bool jobs_running(void)
+{
+    const Job *job = jobs;
+    while (job && job->running == 0)
+        job = job->next;
+    return job;
+}
+
+static bool adopted(const Rank *rank)
+{
+    return rank->job->plan.count == 0;
+}
+
+static void job_signal(const Job *job, int signal)
+{
+    for (int i = 0; i < job->size && job->running > 0; i++) {
+        const Rank *rank = &job->ranks[i];
+        if (!rank->pid)
+            continue;
+        if (rank->stage == RANK_INITIALISED && rank->socket.fd >= 0 && rank->client > 0 &&
+            rank->client != rank->pid)
+            kill(rank->client, signal);
+        kill(rank->pid, signal);
+    }
+}
+
+void jobs_signal(int signal)
+{
+    for (const Job *job = jobs; job; job = job->next)
+        job_signal(job, signal);
+}
+
+static void blame(Rank *rank, Cause cause, int status, const char *what)
+{
+    Job *job = rank->job;
+    char *why;
+    if (adopted(rank)) {
+        why = text_format("the spawning process (pid %d) %s", rank->client, what);
+    } else {
+        char place[32] = "", pid[24] = "";
+        if (job->number > 0)
+            snprintf(place, sizeof place, " of spawned job %d", job->number);
+        if (rank->pid)
+            snprintf(pid, sizeof pid, ", pid %d", rank->pid);
+        why = text_format("rank %d%s (%s%s) %s", rank->number, place,
+                          job->plan.programs[rank->appnum].arguments.items[0], pid, what);
+    }
+    if (job->number > 0 && job->initialised < job->size && !job->failure) {
+        job->failure = why;
+        job_signal(job, SIGKILL);
+        return;
+    }
+    if (!job->failure)
+        ending_begin(cause, SIGTERM, status, why);
+    free(why);
+}
+
+void rank_fail(Rank *rank, int status, const char *format, ...)
+{
+    char what[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    blame(rank, CAUSE_RANK, status, what);
+}
+
+void job_check_barrier(Job *job)
+{
+    for (int i = 0; job->in_barrier > 0 && job->running < job->size && i < job->size; i++) {
+        if (job->ranks[i].ended) {
+            rank_fail(&job->ranks[i], STATUS_FAILED, "exited %s, while other ranks wait for it",
+                      job->ranks[i].stage == RANK_STARTED ? "without calling MPI_Init" : "early");
+            return;
+        }
+    }
+}
+
+static void judge(Rank *rank, int status)
+{
+    char what[128];
+    if (WIFSIGNALED(status)) {
+        const int signal = WTERMSIG(status);
+        snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
+        blame(rank, CAUSE_CRASH, STATUS_SIGNAL + signal, what);
+    } else if (WEXITSTATUS(status) != 0) {
+        snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(status));
+        blame(rank, rank->stage == RANK_FINALISED ? CAUSE_LATE_EXIT : CAUSE_RANK, WEXITSTATUS(status), what);
+    } else if (rank->stage == RANK_INITIALISED) {
+        rank_fail(rank, STATUS_FAILED, "exited without calling MPI_Finalize");
+    } else if (rank->stage == RANK_STARTED && rank->job->number > 0) {
+        rank_fail(rank, STATUS_FAILED, "exited without calling MPI_Init");
+    }
+}
+
+static void retire(Rank *rank)
+{
+    server_detach(rank);
+    close(rank->lifeline);
+    rank->pid = 0;
+    rank->ended = true;
+    if (--rank->job->running == 0)
+        server_close(rank->job);
+}
+
+void rank_disconnected(Rank *rank)
+{
+    if (!adopted(rank))
+        return; /* its exit status will say more */
+    if (rank->stage == RANK_INITIALISED && job_numbered(1))
+        rank_fail(rank, STATUS_FAILED, "ended without calling MPI_Finalize");
+    retire(rank);
+}
+
+static Rank *rank_with_pid(pid_t pid)
+{
+    for (Job *job = jobs; job; job = job->next)
+        for (int i = 0; i < job->size && job->running > 0; i++)
+            if (job->ranks[i].pid == pid)
+                return &job->ranks[i];
+    return NULL;
+}
+
+void jobs_reap(void)
+{
+    int status;
+    for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
+        Rank *rank = rank_with_pid(pid);
+        if (!rank)
+            continue;
+        server_drain(rank); /* its last words may be an abort */
+        judge(rank, status);
+        retire(rank);
+        job_check_barrier(rank->job);
+    }
+}
+
+static pid_t parent_of(pid_t pid)
+{
+    char text[512];
+    snprintf(text, sizeof text, "/proc/%d/stat", pid);
+    const int fd = open(text, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const ssize_t got = read(fd, text, sizeof text - 1);
+    close(fd);
+    text[got > 0 ? got : 0] = '\0';
+    const char *name_end = strrchr(text, ')'); /* then come a state and the parent */
+    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
+}
+
+/* Returns whether there was one. */
+static bool kill_orphans(void)
+{
+    bool found = false;
+    DIR *processes = opendir("/proc");
+    for (const struct dirent *entry; processes && (entry = readdir(processes));) {
+        const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (pid > 0 && parent_of(pid) == getpid() && kill(pid, SIGKILL) == 0)
+            found |= waitpid(pid, NULL, 0) == pid;
+    }
+    if (processes)
+        closedir(processes);
+    return found;
+}
+
+void jobs_kill(void)
+{
+    jobs_signal(SIGKILL);
+    for (Job *job = jobs; job; job = job->next) {
+        for (int i = 0; i < job->size && job->running > 0; i++) {
+            Rank *rank = &job->ranks[i];
+            if (rank->pid)
+                waitpid(rank->pid, NULL, 0);
+            if (rank->pid || adopted(rank))
+                retire(rank);
+        }
+    }
+    /* Each death makes the children of the dead ours. */
+    while (waitpid(-1, NULL, WNOHANG) >= 0 && kill_orphans())
+        continue;
+}

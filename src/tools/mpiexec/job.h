@@ -1,0 +1,72 @@
+/* Jobs and their ranks: the one from the command line, and those that MPI_Comm_spawn adds. They stand or fall
+ * together. Only the main thread enters. */
+#pragma once
+
+#include "src/tools/mpiexec/binding.h"
+#include "src/tools/mpiexec/plan.h"
+
+#include <signal.h>
+#include <sys/types.h>
+
+/* A descriptor that the main loop watches. */
+typedef struct Watch {
+    int fd; /* -1 once closed */
+    void (*readable)(struct Watch *watch);
+} Watch;
+
+void watch_add(Watch *watch);
+void watch_close(Watch *watch);
+
+typedef enum { RANK_STARTED, RANK_INITIALISED, RANK_FINALISED } RankStage;
+
+typedef struct Rank {
+    Watch socket;
+    struct Job *job;
+    int number, appnum;
+    pid_t pid;    /* of our child; 0 once it has ended */
+    pid_t client; /* of the process that speaks PMI, which under a wrapper script is another */
+    int lifeline;
+    RankStage stage;
+    bool in_barrier, ended;
+    char *input; /* the start of a request */
+    size_t used;
+} Rank;
+
+typedef struct Job {
+    struct Job *next;
+    int number; /* 0 for the first */
+    int size, universe_size;
+    int running, initialised, in_barrier;
+    Plan plan;
+    Rank *ranks;
+    void *store;   /* the PMI server's */
+    char *failure; /* why a spawned job did not start, which is its parent's error and not the end of all */
+} Job;
+
+/* `mask` is the signal mask for ranks. */
+void jobs_prepare(const sigset_t *mask);
+
+/* Takes the plan, which has been resolved. `masks` and `parent_port` may be NULL. */
+Job *job_start(Plan *plan, const Processors *masks, const char *parent_port);
+
+/* For a request from `parent`. Takes the plan. Returns NULL with *why set to text that the caller frees. */
+Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why);
+
+/* A job of one, whose rank is a process that is already running at the other end of `socket`. */
+void job_adopt(int socket);
+Job *job_numbered(int number);
+bool jobs_running(void);
+
+/* Collects the children that have ended, and judges them. */
+void jobs_reap(void);
+void jobs_signal(int signal);
+
+/* Kills every descendant, and waits for them. */
+void jobs_kill(void);
+
+/* "rank 3 (program, pid 123) " and then the text is why everything ends, with that exit status. */
+void rank_fail(Rank *rank, int status, const char *format, ...) PRINTF_LIKE(3, 4);
+void rank_disconnected(Rank *rank);
+
+/* A barrier that a rank which has ended can never join is a failure. */
+void job_check_barrier(Job *job);

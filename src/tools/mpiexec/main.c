@@ -1,0 +1,152 @@
+/* mpiexec starts the ranks of a job on this host, serves them PMI-1, forwards their output, and ends them all
+ * if one fails. This file has the main thread's loop and its signals. */
+#include "src/tools/mpiexec/ending.h"
+#include "src/tools/mpiexec/job.h"
+#include "src/tools/mpiexec/options.h"
+#include "src/tools/mpiexec/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static int events;
+
+void watch_add(Watch *watch)
+{
+    if (epoll_ctl(events, EPOLL_CTL_ADD, watch->fd, &(struct epoll_event){EPOLLIN, {.ptr = watch}}) != 0)
+        give_up(STATUS_FAILED, "cannot watch a descriptor: %s", strerror(errno));
+}
+
+void watch_close(Watch *watch)
+{
+    if (watch->fd < 0)
+        return;
+    /* Closing alone is not enough while a child that has yet to exec holds a copy. */
+    epoll_ctl(events, EPOLL_CTL_DEL, watch->fd, NULL);
+    close(watch->fd);
+    watch->fd = -1;
+}
+
+static void take_signal(Watch *watch)
+{
+    struct signalfd_siginfo received;
+    if (read(watch->fd, &received, sizeof received) != sizeof received)
+        return;
+    const int signal = (int)received.ssi_signo;
+    if (signal == SIGCHLD) {
+        jobs_reap();
+    } else if (signal == SIGUSR1) {
+        jobs_signal(SIGURG); /* which a rank ignores unless the library is there to answer it */
+    } else if (signal == SIGUSR2) {
+        jobs_signal(SIGUSR2);
+    } else if (signal != SIGPIPE) {
+        char why[96];
+        snprintf(why, sizeof why, "the job was ended by signal %d (%s) to mpiexec", signal, strsignal(signal));
+        ending_begin(CAUSE_OUTSIDE, signal, STATUS_SIGNAL + signal, why);
+    }
+}
+
+static void watch_signals(void)
+{
+    static Watch watch = {.readable = take_signal};
+    static const int wanted[] = {SIGCHLD, SIGINT, SIGTERM, SIGQUIT, SIGUSR1, SIGUSR2, SIGPIPE};
+    sigset_t set, before;
+    sigemptyset(&set);
+    for (size_t i = 0; i < COUNT_OF(wanted); i++)
+        sigaddset(&set, wanted[i]);
+    struct sigaction hangup;
+    if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN) /* not under nohup */
+        sigaddset(&set, SIGHUP);
+    signal(SIGCHLD, SIG_DFL);
+    sigprocmask(SIG_BLOCK, &set, &before);
+    if (options.serve)
+        sigemptyset(&before); /* it is that of whichever thread spawned first */
+    jobs_prepare(&before);
+    watch.fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
+    watch_add(&watch);
+}
+
+static void start_job(void)
+{
+    char *why;
+    const int status = plan_resolve(&options.plan, &why);
+    if (status)
+        give_up(status, "%s", why);
+    Processors *masks = binding_place(options.binding, (int)plan_size(&options.plan), options.show_bindings);
+    if (options.dry_run)
+        _exit(puts("mpiexec would run this job itself, on this host") < 0 || fflush(stdout) != 0);
+    output_start();
+    ending_set_limit(options.timeout);
+    job_start(&options.plan, masks, NULL);
+    free(masks);
+}
+
+static void run(void)
+{
+    for (int wait; wait = ending_advance(), jobs_running();) {
+        /* One at a time, since handling an event can close what another names. */
+        struct epoll_event event;
+        if (epoll_wait(events, &event, 1, wait) == 1) {
+            Watch *watch = event.data.ptr;
+            watch->readable(watch);
+        }
+    }
+}
+
+/* The verdict comes last, after whatever the ranks said as they failed. */
+static int finish(void)
+{
+    int status;
+    const char *verdict = ending_verdict(&status);
+    if (verdict)
+        jobs_kill();
+
+    /* Only output is left, which may wait for its reader for ever. */
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGINT);
+    sigaddset(&set, SIGTERM);
+    pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+    const int error = output_finish();
+    if (error) {
+        char text[128];
+        snprintf(text, sizeof text, "some of the job's output could not be written: %s", strerror(error));
+        output_say(text);
+    }
+    if (verdict)
+        output_say(verdict);
+    return error && !verdict ? STATUS_FAILED : status;
+}
+
+int main(UNUSED int count, char **arguments)
+{
+    /* If a standard descriptor is closed, the next file that we open must not be taken for it. */
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR);
+    options_parse(arguments + 1);
+    if (options.hosts.count > 0 && (options.via || !hosts_all_local(&options.hosts)))
+        hand_over();
+
+    const pid_t parent = getppid();
+    events = epoll_create1(EPOLL_CLOEXEC);
+    watch_signals();
+    if (options.serve) {
+        output_start();
+        job_adopt(STDIN_FILENO);
+    } else {
+        start_job();
+    }
+    run();
+    int status;
+    const bool failed = ending_verdict(&status);
+    status = finish();
+    if (options.serve && failed && getppid() == parent)
+        kill(parent, SIGKILL); /* it may be waiting for the processes that have just been killed */
+    return status;
+}

@@ -1,0 +1,25 @@
+/* The command line. */
+#pragma once
+
+#include "src/tools/mpiexec/binding.h"
+#include "src/tools/mpiexec/hosts.h"
+#include "src/tools/mpiexec/plan.h"
+
+typedef struct {
+    Plan plan;
+    Words environment; /* for every program; a program's own comes after it */
+    Hosts hosts;
+    const char *via; /* the launcher for other hosts, or NULL for the first that is installed */
+    const Binding *binding;
+    int timeout, universe_size; /* 0 if not given */
+    bool label, show_bindings, dry_run;
+    bool serve; /* no program: spawn for the process at the other end of standard input */
+} Options;
+
+extern Options options;
+
+/* Gives up on a mistake, and exits after --help and --version. */
+void options_parse(char **arguments);
+
+/* Becomes a launcher that can reach other hosts. */
+_Noreturn void hand_over(void);

@@ -1,0 +1,32 @@
+/* What to start: the programs of one MPI_COMM_WORLD, from the command line or from MPI_Comm_spawn. */
+#pragma once
+
+#include "src/tools/mpiexec/common.h"
+
+enum { RANKS_MAX = 4096 }; /* of one job on this host */
+
+typedef struct {
+    int count; /* 0 until it is given */
+    Words arguments, environment;
+    char *directory, *search_path; /* or NULL */
+    char *file;                    /* set by plan_resolve */
+} Program;
+
+typedef struct {
+    Program *programs;
+    int count;
+} Plan;
+
+Program *plan_add(Plan *plan);
+long long plan_size(const Plan *plan);
+void plan_free(Plan *plan);
+
+/* From a request to spawn: escaped words with commas between them. For each program they are its count,
+ * directory and search path, then its environment and its arguments, each list after its length. */
+bool plan_decode(Plan *plan, char *words);
+
+/* Finds each program's file. Returns 0, or an exit status with *why set to text that the caller frees. */
+int plan_resolve(Plan *plan, char **why);
+
+/* The executable file of that name in folders separated by colons, or NULL. The caller frees it. */
+char *find_in_folders(const char *folders, const char *name);

@@ -1,0 +1,329 @@
+/* Answers the ranks' requests. A rank that sends what is not PMI, or does not read its replies, fails. */
+#include "src/tools/mpiexec/server.h"
+
+#include "src/runtime/pmi/wire.h"
+#include "src/tools/mpiexec/names.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <search.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { READ_BYTES = 4096 };
+
+/* An entry of a store is its key and then its value, each with a terminator. */
+static int compare_keys(const void *a, const void *b)
+{
+    return strcmp(a, b);
+}
+
+static void store_put(Job *job, const char *key, const char *value)
+{
+    char *entry = text_format("%s%c%s", key, '\0', value);
+    char **slot = must_have(tsearch(entry, &job->store, compare_keys));
+    if (*slot != entry)
+        free(*slot);
+    *slot = entry;
+}
+
+void server_open(Job *job, const char *parent_port)
+{
+    char mapping[40];
+    snprintf(mapping, sizeof mapping, "(vector,(0,1,%d))", job->size);
+    store_put(job, "PMI_process_mapping", mapping);
+    if (parent_port)
+        store_put(job, "PARENT_ROOT_PORT_NAME", parent_port);
+}
+
+void server_close(Job *job)
+{
+    tdestroy(job->store, free);
+    job->store = NULL;
+}
+
+static PRINTF_LIKE(2, 3) void reply(Rank *rank, const char *format, ...)
+{
+    char line[PMI_REPLY_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    const size_t length = size_min(vsnprintf(line, sizeof line, format, arguments), sizeof line - 1);
+    va_end(arguments);
+    line[length] = '\n';
+    const ssize_t sent = send(rank->socket.fd, line, length + 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 ? errno == EAGAIN : (size_t)sent <= length)
+        rank_fail(rank, STATUS_FAILED, "does not read the replies to its PMI requests");
+}
+
+/* Each handler returns false if the request is malformed. */
+
+static bool handle_init(Rank *rank, const PmiMessage *request)
+{
+    int version;
+    const bool known = pmi_number(pmi_field(request, "pmi_version"), 1, 1, &version);
+    if (known) {
+        rank->job->initialised += rank->stage == RANK_STARTED;
+        rank->stage = RANK_INITIALISED;
+    }
+    reply(rank, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d", known ? 0 : -1);
+    return true;
+}
+
+static bool handle_maxes(Rank *rank, UNUSED const PmiMessage *request)
+{
+    reply(rank, "cmd=maxes kvsname_max=256 keylen_max=%d vallen_max=%d rc=0", PMI_KEY_MAX, PMI_VALUE_MAX);
+    return true;
+}
+
+static bool handle_appnum(Rank *rank, UNUSED const PmiMessage *request)
+{
+    reply(rank, "cmd=appnum appnum=%d rc=0", rank->appnum);
+    return true;
+}
+
+static bool handle_universe(Rank *rank, UNUSED const PmiMessage *request)
+{
+    reply(rank, "cmd=universe_size size=%d rc=0", rank->job->universe_size);
+    return true;
+}
+
+/* The library knows our mpiexec by how this name starts. */
+static bool handle_store_name(Rank *rank, UNUSED const PmiMessage *request)
+{
+    reply(rank, "cmd=my_kvsname kvsname=strand_%d_%d rc=0", getpid(), rank->job->number);
+    return true;
+}
+
+static bool handle_put(Rank *rank, const PmiMessage *request)
+{
+    const char *key = pmi_field(request, "key"), *value = pmi_field(request, "value");
+    if (!key || !value)
+        return false;
+    const bool fits = strlen(key) <= PMI_KEY_MAX && strlen(value) <= PMI_VALUE_MAX;
+    if (fits)
+        store_put(rank->job, key, value);
+    reply(rank, "cmd=put_result %s", fits ? "rc=0" : "rc=-1 msg=too_long");
+    return true;
+}
+
+static bool handle_get(Rank *rank, const PmiMessage *request)
+{
+    const char *key = pmi_field(request, "key");
+    if (!key)
+        return false;
+    char *const *entry = tfind(key, &rank->job->store, compare_keys);
+    if (entry)
+        reply(rank, "cmd=get_result rc=0 value=%s", *entry + strlen(key) + 1);
+    else
+        reply(rank, "cmd=get_result rc=-1 msg=no_such_key");
+    return true;
+}
+
+static bool handle_barrier(Rank *rank, UNUSED const PmiMessage *request)
+{
+    Job *job = rank->job;
+    if (rank->in_barrier)
+        return false;
+    rank->in_barrier = true;
+    if (++job->in_barrier < job->size) {
+        job_check_barrier(job);
+        return true;
+    }
+    job->in_barrier = 0;
+    for (int i = 0; i < job->size; i++) {
+        job->ranks[i].in_barrier = false;
+        reply(&job->ranks[i], "cmd=barrier_out rc=0");
+    }
+    return true;
+}
+
+static bool handle_finalize(Rank *rank, UNUSED const PmiMessage *request)
+{
+    rank->stage = RANK_FINALISED;
+    reply(rank, "cmd=finalize_ack rc=0");
+    return true;
+}
+
+static bool handle_abort(Rank *rank, const PmiMessage *request)
+{
+    int code = STATUS_FAILED;
+    pmi_number(pmi_field(request, "exitcode"), INT_MIN, INT_MAX, &code);
+    rank_fail(rank, code == 0 || code & 0xff ? code & 0xff : STATUS_FAILED, "aborted the job with status %d", code);
+    return true;
+}
+
+static bool handle_publish(Rank *rank, const PmiMessage *request)
+{
+    const char *service = pmi_field(request, "service"), *port = pmi_field(request, "port");
+    if (!service || !port || strlen(port) > 3 * (size_t)PMI_VALUE_MAX)
+        return false;
+    reply(rank, "cmd=publish_result %s", names_publish(service, port) ? "rc=0" : "rc=1 msg=name_is_taken");
+    return true;
+}
+
+static bool handle_unpublish(Rank *rank, const PmiMessage *request)
+{
+    const char *service = pmi_field(request, "service");
+    if (service)
+        reply(rank, "cmd=unpublish_result %s", names_unpublish(service) ? "rc=0" : "rc=1 msg=no_such_name");
+    return service;
+}
+
+static bool handle_lookup(Rank *rank, const PmiMessage *request)
+{
+    const char *service = pmi_field(request, "service"), *port = service ? names_lookup(service) : NULL;
+    if (port)
+        reply(rank, "cmd=lookup_result rc=0 port=%s", port);
+    else if (service)
+        reply(rank, "cmd=lookup_result rc=1 msg=no_such_name");
+    return service;
+}
+
+static void refuse(Rank *rank, const char *answer, const char *why)
+{
+    char shortened[PMI_VALUE_MAX], escaped[3 * PMI_VALUE_MAX];
+    snprintf(shortened, sizeof shortened, "%s", why);
+    pmi_escape(escaped, shortened);
+    reply(rank, "cmd=%s rc=1 msg=%s", answer, escaped);
+}
+
+static bool handle_spawn(Rank *rank, const PmiMessage *request)
+{
+    const char *port = pmi_field(request, "port");
+    Plan plan = {0};
+    if (!port || strlen(port) >= PMI_VALUE_MAX || !plan_decode(&plan, pmi_field(request, "programs"))) {
+        plan_free(&plan);
+        return false;
+    }
+    char *why = NULL;
+    const Job *job = job_spawn(rank, &plan, port, &why);
+    if (job)
+        reply(rank, "cmd=strand_spawn_result rc=0 job=%d", job->number);
+    else
+        refuse(rank, "strand_spawn_result", why);
+    free(why);
+    return true;
+}
+
+/* A parent asks this while it waits for its children to connect. */
+static bool handle_spawn_check(Rank *rank, const PmiMessage *request)
+{
+    int number;
+    const Job *job = pmi_number(pmi_field(request, "job"), 1, INT_MAX, &number) ? job_numbered(number) : NULL;
+    if (!job)
+        return false;
+    if (job->failure || job->running == 0)
+        refuse(rank, "strand_check_result", job->failure ? job->failure : "it ended without calling MPI_Init");
+    else
+        reply(rank, "cmd=strand_check_result rc=0");
+    return true;
+}
+
+static const struct {
+    const char *command;
+    bool (*handle)(Rank *rank, const PmiMessage *request);
+} handlers[] = {
+    {"get", handle_get},
+    {"put", handle_put},
+    {"init", handle_init},
+    {"get_maxes", handle_maxes},
+    {"get_appnum", handle_appnum},
+    {"get_universe_size", handle_universe},
+    {"get_my_kvsname", handle_store_name},
+    {"barrier_in", handle_barrier},
+    {"finalize", handle_finalize},
+    {"abort", handle_abort},
+    {"publish_name", handle_publish},
+    {"unpublish_name", handle_unpublish},
+    {"lookup_name", handle_lookup},
+    {"strand_spawn", handle_spawn},
+    {"strand_check", handle_spawn_check},
+};
+
+static bool handle_line(Rank *rank, char *line, size_t length)
+{
+    PmiMessage request;
+    if (!pmi_parse(line, length, &request)) {
+        rank_fail(rank, STATUS_FAILED, "sent a malformed PMI line");
+        return false;
+    }
+    for (size_t i = 0; i < COUNT_OF(handlers); i++)
+        if (strcmp(request.command, handlers[i].command) == 0 && handlers[i].handle(rank, &request))
+            return true;
+    rank_fail(rank, STATUS_FAILED, "sent an unknown or malformed PMI request, '%.40s'", request.command);
+    return false;
+}
+
+/* Also learns from the kernel which process is speaking. */
+static ssize_t receive(Rank *rank)
+{
+    rank->input = must_have(realloc(rank->input, rank->used + READ_BYTES));
+    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred))];
+    struct msghdr message = {.msg_iov = &(struct iovec){rank->input + rank->used, READ_BYTES},
+                             .msg_iovlen = 1,
+                             .msg_control = control,
+                             .msg_controllen = sizeof control};
+    const ssize_t got = recvmsg(rank->socket.fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *header = got > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (header && header->cmsg_type == SCM_CREDENTIALS) {
+        struct ucred sender;
+        memcpy(&sender, CMSG_DATA(header), sizeof sender);
+        rank->client = sender.pid;
+    }
+    return got;
+}
+
+/* Returns whether there may be more to read. */
+static bool serve(Rank *rank)
+{
+    const ssize_t got = receive(rank);
+    if (got < 0 && (errno == EAGAIN || errno == EINTR))
+        return false;
+    bool good = got > 0;
+    if (good) {
+        char *line = rank->input, *unseen = line + rank->used, *const end = unseen + got;
+        for (char *newline; good && (newline = memchr(unseen, '\n', end - unseen)); line = unseen = newline + 1)
+            good = handle_line(rank, line, newline - line);
+        rank->used = end - line;
+        memmove(rank->input, line, rank->used);
+    }
+    if (good && rank->used > PMI_REQUEST_MAX) {
+        rank_fail(rank, STATUS_FAILED, "sent a PMI line of over %d bytes", PMI_REQUEST_MAX);
+        good = false;
+    }
+    if (!good) {
+        server_detach(rank);
+        rank_disconnected(rank);
+    }
+    return good;
+}
+
+static void readable(Watch *watch)
+{
+    serve(CONTAINER_OF(watch, Rank, socket));
+}
+
+void server_drain(Rank *rank)
+{
+    while (rank->socket.fd >= 0 && serve(rank))
+        continue;
+}
+
+void server_attach(Rank *rank, int socket)
+{
+    setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
+    rank->socket = (Watch){socket, readable};
+    watch_add(&rank->socket);
+}
+
+void server_detach(Rank *rank)
+{
+    watch_close(&rank->socket);
+    free(rank->input);
+    rank->input = NULL;
+    rank->used = 0;
+}

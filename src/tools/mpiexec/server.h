@@ -1,0 +1,14 @@
+/* The PMI-1 server, with two commands of our own for spawning. Only the main thread enters. */
+#pragma once
+
+#include "src/tools/mpiexec/job.h"
+
+/* A job's key-value store. `parent_port` may be NULL. */
+void server_open(Job *job, const char *parent_port);
+void server_close(Job *job);
+
+void server_attach(Rank *rank, int socket);
+void server_detach(Rank *rank);
+
+/* Handles all that the rank has sent. */
+void server_drain(Rank *rank);
