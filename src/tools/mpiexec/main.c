@@ -44,7 +44,8 @@ static void take_signal(Watch *watch)
         jobs_signal(SIGURG); /* which a rank ignores unless the library is there to answer it */
     } else if (signal == SIGUSR2) {
         jobs_signal(SIGUSR2);
-    } else if (signal != SIGPIPE) {
+    } else if (signal != SIGPIPE && (!options.serve || signal == SIGTERM)) {
+        /* When serving, what the terminal sends is for the processes themselves to act on. */
         char why[96];
         snprintf(why, sizeof why, "the job was ended by signal %d (%s) to mpiexec", signal, strsignal(signal));
         ending_begin(CAUSE_OUTSIDE, signal, STATUS_SIGNAL + signal, why);
