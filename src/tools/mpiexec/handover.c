@@ -55,7 +55,7 @@ static void add_hosts(void)
     free(list);
 }
 
-static void add_variables(const Words *variables)
+static void add_variables(const Words *variables, const char *hydra_option)
 {
     for (size_t i = 0; i < variables->count; i++) {
         char *assignment = variables->items[i];
@@ -65,7 +65,7 @@ static void add_variables(const Words *variables)
         }
         char *equals = strchr(assignment, '=');
         *equals = '\0';
-        add_pair("-env", assignment);
+        add_pair(hydra_option, assignment);
         words_add(&command, equals + 1);
     }
 }
@@ -98,9 +98,9 @@ static void add_job_options(void)
         add_pair("--output", "tag");
     if (options.universe_size && hydra)
         add_number("-usize", options.universe_size);
+    if (hydra)
+        add_variables(&options.environment, "-genv");
 
-    for (size_t i = 0; i < options.environment.count; i++)
-        putenv(options.environment.items[i]);
     char seconds[16];
     snprintf(seconds, sizeof seconds, "%d", options.timeout);
     if (options.timeout)
@@ -117,9 +117,9 @@ static void add_program(const Program *program)
     if (!hydra) {
         add_hosts();
         pass_settings();
-        add_variables(&options.environment);
+        add_variables(&options.environment, NULL);
     }
-    add_variables(&program->environment);
+    add_variables(&program->environment, "-env");
     char *file = find_in_folders(program->search_path, program->arguments.items[0]);
     for (size_t i = 0; i < program->arguments.count; i++)
         words_add(&command, i == 0 && file ? file : program->arguments.items[i]);

@@ -253,11 +253,20 @@ static void take_program(void)
                 options.plan.count > 1 ? " after ':'" : "");
 }
 
-static void prepend_library_folder(Words *environment, const char *folder, const char *inherited)
+static void prepend_in(Words *environment, const char *name, const char *item, const char *inherited)
 {
-    const char *earlier = words_value(environment, "LD_LIBRARY_PATH");
+    const char *earlier = words_value(environment, name);
     earlier = earlier ? earlier : inherited ? inherited : "";
-    words_set(environment, "LD_LIBRARY_PATH", "%s%s%s", folder, *earlier ? ":" : "", earlier);
+    words_set(environment, name, "%s%s%s", item, *earlier ? ":" : "", earlier);
+}
+
+/* Puts an item first in a variable that is a list, for every program. */
+static void prepend(const char *name, const char *item)
+{
+    prepend_in(&options.environment, name, item, getenv(name));
+    for (int i = 0; i < options.plan.count; i++)
+        if (words_value(&options.plan.programs[i].environment, name))
+            prepend_in(&options.plan.programs[i].environment, name, item, NULL);
 }
 
 static void use_mpich_abi(void)
@@ -268,12 +277,14 @@ static void use_mpich_abi(void)
     for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
     char *folder = text_format("%s/lib/strand/mpich-abi", prefix);
-    if (access(folder, X_OK) != 0)
-        give_up(STATUS_FAILED, "--abi mpich needs %s, which is not installed", folder);
-    prepend_library_folder(&options.environment, folder, getenv("LD_LIBRARY_PATH"));
-    for (int i = 0; i < options.plan.count; i++)
-        if (words_value(&options.plan.programs[i].environment, "LD_LIBRARY_PATH"))
-            prepend_library_folder(&options.plan.programs[i].environment, folder, NULL);
+    char *library = text_format("%s/libmpi.so.12", folder);
+    if (access(library, R_OK) != 0)
+        give_up(STATUS_FAILED, "--abi mpich needs %s, which is not installed", library);
+    prepend("LD_LIBRARY_PATH", folder);
+    /* A program's DT_RPATH would beat the search path. The loader cannot preload a name with these in it. */
+    if (!strpbrk(library, " :"))
+        prepend("LD_PRELOAD", library);
+    free(library);
     free(folder);
     free(prefix);
 }
