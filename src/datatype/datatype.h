@@ -156,7 +156,7 @@ static inline int64_t datatype_run_count(const Datatype *type)
 /* The displacement of the byte at a packed offset. The type's size is not 0. */
 int64_t datatype_displacement(const Datatype *type, int64_t offset);
 
-/* Whether, within one element, no run starts before the last byte of the one before. */
+/* Whether, within one element, no run starts before the end of the one before. */
 static inline bool datatype_ascending(const Datatype *type)
 {
     return !type->plain.loop || type->plain.loop->ascending;

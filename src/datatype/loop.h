@@ -34,7 +34,7 @@ struct Loop {
     _Atomic int64_t references;
     LoopKind kind;
     int depth;
-    bool ascending;    /* no run starts before the last byte of the one before */
+    bool ascending;    /* no run starts before the end of the one before */
     int64_t low, high; /* the bytes that it touches, from its first */
     int64_t runs, elements;
     int64_t count, stride;
@@ -46,7 +46,7 @@ struct Loop {
 /* Making loops (loop.c). These return an MPI error code, borrow the pieces that they are given, and give the
  * caller a reference to the result, which is the simplest form that they find. */
 int loop_repeat(Piece body, int64_t count, int64_t stride, Piece *result);
-int loop_join(const Piece *pieces, int64_t count, Piece *result);
+int loop_join(Piece *pieces, int64_t count, Piece *result); /* overwrites `pieces` */
 Piece piece_retain(Piece piece);
 void piece_release(Piece piece);
 

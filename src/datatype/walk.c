@@ -1,0 +1,162 @@
+/* Visiting a type's runs and basic elements, and counting them. Any thread may enter. */
+#include "src/datatype/internal.h"
+
+typedef struct {
+    RunVisitor *visit;
+    void *context;
+} Walk;
+
+static bool walk_piece(const Walk *walk, const Piece *piece, int64_t at, int64_t offset, int64_t size);
+
+static bool walk_turns(const Walk *walk, const Piece *body, int64_t stride, const int64_t *places, int64_t at,
+                       int64_t offset, int64_t size)
+{
+    int64_t turn = offset / body->size;
+    for (offset %= body->size; size > 0; turn++, offset = 0) {
+        const int64_t part = size < body->size - offset ? size : body->size - offset;
+        if (!walk_piece(walk, body, at + (places ? places[turn] : turn * stride), offset, part))
+            return false;
+        size -= part;
+    }
+    return true;
+}
+
+static bool walk_piece(const Walk *walk, const Piece *piece, int64_t at, int64_t offset, int64_t size)
+{
+    const Loop *loop = piece->loop;
+    at += piece->shift;
+    if (!loop)
+        return walk->visit(walk->context, at + offset, size, piece->element);
+    if (loop->kind != LOOP_LIST)
+        return walk_turns(walk, &loop->body, loop->stride, loop->places, at, offset, size);
+    const int64_t first = loop_find(loop, offset);
+    offset -= loop->places[first];
+    for (const Piece *item = &loop->pieces[first]; size > 0; item++, offset = 0) {
+        const int64_t part = size < item->size - offset ? size : item->size - offset;
+        if (!walk_piece(walk, item, at, offset, part))
+            return false;
+        size -= part;
+    }
+    return true;
+}
+
+bool loop_visit(const Piece *body, int64_t stride, int64_t offset, int64_t size, RunVisitor *visit,
+                void *context)
+{
+    if (size <= 0 || body->size == 0)
+        return true;
+    if (!body->loop && stride == body->size)
+        return visit(context, body->shift + offset, size, body->element);
+    return walk_turns(&(Walk){visit, context}, body, stride, NULL, 0, offset, size);
+}
+
+void datatype_runs_start(RunCursor *cursor, const Datatype *type, int64_t offset, int64_t size)
+{
+    cursor->type = type;
+    cursor->offset = offset;
+    cursor->end = offset + size;
+    cursor->next = cursor->count = 0;
+}
+
+static bool add_to_batch(void *context, int64_t displacement, int64_t size, UNUSED ElementId element)
+{
+    RunCursor *cursor = context;
+    Run *last = cursor->count ? &cursor->batch[cursor->count - 1] : NULL;
+    if (last && last->displacement + last->size == displacement)
+        last->size += size;
+    else if (cursor->count < (int)COUNT_OF(cursor->batch))
+        cursor->batch[cursor->count++] = (Run){displacement, size};
+    else
+        return false;
+    cursor->offset += size;
+    return true;
+}
+
+/* Seeking anew for each batch spares the cursor a stack as deep as the deepest type. */
+bool datatype_runs_next(RunCursor *cursor, Run *run)
+{
+    if (cursor->next == cursor->count) {
+        cursor->next = cursor->count = 0;
+        loop_visit(&cursor->type->plain, cursor->type->extent, cursor->offset, cursor->end - cursor->offset,
+                   add_to_batch, cursor);
+        if (cursor->count == 0)
+            return false;
+    }
+    *run = cursor->batch[cursor->next++];
+    return true;
+}
+
+static bool note_displacement(void *context, int64_t displacement, UNUSED int64_t size, UNUSED ElementId element)
+{
+    *(int64_t *)context = displacement;
+    return false;
+}
+
+int64_t datatype_displacement(const Datatype *type, int64_t offset)
+{
+    int64_t displacement = 0;
+    loop_visit(&type->plain, type->extent, offset, 1, note_displacement, &displacement);
+    return displacement;
+}
+
+typedef struct {
+    ElementVisitor *visit;
+    void *context;
+    int error;
+} ElementWalk;
+
+static bool visit_elements(void *context, int64_t displacement, int64_t size, ElementId id)
+{
+    ElementWalk *walk = context;
+    const Datatype *element = datatype_of_element(id);
+    walk->error = walk->visit(walk->context, element, displacement, size / element->size);
+    return !walk->error;
+}
+
+int datatype_walk_elements(const Datatype *type, int64_t offset, int64_t size, ElementVisitor *visit,
+                           void *context)
+{
+    ElementWalk walk = {visit, context, MPI_SUCCESS};
+    loop_visit(&type->typed, type->extent, offset, size, visit_elements, &walk);
+    return walk.error;
+}
+
+/* A length of packed data, measured both ways. */
+typedef struct {
+    int64_t bytes, elements;
+} Length;
+
+/* The longest run of whole elements, from the start of `piece` repeated, that is within both limits. */
+static Length length_within(const Piece *piece, Length limit)
+{
+    const Loop *loop = piece->loop;
+    const Length unit = loop ? (Length){piece->size, loop->elements}
+                             : (Length){datatype_of_element(piece->element)->size, 1};
+    const int64_t by_bytes = limit.bytes / unit.bytes, by_elements = limit.elements / unit.elements;
+    const int64_t turns = by_bytes < by_elements ? by_bytes : by_elements;
+    Length done = {turns * unit.bytes, turns * unit.elements};
+    if (!loop)
+        return done;
+
+    const Piece *last = loop->kind == LOOP_LIST ? loop->pieces : &loop->body;
+    while (loop->kind == LOOP_LIST && last->size <= limit.bytes - done.bytes &&
+           piece_elements(last) <= limit.elements - done.elements) {
+        done.bytes += last->size;
+        done.elements += piece_elements(last++);
+    }
+    const Length rest = length_within(last, (Length){limit.bytes - done.bytes, limit.elements - done.elements});
+    return (Length){done.bytes + rest.bytes, done.elements + rest.elements};
+}
+
+int64_t datatype_elements_in(const Datatype *type, int64_t bytes)
+{
+    return type->size ? length_within(&type->typed, (Length){bytes, INT64_MAX}).elements : 0;
+}
+
+int64_t datatype_bytes_of(const Datatype *type, int64_t elements)
+{
+    if (type->size == 0)
+        return 0;
+    const Length length = length_within(&type->typed, (Length){INT64_MAX, elements});
+    return length.elements == elements ? length.bytes : -1;
+}

@@ -1,0 +1,196 @@
+/* Operation objects, the rules for which types they take, and MPI_Reduce_local. Any thread may enter. */
+#include "src/op/op.h"
+
+#include "endpoints/base/memory.h"
+
+#include <limits.h>
+
+enum {
+    INTEGERS = 1 << FAMILY_C_INTEGER | 1 << FAMILY_INTEGER,
+    ORDERED = INTEGERS | 1 << FAMILY_REAL,
+    ARITHMETIC = ORDERED | 1 << FAMILY_COMPLEX,
+    BITS = INTEGERS | 1 << FAMILY_BYTE,
+    TRUTHS = INTEGERS | 1 << FAMILY_LOGICAL,
+    PAIRS = 1 << FAMILY_PAIR,
+    EVERY = -1
+};
+
+#define OPERATION(name, families) [OP_##name] = {MPI_##name, "MPI_" #name, families}
+
+static const struct {
+    MPI_Op handle;
+    char name[12];
+    int families;
+} rows[OP_CODES] = {
+    OPERATION(SUM, ARITHMETIC), OPERATION(PROD, ARITHMETIC), OPERATION(MIN, ORDERED), OPERATION(MAX, ORDERED),
+    OPERATION(BAND, BITS), OPERATION(BOR, BITS), OPERATION(BXOR, BITS),
+    OPERATION(LAND, TRUTHS), OPERATION(LOR, TRUTHS), OPERATION(LXOR, TRUTHS),
+    OPERATION(MINLOC, PAIRS), OPERATION(MAXLOC, PAIRS), OPERATION(REPLACE, EVERY), OPERATION(NO_OP, EVERY),
+};
+
+static Op predefined_ops[OP_CODES];
+
+__attribute__((constructor)) static void ops_define(void)
+{
+    for (OpCode code = OP_SUM; code < OP_CODES; code++) {
+        Op *op = &predefined_ops[code];
+        op->code = code;
+        op->commutative = code < OP_REPLACE;
+        op->name = rows[code].name;
+        object_predefine(&op->object, OBJECT_OP, rows[code].handle);
+    }
+}
+
+int op_check(MPI_Op handle, Op **op)
+{
+    *op = object_from(handle, OBJECT_OP);
+    if (LIKELY(*op))
+        return MPI_SUCCESS;
+    if (handle == MPI_OP_NULL)
+        return error_new(MPI_ERR_OP, "op is MPI_OP_NULL");
+    return error_new(MPI_ERR_OP, "op is %p, which is not an operation", (void *)handle);
+}
+
+static int type_check(const Op *op, const Datatype *type)
+{
+    if (LIKELY(type->basic && rows[op->code].families >> type->basic->family & 1) || type->size == 0)
+        return MPI_SUCCESS;
+    if (!type->basic)
+        return error_new(MPI_ERR_OP, "op is %s, which does not take a datatype that mixes basic types", op->name);
+    return error_new(MPI_ERR_OP, "op is %s, which is not defined for %s", op->name, datatype_label(type->basic));
+}
+
+int op_check_reduction(MPI_Op handle, const Datatype *type, Op **op)
+{
+    const int error = op_check(handle, op);
+    if (error || (*op)->code == OP_USER)
+        return error;
+    if ((*op)->code >= OP_REPLACE)
+        return error_new(MPI_ERR_OP, "op is %s, which is only for one-sided communication", (*op)->name);
+    return type_check(*op, type);
+}
+
+int op_check_accumulate(MPI_Op handle, const Datatype *type, Op **op)
+{
+    const int error = op_check(handle, op);
+    if (error)
+        return error;
+    if ((*op)->code == OP_USER)
+        return error_new(MPI_ERR_OP, "op is a user's operation, which one-sided communication does not take");
+    return type_check(*op, type);
+}
+
+/* A function that takes an int is called as often as the count needs. It gets copies of its arguments, since
+ * it could write to them. */
+static void user_apply(const Op *op, uintptr_t in, uintptr_t inout, int64_t count, const Datatype *type)
+{
+    while (count > 0) {
+        const int64_t part = op->large_function || count <= INT_MAX ? count : INT_MAX;
+        MPI_Datatype handle = datatype_handle(type);
+        if (op->large_function)
+            op->large_function((void *)in, (void *)inout, &(MPI_Count){part}, &handle);
+        else
+            op->function((void *)in, (void *)inout, &(int){(int)part}, &handle);
+        in += (uintptr_t)part * (uintptr_t)type->extent;
+        inout += (uintptr_t)part * (uintptr_t)type->extent;
+        count -= part;
+    }
+}
+
+void op_apply(const Op *op, const void *in, void *inout, int64_t count, const Datatype *type)
+{
+    if (op->code == OP_USER)
+        user_apply(op, (uintptr_t)in, (uintptr_t)inout, count, type);
+    else
+        op_combine(op, in, inout, inout, count, type);
+}
+
+static void op_destroy(Object *object)
+{
+    object->kind = OBJECT_NONE;
+    free(object);
+}
+
+static int op_create(MPI_User_function *function, MPI_User_function_c *large_function, int commute,
+                     MPI_Op *handle)
+{
+    if (!handle || !(function || large_function))
+        return error_null(handle ? "user_fn" : "op");
+    Op *op = memory_alloc(sizeof *op);
+    if (!op)
+        return error_no_memory();
+    *op = (Op){.code = OP_USER,
+               .commutative = commute,
+               .name = "a user's operation",
+               .function = function,
+               .large_function = large_function};
+    object_init(&op->object, OBJECT_OP, op_destroy);
+    *handle = (MPI_Op)op;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op)
+{
+    return error_raise(op_create(user_fn, NULL, commute, op), __func__);
+}
+MPI_ALIAS(MPI_Op_create);
+
+int PMPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op)
+{
+    return error_raise(op_create(NULL, user_fn, commute, op), __func__);
+}
+MPI_ALIAS(MPI_Op_create_c);
+
+int PMPI_Op_free(MPI_Op *handle)
+{
+    Op *op;
+    int error = handle ? op_check(*handle, &op) : error_null("op");
+    if (!error && op->code != OP_USER)
+        error = error_new(MPI_ERR_OP, "op is %s, and predefined operations cannot be freed", op->name);
+    if (error)
+        return error_raise(error, __func__);
+    *handle = MPI_OP_NULL;
+    object_release(&op->object);
+    return MPI_SUCCESS;
+}
+MPI_ALIAS(MPI_Op_free);
+
+int PMPI_Op_commutative(MPI_Op handle, int *commute)
+{
+    Op *op;
+    const int error = commute ? op_check(handle, &op) : error_null("commute");
+    if (!error)
+        *commute = op->commutative;
+    return error_raise(error, __func__);
+}
+MPI_ALIAS(MPI_Op_commutative);
+
+static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype datatype, MPI_Op handle)
+{
+    Datatype *type;
+    Buffer buffer;
+    Op *op;
+    int error = datatype_check_buffer(in, count, datatype, &type, &buffer);
+    if (!error)
+        error = datatype_check_buffer(inout, count, datatype, &type, &buffer);
+    if (!error)
+        error = op_check_reduction(handle, type, &op);
+    if (error)
+        return error;
+    if (in == inout && buffer.size)
+        return error_new(MPI_ERR_BUFFER, "inbuf and inoutbuf are both %p", in);
+    op_apply(op, in, inout, count, type);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Reduce_local(const void *inbuf, void *inoutbuf, int count, MPI_Datatype datatype, MPI_Op op)
+{
+    return error_raise(reduce_local(inbuf, inoutbuf, count, datatype, op), __func__);
+}
+MPI_ALIAS(MPI_Reduce_local);
+
+int PMPI_Reduce_local_c(const void *inbuf, void *inoutbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op)
+{
+    return error_raise(reduce_local(inbuf, inoutbuf, count, datatype, op), __func__);
+}
+MPI_ALIAS(MPI_Reduce_local_c);

@@ -1,0 +1,13 @@
+/* What the owners of buffers for MPI_Bsend call when they end. Both wait until the messages in a buffer have
+ * been sent, and then detach it. Call them with no lock held, before any closing barrier or fence. */
+#pragma once
+
+struct Comm;
+struct Session;
+
+/* When the user frees a communicator. */
+void buffered_comm_free(struct Comm *comm);
+
+/* From MPI_Session_finalize: the session's buffer and those of its communicators. With NULL, from MPI_Finalize
+ * and from the last release of the runtime: the process's buffer and those of the world model. */
+void buffered_finalize(struct Session *session);
