@@ -25,8 +25,9 @@ static int range_check(const char *array, int64_t index, int64_t value, int64_t 
 {
     if (value >= least && value <= most)
         return MPI_SUCCESS;
-    return error_new(MPI_ERR_ARG, "array_of_%s[%lld] is %lld, but must be at %s %lld", array, (long long)index,
-                     (long long)value, value < least ? "least" : "most", (long long)(value < least ? least : most));
+    return error_new(MPI_ERR_ARG, "array_of_%s[%lld] is %lld, but must be at %s %lld", array,
+                     (long long)index, (long long)value, value < least ? "least" : "most",
+                     (long long)(value < least ? least : most));
 }
 
 static int subarray_check_dimension(const Recipe *recipe, int64_t i)
@@ -36,7 +37,8 @@ static int subarray_check_dimension(const Recipe *recipe, int64_t i)
     int error = range_check("sizes", i, size, 1, INT64_MAX);
     if (!error)
         error = range_check("subsizes", i, subsize, 0, size);
-    return error ? error : range_check("starts", i, recipe_value(recipe, SUBARRAY_STARTS, i), 0, size - subsize);
+    return error ? error
+                 : range_check("starts", i, recipe_value(recipe, SUBARRAY_STARTS, i), 0, size - subsize);
 }
 
 static int64_t divide_up(int64_t positive, int64_t divisor)
@@ -139,8 +141,9 @@ static int selection_build(Selection selection, Piece inner, int64_t unit, Piece
     if (!error)
         error = loop_repeat(inner, selection.rest, unit, &rest);
     Piece parts[] = {blocks, rest};
-    if (!error && (__builtin_add_overflow(blocks.shift, selection.start * unit, &parts[0].shift) ||
-                   __builtin_add_overflow(rest.shift, (selection.size - selection.rest) * unit, &parts[1].shift)))
+    if (!error &&
+        (__builtin_add_overflow(blocks.shift, selection.start * unit, &parts[0].shift) ||
+         __builtin_add_overflow(rest.shift, (selection.size - selection.rest) * unit, &parts[1].shift)))
         error = error_too_large();
     if (!error)
         error = loop_join(parts, 2, result);
@@ -163,8 +166,9 @@ int array_build(const Recipe *recipe, Piece element, int64_t element_extent, Pie
         const Piece inner = *result;
         const int64_t unit = *extent;
         *result = (Piece){0};
-        error = __builtin_mul_overflow(unit, selection.size, extent) ? error_too_large()
-                                                                     : selection_build(selection, inner, unit, result);
+        error = __builtin_mul_overflow(unit, selection.size, extent)
+                    ? error_too_large()
+                    : selection_build(selection, inner, unit, result);
         piece_release(inner);
     }
     return error;

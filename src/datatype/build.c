@@ -30,8 +30,8 @@ static int blocks_check(const Blocks *blocks, int combiner)
     for (int64_t i = 0; i < blocks->count; i++) {
         int64_t bytes;
         if (!blocks->one_length && blocks->lengths[i] < 0)
-            return error_new(MPI_ERR_ARG, "array_of_blocklengths[%lld] is %lld, which is negative", (long long)i,
-                             (long long)blocks->lengths[i]);
+            return error_new(MPI_ERR_ARG, "array_of_blocklengths[%lld] is %lld, which is negative",
+                             (long long)i, (long long)blocks->lengths[i]);
         if (__builtin_mul_overflow(blocks->displacements[i], blocks->unit, &bytes))
             return error_too_large();
     }
@@ -42,8 +42,14 @@ static int blocks_read(const Recipe *recipe, Datatype *const *olds, Blocks *bloc
 {
     static const int64_t zero = 0, one = 1;
     const int combiner = recipe->combiner;
-    *blocks = (Blocks){.count = 1, .turns = 1, .lengths = &one, .displacements = &zero, .types = olds,
-                       .one_length = true, .one_type = combiner != MPI_COMBINER_STRUCT, .unit = 1};
+    *blocks = (Blocks){.count = 1,
+                       .turns = 1,
+                       .lengths = &one,
+                       .displacements = &zero,
+                       .types = olds,
+                       .one_length = true,
+                       .one_type = combiner != MPI_COMBINER_STRUCT,
+                       .unit = 1};
     if (combiner == MPI_COMBINER_VECTOR || combiner == MPI_COMBINER_INDEXED ||
         combiner == MPI_COMBINER_INDEXED_BLOCK)
         blocks->unit = olds[0]->extent;
@@ -53,13 +59,15 @@ static int blocks_read(const Recipe *recipe, Datatype *const *olds, Blocks *bloc
     } else if (combiner == MPI_COMBINER_VECTOR || combiner == MPI_COMBINER_HVECTOR) {
         blocks->turns = recipe_value(recipe, 0, 0);
         blocks->lengths = recipe->fields[1].values;
-        if (blocks->turns > 1 && __builtin_mul_overflow(recipe_value(recipe, 2, 0), blocks->unit, &blocks->stride))
+        if (blocks->turns > 1 &&
+            __builtin_mul_overflow(recipe_value(recipe, 2, 0), blocks->unit, &blocks->stride))
             return error_too_large();
     } else if (combiner != MPI_COMBINER_DUP && combiner != MPI_COMBINER_RESIZED) {
         blocks->count = recipe_value(recipe, 0, 0);
         blocks->lengths = recipe->fields[1].values;
         blocks->displacements = recipe->fields[2].values;
-        blocks->one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
+        blocks->one_length =
+            combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
     }
     return blocks_check(blocks, combiner);
 }
@@ -87,7 +95,8 @@ static int blocks_place(const Blocks *blocks, bool typed, Piece *pieces, Loop **
     for (int64_t i = 0; i < blocks->count; i++) {
         const Block block = block_at(blocks, i);
         if (block.type != last.type || block.length != last.length) {
-            const int error = loop_repeat(piece_of(block.type, typed), block.length, block.type->extent, &piece);
+            const int error =
+                loop_repeat(piece_of(block.type, typed), block.length, block.type->extent, &piece);
             if (error)
                 return error;
             owned[i] = piece.loop;
@@ -143,7 +152,10 @@ static void bounds_include(Bounds *bounds, Block block)
 {
     const Datatype *type = block.type;
     const __int128 lb = (__int128)block.displacement + type->lb;
-    Bounds more = {type->marked ? BOUNDS_MARKED : type->size ? BOUNDS_OF_DATA : BOUNDS_NONE, lb, lb + type->extent};
+    Bounds more = {type->marked ? BOUNDS_MARKED
+                   : type->size ? BOUNDS_OF_DATA
+                                : BOUNDS_NONE,
+                   lb, lb + type->extent};
     bounds_repeat(&more, block.length, type->extent);
     if (more.rank > bounds->rank) {
         *bounds = more;
@@ -191,7 +203,8 @@ static int build_from_blocks(Datatype *type, const Recipe *recipe, Datatype *con
         const Block block = block_at(&blocks, i);
         bounds_include(&bounds, block);
         if (block.length && block.type->size)
-            type_inherit(type, block.type, block.length * block.type->size * blocks.turns, !type->external_size);
+            type_inherit(type, block.type, block.length * block.type->size * blocks.turns,
+                         !type->external_size);
     }
     bounds_repeat(&bounds, blocks.turns, blocks.stride);
     if (recipe->combiner == MPI_COMBINER_RESIZED) {

@@ -2,13 +2,26 @@
  * arguments; recipe.c copies them and build.c gives them their meaning. Any thread may enter. */
 #include "src/datatype/internal.h"
 
-#define FIELD_KIND(value) _Generic((value), int: FIELD_INT, default: FIELD_COUNT)
+#define FIELD_KIND(value) _Generic((value), int : FIELD_INT, default : FIELD_COUNT)
 
-/* A row for one number or an array of them. MPI_Aint may be the same C type as MPI_Count, so it has its own. */
-#define ONE(name) {#name, FIELD_KIND(name), 1, &(name)}
-#define MANY(name, count) {#name, FIELD_KIND(*(name)), count, name}
-#define ONE_AINT(name) {#name, FIELD_AINT, 1, &(name)}
-#define MANY_AINT(name, count) {#name, FIELD_AINT, count, name}
+/* A row for one number or an array of them. MPI_Aint may be the same C type as MPI_Count, so it has its own.
+ */
+#define ONE(name)                           \
+    {                                       \
+#name, FIELD_KIND(name), 1, &(name) \
+    }
+#define MANY(name, count)                       \
+    {                                           \
+#name, FIELD_KIND(*(name)), count, name \
+    }
+#define ONE_AINT(name)                \
+    {                                 \
+#name, FIELD_AINT, 1, &(name) \
+    }
+#define MANY_AINT(name, count)         \
+    {                                  \
+#name, FIELD_AINT, count, name \
+    }
 
 /* `arguments` ends with a row that has no name, or after FIELDS_MAX rows. */
 static int type_derive(int combiner, const Argument arguments[FIELDS_MAX], const MPI_Datatype *types,
@@ -55,121 +68,178 @@ int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtyp
 }
 MPI_ALIAS(MPI_Type_vector);
 
-int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype,
+                       MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE(stride)};
     return error_raise(type_derive(MPI_COMBINER_VECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_vector_c);
 
-int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Datatype oldtype,
+                             MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE_AINT(stride)};
     return error_raise(type_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hvector);
 
-int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride, MPI_Datatype oldtype,
+                               MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE(stride)};
     return error_raise(type_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hvector_c);
 
-int PMPI_Type_indexed(int count, const int array_of_blocklengths[], const int array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_indexed(int count, const int array_of_blocklengths[], const int array_of_displacements[],
+                      MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_indexed);
 
-int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count array_of_blocklengths[], const MPI_Count array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count array_of_blocklengths[],
+                        const MPI_Count array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_indexed_c);
 
-int PMPI_Type_create_hindexed(int count, const int array_of_blocklengths[], const MPI_Aint array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hindexed(int count, const int array_of_blocklengths[],
+                              const MPI_Aint array_of_displacements[], MPI_Datatype oldtype,
+                              MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY_AINT(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY_AINT(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed);
 
-int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count array_of_blocklengths[], const MPI_Count array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count array_of_blocklengths[],
+                                const MPI_Count array_of_displacements[], MPI_Datatype oldtype,
+                                MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_c);
 
-int PMPI_Type_create_indexed_block(int count, int blocklength, const int array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_indexed_block(int count, int blocklength, const int array_of_displacements[],
+                                   MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_indexed_block);
 
-int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength,
+                                     const MPI_Count array_of_displacements[], MPI_Datatype oldtype,
+                                     MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_indexed_block_c);
 
-int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint array_of_displacements[],
+                                    MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), MANY_AINT(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
+                                            MANY_AINT(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_block);
 
-int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength, const MPI_Count array_of_displacements[], MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength,
+                                      const MPI_Count array_of_displacements[], MPI_Datatype oldtype,
+                                      MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_block_c);
 
-int PMPI_Type_create_struct(int count, const int array_of_blocklengths[], const MPI_Aint array_of_displacements[], const MPI_Datatype array_of_types[], MPI_Datatype *newtype)
+int PMPI_Type_create_struct(int count, const int array_of_blocklengths[],
+                            const MPI_Aint array_of_displacements[], const MPI_Datatype array_of_types[],
+                            MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY_AINT(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY_AINT(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_struct);
 
-int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count array_of_blocklengths[], const MPI_Count array_of_displacements[], const MPI_Datatype array_of_types[], MPI_Datatype *newtype)
+int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count array_of_blocklengths[],
+                              const MPI_Count array_of_displacements[], const MPI_Datatype array_of_types[],
+                              MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count), MANY(array_of_displacements, count)};
+    const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
+                                            MANY(array_of_displacements, count)};
     return error_raise(type_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_struct_c);
 
-int PMPI_Type_create_subarray(int ndims, const int array_of_sizes[], const int array_of_subsizes[], const int array_of_starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_subarray(int ndims, const int array_of_sizes[], const int array_of_subsizes[],
+                              const int array_of_starts[], int order, MPI_Datatype oldtype,
+                              MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims), MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims), ONE(order)};
+    const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims),
+                                            MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims),
+                                            ONE(order)};
     return error_raise(type_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_subarray);
 
-int PMPI_Type_create_subarray_c(int ndims, const MPI_Count array_of_sizes[], const MPI_Count array_of_subsizes[], const MPI_Count array_of_starts[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_subarray_c(int ndims, const MPI_Count array_of_sizes[],
+                                const MPI_Count array_of_subsizes[], const MPI_Count array_of_starts[],
+                                int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims), MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims), ONE(order)};
+    const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims),
+                                            MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims),
+                                            ONE(order)};
     return error_raise(type_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_subarray_c);
 
-int PMPI_Type_create_darray(int size, int rank, int ndims, const int array_of_gsizes[], const int array_of_distribs[], const int array_of_dargs[], const int array_of_psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_darray(int size, int rank, int ndims, const int array_of_gsizes[],
+                            const int array_of_distribs[], const int array_of_dargs[],
+                            const int array_of_psizes[], int order, MPI_Datatype oldtype,
+                            MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(size), ONE(rank), ONE(ndims), MANY(array_of_gsizes, ndims), MANY(array_of_distribs, ndims), MANY(array_of_dargs, ndims), MANY(array_of_psizes, ndims), ONE(order)};
+    const Argument arguments[FIELDS_MAX] = {ONE(size),
+                                            ONE(rank),
+                                            ONE(ndims),
+                                            MANY(array_of_gsizes, ndims),
+                                            MANY(array_of_distribs, ndims),
+                                            MANY(array_of_dargs, ndims),
+                                            MANY(array_of_psizes, ndims),
+                                            ONE(order)};
     return error_raise(type_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_darray);
 
-int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count array_of_gsizes[], const int array_of_distribs[], const int array_of_dargs[], const int array_of_psizes[], int order, MPI_Datatype oldtype, MPI_Datatype *newtype)
+int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count array_of_gsizes[],
+                              const int array_of_distribs[], const int array_of_dargs[],
+                              const int array_of_psizes[], int order, MPI_Datatype oldtype,
+                              MPI_Datatype *newtype)
 {
-    const Argument arguments[FIELDS_MAX] = {ONE(size), ONE(rank), ONE(ndims), MANY(array_of_gsizes, ndims), MANY(array_of_distribs, ndims), MANY(array_of_dargs, ndims), MANY(array_of_psizes, ndims), ONE(order)};
+    const Argument arguments[FIELDS_MAX] = {ONE(size),
+                                            ONE(rank),
+                                            ONE(ndims),
+                                            MANY(array_of_gsizes, ndims),
+                                            MANY(array_of_distribs, ndims),
+                                            MANY(array_of_dargs, ndims),
+                                            MANY(array_of_psizes, ndims),
+                                            ONE(order)};
     return error_raise(type_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_darray_c);

@@ -118,7 +118,8 @@ int datatype_check_count(const Datatype *type, MPI_Count count)
 Span datatype_span(const Datatype *type, int64_t count)
 {
     Span span;
-    span_repeat(type->true_lb, type->true_lb + type->true_extent, type->extent, type->size ? count : 0, &span);
+    span_repeat(type->true_lb, type->true_lb + type->true_extent, type->extent, type->size ? count : 0,
+                &span);
     return span;
 }
 
@@ -159,7 +160,8 @@ int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype h
     return MPI_SUCCESS;
 }
 
-void datatype_copy_part(const Buffer *to, size_t to_offset, const Buffer *from, size_t from_offset, size_t size)
+void datatype_copy_part(const Buffer *to, size_t to_offset, const Buffer *from, size_t from_offset,
+                        size_t size)
 {
     if (!to->layout) {
         buffer_read(from, from_offset, size, (void *)((uintptr_t)to->base + to_offset));

@@ -108,7 +108,8 @@ typedef struct {
     Map done;     /* from a type to its counterpart, so that one used twice is built once */
 } Representation;
 
-static int measure_elements(void *context, const Datatype *element, UNUSED int64_t displacement, int64_t count)
+static int measure_elements(void *context, const Datatype *element, UNUSED int64_t displacement,
+                            int64_t count)
 {
     Representation *representation = context;
     int64_t extent = element->external_size;
@@ -159,7 +160,8 @@ static int represent(Representation *representation, const Datatype *type, Datat
     return error;
 }
 
-int datatype_in_representation(const Datatype *type, ElementExtent *extent_of, void *context, Datatype **result)
+int datatype_in_representation(const Datatype *type, ElementExtent *extent_of, void *context,
+                               Datatype **result)
 {
     Representation representation = {.extent_of = extent_of, .context = context};
     const int error = represent(&representation, type, result);

@@ -31,7 +31,8 @@ static void write_word(Writer *writer, int64_t word)
 static void write_piece(Writer *writer, const Piece *piece)
 {
     write_word(writer, piece->shift);
-    write_word(writer, piece->loop ? -(int64_t)map_find(&writer->numbers, (uintptr_t)piece->loop) : piece->size);
+    write_word(writer,
+               piece->loop ? -(int64_t)map_find(&writer->numbers, (uintptr_t)piece->loop) : piece->size);
 }
 
 static bool write_loop(Writer *writer, const Loop *loop)
@@ -97,7 +98,8 @@ typedef struct {
     int64_t loop_count;
 } Reader;
 
-#define error_malformed() error_new(MPI_ERR_TYPE, "a datatype's description from another process is malformed")
+#define error_malformed() \
+    error_new(MPI_ERR_TYPE, "a datatype's description from another process is malformed")
 
 static int64_t read_word(Reader *reader)
 {

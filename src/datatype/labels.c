@@ -46,7 +46,8 @@ int labels_copy_attributes(Datatype *from, Datatype *to)
         return MPI_SUCCESS;
     const int error = labels_make(to);
     return error ? error
-                 : attributes_copy(&labels_of(from)->attributes, datatype_handle(from), &labels_of(to)->attributes);
+                 : attributes_copy(&labels_of(from)->attributes, datatype_handle(from),
+                                   &labels_of(to)->attributes);
 }
 
 int labels_delete_attributes(Datatype *type)
@@ -103,7 +104,8 @@ int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_v
     Datatype *type;
     int error = datatype_check(datatype, "datatype", &type);
     if (!error)
-        error = attribute_get(&labels_of(type)->attributes, OBJECT_DATATYPE, type_keyval, attribute_val, flag);
+        error =
+            attribute_get(&labels_of(type)->attributes, OBJECT_DATATYPE, type_keyval, attribute_val, flag);
     return error_raise(error, __func__);
 }
 MPI_ALIAS(MPI_Type_get_attr);

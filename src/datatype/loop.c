@@ -116,8 +116,9 @@ int loop_repeat(Piece body, int64_t count, int64_t stride, Piece *result)
 
     const Loop *inner = body.loop;
     int64_t period, turns;
-    if (inner && inner->kind == LOOP_STRIDED && !__builtin_mul_overflow(inner->count, inner->stride, &period) &&
-        period == stride && !__builtin_mul_overflow(inner->count, count, &turns)) {
+    if (inner && inner->kind == LOOP_STRIDED &&
+        !__builtin_mul_overflow(inner->count, inner->stride, &period) && period == stride &&
+        !__builtin_mul_overflow(inner->count, count, &turns)) {
         Piece inner_body = inner->body;
         inner_body.shift = body.shift;
         return loop_repeat(inner_body, turns, inner->stride, result);
@@ -131,8 +132,8 @@ int loop_repeat(Piece body, int64_t count, int64_t stride, Piece *result)
     loop->body = piece_retain(body);
     loop->body.shift = 0;
     int64_t last;
-    const bool fits = !__builtin_mul_overflow(count - 1, stride, &last) && loop_account(&whole, &body, 0, 1) &&
-                      loop_account(&whole, &body, stride, 1) &&
+    const bool fits = !__builtin_mul_overflow(count - 1, stride, &last) &&
+                      loop_account(&whole, &body, 0, 1) && loop_account(&whole, &body, stride, 1) &&
                       (count == 2 || loop_account(&whole, &body, last, count - 2));
     return piece_deliver(whole, fits, result);
 }

@@ -81,8 +81,8 @@ static void copy_strided(uintptr_t to, int64_t to_step, uintptr_t from, int64_t 
         copy_row(to, to_step, from, from_step, count, 1, 1);
 }
 
-static ALWAYS_INLINE void copy_places(uintptr_t memory, const int64_t *places, uintptr_t packed, int64_t count,
-                                      size_t size, Direction direction)
+static ALWAYS_INLINE void copy_places(uintptr_t memory, const int64_t *places, uintptr_t packed,
+                                      int64_t count, size_t size, Direction direction)
 {
     if (direction == PACK)
         for (int64_t i = 0; i < count; i++, packed += size)
@@ -92,8 +92,8 @@ static ALWAYS_INLINE void copy_places(uintptr_t memory, const int64_t *places, u
             copy_block(memory + places[i], packed, size);
 }
 
-static void copy_indexed(uintptr_t memory, const int64_t *places, uintptr_t packed, int64_t count, size_t size,
-                         Direction direction)
+static void copy_indexed(uintptr_t memory, const int64_t *places, uintptr_t packed, int64_t count,
+                         size_t size, Direction direction)
 {
     if (size == 8)
         copy_places(memory, places, packed, count, 8, direction);
@@ -116,8 +116,9 @@ static ALWAYS_INLINE void move_whole(const Piece *piece, uintptr_t memory, uintp
 }
 
 /* Whole turns [first, first + count) of a strided or indexed loop. */
-static ALWAYS_INLINE void move_turns(const Piece *body, int64_t stride, const int64_t *places, uintptr_t memory,
-                                     uintptr_t packed, int64_t first, int64_t count, Direction direction)
+static ALWAYS_INLINE void move_turns(const Piece *body, int64_t stride, const int64_t *places,
+                                     uintptr_t memory, uintptr_t packed, int64_t first, int64_t count,
+                                     Direction direction)
 {
     if (!places)
         move_row(body, (Row){memory + first * stride, packed, stride, body->size}, count, direction);
@@ -159,9 +160,11 @@ static void move_row(const Piece *piece, Row row, int64_t count, Direction direc
     row.memory += piece->shift;
     if (!loop) {
         if (direction == PACK)
-            copy_strided(row.packed, row.packed_step, row.memory, row.memory_step, count, (size_t)piece->size);
+            copy_strided(row.packed, row.packed_step, row.memory, row.memory_step, count,
+                         (size_t)piece->size);
         else
-            copy_strided(row.memory, row.memory_step, row.packed, row.packed_step, count, (size_t)piece->size);
+            copy_strided(row.memory, row.memory_step, row.packed, row.packed_step, count,
+                         (size_t)piece->size);
         return;
     }
     const bool across = count >= FEW_TURNS && piece->size <= TOGETHER_BYTES / FEW_TURNS &&
@@ -197,7 +200,8 @@ static void move_range(const Piece *body, int64_t stride, const int64_t *places,
             turn += turns;
         } else {
             moved = size < body->size - offset ? size : body->size - offset;
-            move_part(body, memory + (places ? places[turn] : turn * stride), packed, offset, moved, direction);
+            move_part(body, memory + (places ? places[turn] : turn * stride), packed, offset, moved,
+                      direction);
             offset = 0;
             turn++;
         }
@@ -237,7 +241,9 @@ void loop_pack(const Piece *body, int64_t stride, const void *base, size_t offse
     move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size, PACK);
 }
 
-void loop_unpack(const Piece *body, int64_t stride, void *base, size_t offset, size_t size, const void *packed)
+void loop_unpack(const Piece *body, int64_t stride, void *base, size_t offset, size_t size,
+                 const void *packed)
 {
-    move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size, UNPACK);
+    move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size,
+               UNPACK);
 }

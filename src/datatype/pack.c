@@ -20,7 +20,8 @@ static int datarep_check(const char *datarep)
     if (!datarep)
         return error_null("datarep");
     if (strcmp(datarep, "external32") != 0)
-        return error_new(MPI_ERR_UNSUPPORTED_DATAREP, "datarep is \"%.64s\", but only \"external32\" can be packed", datarep);
+        return error_new(MPI_ERR_UNSUPPORTED_DATAREP,
+                         "datarep is \"%.64s\", but only \"external32\" can be packed", datarep);
     return MPI_SUCCESS;
 }
 
@@ -87,63 +88,71 @@ static int convert_narrow(const Packing *packing, Direction direction, int *posi
     return error;
 }
 
-static int convert_external(const char *datarep, const Packing *packing, Direction direction, int64_t *position,
-                            const char *function)
+static int convert_external(const char *datarep, const Packing *packing, Direction direction,
+                            int64_t *position, const char *function)
 {
     const int error = datarep_check(datarep);
     return error_raise(error ? error : convert(packing, FORM_EXTERNAL, direction, position), function);
 }
 
-int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position, MPI_Comm comm)
+int PMPI_Pack(const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, int outsize, int *position,
+              MPI_Comm comm)
 {
     const Packing packing = {inbuf, incount, datatype, outbuf, outsize};
     return convert_narrow(&packing, PACK, position, comm, __func__);
 }
 MPI_ALIAS(MPI_Pack);
 
-int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position, MPI_Comm comm)
+int PMPI_Pack_c(const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize,
+                MPI_Count *position, MPI_Comm comm)
 {
     const Packing packing = {inbuf, incount, datatype, outbuf, outsize};
     return convert_native(&packing, PACK, position, comm, __func__);
 }
 MPI_ALIAS(MPI_Pack_c);
 
-int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount, MPI_Datatype datatype, MPI_Comm comm)
+int PMPI_Unpack(const void *inbuf, int insize, int *position, void *outbuf, int outcount,
+                MPI_Datatype datatype, MPI_Comm comm)
 {
     const Packing packing = {outbuf, outcount, datatype, inbuf, insize};
     return convert_narrow(&packing, UNPACK, position, comm, __func__);
 }
 MPI_ALIAS(MPI_Unpack);
 
-int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype, MPI_Comm comm)
+int PMPI_Unpack_c(const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount,
+                  MPI_Datatype datatype, MPI_Comm comm)
 {
     const Packing packing = {outbuf, outcount, datatype, inbuf, insize};
     return convert_native(&packing, UNPACK, position, comm, __func__);
 }
 MPI_ALIAS(MPI_Unpack_c);
 
-int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype, void *outbuf, MPI_Aint outsize, MPI_Aint *position)
+int PMPI_Pack_external(const char *datarep, const void *inbuf, int incount, MPI_Datatype datatype,
+                       void *outbuf, MPI_Aint outsize, MPI_Aint *position)
 {
     const Packing packing = {inbuf, incount, datatype, outbuf, outsize};
     return convert_external(datarep, &packing, PACK, position, __func__);
 }
 MPI_ALIAS(MPI_Pack_external);
 
-int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype, void *outbuf, MPI_Count outsize, MPI_Count *position)
+int PMPI_Pack_external_c(const char *datarep, const void *inbuf, MPI_Count incount, MPI_Datatype datatype,
+                         void *outbuf, MPI_Count outsize, MPI_Count *position)
 {
     const Packing packing = {inbuf, incount, datatype, outbuf, outsize};
     return convert_external(datarep, &packing, PACK, position, __func__);
 }
 MPI_ALIAS(MPI_Pack_external_c);
 
-int PMPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize, MPI_Aint *position, void *outbuf, int outcount, MPI_Datatype datatype)
+int PMPI_Unpack_external(const char *datarep, const void *inbuf, MPI_Aint insize, MPI_Aint *position,
+                         void *outbuf, int outcount, MPI_Datatype datatype)
 {
     const Packing packing = {outbuf, outcount, datatype, inbuf, insize};
     return convert_external(datarep, &packing, UNPACK, position, __func__);
 }
 MPI_ALIAS(MPI_Unpack_external);
 
-int PMPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position, void *outbuf, MPI_Count outcount, MPI_Datatype datatype)
+int PMPI_Unpack_external_c(const char *datarep, const void *inbuf, MPI_Count insize, MPI_Count *position,
+                           void *outbuf, MPI_Count outcount, MPI_Datatype datatype)
 {
     const Packing packing = {outbuf, outcount, datatype, inbuf, insize};
     return convert_external(datarep, &packing, UNPACK, position, __func__);

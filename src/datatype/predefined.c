@@ -4,7 +4,8 @@
 
 #include <limits.h>
 
-_Static_assert(sizeof(long) == 8 && sizeof(MPI_Aint) == 8 && sizeof(wchar_t) == 4 && sizeof(long double) == 16,
+_Static_assert(sizeof(long) == 8 && sizeof(MPI_Aint) == 8 && sizeof(wchar_t) == 4 &&
+                   sizeof(long double) == 16,
                "the table is for LP64 platforms");
 
 #define NUMBER_CHAR (CHAR_MIN < 0 ? NUMBER_INT8 : NUMBER_UINT8)
@@ -15,7 +16,10 @@ typedef struct {
     uint8_t family, number, external_size;
 } BasicRow;
 
-#define BASIC(handle, family, number, external_size) {handle, #handle, FAMILY_##family, NUMBER_##number, external_size}
+#define BASIC(handle, family, number, external_size)                     \
+    {                                                                    \
+        handle, #handle, FAMILY_##family, NUMBER_##number, external_size \
+    }
 
 /* The standard keeps MPI_CHAR out of reductions, but programs use it there, and other libraries let them. */
 static const BasicRow basic_rows[] = {
@@ -88,7 +92,10 @@ typedef struct {
     MPI_Datatype value, index;
 } PairRow;
 
-#define PAIR(handle, value, index) {handle, #handle, value, index}
+#define PAIR(handle, value, index)    \
+    {                                 \
+        handle, #handle, value, index \
+    }
 
 static const PairRow pair_rows[] = {
     PAIR(MPI_FLOAT_INT, MPI_FLOAT, MPI_INT),
@@ -107,9 +114,10 @@ static Datatype basic_types[COUNT_OF(basic_rows)], pair_types[COUNT_OF(pair_rows
 size_t number_size(Number number)
 {
     static const uint8_t sizes[NUMBER_KINDS] = {
-        [NUMBER_INT8] = 1,   [NUMBER_INT16] = 2,  [NUMBER_INT32] = 4,  [NUMBER_INT64] = 8, [NUMBER_INT128] = 16,
-        [NUMBER_UINT8] = 1,  [NUMBER_UINT16] = 2, [NUMBER_UINT32] = 4, [NUMBER_UINT64] = 8, [NUMBER_HALF] = 2,
-        [NUMBER_FLOAT] = 4,  [NUMBER_DOUBLE] = 8, [NUMBER_EXTENDED] = 16, [NUMBER_QUAD] = 16};
+        [NUMBER_INT8] = 1,      [NUMBER_INT16] = 2, [NUMBER_INT32] = 4,  [NUMBER_INT64] = 8,
+        [NUMBER_INT128] = 16,   [NUMBER_UINT8] = 1, [NUMBER_UINT16] = 2, [NUMBER_UINT32] = 4,
+        [NUMBER_UINT64] = 8,    [NUMBER_HALF] = 2,  [NUMBER_FLOAT] = 4,  [NUMBER_DOUBLE] = 8,
+        [NUMBER_EXTENDED] = 16, [NUMBER_QUAD] = 16};
     return number < NUMBER_KINDS ? sizes[number] : 0;
 }
 
@@ -117,7 +125,8 @@ const char *datatype_standard_name(const Datatype *type)
 {
     if (type->object.destroy)
         return NULL;
-    return type->family == FAMILY_PAIR ? pair_rows[type - pair_types].name : basic_rows[type - basic_types].name;
+    return type->family == FAMILY_PAIR ? pair_rows[type - pair_types].name
+                                       : basic_rows[type - basic_types].name;
 }
 
 MPI_Datatype datatype_named_pair(MPI_Datatype value, MPI_Datatype index)
@@ -170,7 +179,8 @@ __attribute__((constructor)) static void datatypes_define(void)
         basic_define(&basic_types[i], &basic_rows[i]);
     for (size_t i = 0; i < COUNT_OF(pair_rows); i++) {
         const PairRow *row = &pair_rows[i];
-        if (datatype_build_pair(&pair_types[i], datatype_predefined(row->value), datatype_predefined(row->index)))
+        if (datatype_build_pair(&pair_types[i], datatype_predefined(row->value),
+                                datatype_predefined(row->index)))
             result_fatal("out of memory while loading the library");
         object_predefine(&pair_types[i].object, OBJECT_DATATYPE, row->handle);
     }

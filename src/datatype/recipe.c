@@ -16,8 +16,8 @@ static int arguments_check(const Argument *arguments, int count, int64_t *total)
             return error_new(MPI_ERR_COUNT, "the length of %s (count or ndims) is %lld, which is negative",
                              argument->name, (long long)argument->count);
         if (argument->count > ENTRIES_MAX)
-            return error_new(MPI_ERR_COUNT, "the length of %s is %lld, which no array can have", argument->name,
-                             (long long)argument->count);
+            return error_new(MPI_ERR_COUNT, "the length of %s is %lld, which no array can have",
+                             argument->name, (long long)argument->count);
         if (argument->count && !argument->values)
             return error_null(argument->name);
         *total += argument->count;
@@ -62,13 +62,14 @@ int recipe_new(int combiner, const Argument *arguments, int argument_count, cons
         return error;
     if (type_count && !types)
         return error_null("array_of_types");
-    Recipe *recipe =
-        memory_alloc(sizeof *recipe + (size_t)total * sizeof(int64_t) + (size_t)type_count * sizeof(Datatype *));
+    Recipe *recipe = memory_alloc(sizeof *recipe + (size_t)total * sizeof(int64_t) +
+                                  (size_t)type_count * sizeof(Datatype *));
     if (!recipe)
         return error_no_memory();
 
     int64_t *values = (int64_t *)(recipe + 1);
-    *recipe = (Recipe){.combiner = combiner, .field_count = argument_count, .types = (Datatype **)(values + total)};
+    *recipe =
+        (Recipe){.combiner = combiner, .field_count = argument_count, .types = (Datatype **)(values + total)};
     for (int i = 0; i < argument_count; values += arguments[i++].count) {
         argument_widen(&arguments[i], values);
         recipe->fields[i] = (Field){arguments[i].kind, arguments[i].count, values};
@@ -107,7 +108,8 @@ static int envelope_find(MPI_Datatype handle, bool large, Envelope *envelope)
     for (int i = 0; recipe && i < recipe->field_count; i++)
         envelope->lengths[recipe->fields[i].kind] += recipe->fields[i].count;
     if (!large && (envelope->lengths[FIELD_COUNT] || envelope->lengths[FIELD_INT] > INT32_MAX))
-        return error_new(MPI_ERR_TYPE, "datatype was made with large counts, so it needs this call's _c form");
+        return error_new(MPI_ERR_TYPE,
+                         "datatype was made with large counts, so it needs this call's _c form");
     return MPI_SUCCESS;
 }
 
@@ -195,7 +197,8 @@ int PMPI_Type_get_contents(MPI_Datatype datatype, int max_integers, int max_addr
 {
     const int64_t room[] = {max_integers, max_addresses, 0};
     void *const arrays[] = {array_of_integers, array_of_addresses, NULL};
-    return error_raise(contents_get(datatype, false, room, max_datatypes, arrays, array_of_datatypes), __func__);
+    return error_raise(contents_get(datatype, false, room, max_datatypes, arrays, array_of_datatypes),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_get_contents);
 
@@ -206,6 +209,7 @@ int PMPI_Type_get_contents_c(MPI_Datatype datatype, MPI_Count max_integers, MPI_
 {
     const int64_t room[] = {max_integers, max_addresses, max_large_counts};
     void *const arrays[] = {array_of_integers, array_of_addresses, array_of_large_counts};
-    return error_raise(contents_get(datatype, true, room, max_datatypes, arrays, array_of_datatypes), __func__);
+    return error_raise(contents_get(datatype, true, room, max_datatypes, arrays, array_of_datatypes),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_get_contents_c);

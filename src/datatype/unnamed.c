@@ -91,8 +91,8 @@ static int real_kind_create(int combiner, int p, int r, MPI_Datatype *newtype)
         if (p <= kinds[i].precision && r <= kinds[i].range)
             return kind_create(combiner, arguments, 2,
                                combiner == MPI_COMBINER_F90_REAL ? kinds[i].real : kinds[i].complex, newtype);
-    return error_new(MPI_ERR_ARG, "p is %d and r is %d, but no type has more than 33 digits or a range above 4931",
-                     p, r);
+    return error_new(MPI_ERR_ARG,
+                     "p is %d and r is %d, but no type has more than 33 digits or a range above 4931", p, r);
 }
 
 int PMPI_Type_create_f90_real(int p, int r, MPI_Datatype *newtype)
@@ -112,7 +112,8 @@ static int integer_kind_create(int r, MPI_Datatype *newtype)
     static const struct {
         int range;
         MPI_Datatype type;
-    } kinds[] = {{2, MPI_INTEGER1}, {4, MPI_INTEGER2}, {9, MPI_INTEGER4}, {18, MPI_INTEGER8}, {38, MPI_INTEGER16}};
+    } kinds[] = {
+        {2, MPI_INTEGER1}, {4, MPI_INTEGER2}, {9, MPI_INTEGER4}, {18, MPI_INTEGER8}, {38, MPI_INTEGER16}};
     const Argument argument = {"r", FIELD_INT, 1, &r};
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (r <= kinds[i].range)

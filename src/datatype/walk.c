@@ -86,7 +86,8 @@ bool datatype_runs_next(RunCursor *cursor, Run *run)
     return true;
 }
 
-static bool note_displacement(void *context, int64_t displacement, UNUSED int64_t size, UNUSED ElementId element)
+static bool note_displacement(void *context, int64_t displacement, UNUSED int64_t size,
+                              UNUSED ElementId element)
 {
     *(int64_t *)context = displacement;
     return false;
@@ -130,8 +131,8 @@ typedef struct {
 static Length length_within(const Piece *piece, Length limit)
 {
     const Loop *loop = piece->loop;
-    const Length unit = loop ? (Length){piece->size, loop->elements}
-                             : (Length){datatype_of_element(piece->element)->size, 1};
+    const Length unit =
+        loop ? (Length){piece->size, loop->elements} : (Length){datatype_of_element(piece->element)->size, 1};
     const int64_t by_bytes = limit.bytes / unit.bytes, by_elements = limit.elements / unit.elements;
     const int64_t turns = by_bytes < by_elements ? by_bytes : by_elements;
     Length done = {turns * unit.bytes, turns * unit.elements};
@@ -144,7 +145,8 @@ static Length length_within(const Piece *piece, Length limit)
         done.bytes += last->size;
         done.elements += piece_elements(last++);
     }
-    const Length rest = length_within(last, (Length){limit.bytes - done.bytes, limit.elements - done.elements});
+    const Length rest =
+        length_within(last, (Length){limit.bytes - done.bytes, limit.elements - done.elements});
     return (Length){done.bytes + rest.bytes, done.elements + rest.elements};
 }
 

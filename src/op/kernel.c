@@ -15,8 +15,16 @@ enum { PIECE_BYTES = 4096 };
 /* The values of STRAND_REDUCE_VECTORS. */
 enum { VECTORS_WIDEST, VECTORS_AVX2, VECTORS_PORTABLE };
 
-#define SIGNED_ROW(bits) {[OP_SUM] = SUM_U##bits, PROD_U##bits, MIN_I##bits, MAX_I##bits, BITS_AND, BITS_OR, BITS_XOR, LAND_U##bits, LOR_U##bits, LXOR_U##bits}
-#define UNSIGNED_ROW(bits) {[OP_SUM] = SUM_U##bits, PROD_U##bits, MIN_U##bits, MAX_U##bits, BITS_AND, BITS_OR, BITS_XOR, LAND_U##bits, LOR_U##bits, LXOR_U##bits}
+#define SIGNED_ROW(bits)                                                                             \
+    {                                                                                                \
+        [OP_SUM] = SUM_U##bits, PROD_U##bits, MIN_I##bits, MAX_I##bits, BITS_AND, BITS_OR, BITS_XOR, \
+        LAND_U##bits, LOR_U##bits, LXOR_U##bits                                                      \
+    }
+#define UNSIGNED_ROW(bits)                                                                           \
+    {                                                                                                \
+        [OP_SUM] = SUM_U##bits, PROD_U##bits, MIN_U##bits, MAX_U##bits, BITS_AND, BITS_OR, BITS_XOR, \
+        LAND_U##bits, LOR_U##bits, LXOR_U##bits                                                      \
+    }
 
 static const uint8_t vector_ops[NUMBER_KINDS][OP_CODES] = {
     [NUMBER_INT8] = SIGNED_ROW(8),
@@ -128,19 +136,21 @@ static const void *packed_view(const Buffer *buffer, size_t offset, size_t size,
 }
 
 /* `a` is read from its start, and the others from `offset`. */
-static void combine_scattered(OpKernel kernel, const Buffer *a, const Buffer *b, const Buffer *out, size_t offset,
-                              size_t size)
+static void combine_scattered(OpKernel kernel, const Buffer *a, const Buffer *b, const Buffer *out,
+                              size_t offset, size_t size)
 {
     OWN_LINE char x[PIECE_BYTES], y[PIECE_BYTES];
     const size_t element = op_kernel_size(kernel), most = element ? PIECE_BYTES / element * element : 0;
     for (size_t done = 0; most && done < size; done += most) {
         const size_t part = size_min(most, size - done);
-        op_kernel_combine(kernel, packed_view(a, done, part, x), packed_view(b, offset + done, part, y), y, part);
+        op_kernel_combine(kernel, packed_view(a, done, part, x), packed_view(b, offset + done, part, y), y,
+                          part);
         buffer_write(out, offset + done, part, y);
     }
 }
 
-void op_kernel_accumulate(OpKernel kernel, const void *packed, const Buffer *target, size_t offset, size_t size)
+void op_kernel_accumulate(OpKernel kernel, const void *packed, const Buffer *target, size_t offset,
+                          size_t size)
 {
     const OpCode code = op_kernel_code(kernel);
     if (code == OP_NO_OP || size == 0)

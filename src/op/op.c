@@ -22,10 +22,11 @@ static const struct {
     char name[12];
     int families;
 } rows[OP_CODES] = {
-    OPERATION(SUM, ARITHMETIC), OPERATION(PROD, ARITHMETIC), OPERATION(MIN, ORDERED), OPERATION(MAX, ORDERED),
-    OPERATION(BAND, BITS), OPERATION(BOR, BITS), OPERATION(BXOR, BITS),
-    OPERATION(LAND, TRUTHS), OPERATION(LOR, TRUTHS), OPERATION(LXOR, TRUTHS),
-    OPERATION(MINLOC, PAIRS), OPERATION(MAXLOC, PAIRS), OPERATION(REPLACE, EVERY), OPERATION(NO_OP, EVERY),
+    OPERATION(SUM, ARITHMETIC), OPERATION(PROD, ARITHMETIC), OPERATION(MIN, ORDERED),
+    OPERATION(MAX, ORDERED),    OPERATION(BAND, BITS),       OPERATION(BOR, BITS),
+    OPERATION(BXOR, BITS),      OPERATION(LAND, TRUTHS),     OPERATION(LOR, TRUTHS),
+    OPERATION(LXOR, TRUTHS),    OPERATION(MINLOC, PAIRS),    OPERATION(MAXLOC, PAIRS),
+    OPERATION(REPLACE, EVERY),  OPERATION(NO_OP, EVERY),
 };
 
 static Op predefined_ops[OP_CODES];
@@ -56,8 +57,10 @@ static int type_check(const Op *op, const Datatype *type)
     if (LIKELY(type->basic && rows[op->code].families >> type->basic->family & 1) || type->size == 0)
         return MPI_SUCCESS;
     if (!type->basic)
-        return error_new(MPI_ERR_OP, "op is %s, which does not take a datatype that mixes basic types", op->name);
-    return error_new(MPI_ERR_OP, "op is %s, which is not defined for %s", op->name, datatype_label(type->basic));
+        return error_new(MPI_ERR_OP, "op is %s, which does not take a datatype that mixes basic types",
+                         op->name);
+    return error_new(MPI_ERR_OP, "op is %s, which is not defined for %s", op->name,
+                     datatype_label(type->basic));
 }
 
 int op_check_reduction(MPI_Op handle, const Datatype *type, Op **op)

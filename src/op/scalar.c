@@ -89,27 +89,28 @@ static void combine_int128(OpCode code, const char *a, const char *b, char *out,
 
 void scalar_combine(OpCode code, Number number, const char *a, const char *b, char *out, size_t size)
 {
-    static void (*const kernels[NUMBER_KINDS])(OpCode, const char *, const char *, char *, size_t) = {
-        [NUMBER_INT128] = combine_int128,
-        [NUMBER_HALF] = combine_half,
-        [NUMBER_EXTENDED] = combine_extended,
-        [NUMBER_QUAD] = combine_quad};
+    static void (*const kernels[NUMBER_KINDS])(OpCode, const char *, const char *, char *,
+                                               size_t) = {[NUMBER_INT128] = combine_int128,
+                                                          [NUMBER_HALF] = combine_half,
+                                                          [NUMBER_EXTENDED] = combine_extended,
+                                                          [NUMBER_QUAD] = combine_quad};
     kernels[number](code, a, b, out, size);
 }
 
 void complex_multiply(Number number, const char *a, const char *b, char *out, size_t size)
 {
-    static void (*const kernels[NUMBER_KINDS])(const char *, const char *, char *, size_t) = {
-        [NUMBER_HALF] = multiply_half,
-        [NUMBER_FLOAT] = multiply_float,
-        [NUMBER_DOUBLE] = multiply_double,
-        [NUMBER_EXTENDED] = multiply_extended,
-        [NUMBER_QUAD] = multiply_quad};
+    static void (*const kernels[NUMBER_KINDS])(const char *, const char *, char *,
+                                               size_t) = {[NUMBER_HALF] = multiply_half,
+                                                          [NUMBER_FLOAT] = multiply_float,
+                                                          [NUMBER_DOUBLE] = multiply_double,
+                                                          [NUMBER_EXTENDED] = multiply_extended,
+                                                          [NUMBER_QUAD] = multiply_quad};
     kernels[number](a, b, out, size);
 }
 
 /* Reads a number from any address. */
-#define AT(type, address) (((const struct __attribute__((packed, may_alias)) { type value; } *)(address))->value)
+#define AT(type, address) \
+    (((const struct __attribute__((packed, may_alias)) { type value; } *)(address))->value)
 
 static bool half_less(const char *a, const char *b)
 {
@@ -153,18 +154,20 @@ static ALWAYS_INLINE bool number_less(Number number, const char *a, const char *
     }
 }
 
-static ALWAYS_INLINE void pair_loop(bool least, Number value, Number index, size_t value_size, size_t pair_size,
-                                    const char *a, const char *b, char *out, size_t size)
+static ALWAYS_INLINE void pair_loop(bool least, Number value, Number index, size_t value_size,
+                                    size_t pair_size, const char *a, const char *b, char *out, size_t size)
 {
     for (size_t at = 0; at < size; at += pair_size) {
         const char *x = a + at, *y = b + at;
         const bool below = number_less(value, x, y), above = number_less(value, y, x);
-        const bool first = below || above ? below == least : number_less(index, x + value_size, y + value_size);
+        const bool first =
+            below || above ? below == least : number_less(index, x + value_size, y + value_size);
         memmove(out + at, first ? x : y, pair_size);
     }
 }
 
-void pair_combine(OpCode code, Number value, Number index, const char *a, const char *b, char *out, size_t size)
+void pair_combine(OpCode code, Number value, Number index, const char *a, const char *b, char *out,
+                  size_t size)
 {
     const bool least = code == OP_MINLOC;
     if (value == NUMBER_DOUBLE && index == NUMBER_INT32)

@@ -120,7 +120,8 @@ static VECTOR_TARGET ALWAYS_INLINE U64 vector_step(VectorOp op, U64 a, U64 b)
 }
 
 /* What is left after the whole vectors goes through the first lanes, a word at a time. */
-static VECTOR_TARGET ALWAYS_INLINE void vector_loop(VectorOp op, const char *a, const char *b, char *out, size_t size)
+static VECTOR_TARGET ALWAYS_INLINE void vector_loop(VectorOp op, const char *a, const char *b, char *out,
+                                                    size_t size)
 {
     size_t at = 0;
     for (; size - at >= VECTOR_BYTES; at += VECTOR_BYTES) {

@@ -8,6 +8,7 @@ struct Session;
 /* When the user frees a communicator. */
 void buffered_comm_free(struct Comm *comm);
 
-/* From MPI_Session_finalize: the session's buffer and those of its communicators. With NULL, from MPI_Finalize
- * and from the last release of the runtime: the process's buffer and those of the world model. */
+/* From MPI_Session_finalize: the session's buffer and those of its communicators. With NULL, from
+ * MPI_Finalize and from the last release of the runtime: the process's buffer and those of the world model.
+ */
 void buffered_finalize(struct Session *session);
