@@ -1,0 +1,35 @@
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+
+# libmpi.so.12: MPICH's ABI, in a folder of its own, where nothing finds it unless mpiexec is asked to.
+set(folder lib/strand/mpich-abi)
+set(generated native.h translation.h functions.c callbacks.c names.ld)
+file(GLOB description interface/*.txt generator/*.py)
+add_custom_command(OUTPUT ${generated} DEPENDS ${description} COMMENT "Generating the translation of MPICH's ABI"
+                   COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generator/mpich.py .)
+
+add_library(mpich_abi SHARED mpich/adjusted.c mpich/runtime.c mpich/symbols.c ${generated})
+target_include_directories(mpich_abi PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
+target_compile_options(mpich_abi PRIVATE -fno-semantic-interposition)
+target_link_libraries(mpich_abi PRIVATE mpi_abi ${CMAKE_DL_LIBS})
+# No symbol shows that libmpi_abi is needed. The old kind of run path comes before LD_LIBRARY_PATH, where
+# MPICH's own libmpi_abi may well be.
+target_link_options(mpich_abi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/names.ld
+                    LINKER:--no-as-needed,--disable-new-dtags,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/mpich/exports.map)
+set_target_properties(mpich_abi PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LINK_DEPENDS_NO_SHARED ON
+                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+                      BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../..)
+# Thousands of one-line functions, none on a fast path.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/callbacks.c PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
+
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+file(CREATE_LINK libmpi.so.12 ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 SYMBOLIC)
+install(TARGETS mpich_abi LIBRARY DESTINATION ${folder} NAMELINK_SKIP)
+install(FILES ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 DESTINATION ${folder})
+
+# Rewrites the two generated files that are kept in the repository.
+add_custom_target(refresh
+  COMMAND Python3::Interpreter -B src/abi/generator/header.py > include/mpi.h.new
+  COMMAND ${CMAKE_COMMAND} -E copy_if_different include/mpi.h.new include/mpi.h
+  COMMAND ${CMAKE_COMMAND} -E rm include/mpi.h.new
+  COMMAND strand_info --markdown > docs/settings.md
+  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})

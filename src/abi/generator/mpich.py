@@ -1,0 +1,301 @@
+"""Writes the generated part of libmpi.so.12, which offers MPICH's ABI over the standard one.
+
+A name that ends in _in turns a value of MPICH's into ours, and one that ends in _out does the reverse.
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from interface import Family, Function, Parameter, c_type, read_chapters, read_families, read_functions, sections
+
+NOTICE = "/* Generated from src/abi/interface by src/abi/generator/mpich.py. */"
+CALLBACK_SLOTS = 128
+FLAGS = ("assertion", "access_mode")
+
+FAMILIES = {family.name: family for family in read_families()}
+HANDLES = [name for name, family in FAMILIES.items() if family.kind == "handle" and not name.startswith("T_")]
+CALLBACKS = {callback.name: callback for callback in read_chapters()[0].functions}
+FUNCTIONS = read_functions()
+EXPORTS = {line.split()[0]: line.split()[1] for _, _, lines in sections("mpich.txt") for line in lines}
+
+
+def family_of(parameter: Parameter) -> str | None:
+    """The name that the parameter's _in and _out functions start with, if it needs any."""
+    names = [parameter.type, *parameter.notes]
+    return next((name for name in names if name in HANDLES or is_numbers(name)), None)
+
+
+def is_numbers(name: str) -> bool:
+    return name in FAMILIES and FAMILIES[name].kind != "handle"
+
+
+def length_of(parameter: Parameter) -> str | None:
+    return next((note.removeprefix("length=") for note in parameter.notes if note.startswith("length=")), None)
+
+
+def mpich_type(name: str) -> str:
+    if name in CALLBACKS or name in ("Status", "File"):
+        return f"Mpich{name}"
+    return "int" if name in HANDLES or is_numbers(name) else c_type(name)
+
+
+def parameter_list(function: Function, mpich: bool) -> str:
+    texts = [each.declaration(mpich_type(each.type) if mpich else None) for each in function.parameters]
+    return ", ".join(texts + ["..."] * function.variadic) or "void"
+
+
+def pairs_of(family: Family) -> dict[int, int]:
+    """MPICH's values to ours, closed into a permutation: so no invalid value becomes a valid one."""
+    pairs = {int(each.mpich, 0): int(each.value, 0) for each in family.constants if each.mpich}
+    pairs.update(zip(sorted(set(pairs.values()) - set(pairs)), sorted(set(pairs) - set(pairs.values()))))
+    return {theirs: ours for theirs, ours in pairs.items() if theirs != ours}
+
+
+def number_converter(family: Family, name: str, pairs: dict[int, int]) -> Iterator[str]:
+    kind = {"buffer": "intptr_t", "displacement": "MPI_Offset"}.get(family.name, "int")
+    yield f"static inline {kind} {name}({kind} value)\n{{"
+    if family.name in FLAGS:
+        moved = " | ".join(f"(value & {old} ? {new} : 0)" for old, new in pairs.items())
+        yield f"    return (value & ~{sum(pairs)}) | {moved};\n}}\n"
+        return
+    yield f"    if (LIKELY(value < {min(pairs)} || value > {max(pairs)}))\n        return value;"
+    yield "    switch (value) {"
+    yield from (f"    case {old}: return {new};" for old, new in pairs.items())
+    yield "    default: return value;\n    }\n}\n"
+
+
+def handle_converter(family: Family) -> Iterator[str]:
+    """A predefined handle is found by its low byte, or failing that by comparing."""
+    name = family.name
+    values = {each.mpich: each.value for each in family.constants if each.mpich}
+    by_byte = {int(theirs, 0) & 0xFF: (theirs, ours) for theirs, ours in values.items()} if len(values) > 4 else {}
+    yield f"static ALWAYS_INLINE MPI_{name} {name}_in(int handle)\n{{"
+    yield "    if ((unsigned)handle < CACHED_HANDLES)\n        return cached_object(handle);"
+    if by_byte:
+        rows = ", ".join(f"[{byte}] = {{{theirs}, {ours}}}" for byte, (theirs, ours) in by_byte.items())
+        yield f"    static const unsigned pairs[256][2] = {{{rows}}};"
+        yield "    if (LIKELY(pairs[handle & 0xff][0] == (unsigned)handle))"
+        yield f"        return (MPI_{name})(uintptr_t)pairs[handle & 0xff][1];"
+    for theirs, ours in values.items():
+        if (theirs, ours) not in by_byte.values():
+            yield f"    if ((unsigned)handle == {theirs})\n        return (MPI_{name}){ours};"
+    yield f"    return uncached_object(handle);\n}}\n"
+    yield f"static ALWAYS_INLINE int {name}_out(MPI_{name} handle)\n{{\n    return handle_out(handle);\n}}\n"
+
+
+@dataclass
+class Steps:
+    """The statements round one call, and its arguments."""
+
+    before: list[str] = field(default_factory=list)
+    allocated: list[str] = field(default_factory=list)
+    filling: list[str] = field(default_factory=list)
+    arguments: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+def pass_array(parameter: Parameter, length: str, steps: Steps) -> None:
+    name, family, ours = parameter.name, family_of(parameter), f"our_{parameter.name}"
+    theirs = f"statuses_given({name})" if parameter.type == "Status" else name
+    each = f"for (int64_t i = 0; i < {name}_length; i++)"
+    steps.before += [
+        f"{c_type(parameter.type)} {name}_near[NEAR_ELEMENTS];",
+        f"const int64_t {name}_length = {theirs} ? {length} : 0;",
+        f"{c_type(parameter.type)} *const {ours} = array_take({name}_near, {name}_length, sizeof *{ours});",
+    ]
+    steps.allocated.append(ours)
+    steps.arguments.append(f"{theirs} ? {ours} : NULL")
+    if parameter.type == "Status":
+        steps.filling.append(f"{each} status_blank(&{ours}[i]);")
+        steps.after.append(f"{each} status_store(&{name}[i], &{ours}[i]);")
+    elif parameter.const or "inout" in parameter.notes:
+        steps.filling.append(f"{each} {ours}[i] = {family}_in({name}[i]);")
+        if not parameter.const:
+            steps.after.append(f"{each} {store_null(parameter, f'{name}[i]', f'{ours}[i]')}")
+    else:
+        steps.filling.append(f"{each} {ours}[i] = 0;")
+        written = f"{ours}[i]" if parameter.type in HANDLES else "outcome == MPI_SUCCESS"
+        steps.after.append(f"{each} if ({written}) {name}[i] = {family}_out({ours}[i]);")
+
+
+def store_null(parameter: Parameter, theirs: str, ours: str) -> str:
+    """A handle that goes in and out either stays or becomes null. Another thread may be reading one that stays."""
+    null = FAMILIES[parameter.type].constants[0]
+    return f"if ({ours} == MPI_{null.name}) {theirs} = {null.mpich};"
+
+
+def pass_status(parameter: Parameter, steps: Steps) -> None:
+    name, ours = parameter.name, f"our_{parameter.name}"
+    read = parameter.const or "inout" in parameter.notes
+    steps.before.append(f"MPI_Status {ours};")
+    steps.before.append(f"if (statuses_given({name})) " + (f"status_load(&{ours}, {name});" if read else f"status_blank(&{ours});"))
+    steps.arguments.append(f"statuses_given({name}) ? &{ours} : NULL")
+    if not parameter.const:
+        steps.after.append(f"if (statuses_given({name})) status_store({name}, &{ours});")
+
+
+def pass_pointer(parameter: Parameter, family: str, steps: Steps) -> None:
+    name, ours, is_handle = parameter.name, f"our_{parameter.name}", family in HANDLES
+    read = "inout" in parameter.notes
+    steps.before.append(f"{c_type(parameter.type)} {ours} = {f'{name} ? {family}_in(*{name}) : 0' if read else '0'};")
+    steps.arguments.append(f"{name} ? &{ours} : NULL")
+    if is_handle and read:
+        steps.after.append(f"if ({name}) {{ {store_null(parameter, f'*{name}', ours)} }}")
+    else:
+        written = ours if is_handle else "outcome == MPI_SUCCESS"
+        steps.after.append(f"if ({name} && {written}) *{name} = {family}_out({ours});")
+
+
+def pass_parameter(parameter: Parameter, steps: Steps) -> None:
+    name, family, length = parameter.name, family_of(parameter), length_of(parameter)
+    if length:
+        pass_array(parameter, length, steps)
+    elif parameter.type == "Status":
+        pass_status(parameter, steps)
+    elif parameter.type in CALLBACKS:
+        steps.before.append(f"MPI_{parameter.type} *const our_{name} = {parameter.type}_in({name});")
+        steps.before.append(f"if ({name} && !our_{name}) return refuse_callback();")
+        steps.arguments.append(f"our_{name}")
+    elif "buffer_address" in parameter.notes:
+        steps.arguments.append(name)
+        steps.after.append(f"if (outcome == MPI_SUCCESS) *(void **){name} = (void *)buffer_out((intptr_t)*(void **){name});")
+    elif family == "buffer":
+        steps.arguments.append(f"(void *)buffer_in((intptr_t){name})")
+    elif family and parameter.stars:
+        pass_pointer(parameter, family, steps)
+    elif family and not parameter.brackets:
+        steps.arguments.append(f"{family}_in({name})")
+    elif family:
+        raise ValueError(f"the array {name} needs a length")
+    else:
+        steps.arguments.append(name)
+
+
+def translation(function: Function) -> Iterator[str]:
+    steps = Steps()
+    for parameter in function.parameters:
+        pass_parameter(parameter, steps)
+    release = [f"array_give_back({ours}, {ours.removeprefix('our_')}_near);" for ours in steps.allocated]
+    body = steps.before
+    if steps.allocated:
+        missing = " || ".join(f"!{ours}" for ours in steps.allocated)
+        body.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} return refuse_memory(); }}")
+    body += steps.filling
+    body.append(f"const {c_type(function.result)} outcome = native.{function.name}({', '.join(steps.arguments)});")
+    body += steps.after + release
+    body.append("return result_out(outcome);" if function.result == "int" else "return outcome;")
+    yield f"{prototype(function)}\n{{"
+    yield from (f"    {line}" for line in body)
+    yield "}\n"
+
+
+def prototype(function: Function) -> str:
+    return f"{c_type(function.result)} translated_{function.name}({parameter_list(function, True)})"
+
+
+def callback_body(callback: Function) -> Iterator[str]:
+    """Calls the program's function. The only thing that one passes back in need of translation is a status."""
+    arguments, after = [], []
+    for parameter in callback.parameters:
+        name, family = parameter.name, family_of(parameter)
+        if parameter.type == "Status":
+            yield f"MpichStatus their_{name} = {{0}};\n    if ({name}) status_store(&their_{name}, {name});"
+            after.append(f"if ({name}) status_load({name}, &their_{name});")
+        elif family and parameter.stars:
+            yield f"{mpich_type(parameter.type)} their_{name} = {family}_out(*{name});"
+        else:
+            arguments.append(f"{family}_out({name})" if family else name)
+            continue
+        arguments.append(f"&their_{name}")
+    call = f"((Mpich{callback.name} *)slots_{callback.name}[slot])({', '.join(arguments)});"
+    yield f"const int result = {call}" if callback.result == "int" else call
+    yield from after
+    if callback.result == "int":
+        yield "return error_in(result);"
+
+
+def trampolines(callback: Function) -> Iterator[str]:
+    """Some callbacks carry no state, so each of the program's functions gets one of ours to stand for it."""
+    name, result = callback.name, callback.result
+    fixed = ", ".join(parameter.declaration() for parameter in callback.parameters)
+    passed = ", ".join(parameter.name for parameter in callback.parameters)
+    yield f"static AnyFunction *_Atomic slots_{name}[CALLBACK_SLOTS];\n"
+    yield f"static NOINLINE {result} call_{name}({fixed}, int slot)\n{{"
+    yield from (f"    {line}" for line in callback_body(callback))
+    yield "}\n"
+    for slot in range(CALLBACK_SLOTS):
+        call = f"{'return ' if result == 'int' else ''}call_{name}({passed}, {slot});"
+        yield f"static {result} {name}_{slot}({parameter_list(callback, False)}) {{ {call} }}"
+    yield f"\nMPI_{name} *{name}_in(Mpich{name} *function)\n{{"
+    yield f"    static MPI_{name} *const ours[] = {{{', '.join(f'{name}_{slot}' for slot in range(CALLBACK_SLOTS))}}};"
+    yield f"    const int slot = callback_slot(slots_{name}, (AnyFunction *)function);"
+    yield "    return slot < 0 ? NULL : ours[slot];\n}\n"
+
+
+def translated() -> list[Function]:
+    return [each for each in FUNCTIONS if not each.variadic and not each.name.endswith(("_toint", "_fromint"))]
+
+
+def native_header() -> Iterator[str]:
+    yield f"#pragma once\n\n#include <mpi.h>\n\nenum {{ CALLBACK_SLOTS = {CALLBACK_SLOTS} }};\n\ntypedef struct {{"
+    yield from (f"    __typeof__(PMPI_{each.name}) *{each.name};" for each in FUNCTIONS)
+    yield "} Native;"
+
+
+def translation_header() -> Iterator[str]:
+    yield '#pragma once\n\n#include "src/abi/mpich/runtime.h"\n'
+    everything = [*FUNCTIONS, *CALLBACKS.values()]
+    used = {family_of(parameter) for function in everything for parameter in function.parameters}
+    for name, family in FAMILIES.items():
+        if name in HANDLES and name != "File":
+            yield from handle_converter(family)
+        elif is_numbers(name) and name in (*used, "flavor", "model"):
+            stem, pairs = "error_class" if name == "error" else name, pairs_of(family)
+            yield from number_converter(family, f"{stem}_in", pairs)
+            yield from number_converter(family, f"{stem}_out", {ours: theirs for theirs, ours in pairs.items()})
+    for name, callback in CALLBACKS.items():
+        yield f"typedef {callback.result} Mpich{name}({parameter_list(callback, True)});"
+        yield f"MPI_{name} *{name}_in(Mpich{name} *function);"
+    yield from (f"{prototype(function)};" for function in translated())
+
+
+def functions_source() -> Iterator[str]:
+    yield '#include "src/abi/mpich/lengths.h"\n#include "src/abi/mpich/status.h"\n'
+    yield "const unsigned predefined_out[PREDEFINED_HANDLES] = {"
+    handles = {each.value: each.mpich for name in HANDLES for each in FAMILIES[name].constants}
+    yield from (f"    [{ours}] = {theirs}," for ours, theirs in handles.items())
+    yield "};\n\nconst char native_names[] ="
+    yield from (f'    "PMPI_{each.name}\\0"' for each in FUNCTIONS)
+    yield "    ;\n"
+    for function in translated():
+        yield from translation(function)
+
+
+def callbacks_source() -> Iterator[str]:
+    yield '#include "src/abi/mpich/status.h"\n'
+    for callback in CALLBACKS.values():
+        yield from trampolines(callback)
+
+
+def linker_script() -> Iterator[str]:
+    """C could not give these names, since mpi.h declares them with other types."""
+    for name, target in {**{each.name: f"translated_{each.name}" for each in translated()}, **EXPORTS}.items():
+        yield f"MPI_{name} = {target};\nPMPI_{name} = {target};"
+
+
+def main(folder: Path) -> None:
+    files = {
+        "native.h": native_header(),
+        "translation.h": translation_header(),
+        "functions.c": functions_source(),
+        "callbacks.c": callbacks_source(),
+        "names.ld": linker_script(),
+    }
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join([NOTICE, *lines, ""]))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

@@ -1,0 +1,87 @@
+/* Finds Strand's own functions when the library is loaded, and holds the slow halves of runtime.h. */
+#include "translation.h"
+
+#include <dlfcn.h>
+#include <err.h>
+#include <string.h>
+
+/* MPICH promises that the codes which a program adds lie above its MPI_ERR_LASTCODE, the number before this. */
+enum { ADDED_CODE = 1 << 30 };
+
+Native native;
+void *_Atomic cached_objects[CACHED_HANDLES];
+
+/* This library exports the same names, so those of libmpi_abi have to be asked for through its handle. */
+__attribute__((constructor)) static void find_native_functions(void)
+{
+    void *library = dlopen("libmpi_abi.so.1", RTLD_NOW | RTLD_NOLOAD);
+    char *member = (char *)&native;
+    for (const char *name = native_names; *name; name += strlen(name) + 1, member += sizeof(void *)) {
+        void *function = library ? dlsym(library, name) : NULL;
+        if (!function)
+            errx(127, "Strand's libmpi.so.12 cannot find %s: %s", name, dlerror());
+        memcpy(member, &function, sizeof function);
+    }
+}
+
+/* Strand numbers the objects of all kinds together, so the functions for requests serve for every kind. */
+void *uncached_object(int handle)
+{
+    return native.Request_fromint(handle);
+}
+
+int uncached_handle(void *object)
+{
+    const int integer = native.Request_toint(object);
+    if (integer >= PREDEFINED_HANDLES && integer < CACHED_HANDLES)
+        atomic_store_explicit(&cached_objects[integer], object, memory_order_relaxed);
+    return integer;
+}
+
+static bool is_added_code(int code)
+{
+    const int low = code & ~ADDED_CODE;
+    return low > MPI_ERR_LASTCODE && low != ADDED_CODE - 1;
+}
+
+int error_in(int code)
+{
+    return is_added_code(code) ? code ^ ADDED_CODE : error_class_in(code);
+}
+
+int error_out(int code)
+{
+    return is_added_code(code) ? code ^ ADDED_CODE : error_class_out(code);
+}
+
+int refuse(int error_class, const char *cause)
+{
+    int initialized, finalized;
+    warnx("Strand's libmpi.so.12: %s", cause);
+    native.Initialized(&initialized);
+    native.Finalized(&finalized);
+    if (initialized && !finalized)
+        native.Comm_call_errhandler(MPI_COMM_SELF, error_class);
+    return error_out(error_class);
+}
+
+int refuse_memory(void)
+{
+    return refuse(MPI_ERR_NO_MEM, "out of memory for translating an array");
+}
+
+int refuse_callback(void)
+{
+    _Static_assert(CALLBACK_SLOTS == 128, "the message and the manual give this number");
+    return refuse(MPI_ERR_OTHER, "a program may use at most 128 different functions for each kind of callback");
+}
+
+int callback_slot(AnyFunction *_Atomic slots[CALLBACK_SLOTS], AnyFunction *function)
+{
+    for (int slot = 0; function && slot < CALLBACK_SLOTS; slot++) {
+        AnyFunction *held = slots[slot];
+        if ((!held && atomic_compare_exchange_strong(&slots[slot], &held, function)) || held == function)
+            return slot;
+    }
+    return -1;
+}

@@ -1,0 +1,18 @@
+/* Constants that are symbols in MPICH's ABI. This file cannot include mpi.h, where they are macros. */
+
+/* These have the standard ABI's values, and so need no translation. */
+int *const MPI_UNWEIGHTED = (int *)10;
+int *const MPI_WEIGHTS_EMPTY = (int *)11;
+void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
+
+/* Only a Fortran binding would give these other values. */
+void *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE, *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+
+/* MPI_COMM_DUP_FN, and its like for datatypes and windows. */
+int MPIR_Dup_fn(int handle, int keyval, void *extra_state, void *value, void *copy, int *flag)
+{
+    (void)handle, (void)keyval, (void)extra_state;
+    *(void **)copy = value;
+    *flag = 1;
+    return 0;
+}

@@ -1,0 +1,160 @@
+"""Uses an installation as a user would, after moving it to a path with a space in it.
+
+usage: commands.py BUILD
+"""
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+import unittest
+from pathlib import Path
+
+SOURCE = Path(__file__).resolve().parents[2]
+HELLO = SOURCE / "tests/abi/hello.c"
+BUILD = Path(sys.argv.pop(1)).resolve()
+TEMPORARY = tempfile.TemporaryDirectory()
+WORK = Path(TEMPORARY.name).resolve()
+PREFIX = WORK / "moved here"
+MPICC, MPIEXEC, INFO = (PREFIX / "bin" / name for name in ("mpicc", "mpiexec", "strand_info"))
+
+PROJECT = f"""
+cmake_minimum_required(VERSION 3.22)
+project(hello C)
+find_package(Strand 0.1 REQUIRED)
+add_executable(by_package "{HELLO}")
+target_link_libraries(by_package Strand::mpi)
+find_package(MPI 5.0 REQUIRED)
+add_executable(by_module "{HELLO}")
+target_link_libraries(by_module MPI::MPI_C)
+"""
+
+
+def run(*command: str | Path, status: int | None = 0, **variables: str) -> str:
+    """Returns all that the command prints. A status of None stands for any failure."""
+    environment = {name: value for name, value in os.environ.items() if not name.startswith("STRAND_")}
+    done = subprocess.run(command, env=environment | variables, cwd=WORK, text=True, timeout=120,
+                          stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+    if (done.returncode <= 0) if status is None else (done.returncode != status):
+        raise AssertionError(f"{command} ended with {done.returncode}:\n{done.stdout}")
+    return done.stdout
+
+
+def setUpModule() -> None:
+    run("cmake", "--install", BUILD, "--prefix", WORK / "installed")
+    shutil.move(WORK / "installed", PREFIX)
+
+
+def tearDownModule() -> None:
+    TEMPORARY.cleanup()
+
+
+class GeneratedFiles(unittest.TestCase):
+    ADVICE = "is out of date: run `cmake --build BUILD --target refresh`"
+
+    def test_header_is_current(self) -> None:
+        fresh = run(sys.executable, "-B", SOURCE / "src/abi/generator/header.py")
+        self.assertTrue(fresh == (SOURCE / "include/mpi.h").read_text(), f"include/mpi.h {self.ADVICE}")
+
+    def test_settings_page_is_current(self) -> None:
+        fresh = run(INFO, "--markdown")
+        self.assertTrue(fresh == (SOURCE / "docs/settings.md").read_text(), f"docs/settings.md {self.ADVICE}")
+
+
+class Building(unittest.TestCase):
+    def check_runs(self, program: str) -> None:
+        self.assertEqual(run(MPIEXEC, "-n", "2", WORK / program), "sum 3\n")
+
+    def test_c89_in_two_steps(self) -> None:
+        self.assertEqual(run(MPICC, "-std=c89", "-pedantic", "-Wall", "-Wextra", "-c", HELLO), "")
+        run(MPICC, "hello.o", "-o", "it's $HOME; true")
+        self.check_runs("it's $HOME; true")
+        self.assertIn(str(PREFIX / "lib/libmpi_abi.so.1"), run("ldd", "./it's $HOME; true"))
+
+    def test_cxx(self) -> None:
+        self.assertEqual(run(PREFIX / "bin/mpic++", "-pedantic", "-Wall", "-x", "c++", HELLO, "-o", "cxx"), "")
+        self.check_runs("cxx")
+
+    def test_shown_command_works(self) -> None:
+        run(*shlex.split(run(MPICC, "-show", HELLO, "-o", "shown")))
+        self.check_runs("shown")
+
+    def test_pkg_config(self) -> None:
+        flags = run("pkg-config", "--cflags", "--libs", "strand", PKG_CONFIG_PATH=str(PREFIX / "lib/pkgconfig"))
+        run("cc", HELLO, "-o", "configured", *shlex.split(flags))
+        self.check_runs("configured")
+
+    def test_cmake_package_and_stock_module(self) -> None:
+        (WORK / "CMakeLists.txt").write_text(PROJECT)
+        sanitizers = [flag for flag in shlex.split(run(MPICC, "-showme:link")) if flag.startswith("-f")]
+        run("cmake", "-B", "project", PATH=f"{MPICC.parent}:{os.environ['PATH']}", LDFLAGS=" ".join(sanitizers))
+        run("cmake", "--build", "project")
+        self.assertIn(f"MPIEXEC_EXECUTABLE:FILEPATH={MPIEXEC}", (WORK / "project/CMakeCache.txt").read_text())
+        self.check_runs("project/by_package")
+        self.check_runs("project/by_module")
+
+    def test_mpich_abi_is_installed(self) -> None:
+        for name in ("libmpi.so.12", "libmpich.so.12"):
+            self.assertIn(str(PREFIX), run("ldd", PREFIX / "lib/strand/mpich-abi" / name))
+
+    def test_queries(self) -> None:
+        self.assertEqual(shlex.split(run(MPICC, "--showme:incdirs")), [str(PREFIX / "include")])
+        self.assertEqual(shlex.split(run(BUILD / "bin/mpicc", "--showme:libdirs")), [str(BUILD / "lib")])
+        self.assertNotIn("-lmpi_abi", run(MPICC, "-show", "-c", "a.c"))
+        self.assertIn("-lmpi_abi", run(MPICC, "-link_info"))
+        self.assertRegex(run(MPICC, "-show", STRAND_CC=" ccache  gcc\r"), "^ccache gcc -")
+        self.assertRegex(run(MPICC, "-show", "-cc=clang", STRAND_CC="gcc"), "^clang -")
+        self.assertRegex(run(MPICC, "-show", STRAND_CC=""), "^cc -")
+        self.assertIn("version", run(MPICC, "-v"))
+
+    def test_mistakes(self) -> None:
+        self.assertIn("usage", run(MPICC, status=2))
+        self.assertIn("-showme:lnk is not a query", run(MPICC, "-showme:lnk", status=2))
+        self.assertIn("'no-such-cc'", run(MPICC, "a.c", status=127, STRAND_CC="no-such-cc"))
+        self.assertIn("missing.c", run(MPICC, "missing.c", status=None))
+
+
+class Settings(unittest.TestCase):
+    def test_values_as_people_type_them(self) -> None:
+        for name, typed, meant in [
+            ("STRAND_TRANSPORT", " OFI\r", "ofi"),
+            ("STRAND_TRANSPORT", "", "auto"),
+            ("STRAND_EAGER_BYTES", "2k", "2K"),
+            ("STRAND_UNEXPECTED_BYTES", " 3 GiB ", "3G"),
+            ("STRAND_ENDPOINTS", "010", "10"),
+            ("STRAND_REPORT", "1", "on"),
+            ("STRAND_SINGLE_COPY", "No", "off"),
+        ]:
+            self.assertIn(f"{name} = {meant} ", run(INFO, "--settings", status=0, **{name: typed}))
+
+    def test_mistakes_are_named(self) -> None:
+        for name, typed, words in [
+            ("STRAND_ENDPONTS", "4", "did you mean STRAND_ENDPOINTS?"),
+            ("STRAND_transport", "ofi", "did you mean STRAND_TRANSPORT?"),
+            ("STRAND_TRANSPORT", "ofii", "did you mean 'ofi'?"),
+            ("STRAND_TRANSPORT", "%s%n", "'%s%n'"),
+            ("STRAND_TRANSPORT", "x" * 5000, "5000 characters"),
+            ("STRAND_ENDPOINTS", "65", "from 0 to 64"),
+            ("STRAND_ENDPOINTS", "-1", "from 0 to 64"),
+            ("STRAND_ENDPOINTS", "1.5", "not a whole number"),
+            ("STRAND_SHM_BYTES", "9999999999999G", "must be from"),
+            ("STRAND_LOCK", "mutex", "-DSTRAND_LOCK=mutex"),
+        ]:
+            self.assertIn(words, run(INFO, "--settings", status=1, **{name: typed}))
+
+    def test_a_mistake_stops_a_job(self) -> None:
+        run(MPICC, HELLO, "-o", "stopped")
+        self.assertIn("STRAND_HANG_TIMEOUT?", run("./stopped", status=None, STRAND_HANG_TIMEOUTS="5"))
+
+    def test_strand_info(self) -> None:
+        text = run(INFO)
+        for words in ("MPI 5.0", "STRAND_GRANULARITY", "STRAND_ENDPOINTS", "hardware threads"):
+            self.assertIn(words, text)
+        self.assertRegex(text, r"sockets +scalable endpoints: yes")
+        self.assertIn("usage", run(INFO, "--everything", status=2))
+
+
+if __name__ == "__main__":
+    unittest.main()

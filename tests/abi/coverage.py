@@ -1,0 +1,45 @@
+"""Lists, by chapter, the functions of mpi.h that the library lacks or that no test calls. Fails if any does.
+
+usage: coverage.py BUILD
+"""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+HEADER = Path(__file__).resolve().parents[2] / "include/mpi.h"
+FUNCTIONS_IN_MPI_5 = 664
+
+
+def symbols(options: list[str], files: list[Path]) -> set[str]:
+    if not files:
+        return set()
+    command = ["nm", "--format=just-symbols", *options, *map(str, files)]
+    return set(subprocess.run(command, check=True, capture_output=True, text=True).stdout.split())
+
+
+def declared() -> dict[str, list[str]]:
+    blocks = re.findall(r"(?m)^/\* (.*) \*/\n((?:.+\n)+)", HEADER.read_text())
+    return {title: re.findall(r"(?m)^\w+ (MPI_\w+)\(", block) for title, block in blocks}
+
+
+def main(build: Path) -> int:
+    exported = symbols(["--dynamic", "--defined-only"], [build / "lib/libmpi_abi.so.1"])
+    # The program of MPICH's ABI calls the same names in another library.
+    called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if path.name != "mpich.c.o"])
+    chapters = declared()
+    everything = {name for names in chapters.values() for name in names}
+    faults = {"exported but not declared": sorted(exported - everything - {f"P{name}" for name in everything})}
+    for title, names in chapters.items():
+        faults[f"{title}: not in the library"] = [name for name in names if not {name, f"P{name}"} <= exported]
+        faults[f"{title}: called by no test"] = [name for name in names if name not in called]
+    for fault, names in faults.items():
+        if names:
+            print(f"{fault}: {' '.join(names)}")
+    print(f"{len(everything)} declared, {len(everything & exported)} exported, {len(everything & called)} called by tests")
+    return int(any(faults.values()) or len(everything) != FUNCTIONS_IN_MPI_5)
+
+
+if __name__ == "__main__":
+    sys.exit(main(Path(sys.argv[1])))

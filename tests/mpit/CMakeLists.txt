@@ -1,0 +1,2 @@
+strand_test(variables RANKS 2 PATHS shm ENV STRAND_HANG_TIMEOUT=1000)
+strand_test(events RANKS 2 PATHS shm ENV STRAND_SLEEP_MICROSECONDS=20)
