@@ -7,17 +7,25 @@
 struct Channel {
     /* Guarded by the lock. */
     Lock lock;
-    bool congested; /* the transport holds more for the receiver than STRAND_UNEXPECTED_BYTES */
+    bool congested;         /* the transport holds more for the receiver than STRAND_UNEXPECTED_BYTES */
     _Atomic bool throttled; /* the receiver holds too many unexpected messages; written without the lock */
+    _Atomic uint64_t messages, bytes;
+    ShmWriter shm;
+    uint64_t unread_check_at;  /* the position in the ring before which it cannot be congested */
+    uint64_t numbered_context; /* the last context to take a dense stamp here, and its counter */
+    _Atomic uint64_t *number;
+    uint64_t messages_when_polled;
 
     /* Fixed. */
     uint8_t local_endpoint, remote_endpoint;
     struct NetChannel *net; /* NULL on shared memory */
     Peer *peer;
-
-    /* Guarded by the lock. */
-    _Atomic uint64_t messages, bytes;
-    ShmWriter shm;
-
     Channel *next; /* of those that leave from the same endpoint */
 };
+
+/* Room for a packet's body, or NULL without memory; then its release. */
+void *channel_reserve_locked(Channel *channel, unsigned type, size_t size);
+void channel_commit_locked(Channel *channel, unsigned flags);
+
+/* Whether the receiver is too far behind to be sent payloads that it has not asked for. */
+bool channel_backed_up_locked(Channel *channel);

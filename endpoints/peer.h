@@ -52,3 +52,10 @@ int peer_number(ProcessName name);
 /* A name and a card as text, which peer_import in any other process turns into a number. */
 Result peer_describe(int number, char description[PEER_DESCRIPTION_MAX]);
 Result peer_import(const char *description, int *number);
+
+/* Whether peer_get can succeed: false for a process of another job that has not been imported. */
+bool peer_has_card(int number);
+
+/* Parts of endpoints_start and endpoints_join. */
+Result peers_start(void);
+void peers_join(uint64_t job);

@@ -41,7 +41,7 @@ typedef struct {
     uint32_t idle_polls;
     uint32_t ticket; /* the futex's value when this thread said that it would sleep */
     bool armed, watching;
-    uint64_t idle_since;
+    uint64_t waiting_since, sleep_at;
     EndpointSet armed_endpoints;
 } Waiter;
 
@@ -69,9 +69,24 @@ void progress_wake_peer(Peer *peer, uint32_t key);
  * anything happened. */
 bool progress_poll(EndpointSet endpoints);
 
+/* The endpoints on which a network may be holding this thread's sends for company. */
+extern THREAD_LOCAL EndpointSet progress_batched;
+void progress_flush_batched(void);
+
+/* Lets those go. Polls do this too; it is for a wait or a test that finds nothing to poll for. */
+static ALWAYS_INLINE void progress_flush(void)
+{
+    if (UNLIKELY(progress_batched))
+        progress_flush_batched();
+}
+
 /* For the helper thread: polls those of `endpoints` that no other thread has polled since this thread's
  * last call, without running hooks. Sets `*attended` to the others. */
 bool progress_serve(EndpointSet endpoints, EndpointSet *attended);
+
+/* If set, a thread calls this before each sleep with the time that its wait began, and sleeps no more than
+ * the nanoseconds returned. */
+extern uint64_t (*progress_on_sleep)(uint64_t waiting_since);
 
 /* Work that advances whenever its endpoint is polled, such as a nonblocking collective. `advance` runs in
  * one thread at a time with no lock held. It may start transfers, add hooks and call the user, but may not

@@ -58,13 +58,15 @@ typedef struct Transfer {
 
     /* The rest is this layer's. */
     struct Transfer *next;
-    uint64_t posted;
-    Context *context;
+    uint64_t posted;  /* a receive's place in the order of posting */
+    Context *context; /* NULL for the receive of a probed message */
+    int source, tag;  /* as the caller gave them */
+    bool sending;
+    uint8_t stage, endpoint, remote_endpoint;
+    int peer;
     size_t offered; /* the size of the message, which is more than matched.size after truncation */
     size_t moved, credited;
-    uint64_t id, remote_id;
-    int peer;
-    uint8_t stage, endpoint, remote_endpoint, parts;
+    uint64_t id, remote_id, remote_address;
 } Transfer;
 
 typedef enum {
@@ -89,3 +91,13 @@ typedef struct Message Message;
  * Returns RESULT_OK, RESULT_RETRY if there is none, or RESULT_NO_MEMORY. */
 Result transfer_probe(Context *context, int source, int tag, Matched *found, Message **taken);
 void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer);
+
+/* Calls `visit`, with a lock held, for messages that wait for a receive, until it returns false. */
+typedef bool MessageVisitor(uint64_t context, const Matched *message, void *argument);
+void transfer_visit_unexpected(MessageVisitor *visit, void *argument);
+
+/* The endpoints that have to be polled for a receive or a probe of this tag. */
+EndpointSet context_endpoints_to_receive(const Context *context, int tag);
+
+/* Part of endpoints_join. */
+void contexts_join(uint64_t job);

@@ -37,3 +37,19 @@ static inline size_t size_round_up(size_t size, size_t unit)
 {
     return (size + unit - 1) / unit * unit;
 }
+
+/* For a statistic that one thread at a time adds to, and any thread reads. */
+static ALWAYS_INLINE void counter_add(_Atomic uint64_t *counter, uint64_t amount)
+{
+    atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
+                          memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void prefetch_for_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %a0" : : "p"(address)); /* the builtin gives this only with -mprfchw */
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}

@@ -39,7 +39,7 @@ static ALWAYS_INLINE void lock_word_release(Lock *lock)
     sanitizer_release(lock);
 #ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
     /* Only the holder writes the low half, so a store does what CK does with a locked increment. */
-    CK_SPINLOCK_TICKET_TYPE_BASE *serving = (CK_SPINLOCK_TICKET_TYPE_BASE *)(void *)&lock->ticket.value;
+    uint16_t *serving = (uint16_t *)(void *)&lock->ticket.value;
     ck_pr_fence_unlock();
     ck_pr_store_16(serving, (uint16_t)(ck_pr_load_16(serving) + 1));
 #else

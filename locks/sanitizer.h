@@ -13,6 +13,8 @@
 
 #ifdef STRAND_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
+void AnnotateIgnoreWritesBegin(const char *file, int line);
+void AnnotateIgnoreWritesEnd(const char *file, int line);
 #endif
 
 static ALWAYS_INLINE void sanitizer_acquire(UNUSED void *address)
@@ -26,5 +28,20 @@ static ALWAYS_INLINE void sanitizer_release(UNUSED void *address)
 {
 #ifdef STRAND_THREAD_SANITIZER
     __tsan_release(address);
+#endif
+}
+
+/* Between these two it sees neither reads nor writes. */
+static ALWAYS_INLINE void sanitizer_ignore_begin(void)
+{
+#ifdef STRAND_THREAD_SANITIZER
+    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+#endif
+}
+
+static ALWAYS_INLINE void sanitizer_ignore_end(void)
+{
+#ifdef STRAND_THREAD_SANITIZER
+    AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
 #endif
 }

@@ -20,3 +20,9 @@ void *memory_alloc_or_wait(size_t size);
 
 /* One step of such a wait; `attempts` starts at 0. */
 void memory_wait(unsigned *attempts);
+
+/* Makes every Nth allocation fail from now on; 0 for none. */
+void memory_fail_every(uint64_t period);
+
+/* Counts an allocation made by other means, and says whether it has to fail. */
+bool memory_refused(void);

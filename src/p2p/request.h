@@ -33,6 +33,7 @@ struct Request {
     struct Comm *_Atomic comm;
     struct Datatype *_Atomic datatype;
     bool active;
+    int destination; /* of a send, for hang reports */
     Transfer transfer;
     void *state; /* the type's */
     Request *next;
@@ -54,6 +55,9 @@ MPI_Request request_completed(void);
 
 /* Waits for a request that the library made for itself, frees it, and returns its error unraised. */
 int request_wait(MPI_Request *handle, MPI_Status *status);
+
+/* Releases those of the requests that the user freed while pending that are now complete. */
+void requests_reap(void);
 
 /* For finalisation: waits for the requests that the user freed while they were pending. */
 void requests_drain(void);

@@ -1,0 +1,135 @@
+/* Waiting for a lock, the single lock of the global build, and the checks of builds with assertions. */
+#include "locks/lock.h"
+
+#include <ck_backoff.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+_Atomic bool lock_enabled;
+
+void lock_enable(void)
+{
+    if (!lock_needed())
+        atomic_store(&lock_enabled, true);
+}
+
+#if STRAND_LOCK_MUTEX
+
+static void word_acquire(Lock *lock)
+{
+    pthread_mutex_lock(&lock->mutex);
+}
+
+#else
+
+enum { SPINS = 6, FIRST_BACKOFF = 16, YIELDS_BEFORE_QUEUEING = 256 };
+
+static void queue_for_ticket(Lock *lock)
+{
+#ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
+    const uint32_t ticket = ck_pr_faa_32(&lock->ticket.value, 1U << 16) >> 16;
+    while ((uint16_t)ck_pr_load_32(&lock->ticket.value) != ticket)
+        sched_yield();
+#else
+    const unsigned ticket = ck_pr_faa_uint(&lock->ticket.next, 1);
+    while (ck_pr_load_uint(&lock->ticket.position) != ticket)
+        sched_yield();
+#endif
+    ck_pr_fence_lock();
+    sanitizer_acquire(lock);
+}
+
+/* A queue of tickets moves at the scheduler's pace once one of its threads is descheduled, so a thread
+ * joins it only after others have overtaken it for long. */
+static void word_acquire(Lock *lock)
+{
+    ck_backoff_t backoff = FIRST_BACKOFF;
+    for (int attempt = 0; attempt < SPINS + YIELDS_BEFORE_QUEUEING; attempt++) {
+        if (attempt < SPINS)
+            ck_backoff_eb(&backoff);
+        else
+            sched_yield();
+        if (lock_word_try(lock))
+            return;
+    }
+    queue_for_ticket(lock);
+}
+
+#endif
+
+static void count_contention(Lock *lock)
+{
+    atomic_fetch_add_explicit(&lock->contended, 1, memory_order_relaxed);
+}
+
+NOINLINE void lock_wait(Lock *lock)
+{
+    word_acquire(lock);
+    count_contention(lock);
+}
+
+/* In the global build every Lock stands for this one, so a thread holds it several times over. */
+static struct {
+    OWN_LINE Lock lock;
+} global;
+static THREAD_LOCAL unsigned global_depth;
+
+bool lock_global_try(void)
+{
+    if (global_depth == 0 && !lock_word_try(&global.lock))
+        return false;
+    global_depth++;
+    return true;
+}
+
+void lock_global_acquire(Lock *lock)
+{
+    if (lock_global_try())
+        return;
+    word_acquire(&global.lock);
+    global_depth = 1;
+    count_contention(lock);
+}
+
+void lock_global_release(void)
+{
+    if (--global_depth == 0)
+        lock_word_release(&global.lock);
+}
+
+#ifndef NDEBUG
+
+static _Thread_local unsigned held[LOCK_LEVELS];
+
+static void require(bool holds, const char *fault)
+{
+    if (!holds) {
+        fprintf(stderr, "strand: internal error: %s\n", fault);
+        abort();
+    }
+}
+
+void lock_check_order(const Lock *lock, LockLevel level)
+{
+    require(atomic_load_explicit(&lock->owner, memory_order_relaxed) != held, "a lock is taken twice");
+    for (unsigned higher = level + 1; higher < LOCK_LEVELS; higher++)
+        require(held[higher] == 0, "locks are taken out of order");
+}
+
+void lock_note_acquired(Lock *lock, LockLevel level)
+{
+    atomic_store_explicit(&lock->owner, held, memory_order_relaxed);
+    lock->level = level;
+    held[level]++;
+}
+
+void lock_note_released(Lock *lock)
+{
+    require(atomic_load_explicit(&lock->owner, memory_order_relaxed) == held,
+            "a lock is released by a thread that does not hold it");
+    atomic_store_explicit(&lock->owner, NULL, memory_order_relaxed);
+    held[lock->level]--;
+}
+
+#endif
