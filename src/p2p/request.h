@@ -24,6 +24,7 @@ typedef struct {
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
     bool must_complete; /* cancelling or freeing it while it is active is an error */
+    bool plain_transfer; /* its Transfer is a send or a receive in the user's lane */
 } RequestType;
 
 struct Request {
@@ -34,9 +35,9 @@ struct Request {
     struct Datatype *_Atomic datatype;
     bool active;
     int destination; /* of a send, for hang reports */
+    Request *next;
     Transfer transfer;
     void *state; /* the type's */
-    Request *next;
 };
 
 /* From the calling thread's pool. Active unless the type is persistent. NULL without memory. */
@@ -50,8 +51,13 @@ static inline MPI_Request request_handle(Request *request)
     return (MPI_Request)request;
 }
 
+extern Request completed_request;
+
 /* A shared handle for operations that are over when their call returns, and have an empty status. */
-MPI_Request request_completed(void);
+static inline MPI_Request request_completed(void)
+{
+    return request_handle(&completed_request);
+}
 
 /* Waits for a request that the library made for itself, frees it, and returns its error unraised. */
 int request_wait(MPI_Request *handle, MPI_Status *status);

@@ -1,0 +1,3 @@
+#include "src/core/call.h"
+
+THREAD_LOCAL Call current_call;

@@ -1,0 +1,66 @@
+/* The ends of requests, shared by the calls that wait, test and free. */
+#pragma once
+
+#include "src/p2p/p2p.h"
+#include "src/p2p/request_pool.h"
+#include "src/p2p/status.h"
+
+/* MPI_ERR_REQUEST for a bad handle, MPI_REQUEST_NULL included. Sets *request to NULL then. */
+int request_check(MPI_Request handle, Request **request);
+
+/* Checks a count and an array, in which handles may be MPI_REQUEST_NULL. */
+int requests_check_array(int count, const MPI_Request handles[]);
+
+/* Calls the handler that the request's errors belong to. `request` may be NULL. */
+COLD int request_raise(Request *request, int code, const char *function);
+
+/* The request if it is active, for a handle that has been checked. */
+static ALWAYS_INLINE Request *request_if_active(MPI_Request handle)
+{
+    Request *request = (Request *)handle;
+    return handle != MPI_REQUEST_NULL && request->active ? request : NULL;
+}
+
+static ALWAYS_INLINE bool request_done(const Request *request)
+{
+    return completion_done(&request->transfer.completion);
+}
+
+/* The status and the error of a complete request. */
+int request_query(Request *request, MPI_Status *status);
+
+/* Ends a complete request and returns its error, unraised. If there is one and `*failed` is NULL, the
+ * request is kept there for request_raise_kept, since its error handler may go with it. */
+int request_end(MPI_Request *handle, MPI_Status *status, Request **failed);
+COLD int request_raise_kept(Request *failed, int code, const char *function);
+
+/* request_end for the cases that matter most. Returns false, having done nothing, for the others. */
+static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *handle, MPI_Status *status)
+{
+    if (request == &completed_request) {
+        status_fill_empty(status);
+    } else if (LIKELY(request->type == &receive_request && request->transfer.completion.result == RESULT_OK)) {
+        const Matched *matched = &request->transfer.matched;
+        status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
+        request_give_back(request);
+    } else {
+        return false;
+    }
+    *handle = MPI_REQUEST_NULL;
+    return true;
+}
+
+/* Waits for an active request, ends it, and raises its error. */
+int request_complete(MPI_Request *handle, MPI_Status *status, const char *function);
+
+/* Waits for all active requests among checked handles. */
+void requests_await_all(int count, const MPI_Request handles[], const char *function);
+
+/* For hang reports. */
+typedef struct {
+    int count;
+    const MPI_Request *handles;
+} RequestList;
+
+void requests_describe(const void *list, char *text, size_t size);
+void receive_describe(const char *what, const Comm *comm, int source, int tag, char *text, size_t size);

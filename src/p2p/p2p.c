@@ -1,0 +1,127 @@
+/* The general forms of what send.c and receive.c also have a fast path for. Any thread may enter. */
+#include "src/p2p/p2p.h"
+
+#include "src/p2p/request_pool.h"
+#include "src/p2p/status.h"
+
+int p2p_check_envelope_slow(const Comm *comm, int rank, int tag, bool receiving)
+{
+    if ((unsigned)rank >= (unsigned)comm->remote_size && rank != MPI_PROC_NULL &&
+        !(receiving && rank == MPI_ANY_SOURCE))
+        return error_new(MPI_ERR_RANK, "%s is %d, but the %s has ranks 0 to %d", receiving ? "source" : "dest",
+                         rank, comm->inter ? "remote group" : "communicator", comm->remote_size - 1);
+    if (tag < 0 && !(receiving && tag == MPI_ANY_TAG))
+        return error_new(MPI_ERR_TAG, "tag is %d, which is negative%s", tag,
+                         tag == MPI_ANY_TAG ? " (a send cannot use MPI_ANY_TAG)" : "");
+    return MPI_SUCCESS;
+}
+
+static int check(P2p *call, const void *base, MPI_Count count, MPI_Datatype type, int rank, int tag,
+                 MPI_Comm comm, bool receiving)
+{
+    call->rank = rank;
+    call->tag = tag;
+    int error = comm_check(comm, &call->comm);
+    if (!error)
+        error = datatype_check_buffer(base, count, type, &call->type, &call->buffer);
+    return error ? error : p2p_check_envelope(call->comm, rank, tag, receiving);
+}
+
+int p2p_check_send(P2p *send, const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
+                   MPI_Comm comm)
+{
+    return check(send, base, count, type, dest, tag, comm, false);
+}
+
+int p2p_check_receive(P2p *receive, void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
+                      MPI_Comm comm)
+{
+    return check(receive, base, count, type, source, tag, comm, true);
+}
+
+static Result complete_at_once(Transfer *transfer, bool sending)
+{
+    *transfer = (Transfer){.completion = {.done = true, .endpoints = 1},
+                           .matched = {MPI_PROC_NULL, MPI_ANY_TAG, 0},
+                           .sending = sending};
+    return RESULT_OK;
+}
+
+Result p2p_send_start(Transfer *transfer, const P2p *send, unsigned flags)
+{
+    Comm *comm = send->comm;
+    if (send->rank == MPI_PROC_NULL)
+        return complete_at_once(transfer, true);
+    return transfer_send(transfer, &comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank, send->tag,
+                         send->buffer, flags);
+}
+
+Result p2p_receive_start(Transfer *transfer, const P2p *receive)
+{
+    if (receive->rank == MPI_PROC_NULL)
+        return complete_at_once(transfer, false);
+    return transfer_receive(transfer, &receive->comm->lanes[LANE_USER], receive->rank, receive->tag,
+                            receive->buffer);
+}
+
+static int hand_out(Request *request, Result started, MPI_Request *handle)
+{
+    if (started == RESULT_OK)
+        *handle = request_handle(request);
+    else
+        request_give_back(request);
+    return error_from(started);
+}
+
+int p2p_isend(const P2p *send, unsigned flags, MPI_Request *handle)
+{
+    Request *request = request_take(&send_request, send->comm, send->type);
+    if (!request)
+        return error_no_memory();
+    request->destination = send->rank;
+    const Result started = p2p_send_start(&request->transfer, send, flags);
+    if (started != RESULT_OK || !completion_done(&request->transfer.completion))
+        return hand_out(request, started, handle);
+    request_give_back(request);
+    *handle = request_completed();
+    return MPI_SUCCESS;
+}
+
+int p2p_irecv(const P2p *receive, MPI_Request *handle)
+{
+    Request *request = request_take(&receive_request, receive->comm, receive->type);
+    return request ? hand_out(request, p2p_receive_start(&request->transfer, receive), handle) : error_no_memory();
+}
+
+int p2p_outcome(const Transfer *transfer, MPI_Status *status)
+{
+    const Matched *matched = &transfer->matched;
+    const Result result = transfer->completion.result;
+    if (transfer->sending || result == RESULT_CANCELLED)
+        status_fill_empty(status);
+    else
+        status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
+    if (result == RESULT_CANCELLED && status != MPI_STATUS_IGNORE)
+        status_set_cancelled(status, true);
+    if (result != RESULT_TRUNCATED)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_TRUNCATE,
+                     "the message from rank %d with tag %d was truncated: it has %zu bytes, and the buffer %zu",
+                     matched->source, matched->tag, transfer->offered, matched->size);
+}
+
+int p2p_query(Request *request, MPI_Status *status)
+{
+    return p2p_outcome(&request->transfer, status);
+}
+
+int p2p_cancel(Request *request)
+{
+    transfer_cancel(&request->transfer);
+    return MPI_SUCCESS;
+}
+
+const RequestType send_request = {
+    .name = "a send", .query = p2p_query, .cancel = p2p_cancel, .plain_transfer = true};
+const RequestType receive_request = {
+    .name = "a receive", .query = p2p_query, .cancel = p2p_cancel, .plain_transfer = true};

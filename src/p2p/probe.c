@@ -1,0 +1,192 @@
+/* Probes, and the receives of probed messages.
+ *
+ * An MPI_Message is a request's slot of another kind: it pins the communicator, and becomes the request
+ * that receives it. */
+#include "src/core/call.h"
+#include "src/p2p/completion.h"
+#include "src/p2p/p2p.h"
+#include "src/p2p/status.h"
+
+#include <stdio.h>
+
+typedef struct {
+    Comm *comm;
+    int source, tag;
+    Request *slot; /* for a matched probe */
+    Matched found;
+} Probe;
+
+static void describe_probe(const void *subject, char *text, size_t size)
+{
+    const Probe *probe = subject;
+    receive_describe("a message", probe->comm, probe->source, probe->tag, text, size);
+}
+
+static Result look(Probe *probe)
+{
+    Message *message = NULL;
+    const Result result = transfer_probe(&probe->comm->lanes[LANE_USER], probe->source, probe->tag, &probe->found,
+                                         probe->slot ? &message : NULL);
+    if (probe->slot)
+        probe->slot->state = message;
+    return result;
+}
+
+static EndpointSet endpoints_of(const Probe *probe)
+{
+    return context_endpoints_to_receive(&probe->comm->lanes[LANE_USER], probe->tag);
+}
+
+static Result look_once(Probe *probe)
+{
+    const Result result = look(probe);
+    if (result != RESULT_RETRY)
+        return result;
+    progress_poll(endpoints_of(probe));
+    return look(probe);
+}
+
+static Result look_until_found(Probe *probe, const char *function)
+{
+    Result result;
+    call_note(function, describe_probe, probe);
+    Waiter waiter = waiter_start(0);
+    while ((result = look(probe)) == RESULT_RETRY) {
+        /* A message on a new endpoint widens the set. It may then have come after the look, and woken nobody. */
+        const EndpointSet endpoints = endpoints_of(probe);
+        if (endpoints & ~waiter.endpoints)
+            waiter.endpoints |= endpoints;
+        else
+            waiter_step(&waiter);
+    }
+    waiter_finish(&waiter);
+    return result;
+}
+
+/* Blocks if `flag` is NULL, and takes the message if `message` is not. */
+static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Status *status, const char *function)
+{
+    Result result = RESULT_OK;
+    probe->found = (Matched){MPI_PROC_NULL, MPI_ANY_TAG, 0};
+    if (probe->source != MPI_PROC_NULL) {
+        if (message && !(probe->slot = request_new(&receive_request, probe->comm, NULL)))
+            return error_no_memory();
+        result = flag ? look_once(probe) : look_until_found(probe, function);
+    }
+    if (flag)
+        *flag = result == RESULT_OK;
+    if (result != RESULT_OK) {
+        if (probe->slot)
+            request_discard(probe->slot);
+        if (message)
+            *message = MPI_MESSAGE_NULL;
+        return result == RESULT_RETRY ? MPI_SUCCESS : error_from(result);
+    }
+    status_fill(status, probe->found.source, probe->found.tag, (int64_t)probe->found.size);
+    if (probe->slot)
+        probe->slot->object.kind = OBJECT_MESSAGE;
+    if (message)
+        *message = probe->slot ? (MPI_Message)probe->slot : MPI_MESSAGE_NO_PROC;
+    return MPI_SUCCESS;
+}
+
+/* `missing` names an argument that is NULL and may not be. */
+static int probe_any(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status,
+                     const char *missing, const char *function)
+{
+    Probe probe = {.source = source, .tag = tag};
+    int error = comm_check(comm, &probe.comm);
+    if (!error)
+        error = missing ? error_null(missing) : p2p_check_envelope(probe.comm, source, tag, true);
+    if (!error)
+        error = probe_checked(&probe, flag, message, status, function);
+    return comm_raise(probe.comm, error, function);
+}
+
+int PMPI_Probe(int source, int tag, MPI_Comm comm, MPI_Status *status)
+{
+    return probe_any(source, tag, comm, NULL, NULL, status, NULL, __func__);
+}
+MPI_ALIAS(MPI_Probe);
+
+int PMPI_Iprobe(int source, int tag, MPI_Comm comm, int *flag, MPI_Status *status)
+{
+    return probe_any(source, tag, comm, flag, NULL, status, flag ? NULL : "flag", __func__);
+}
+MPI_ALIAS(MPI_Iprobe);
+
+int PMPI_Mprobe(int source, int tag, MPI_Comm comm, MPI_Message *message, MPI_Status *status)
+{
+    return probe_any(source, tag, comm, NULL, message, status, message ? NULL : "message", __func__);
+}
+MPI_ALIAS(MPI_Mprobe);
+
+int PMPI_Improbe(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status)
+{
+    const char *missing = !flag ? "flag" : !message ? "message" : NULL;
+    return probe_any(source, tag, comm, flag, message, status, missing, __func__);
+}
+MPI_ALIAS(MPI_Improbe);
+
+static int start_probed(Request *slot, void *base, MPI_Count count, MPI_Datatype type, MPI_Message *message,
+                        MPI_Request *request)
+{
+    if (!message || !request)
+        return error_null(message ? "request" : "message");
+    if (!slot && *message != MPI_MESSAGE_NO_PROC)
+        return error_new(MPI_ERR_REQUEST, "message is %s",
+                         *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL" : "not a message from a matched probe");
+    P2p receive = {.rank = MPI_PROC_NULL};
+    int error = datatype_check_buffer(base, count, type, &receive.type, &receive.buffer);
+    if (!error && slot) {
+        slot->object.kind = OBJECT_REQUEST;
+        atomic_store_explicit(&slot->datatype, receive.type, memory_order_relaxed);
+        transfer_receive_message(&slot->transfer, slot->state, receive.buffer);
+        *request = request_handle(slot);
+    } else if (!error) {
+        error = p2p_irecv(&receive, request);
+    }
+    if (!error)
+        *message = MPI_MESSAGE_NULL;
+    return error;
+}
+
+static int receive_probed_later(void *base, MPI_Count count, MPI_Datatype type, MPI_Message *message,
+                                MPI_Request *request, const char *function)
+{
+    Request *slot = message ? object_from(*message, OBJECT_MESSAGE) : NULL;
+    Comm *comm = slot ? slot->comm : NULL;
+    return comm_raise(comm, start_probed(slot, base, count, type, message, request), function);
+}
+
+static int receive_probed(void *base, MPI_Count count, MPI_Datatype type, MPI_Message *message,
+                          MPI_Status *status, const char *function)
+{
+    MPI_Request request = MPI_REQUEST_NULL;
+    const int error = receive_probed_later(base, count, type, message, &request, function);
+    return request == MPI_REQUEST_NULL ? error : request_complete(&request, status, function);
+}
+
+int PMPI_Mrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status)
+{
+    return receive_probed(buf, count, datatype, message, status, __func__);
+}
+MPI_ALIAS(MPI_Mrecv);
+
+int PMPI_Mrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Status *status)
+{
+    return receive_probed(buf, count, datatype, message, status, __func__);
+}
+MPI_ALIAS(MPI_Mrecv_c);
+
+int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request)
+{
+    return receive_probed_later(buf, count, datatype, message, request, __func__);
+}
+MPI_ALIAS(MPI_Imrecv);
+
+int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request)
+{
+    return receive_probed_later(buf, count, datatype, message, request, __func__);
+}
+MPI_ALIAS(MPI_Imrecv_c);

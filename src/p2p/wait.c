@@ -1,0 +1,293 @@
+/* The Wait, Test and Request_get_status families: each of one, any, some and all, in each of three modes. */
+#include "src/core/call.h"
+#include "src/p2p/completion.h"
+#include "src/runtime/runtime.h"
+
+typedef enum {
+    MODE_WAIT,
+    MODE_TEST,
+    MODE_LOOK /* as a test, but requests stay as they are */
+} Mode;
+
+/* The errors of a call that ends several requests. */
+typedef struct {
+    int first;
+    Request *failed;
+} Errors;
+
+static ALWAYS_INLINE MPI_Status *status_at(MPI_Status statuses[], int index)
+{
+    return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[index];
+}
+
+static void status_of_nothing(MPI_Status *status)
+{
+    status_fill_empty(status);
+    if (status != MPI_STATUS_IGNORE)
+        status->MPI_ERROR = MPI_SUCCESS;
+}
+
+/* `missing` names an argument that is NULL and may not be. */
+static int check_call(int count, const MPI_Request handles[], const char *missing)
+{
+    int error = runtime_check();
+    if (!error)
+        error = missing ? error_null(missing) : requests_check_array(count, handles);
+    return error;
+}
+
+static ALWAYS_INLINE EndpointSet pending_endpoints(int count, const MPI_Request handles[])
+{
+    EndpointSet set = 0;
+    for (int i = 0; i < count; i++) {
+        const Request *request = request_if_active(handles[i]);
+        if (request && !request_done(request))
+            set |= request->transfer.completion.endpoints;
+    }
+    return set;
+}
+
+static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], const char *function)
+{
+    Waiter waiter = waiter_start(pending_endpoints(count, handles));
+    if (!waiter.endpoints) {
+        progress_flush();
+        return;
+    }
+    const RequestList list = {count, handles};
+    call_note(function, requests_describe, &list);
+    for (int i = 0; i < count; i++) {
+        const Request *request = request_if_active(handles[i]);
+        while (request && !request_done(request))
+            waiter_step(&waiter);
+    }
+    waiter_finish(&waiter);
+    call_note(function, NULL, NULL);
+}
+
+void requests_await_all(int count, const MPI_Request handles[], const char *function)
+{
+    await_all(count, handles, function);
+}
+
+/* The first complete request, `count` if all are pending, or MPI_UNDEFINED if none is active. */
+static int first_done(int count, const MPI_Request handles[])
+{
+    int result = MPI_UNDEFINED;
+    for (int i = 0; i < count; i++) {
+        const Request *request = request_if_active(handles[i]);
+        if (request && request_done(request))
+            return i;
+        if (request)
+            result = count;
+    }
+    return result;
+}
+
+static int find_done(Mode mode, int count, const MPI_Request handles[], const char *function)
+{
+    progress_flush();
+    int index = first_done(count, handles);
+    if (index != count)
+        return index;
+    Waiter waiter = waiter_start(pending_endpoints(count, handles));
+    if (mode != MODE_WAIT) {
+        progress_poll(waiter.endpoints);
+        return first_done(count, handles);
+    }
+    const RequestList list = {count, handles};
+    call_note(function, requests_describe, &list);
+    while ((index = first_done(count, handles)) == count)
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+    call_note(function, NULL, NULL);
+    return index;
+}
+
+static int conclude(Mode mode, MPI_Request *handle, MPI_Status *status, Request **failed)
+{
+    return mode == MODE_LOOK ? request_query((Request *)*handle, status) : request_end(handle, status, failed);
+}
+
+static int conclude_one(Mode mode, MPI_Request *handle, MPI_Status *status, const char *function)
+{
+    Request *failed = NULL;
+    const int error = conclude(mode, handle, status, &failed);
+    if (LIKELY(!error))
+        return MPI_SUCCESS;
+    return mode == MODE_LOOK ? request_raise((Request *)*handle, error, function)
+                             : request_raise_kept(failed, error, function);
+}
+
+/* MPI_ERROR is written only by a call that fails, and then in every status. */
+static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[], int index, Errors *errors)
+{
+    const int error = conclude(mode, handle, status_at(statuses, index), &errors->failed);
+    if (error && !errors->first) {
+        errors->first = error;
+        if (mode == MODE_LOOK)
+            errors->failed = (Request *)*handle;
+        for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < index; i++)
+            statuses[i].MPI_ERROR = MPI_SUCCESS;
+    }
+    if (errors->first && statuses != MPI_STATUSES_IGNORE)
+        statuses[index].MPI_ERROR = error;
+}
+
+static COLD int raise_in_status(Mode mode, const Errors *errors, const char *function)
+{
+    char cause[MPI_MAX_ERROR_STRING];
+    error_text(errors->first, cause);
+    const int error = error_new(MPI_ERR_IN_STATUS, "a request failed: %s", cause);
+    const int raised = mode == MODE_LOOK ? request_raise(errors->failed, error, function)
+                                         : request_raise_kept(errors->failed, error, function);
+    return raised == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_IN_STATUS; /* programs compare with the constant */
+}
+
+int request_complete(MPI_Request *handle, MPI_Status *status, const char *function)
+{
+    await_all(1, handle, function);
+    if (LIKELY(request_end_quickly((Request *)*handle, handle, status)))
+        return MPI_SUCCESS;
+    return conclude_one(MODE_WAIT, handle, status, function);
+}
+
+static int complete_any(Mode mode, int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status,
+                        const char *function)
+{
+    const int error = check_call(count, handles, !index ? "index" : !flag ? "flag" : NULL);
+    if (error || !index || !flag)
+        return error_raise(error, function);
+    const int found = find_done(mode, count, handles, function);
+    *flag = found != count;
+    *index = *flag ? found : MPI_UNDEFINED;
+    if (found == MPI_UNDEFINED)
+        status_of_nothing(status);
+    return *index == MPI_UNDEFINED ? MPI_SUCCESS : conclude_one(mode, &handles[found], status, function);
+}
+
+static int complete_some(Mode mode, int count, MPI_Request handles[], int *outcount, int indices[],
+                         MPI_Status statuses[], const char *function)
+{
+    const int error = check_call(count, handles,
+                                 !outcount                ? "outcount"
+                                 : count > 0 && !indices ? "array_of_indices"
+                                                          : NULL);
+    if (error || !outcount)
+        return error_raise(error, function);
+    const int first = find_done(mode, count, handles, function);
+    Errors errors = {0};
+    *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
+    for (int i = first; first != MPI_UNDEFINED && i < count; i++) {
+        const Request *request = request_if_active(handles[i]);
+        if (request && request_done(request)) {
+            indices[*outcount] = i;
+            conclude_among(mode, &handles[i], statuses, (*outcount)++, &errors);
+        }
+    }
+    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int complete_all(Mode mode, int count, MPI_Request handles[], int *flag,
+                                      MPI_Status statuses[], const char *function)
+{
+    const int error = check_call(count, handles, flag ? NULL : "flag");
+    if (error || !flag)
+        return error_raise(error, function);
+    if (mode == MODE_WAIT) {
+        await_all(count, handles, function);
+    } else {
+        progress_flush();
+        const EndpointSet pending = pending_endpoints(count, handles);
+        if (pending)
+            progress_poll(pending);
+        *flag = !pending || !pending_endpoints(count, handles);
+        if (!*flag)
+            return MPI_SUCCESS;
+    }
+    Errors errors = {0};
+    for (int i = 0; i < count; i++) {
+        Request *request = request_if_active(handles[i]);
+        if (UNLIKELY(!request))
+            status_of_nothing(status_at(statuses, i));
+        else if (mode == MODE_LOOK || errors.first ||
+                 !request_end_quickly(request, &handles[i], status_at(statuses, i)))
+            conclude_among(mode, &handles[i], statuses, i, &errors);
+    }
+    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+}
+
+int PMPI_Wait(MPI_Request *request, MPI_Status *status)
+{
+    const Request *found = request ? object_from(*request, OBJECT_REQUEST) : NULL;
+    if (LIKELY(found && found->active))
+        return request_complete(request, status, __func__);
+    return complete_any(MODE_WAIT, 1, request, &(int){0}, &(int){0}, status, __func__);
+}
+MPI_ALIAS(MPI_Wait);
+
+int PMPI_Test(MPI_Request *request, int *flag, MPI_Status *status)
+{
+    return complete_any(MODE_TEST, 1, request, &(int){0}, flag, status, __func__);
+}
+MPI_ALIAS(MPI_Test);
+
+int PMPI_Request_get_status(MPI_Request request, int *flag, MPI_Status *status)
+{
+    return complete_any(MODE_LOOK, 1, &request, &(int){0}, flag, status, __func__);
+}
+MPI_ALIAS(MPI_Request_get_status);
+
+int PMPI_Waitany(int count, MPI_Request array_of_requests[], int *indx, MPI_Status *status)
+{
+    return complete_any(MODE_WAIT, count, array_of_requests, indx, &(int){0}, status, __func__);
+}
+MPI_ALIAS(MPI_Waitany);
+
+int PMPI_Waitsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+{
+    return complete_some(MODE_WAIT, incount, array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Waitsome);
+
+int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
+{
+    return complete_all(MODE_WAIT, count, array_of_requests, &(int){0}, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Waitall);
+
+int PMPI_Testany(int count, MPI_Request array_of_requests[], int *indx, int *flag, MPI_Status *status)
+{
+    return complete_any(MODE_TEST, count, array_of_requests, indx, flag, status, __func__);
+}
+MPI_ALIAS(MPI_Testany);
+
+int PMPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+{
+    return complete_some(MODE_TEST, incount, array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Testsome);
+
+int PMPI_Testall(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses)
+{
+    return complete_all(MODE_TEST, count, array_of_requests, flag, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Testall);
+
+int PMPI_Request_get_status_any(int count, const MPI_Request array_of_requests[], int *indx, int *flag, MPI_Status *status)
+{
+    return complete_any(MODE_LOOK, count, (MPI_Request *)array_of_requests, indx, flag, status, __func__);
+}
+MPI_ALIAS(MPI_Request_get_status_any);
+
+int PMPI_Request_get_status_some(int incount, const MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+{
+    return complete_some(MODE_LOOK, incount, (MPI_Request *)array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Request_get_status_some);
+
+int PMPI_Request_get_status_all(int count, const MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses)
+{
+    return complete_all(MODE_LOOK, count, (MPI_Request *)array_of_requests, flag, array_of_statuses, __func__);
+}
+MPI_ALIAS(MPI_Request_get_status_all);
