@@ -41,6 +41,7 @@ typedef struct Comm {
     AttributeList attributes;
     _Atomic unsigned hints;     /* a bit for each mpi_assert_* key that is true */
     _Atomic unsigned creations; /* collective constructors called on it so far */
+    bool opened, unordered;     /* its lanes have ids; LANE_USER is CONTEXT_UNORDERED */
     _Atomic bool freed;         /* by the user; requests may keep it alive, but the handle is dead */
 } Comm;
 
@@ -72,6 +73,9 @@ static ALWAYS_INLINE int comm_peer(const Comm *comm, int rank)
 
 /* The communicator's name, or words that tell it from others if it has none. Fits call_note. */
 void comm_describe(const void *comm, char *text, size_t size);
+
+/* Its name until the user sets one. */
+const char *comm_initial_name(const Comm *comm);
 
 static inline MPI_Comm comm_handle(const Comm *comm)
 {

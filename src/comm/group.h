@@ -16,3 +16,4 @@ int group_check(MPI_Group handle, const char *argument, Group **group);
 
 /* A handle for the user, with its own share of the map; MPI_GROUP_EMPTY for an empty one. */
 int group_from_map(const RankMap *map, struct Session *session, MPI_Group *handle);
+int group_from_peers(const int *peers, int count, struct Session *session, MPI_Group *handle);

@@ -41,7 +41,8 @@ static inline RankMap rank_map_range(int first, int size)
     return (RankMap){.form = RANK_MAP_OFFSET, .first = first, .size = size};
 }
 
-/* The smallest form for distinct peers. These fail only without memory, and leave an empty map then. */
+/* The smallest form for distinct peers. These fail only without memory, and leave an empty map then.
+ * NULL for `ranks` stands for 0 to size - 1. */
 bool rank_map_from_peers(RankMap *map, const int *peers, int size);
 bool rank_map_from_ranks(RankMap *map, const RankMap *parent, const int *ranks, int size);
 

@@ -27,3 +27,9 @@ COLD int errhandler_slot_raise(const ErrhandlerSlot *slot, void *handle, int cod
 
 /* For MPI_*_call_errhandler: hands the user's code over unchanged, and returns MPI_SUCCESS. */
 int errhandler_slot_call(const ErrhandlerSlot *slot, void *handle, int code, const char *function);
+
+/* The handler that the launcher asked for: that of the predefined communicators, and of errors without them.
+ * A value that is none of the three counts as MPI_ERRORS_ARE_FATAL, and makes the check fail. */
+ErrhandlerSlot errhandler_initial(void);
+const char *errhandler_initial_name(void);
+int errhandler_initial_check(void);

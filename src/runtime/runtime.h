@@ -4,14 +4,17 @@
 
 #include "src/core/api.h"
 
-/* The world model and each session hold the runtime. The last release waits until all that was sent has
- * left, and is collective over the job if `fence` is set. */
+/* The world model and each session hold the runtime. The first acquisition is collective over the job, and so
+ * is the world model's release. Every release waits until all that was sent has left. */
 int runtime_acquire(int thread_level);
-int runtime_release(bool fence);
+int runtime_release(bool world);
 
 /* MPI_SUCCESS while something holds the runtime; else an error that says "before MPI_Init" or "after
  * MPI_Finalize". */
 int runtime_check(void);
+
+/* "before MPI_Init" or "after MPI_Finalize", for when the world model is not active. */
+const char *runtime_world_absence(void);
 
 /* This process's rank in its job (its peer number) and the job's size. 0 and 1 before start-up. */
 int runtime_rank(void);

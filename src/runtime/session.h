@@ -16,3 +16,7 @@ int session_check(MPI_Session handle, Session **session);
 
 /* Calls the session's error handler if `code` is an error, or does as error_raise if `session` is NULL. */
 int session_raise(Session *session, int code, const char *function);
+
+/* For a process set's name: a number that the members of this process's set share within their job, or -1 if
+ * there is no such set. */
+int pset_instance(const char *name);

@@ -1,0 +1,257 @@
+/* The life of communicators, from draft to destruction, and the raising of errors on them. Any thread may
+ * enter; the last release of a communicator may come from any thread, at any time after MPI_Comm_free. */
+#include "endpoints/base/memory.h"
+#include "src/coll/coll.h"
+#include "src/comm/draft.h"
+#include "src/core/call.h"
+#include "src/mpit/event.h"
+#include "src/p2p/buffered.h"
+#include "src/p2p/partitioned.h"
+#include "src/runtime/runtime.h"
+#include "src/runtime/session.h"
+#include "src/topo/topo.h"
+
+#include <stdio.h>
+
+enum { ID_WORLD = CONTEXT_ID_SPAN, ID_SELF = 2 * CONTEXT_ID_SPAN, ID_OPEN = 3 * CONTEXT_ID_SPAN };
+
+_Static_assert((int)LANE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all lanes");
+_Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of communicators");
+
+Comm comm_world, comm_self;
+void (*comm_on_free)(Comm *comm);
+_Atomic bool comm_self_handler_set;
+
+static void open_lanes(Comm *comm, uint64_t id, uint32_t base, ContextKind user_kind)
+{
+    context_open(&comm->lanes[LANE_USER], id + LANE_USER, base, user_kind);
+    context_open(&comm->lanes[LANE_COLLECTIVE], id + LANE_COLLECTIVE, base, CONTEXT_SINGLE);
+    context_open(&comm->lanes[LANE_PARTITIONED], id + LANE_PARTITIONED, base, CONTEXT_UNORDERED);
+    context_open(&comm->lanes[LANE_SERVICE], id + LANE_SERVICE, base, CONTEXT_SINGLE);
+    comm->opened = true;
+    comm->unordered = user_kind == CONTEXT_UNORDERED;
+}
+
+static void start_predefined(Comm *comm, RankMap map, uint64_t id)
+{
+    comm->remote = map;
+    comm->rank = rank_map_rank(&map, peer_self);
+    comm->size = comm->remote_size = map.size;
+    comm->errhandler = errhandler_initial();
+    open_lanes(comm, id, 0, CONTEXT_SPREAD);
+}
+
+void comms_start(int rank, int size)
+{
+    start_predefined(&comm_world, rank_map_range(0, size), ID_WORLD);
+    start_predefined(&comm_self, rank_map_range(rank, 1), ID_SELF);
+    context_open(&team_open_context, ID_OPEN, 0, CONTEXT_SINGLE);
+}
+
+void comms_publish(bool published)
+{
+    if (published) {
+        object_predefine(&comm_world.object, OBJECT_COMM, MPI_COMM_WORLD);
+        object_predefine(&comm_self.object, OBJECT_COMM, MPI_COMM_SELF);
+    } else {
+        predefined_objects[(uintptr_t)MPI_COMM_WORLD] = predefined_objects[(uintptr_t)MPI_COMM_SELF] = NULL;
+    }
+}
+
+static void comm_destroy(Object *object)
+{
+    Comm *comm = (Comm *)object;
+    coll_free(comm);
+    topology_free(comm->topology);
+    partitioned_free(comm);
+    for (int lane = 0; comm->opened && lane < LANE_COUNT; lane++)
+        context_close(&comm->lanes[lane]);
+    attributes_discard(&comm->attributes);
+    object_name_clear(&comm->name);
+    errhandler_slot_clear(&comm->errhandler);
+    rank_map_clear(&comm->remote);
+    comm_release(comm->local);
+    if (comm->session)
+        object_release(&comm->session->object);
+    free(comm);
+}
+
+void comm_release(Comm *comm)
+{
+    if (comm)
+        object_release(&comm->object);
+}
+
+static Comm *comm_new(Heritage heritage, const RankMap *local, const RankMap *remote)
+{
+    Comm *comm = memory_lines(sizeof *comm);
+    if (!comm)
+        return NULL;
+    object_init(&comm->object, OBJECT_COMM, comm_destroy);
+    comm->rank = rank_map_rank(local, peer_self);
+    comm->size = local->size;
+    comm->remote_size = remote->size;
+    comm->remote = rank_map_share(remote);
+    errhandler_slot_copy(&comm->errhandler, heritage.errhandler);
+    comm->session = heritage.session;
+    if (comm->session)
+        object_retain(&comm->session->object);
+    return comm;
+}
+
+Draft draft_new(Heritage heritage, const RankMap *local, const RankMap *remote)
+{
+    if (rank_map_rank(local, peer_self) < 0 || (remote && remote->size == 0))
+        return (Draft){0};
+    Comm *comm = comm_new(heritage, local, remote ? remote : local);
+    if (comm && remote) {
+        comm->inter = true;
+        comm->local = comm_new(heritage, local, local);
+    }
+    if (comm && (!remote || comm->local))
+        return (Draft){comm, MPI_SUCCESS};
+    comm_release(comm);
+    return draft_failed(error_no_memory());
+}
+
+CommId comm_new_id(void)
+{
+    const uint64_t context = context_new_id();
+    return (CommId){context, context_new_id(), context_new_base()};
+}
+
+Vote draft_vote(const Draft *draft, bool leader)
+{
+    Vote vote = {.id = leader ? comm_new_id() : (CommId){0}};
+    if (draft->error)
+        vote.flags = error_class_of(draft->error) == MPI_ERR_NO_MEM ? VOTE_FAILED | VOTE_NO_MEMORY : VOTE_FAILED;
+    else if (draft->comm && !hints_allow_disorder(draft->comm))
+        vote.flags = VOTE_ORDERED;
+    return vote;
+}
+
+int draft_settle(Draft draft, Vote outcome, Comm **result)
+{
+    Comm *comm = draft.comm;
+    *result = NULL;
+    if (draft.error || outcome.flags & VOTE_FAILED) {
+        if (comm)
+            attributes_delete_all(&comm->attributes, comm_handle(comm));
+        comm_release(comm);
+        if (draft.error)
+            return draft.error;
+        return outcome.flags & VOTE_NO_MEMORY ? error_new(MPI_ERR_NO_MEM, "another process is out of memory")
+                                              : error_new(MPI_ERR_OTHER, "the call failed in another process");
+    }
+    if (!comm)
+        return MPI_SUCCESS;
+    const CommId id = outcome.id;
+    open_lanes(comm, id.context, (uint32_t)id.base, outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
+    if (comm->inter)
+        open_lanes(comm->local, id.local_context, (uint32_t)id.base, CONTEXT_SPREAD);
+    const int endpoint = __builtin_ctzll(context_endpoint(&comm->lanes[LANE_USER], 0));
+    event_raise(EVENT_COMM_CREATED, (EventData){{(int64_t)id.context, comm->size, comm->rank, endpoint}});
+    *result = comm;
+    return MPI_SUCCESS;
+}
+
+int draft_agree(Draft draft, const Team *team, Comm **result)
+{
+    return draft_settle(draft, team_vote(team, draft_vote(&draft, team->index == 0)), result);
+}
+
+int comm_free(Comm *comm)
+{
+    if (comm == &comm_world || comm == &comm_self)
+        return error_new(MPI_ERR_COMM, "comm is %s, which cannot be freed", comm_initial_name(comm));
+    if (comm->freed)
+        return error_new(MPI_ERR_COMM, "comm has been freed already");
+    const int error = attributes_delete_all(&comm->attributes, comm_handle(comm));
+    if (error)
+        return error;
+    buffered_finish(&comm->bsend);
+    if (comm_on_free)
+        comm_on_free(comm);
+    event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->lanes[LANE_USER].id}});
+    comm->freed = true;
+    comm_release(comm);
+    return MPI_SUCCESS;
+}
+
+const char *comm_initial_name(const Comm *comm)
+{
+    return comm == &comm_world ? "MPI_COMM_WORLD" : comm == &comm_self ? "MPI_COMM_SELF" : "";
+}
+
+void comm_describe(const void *comm, char *text, size_t size)
+{
+    const Comm *described = comm;
+    char name[MPI_MAX_OBJECT_NAME];
+    int length = 0;
+    object_name_get(&described->name, comm_initial_name(described), name, &length);
+    if (length)
+        snprintf(text, size, "%s", name);
+    else
+        snprintf(text, size, "the unnamed %scommunicator %#llx of size %d", described->inter ? "inter" : "",
+                 (unsigned long long)described->lanes[LANE_USER].id, described->size);
+}
+
+int comm_describe_bad(MPI_Comm handle)
+{
+    const int error = runtime_check();
+    if (error)
+        return error;
+    if (handle == MPI_COMM_NULL)
+        return error_new(MPI_ERR_COMM, "comm is MPI_COMM_NULL");
+    if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)
+        return error_new(MPI_ERR_COMM, "comm is %s, which a session does not make valid: the call is %s",
+                         comm_initial_name(handle == MPI_COMM_WORLD ? &comm_world : &comm_self), runtime_world_absence());
+    return error_new(MPI_ERR_COMM, "comm is %p, which is not a communicator", (void *)handle);
+}
+
+int comm_check_intra(MPI_Comm handle, Comm **comm)
+{
+    const int error = comm_check(handle, comm);
+    if (!error && (*comm)->inter)
+        return error_new(MPI_ERR_COMM, "comm is an intercommunicator, and must be an intracommunicator");
+    return error;
+}
+
+int comm_check_inter(MPI_Comm handle, Comm **comm)
+{
+    const int error = comm_check(handle, comm);
+    if (!error && !(*comm)->inter)
+        return error_new(MPI_ERR_COMM, "comm is an intracommunicator, and must be an intercommunicator");
+    return error;
+}
+
+int comm_raise_error(Comm *comm, int code, const char *function)
+{
+    if (!comm)
+        return error_raise_unattached(code, function);
+    return errhandler_slot_raise(&comm->errhandler, comm_handle(comm), code, function);
+}
+
+int error_raise_unattached(int code, const char *function)
+{
+    /* Before MPI 4 these errors went to MPI_COMM_WORLD, and many programs still set only its handler. */
+    Comm *comm = object_from(comm_self_handler_set ? MPI_COMM_SELF : MPI_COMM_WORLD, OBJECT_COMM);
+    const ErrhandlerSlot initial = errhandler_initial();
+    return errhandler_slot_raise(comm ? &comm->errhandler : &initial, comm_handle(comm), code, function);
+}
+
+int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **comm)
+{
+    const int error = comm_check(handle, comm);
+    if (error)
+        return error;
+    call_note(function, comm_describe, *comm);
+    return newcomm ? MPI_SUCCESS : error_null("newcomm");
+}
+
+int constructor_leave(Comm *parent, int error, const Comm *made, MPI_Comm *newcomm, const char *function)
+{
+    if (newcomm)
+        *newcomm = comm_handle(made);
+    return comm_raise(parent, error, function);
+}

@@ -1,0 +1,150 @@
+/* Duplicates of communicators, blocking and not. A nonblocking duplicate is drafted at the call, and a
+ * progress hook, in whichever thread polls, runs its ballot and opens it. */
+#include "endpoints/base/memory.h"
+#include "src/comm/draft.h"
+#include "src/p2p/request.h"
+#include "src/topo/topo.h"
+
+static Draft draft_twin(const Comm *parent)
+{
+    return draft_new(heritage_of(parent), comm_local_map(parent), parent->inter ? &parent->remote : NULL);
+}
+
+int comm_dup(Comm *parent, Comm **result)
+{
+    const Team team = team_of_comm(parent);
+    return draft_agree(draft_twin(parent), &team, result);
+}
+
+static Draft draft_duplicate(Comm *parent, const Info *info)
+{
+    Draft draft = draft_twin(parent);
+    if (draft.comm) {
+        draft_add_hints(&draft, info);
+        draft.comm->topology = topology_copy(parent->topology);
+        draft.error = attributes_copy(&parent->attributes, comm_handle(parent), &draft.comm->attributes);
+    }
+    return draft;
+}
+
+static int duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, const char *function)
+{
+    Comm *parent, *made = NULL;
+    Info *hints;
+    int error = constructor_enter(comm, newcomm, function, &parent);
+    if (!error)
+        error = info_check(info, &hints);
+    if (!error) {
+        const Team team = team_of_comm(parent);
+        error = draft_agree(draft_duplicate(parent, hints), &team, &made);
+    }
+    return constructor_leave(parent, error, made, newcomm, function);
+}
+
+int PMPI_Comm_dup(MPI_Comm comm, MPI_Comm *newcomm)
+{
+    return duplicate(comm, MPI_INFO_NULL, newcomm, __func__);
+}
+MPI_ALIAS(MPI_Comm_dup);
+
+int PMPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
+{
+    return duplicate(comm, info, newcomm, __func__);
+}
+MPI_ALIAS(MPI_Comm_dup_with_info);
+
+typedef struct {
+    Hook hook;
+    Request *request; /* which pins the parent */
+    Draft draft;
+    Ballot ballot;
+} Duplication;
+
+static bool ballot_failed(const Duplication *duplication)
+{
+    return duplication->ballot.vote.flags & VOTE_FAILED;
+}
+
+static void duplication_settle(Duplication *duplication)
+{
+    Comm *made;
+    duplication->draft = draft_failed(draft_settle(duplication->draft, duplication->ballot.vote, &made));
+}
+
+static HookState duplication_advance(Hook *hook)
+{
+    Duplication *duplication = CONTAINER_OF(hook, Duplication, hook);
+    const HookState state = ballot_advance(&duplication->ballot);
+    if (state == HOOK_FINISHED) {
+        if (!ballot_failed(duplication))
+            duplication_settle(duplication);
+        completion_signal(&duplication->request->transfer.completion, RESULT_OK);
+    }
+    return state;
+}
+
+/* A failure is settled here and not in the hook, because the delete callbacks that it runs may wait. */
+static int duplication_query(Request *request, UNUSED MPI_Status *status)
+{
+    Duplication *duplication = request->state;
+    if (ballot_failed(duplication))
+        duplication_settle(duplication);
+    return duplication->draft.error;
+}
+
+static int duplication_release(Request *request)
+{
+    free(request->state);
+    return MPI_SUCCESS;
+}
+
+static const RequestType duplication_type = {.name = "a nonblocking duplication of a communicator",
+                                             .query = duplication_query,
+                                             .release = duplication_release,
+                                             .must_complete = true};
+
+/* The other processes need this one's vote whatever happens, so it waits for the little memory that takes. */
+static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm, MPI_Request *handle)
+{
+    Duplication *duplication = memory_alloc_or_wait(sizeof *duplication);
+    Request *request;
+    for (unsigned attempts = 0; !(request = request_new(&duplication_type, parent, NULL));)
+        memory_wait(&attempts);
+    const Team team = team_of_comm(parent);
+    const EndpointSet endpoint = context_endpoint(team.context, team.tag);
+    request->state = duplication;
+    completion_init(&request->transfer.completion, endpoint);
+    duplication->hook = (Hook){.advance = duplication_advance};
+    duplication->request = request;
+    duplication->draft = draft_duplicate(parent, hints);
+    *newcomm = comm_handle(duplication->draft.comm);
+    *handle = request_handle(request);
+    ballot_start(&duplication->ballot, &team, draft_vote(&duplication->draft, team.index == 0));
+    if (duplication_advance(&duplication->hook) != HOOK_FINISHED)
+        hook_add(&duplication->hook, endpoint);
+}
+
+static int duplicate_later(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request, const char *function)
+{
+    Comm *parent;
+    Info *hints;
+    int error = constructor_enter(comm, newcomm, function, &parent);
+    if (!error)
+        error = request ? info_check(info, &hints) : error_null("request");
+    if (error)
+        return constructor_leave(parent, error, NULL, newcomm, function);
+    duplication_start(parent, hints, newcomm, request);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Comm_idup(MPI_Comm comm, MPI_Comm *newcomm, MPI_Request *request)
+{
+    return duplicate_later(comm, MPI_INFO_NULL, newcomm, request, __func__);
+}
+MPI_ALIAS(MPI_Comm_idup);
+
+int PMPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request)
+{
+    return duplicate_later(comm, info, newcomm, request, __func__);
+}
+MPI_ALIAS(MPI_Comm_idup_with_info);

@@ -1,0 +1,181 @@
+/* The table of attribute keys, for all three kinds of owner. Any thread may enter. */
+#include "src/comm/keyval.h"
+
+#include "endpoints/base/map.h"
+#include "endpoints/base/memory.h"
+#include "locks/lock.h"
+#include "src/errors/codes.h"
+#include "src/runtime/runtime.h"
+
+#include <limits.h>
+
+enum { FIRST_KEYVAL = PREDEFINED_HANDLES };
+
+static Lock table_lock;
+static Map table;
+static int last_number = FIRST_KEYVAL - 1;
+
+static const char *kind_name(ObjectKind kind)
+{
+    return kind == OBJECT_COMM ? "communicators" : kind == OBJECT_WIN ? "windows" : "datatypes";
+}
+
+static int describe_bad(int number, ObjectKind wanted, ObjectKind found)
+{
+    if (found != OBJECT_NONE)
+        return error_new(MPI_ERR_KEYVAL, "keyval %d was made for %s, not for %s", number, kind_name(found),
+                         kind_name(wanted));
+    if (number == MPI_KEYVAL_INVALID)
+        return error_new(MPI_ERR_KEYVAL, "keyval is MPI_KEYVAL_INVALID");
+    if ((number >= MPI_TAG_UB && number <= MPI_UNIVERSE_SIZE) || (number >= MPI_WIN_BASE && number <= MPI_WIN_MODEL))
+        return error_new(MPI_ERR_KEYVAL, "keyval is %d, a predefined key, which can only be read from %s", number,
+                         kind_name(number < MPI_WIN_BASE ? OBJECT_COMM : OBJECT_WIN));
+    return error_new(MPI_ERR_KEYVAL, "keyval is %d, which is not a key", number);
+}
+
+int keyval_acquire(int number, ObjectKind kind, Keyval **key)
+{
+    lock_acquire(&table_lock, LOCK_LEAF);
+    *key = map_find(&table, (uint64_t)number);
+    const ObjectKind found = *key ? (*key)->kind : OBJECT_NONE;
+    const bool valid = *key && found == kind;
+    if (valid)
+        keyval_retain(*key);
+    lock_release(&table_lock);
+    return valid ? MPI_SUCCESS : error_nonzero(describe_bad(number, kind, found));
+}
+
+void keyval_retain(Keyval *key)
+{
+    key->references++;
+}
+
+void keyval_release(Keyval *key)
+{
+    lock_acquire(&table_lock, LOCK_LEAF);
+    if (--key->references == 0)
+        free(map_remove(&table, (uint64_t)key->number));
+    lock_release(&table_lock);
+}
+
+int keyval_copy(const Keyval *key, void *handle, void **value, bool *kept)
+{
+    /* The predefined callbacks are the same two small numbers for every kind. */
+    *kept = key->copy.comm == MPI_COMM_DUP_FN;
+    if (*kept || key->copy.comm == MPI_COMM_NULL_COPY_FN)
+        return MPI_SUCCESS;
+    void *copy = NULL;
+    int flag = 0;
+    const int code = key->kind == OBJECT_COMM
+                         ? key->copy.comm(handle, key->number, key->extra_state, *value, &copy, &flag)
+                         : key->copy.type(handle, key->number, key->extra_state, *value, &copy, &flag);
+    *value = copy;
+    *kept = flag && code == MPI_SUCCESS;
+    return error_from_callback(code, "copy callback of an attribute");
+}
+
+int keyval_delete(const Keyval *key, void *handle, void *value)
+{
+    if (key->delete.comm == MPI_COMM_NULL_DELETE_FN)
+        return MPI_SUCCESS;
+    int code;
+    if (key->kind == OBJECT_COMM)
+        code = key->delete.comm(handle, key->number, value, key->extra_state);
+    else if (key->kind == OBJECT_WIN)
+        code = key->delete.win(handle, key->number, value, key->extra_state);
+    else
+        code = key->delete.type(handle, key->number, value, key->extra_state);
+    return error_from_callback(code, "delete callback of an attribute");
+}
+
+static int keyval_create(ObjectKind kind, CopyFunction copy, DeleteFunction delete, void *extra_state, int *number)
+{
+    const int error = number ? runtime_check() : error_null("keyval");
+    if (error)
+        return error;
+    Keyval *key = memory_alloc(sizeof *key);
+    if (!key)
+        return error_no_memory();
+    lock_acquire(&table_lock, LOCK_LEAF);
+    do
+        last_number = last_number == INT_MAX ? FIRST_KEYVAL : last_number + 1;
+    while (map_find(&table, (uint64_t)last_number));
+    *key = (Keyval){last_number, kind, copy, delete, extra_state, 1, false};
+    const bool stored = map_put(&table, (uint64_t)last_number, key);
+    lock_release(&table_lock);
+    if (!stored) {
+        free(key);
+        return error_no_memory();
+    }
+    *number = key->number;
+    return MPI_SUCCESS;
+}
+
+static int keyval_free(ObjectKind kind, int *number)
+{
+    Keyval *key;
+    const int error = number ? keyval_acquire(*number, kind, &key) : error_null("keyval");
+    if (error)
+        return error;
+    if (!atomic_exchange(&key->freed, true))
+        key->references--;
+    keyval_release(key);
+    *number = MPI_KEYVAL_INVALID;
+    return MPI_SUCCESS;
+}
+
+int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state)
+{
+    const CopyFunction copy = {.comm = comm_copy_attr_fn};
+    const DeleteFunction delete = {.comm = comm_delete_attr_fn};
+    return error_raise(keyval_create(OBJECT_COMM, copy, delete, extra_state, comm_keyval), __func__);
+}
+MPI_ALIAS(MPI_Comm_create_keyval);
+
+int PMPI_Comm_free_keyval(int *comm_keyval)
+{
+    return error_raise(keyval_free(OBJECT_COMM, comm_keyval), __func__);
+}
+MPI_ALIAS(MPI_Comm_free_keyval);
+
+int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state)
+{
+    const CopyFunction copy = {.type = type_copy_attr_fn};
+    const DeleteFunction delete = {.type = type_delete_attr_fn};
+    return error_raise(keyval_create(OBJECT_DATATYPE, copy, delete, extra_state, type_keyval), __func__);
+}
+MPI_ALIAS(MPI_Type_create_keyval);
+
+int PMPI_Type_free_keyval(int *type_keyval)
+{
+    return error_raise(keyval_free(OBJECT_DATATYPE, type_keyval), __func__);
+}
+MPI_ALIAS(MPI_Type_free_keyval);
+
+int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state)
+{
+    const CopyFunction copy = {.win = win_copy_attr_fn};
+    const DeleteFunction delete = {.win = win_delete_attr_fn};
+    return error_raise(keyval_create(OBJECT_WIN, copy, delete, extra_state, win_keyval), __func__);
+}
+MPI_ALIAS(MPI_Win_create_keyval);
+
+int PMPI_Win_free_keyval(int *win_keyval)
+{
+    return error_raise(keyval_free(OBJECT_WIN, win_keyval), __func__);
+}
+MPI_ALIAS(MPI_Win_free_keyval);
+
+int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state)
+{
+    const CopyFunction copy = {.comm = copy_fn};
+    const DeleteFunction delete = {.comm = delete_fn};
+    return error_raise(keyval_create(OBJECT_COMM, copy, delete, extra_state, keyval), __func__);
+}
+MPI_ALIAS(MPI_Keyval_create);
+
+int PMPI_Keyval_free(int *keyval)
+{
+    return error_raise(keyval_free(OBJECT_COMM, keyval), __func__);
+}
+MPI_ALIAS(MPI_Keyval_free);

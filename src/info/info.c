@@ -1,0 +1,261 @@
+/* The store behind info objects: pairs in the order of their first setting. Each object has a plain mutex,
+ * because threads may share one before the library's locks work. */
+#include "src/info/info.h"
+
+#include "endpoints/base/memory.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+
+struct Info {
+    Object object;
+    pthread_mutex_t mutex;
+    char **pairs; /* each is a key and then its value, both terminated */
+    int count, capacity;
+    bool incomplete; /* an info_put found no memory */
+};
+
+Info info_env = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+__attribute__((constructor)) static void predefine_info(void)
+{
+    object_predefine(&info_env.object, OBJECT_INFO, MPI_INFO_ENV);
+}
+
+int info_check(MPI_Info handle, Info **info)
+{
+    *info = object_from(handle, OBJECT_INFO);
+    if (*info || handle == MPI_INFO_NULL)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_INFO, "info is %p, which is not an info object", (void *)handle);
+}
+
+static void info_lock(const Info *info)
+{
+    pthread_mutex_lock((pthread_mutex_t *)&info->mutex);
+}
+
+static void info_unlock(const Info *info)
+{
+    pthread_mutex_unlock((pthread_mutex_t *)&info->mutex);
+}
+
+static const char *pair_value(const char *pair)
+{
+    return pair + strlen(pair) + 1;
+}
+
+/* The key's index, or `count`. */
+static int find_locked(const Info *info, const char *key)
+{
+    int index = 0;
+    while (index < info->count && strcmp(info->pairs[index], key) != 0)
+        index++;
+    return index;
+}
+
+bool info_get(const Info *info, const char *key, char *value, size_t size)
+{
+    if (!info)
+        return false;
+    info_lock(info);
+    const int index = find_locked(info, key);
+    const bool found = index < info->count;
+    if (found)
+        snprintf(value, size, "%s", pair_value(info->pairs[index]));
+    info_unlock(info);
+    return found;
+}
+
+static const char *skip_spaces(const char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static bool value_matches(const char *value, const char *word, size_t length)
+{
+    value = skip_spaces(value);
+    return strncasecmp(value, word, length) == 0 && !*skip_spaces(value + length);
+}
+
+bool info_value_is(const char *value, const char *word)
+{
+    return value_matches(value, word, strlen(word));
+}
+
+bool info_get_choice(const Info *info, const char *key, const char *choices, int *index)
+{
+    char value[MPI_MAX_INFO_VAL + 1];
+    if (!info_get(info, key, value, sizeof value))
+        return false;
+    for (int i = 0; *choices; i++) {
+        const size_t length = strcspn(choices, "|");
+        if (value_matches(value, choices, length)) {
+            *index = i;
+            return true;
+        }
+        choices += length + (choices[length] == '|');
+    }
+    return false;
+}
+
+bool info_get_bool(const Info *info, const char *key, bool *value)
+{
+    int index;
+    if (!info_get_choice(info, key, "false|true", &index))
+        return false;
+    *value = index;
+    return true;
+}
+
+bool info_get_number(const Info *info, const char *key, int64_t *value)
+{
+    char text[MPI_MAX_INFO_VAL + 1], *end;
+    if (!info_get(info, key, text, sizeof text))
+        return false;
+    errno = 0;
+    const long long number = strtoll(text, &end, 10);
+    if (errno || end == text || *skip_spaces(end))
+        return false;
+    *value = number;
+    return true;
+}
+
+int info_count(const Info *info)
+{
+    if (!info)
+        return 0;
+    info_lock(info);
+    const int count = info->count;
+    info_unlock(info);
+    return count;
+}
+
+bool info_key(const Info *info, int index, char key[MPI_MAX_INFO_KEY + 1])
+{
+    if (!info)
+        return false;
+    info_lock(info);
+    const bool found = index >= 0 && index < info->count;
+    if (found)
+        snprintf(key, MPI_MAX_INFO_KEY, "%s", info->pairs[index]);
+    info_unlock(info);
+    return found;
+}
+
+static void info_destroy(Object *object)
+{
+    Info *info = (Info *)object;
+    for (int i = 0; i < info->count; i++)
+        free(info->pairs[i]);
+    free(info->pairs);
+    free(info);
+}
+
+Info *info_new(void)
+{
+    Info *info = memory_alloc(sizeof *info);
+    if (info) {
+        *info = (Info){.mutex = PTHREAD_MUTEX_INITIALIZER};
+        object_init(&info->object, OBJECT_INFO, info_destroy);
+    }
+    return info;
+}
+
+void info_free(Info *info)
+{
+    if (info)
+        object_release(&info->object);
+}
+
+static bool store_locked(Info *info, const char *key, const char *value)
+{
+    const int index = find_locked(info, key);
+    if (index == info->capacity) {
+        const int larger = info->capacity ? 2 * info->capacity : 4;
+        char **moved = memory_resize(info->pairs, larger * sizeof *moved);
+        if (!moved)
+            return false;
+        info->pairs = moved;
+        info->capacity = larger;
+    }
+    const size_t key_size = strlen(key) + 1, value_size = strnlen(value, MPI_MAX_INFO_VAL) + 1;
+    char *pair = memory_alloc(key_size + value_size);
+    if (!pair)
+        return false;
+    memcpy(pair, key, key_size);
+    snprintf(pair + key_size, value_size, "%s", value);
+    if (index == info->count)
+        info->count++;
+    else
+        free(info->pairs[index]);
+    info->pairs[index] = pair;
+    return true;
+}
+
+int info_set(Info *info, const char *key, const char *value)
+{
+    info_lock(info);
+    const bool stored = store_locked(info, key, value);
+    info_unlock(info);
+    return stored ? MPI_SUCCESS : error_no_memory();
+}
+
+bool info_remove(Info *info, const char *key)
+{
+    info_lock(info);
+    const int index = find_locked(info, key);
+    const bool found = index < info->count;
+    if (found) {
+        free(info->pairs[index]);
+        info->count--;
+        memmove(&info->pairs[index], &info->pairs[index + 1], (info->count - index) * sizeof *info->pairs);
+    }
+    info_unlock(info);
+    return found;
+}
+
+void info_put(Info *info, const char *key, const char *value)
+{
+    if (!info)
+        return;
+    info_lock(info);
+    info->incomplete |= !store_locked(info, key, value);
+    info_unlock(info);
+}
+
+void info_put_bool(Info *info, const char *key, bool value)
+{
+    info_put(info, key, value ? "true" : "false");
+}
+
+void info_put_number(Info *info, const char *key, int64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%lld", (long long)value);
+    info_put(info, key, text);
+}
+
+void info_put_all(Info *info, const Info *from)
+{
+    /* A pair at a time, so that no thread ever holds two of these mutexes. */
+    char key[MPI_MAX_INFO_KEY + 1], value[MPI_MAX_INFO_VAL + 1];
+    for (int i = 0; info_key(from, i, key); i++)
+        if (info_get(from, key, value, sizeof value))
+            info_put(info, key, value);
+}
+
+int info_finish(Info *info, MPI_Info *handle)
+{
+    if (handle && info && !info->incomplete) {
+        *handle = object_handle(&info->object);
+        return MPI_SUCCESS;
+    }
+    info_free(info);
+    return handle ? error_no_memory() : error_null("the pointer for the new info");
+}

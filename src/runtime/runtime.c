@@ -1,0 +1,239 @@
+/* Start-up, the holders of the runtime, and the end of the process. Threads may start sessions at once, before
+ * the library's locks work, so a plain mutex orders them. It is held across start-up and nothing else that waits. */
+#include "src/runtime/runtime.h"
+
+#include "src/comm/draft.h"
+#include "src/diagnostics/diagnostics.h"
+#include "src/errors/codes.h"
+#include "src/p2p/buffered.h"
+#include "src/p2p/request.h"
+#include "src/runtime/environment.h"
+#include "src/runtime/launcher.h"
+#include "src/runtime/settings.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+typedef enum { STAGE_NEW, STAGE_FAILED, STAGE_RUNNING, STAGE_STOPPED } Stage;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic Stage stage;
+static _Atomic int holders;
+static _Atomic bool identified; /* the launcher has told this process its rank */
+static pid_t owner;             /* tells a forked child that the runtime is not its own */
+static bool exiting;            /* the process's exit found the runtime still held */
+static bool fenced;             /* no other rank can need this one any more */
+
+int runtime_rank(void)
+{
+    return identified ? launcher_job.rank : 0;
+}
+
+int runtime_size(void)
+{
+    return identified ? launcher_job.size : 1;
+}
+
+static int simulated_nodes(void)
+{
+    return setting_simulated_nodes ? (int)size_min(setting_simulated_nodes, launcher_job.size) : 1;
+}
+
+/* Which of a host's nodes a rank is on. */
+static int node_within_host(int rank)
+{
+    return setting_transport == TRANSPORT_AUTO ? (int)((int64_t)rank * simulated_nodes() / launcher_job.size) : rank;
+}
+
+int runtime_node_of(int peer)
+{
+    if (peer >= launcher_job.size)
+        return -1 - peer;
+    if (setting_transport != TRANSPORT_AUTO)
+        return peer;
+    return launcher_node_of(peer) * simulated_nodes() + node_within_host(peer);
+}
+
+_Noreturn void runtime_abort(int status, const char *cause)
+{
+    /* Not at any price: a thread that holds the stream may never let go of it. */
+    if (ftrylockfile(stdout) == 0) {
+        fflush(stdout);
+        funlockfile(stdout);
+    }
+    if (cause && identified)
+        dprintf(STDERR_FILENO, "Strand: rank %d: %s\n", launcher_job.rank, cause);
+    else if (cause)
+        dprintf(STDERR_FILENO, "Strand: %s\n", cause);
+    launcher_abort(status);
+}
+
+static void end_on_fatal(const char *cause)
+{
+    runtime_abort(MPI_ERR_OTHER, cause);
+}
+
+static Result fetch_card(int rank, char card[CARD_MAX])
+{
+    return launcher_get(rank, "card", card);
+}
+
+static int usable_cores(void)
+{
+    cpu_set_t set;
+    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+static EndpointsConfig endpoints_config(bool threaded)
+{
+    return (EndpointsConfig){
+        .rank = launcher_job.rank,
+        .size = launcher_job.size,
+        .threaded = threaded,
+        .needs_network = setting_transport != TRANSPORT_AUTO || !launcher_job.one_host || simulated_nodes() > 1,
+        .one_host = launcher_job.one_host,
+        .node = node_within_host(launcher_job.rank),
+        .cores = usable_cores(),
+        .crowded = launcher_job.local_size > sysconf(_SC_NPROCESSORS_ONLN),
+        .fetch_card = fetch_card};
+}
+
+static Result publish_job_id(void)
+{
+    uint64_t job;
+    if (getrandom(&job, sizeof job, 0) != sizeof job)
+        return result_fail("getrandom: %s", strerror(errno));
+    char text[20];
+    snprintf(text, sizeof text, "%" PRIx64, job);
+    return launcher_put("job", text);
+}
+
+static Result join_job(bool threaded)
+{
+    const EndpointsConfig config = endpoints_config(threaded);
+    char text[CARD_MAX];
+    Result result = endpoints_start(&config);
+    if (result != RESULT_OK)
+        return result;
+    endpoints_card(text);
+    result = launcher_put("card", text);
+    if (result == RESULT_OK && config.rank == 0)
+        result = publish_job_id();
+    if (result == RESULT_OK)
+        result = launcher_fence(NULL);
+    if (result == RESULT_OK)
+        result = launcher_get(0, "job", text);
+    if (result == RESULT_OK)
+        endpoints_join(strtoull(text, NULL, 16));
+    return result;
+}
+
+static bool serve_peers(void)
+{
+    return progress_poll(endpoints_all());
+}
+
+/* Peers open this process's memory only when they first need it, so it may not go before they are done. */
+static void stop(void)
+{
+    stage = STAGE_STOPPED;
+    if (!fenced) {
+        diagnostics_finish();
+        launcher_fence(serve_peers);
+    }
+    endpoints_stop();
+    launcher_finish();
+}
+
+/* Exit handlers and destructors that run later may still finalise, and then stop the runtime themselves. */
+static void stop_at_exit(void)
+{
+    if (getpid() != owner)
+        return;
+    pthread_mutex_lock(&mutex);
+    exiting = true;
+    const bool idle = holders == 0;
+    pthread_mutex_unlock(&mutex);
+    if (idle)
+        stop();
+}
+
+static int start_locked(int thread_level)
+{
+    int error = settings_read();
+    if (!error)
+        error = errhandler_initial_check();
+    if (!error)
+        error = error_from(launcher_start());
+    if (error)
+        return error;
+    identified = true;
+    result_on_fatal = end_on_fatal;
+    stage = STAGE_FAILED;
+    error = error_from(join_job(thread_level == MPI_THREAD_MULTIPLE));
+    if (error)
+        return error;
+    comms_start(launcher_job.rank, launcher_job.size);
+    environment_publish(thread_level);
+    owner = getpid();
+    atexit(stop_at_exit);
+    diagnostics_start();
+    stage = STAGE_RUNNING;
+    return MPI_SUCCESS;
+}
+
+int runtime_acquire(int thread_level)
+{
+    pthread_mutex_lock(&mutex);
+    if (thread_level == MPI_THREAD_MULTIPLE && !lock_needed())
+        lock_enable();
+    int error = MPI_SUCCESS;
+    if (stage == STAGE_NEW)
+        error = start_locked(thread_level);
+    else if (stage != STAGE_RUNNING)
+        error = error_new(MPI_ERR_OTHER, "MPI cannot start: %s",
+                          stage == STAGE_FAILED ? "an earlier attempt failed" : "the process is exiting");
+    if (!error) {
+        holders++;
+        fenced = false;
+    }
+    pthread_mutex_unlock(&mutex);
+    return error;
+}
+
+int runtime_release(bool world)
+{
+    /* The process's buffer and its freed requests may belong to another holder, and wait for its next calls. */
+    if (world || holders == 1) {
+        buffered_finish_process();
+        requests_drain();
+    }
+    endpoints_drain();
+    int error = MPI_SUCCESS;
+    if (world) {
+        diagnostics_finish();
+        error = error_from(launcher_fence(serve_peers));
+    }
+    objects_collect();
+
+    pthread_mutex_lock(&mutex);
+    const bool last = --holders == 0, stopping = last && exiting;
+    fenced = world && last;
+    pthread_mutex_unlock(&mutex);
+    if (stopping)
+        stop();
+    return error;
+}
+
+int runtime_check(void)
+{
+    if (LIKELY(holders > 0))
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_OTHER, "MPI is not initialised: the call is %s, and no session is open",
+                     runtime_world_absence());
+}
