@@ -1,0 +1,230 @@
+/* Collective accesses, blocking, nonblocking and split alike. One reduction tells every rank where the others
+ * access the file. From it all decide alike between two phases and independent accesses, and a progress hook,
+ * run by whichever thread polls the file's endpoint, does the rest. */
+#include "src/io/two_phase.h"
+
+#include "endpoints/base/memory.h"
+#include "src/coll/coll.h"
+#include "src/p2p/request.h"
+#include "src/p2p/status.h"
+#include "src/runtime/settings.h"
+
+/* Reduced by maximum, as an array of numbers. Each rank fills in its own share, and leaves the others zero.
+ */
+typedef struct {
+    int64_t reading, writing; /* both, in an erroneous program */
+    int64_t refused;          /* some rank cannot take part in two phases */
+    int64_t fragmented;       /* some rank has short runs */
+    int64_t window_size, aggregators;
+    Share shares[];
+} Survey;
+
+typedef struct {
+    Hook hook;
+    Request *request; /* NULL if nobody waits for it */
+    Access access;
+    EndpointSet endpoint;
+    Survey *survey;
+    Plan plan;
+    char *stored; /* the data as it is in the file, if that is not how it is in memory */
+    Client *client;
+    Aggregator *aggregator;
+    int error;
+    int64_t bytes;
+} Collective;
+
+static void collective_free(Collective *collective)
+{
+    object_release(&collective->access.file->object);
+    free(collective);
+}
+
+static int query(Request *request, MPI_Status *status)
+{
+    const Collective *collective = request->state;
+    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, collective->bytes);
+    return collective->error;
+}
+
+static int release(Request *request)
+{
+    collective_free(request->state);
+    return MPI_SUCCESS;
+}
+
+static int raise_error(Request *request, int code, const char *function)
+{
+    const Collective *collective = request->state;
+    return file_raise(collective->access.file, code, function);
+}
+
+static const RequestType collective_type = {.name = "a collective file access",
+                                            .query = query,
+                                            .release = release,
+                                            .raise = raise_error,
+                                            .must_complete = true};
+
+static void complete(Collective *collective)
+{
+    const EndpointSet endpoint = collective->endpoint;
+    free(collective->survey);
+    free(collective->stored);
+    object_release(&collective->access.type->object);
+    atomic_fetch_sub(&collective->access.file->pending, 1);
+    if (collective->request)
+        completion_signal(&collective->request->transfer.completion, RESULT_OK);
+    else
+        collective_free(collective);
+    progress_wake(endpoint); /* for file_enter_collective */
+}
+
+static void fill_survey(Survey *survey, const Access *access, bool willing)
+{
+    const File *file = access->file;
+    survey->reading = !access->writing;
+    survey->writing = access->writing;
+    survey->refused = !willing || file->atomic || !file->collective_buffering;
+    survey->window_size = file->window_size;
+    survey->aggregators = (int64_t)size_min(file->aggregators, file->comm->size);
+    if (access->size == 0)
+        return;
+    const Datatype *tile = file->view.tile;
+    const FileRange range = view_range(&file->view, access->position, access->size);
+    survey->shares[file->comm->rank] = (Share){range, access->size};
+    survey->refused |= !file->view.ascending;
+    survey->fragmented =
+        range.high - range.low > access->size && tile->size / datatype_run_count(tile) < setting_io_run_bytes;
+}
+
+/* Two phases pay if short runs of different ranks lie among each other, and fill a good part of their range:
+ * aggregators visit all of it. */
+static bool make_plan(Plan *plan, const Survey *survey)
+{
+    enum { SPARSEST = 8, PAGE = 4096 };
+    if (survey->refused || !survey->fragmented || (survey->reading && survey->writing))
+        return false;
+    __int128 spans = 0, data = 0;
+    FileRange all = {INT64_MAX, 0};
+    for (int rank = 0; rank < plan->file->comm->size; rank++) {
+        const Share *share = &survey->shares[rank];
+        if (share->size == 0)
+            continue;
+        spans += share->range.high - share->range.low;
+        data += share->size;
+        all = (FileRange){(int64_t)size_min(all.low, share->range.low),
+                          (int64_t)size_max(all.high, share->range.high)};
+    }
+    const int64_t span = all.high - all.low;
+    plan->shares = survey->shares;
+    plan->range = all;
+    plan->aggregators = (int)survey->aggregators;
+    /* A small access is spread over all aggregators too. */
+    plan->window_size =
+        (int64_t)size_min(survey->window_size, size_round_up(span / plan->aggregators + 1, PAGE));
+    return spans > span && data * SPARSEST >= span;
+}
+
+static void start_two_phases(Collective *collective)
+{
+    const Access *access = &collective->access;
+    const Buffer data =
+        collective->stored ? buffer_of_bytes(collective->stored, access->size) : access->buffer;
+    if (collective->stored && access->writing)
+        collective->error = conversion_encode(&access->conversion, 0, access->size, collective->stored);
+    collective->client = client_new(&collective->plan, access, collective->error ? NULL : &data);
+    collective->aggregator = aggregator_new(&collective->plan);
+}
+
+static int finish_two_phases(Collective *collective)
+{
+    const Access *access = &collective->access;
+    int64_t moved;
+    const int number = client_finish(collective->client, &moved);
+    aggregator_free(collective->aggregator);
+    if (collective->error)
+        return collective->error;
+    int error = MPI_SUCCESS;
+    if (!collective->stored)
+        collective->bytes = moved;
+    else if (!access->writing)
+        error = conversion_decode(&access->conversion, 0, moved, collective->stored);
+    if (collective->stored && !error)
+        error = conversion_native_size(&access->conversion, moved, &collective->bytes);
+    return number ? storage_error(number, access->writing ? "write" : "read", access->file->name) : error;
+}
+
+static HookState advance(Hook *hook)
+{
+    Collective *collective = CONTAINER_OF(hook, Collective, hook);
+    if (!collective->client) {
+        if (collective->error || !make_plan(&collective->plan, collective->survey)) {
+            if (!collective->error)
+                collective->error = independent_access(&collective->access, &collective->bytes);
+            complete(collective);
+            return HOOK_FINISHED;
+        }
+        start_two_phases(collective);
+    }
+    const HookState client = client_advance(collective->client);
+    const HookState aggregator =
+        collective->aggregator ? aggregator_advance(collective->aggregator) : HOOK_FINISHED;
+    if (client != HOOK_FINISHED || aggregator != HOOK_FINISHED)
+        return client == HOOK_ADVANCED || aggregator == HOOK_ADVANCED ? HOOK_ADVANCED : HOOK_IDLE;
+    collective->error = finish_two_phases(collective);
+    complete(collective);
+    return HOOK_FINISHED;
+}
+
+static void surveyed(void *argument, int error)
+{
+    Collective *collective = argument;
+    const EndpointSet endpoint = collective->endpoint;
+    collective->error = error;
+    hook_add(&collective->hook, endpoint);
+    progress_wake(endpoint);
+}
+
+/* Two phases take converted data whole. Without room for it, this rank refuses them. */
+static bool reserve_stored(Collective *collective)
+{
+    const Access *access = &collective->access;
+    return !access_converts(access) || (collective->stored = memory_alloc(access->size));
+}
+
+/* The other ranks are already counting on this one, so it waits for the little memory that it needs. */
+static Collective *collective_new(const Access *access, bool awaited)
+{
+    File *file = access->file;
+    const int tag = (int)(atomic_fetch_add(&file->collectives, 1) % (1U << 29)) * 2;
+    Collective *collective = memory_alloc_or_wait(sizeof *collective);
+    *collective = (Collective){
+        .hook.advance = advance,
+        .access = *access,
+        .endpoint = context_endpoint(file_context(file), 0),
+        .plan = {.file = file, .writing = access->writing, .order_tag = tag, .reply_tag = tag + 1}};
+    object_retain(&file->object);
+    object_retain(&access->type->object);
+    atomic_fetch_add(&file->pending, 1);
+    if (!awaited)
+        return collective;
+    for (unsigned attempts = 0; !(collective->request = request_new(&collective_type, NULL, NULL));)
+        memory_wait(&attempts);
+    collective->request->state = collective;
+    completion_init(&collective->request->transfer.completion, collective->endpoint);
+    return collective;
+}
+
+void collective_start(const Access *access, MPI_Request *handle)
+{
+    Comm *comm = access->file->comm;
+    Collective *collective = collective_new(access, handle);
+    if (handle)
+        *handle = request_handle(collective->request);
+    const size_t size = sizeof(Survey) + comm->size * sizeof(Share);
+    collective->survey = memory_lines_or_wait(size);
+    fill_survey(collective->survey, access, handle && reserve_stored(collective));
+    const int error = coll_start_allreduce_int64(
+        comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)), MPI_MAX, surveyed, collective);
+    if (error)
+        surveyed(collective, error);
+}

@@ -1,0 +1,175 @@
+/* The properties of an open file: its size, hints, mode and consistency. Any thread may query them. */
+#include "src/io/file.h"
+
+#include "src/comm/group.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+/* Returns an errno value. */
+typedef int Resize(int descriptor, int64_t size);
+
+static int truncate_to(int descriptor, int64_t size)
+{
+    return TEMP_FAILURE_RETRY(ftruncate(descriptor, size)) == 0 ? 0 : errno;
+}
+
+static int allocate_to(int descriptor, int64_t size)
+{
+    int number = size > 0 ? EINTR : 0;
+    while (number == EINTR)
+        number = posix_fallocate(descriptor, 0, size);
+    return number;
+}
+
+/* The first agreement keeps the change after every rank's earlier accesses, and the second before later ones.
+ */
+static int resize(MPI_File fh, MPI_Offset size, Resize *change, const char *function)
+{
+    File *file;
+    int error = file_enter_collective(fh, &file, function);
+    if (error)
+        return file_raise(file, error, function);
+    error = file_check_writable(file);
+    if (!error)
+        error = file_check_seekable(file);
+    if (!error && size < 0)
+        error = error_new(MPI_ERR_ARG, "size is %lld, which is negative", (long long)size);
+    error = file_agree_same(file->comm, error, "size", size);
+    if (error)
+        return file_raise(file, error, function);
+    if (file->comm->rank == 0) {
+        error = storage_error(change(file->descriptor, size), "resize", file->name);
+        file_note_written(file);
+    }
+    return file_raise(file, file_agree(file->comm, error), function);
+}
+
+int PMPI_File_set_size(MPI_File fh, MPI_Offset size)
+{
+    return resize(fh, size, truncate_to, __func__);
+}
+MPI_ALIAS(MPI_File_set_size);
+
+int PMPI_File_preallocate(MPI_File fh, MPI_Offset size)
+{
+    return resize(fh, size, allocate_to, __func__);
+}
+MPI_ALIAS(MPI_File_preallocate);
+
+int PMPI_File_get_size(MPI_File fh, MPI_Offset *size)
+{
+    File *file;
+    int error = file_check_query(fh, &file, size, "size");
+    if (!error)
+        error = storage_error(storage_size(file->descriptor, size), "find the size of", file->name);
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_get_size);
+
+int file_flush(File *file)
+{
+    if (!atomic_exchange(&file->written, false))
+        return MPI_SUCCESS;
+    const int number = storage_sync(file->descriptor);
+    if (number)
+        file_note_written(file);
+    return storage_error(number, "store the data written to", file->name);
+}
+
+int PMPI_File_sync(MPI_File fh)
+{
+    File *file;
+    int error = file_enter_collective(fh, &file, __func__);
+    /* One rank's data may have been written by another, so all learn of a failure. */
+    if (!error)
+        error = file_agree(file->comm, file_flush(file));
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_sync);
+
+int PMPI_File_set_atomicity(MPI_File fh, int flag)
+{
+    File *file;
+    int error = file_enter_collective(fh, &file, __func__);
+    if (!error)
+        error = file_agree_same(file->comm, MPI_SUCCESS, "flag", flag != 0);
+    if (!error)
+        file->atomic = flag != 0;
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_set_atomicity);
+
+int PMPI_File_get_atomicity(MPI_File fh, int *flag)
+{
+    File *file;
+    const int error = file_check_query(fh, &file, flag, "flag");
+    if (!error)
+        *flag = file->atomic;
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_get_atomicity);
+
+int PMPI_File_get_amode(MPI_File fh, int *amode)
+{
+    File *file;
+    const int error = file_check_query(fh, &file, amode, "amode");
+    if (!error)
+        *amode = file->amode;
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_get_amode);
+
+int PMPI_File_get_group(MPI_File fh, MPI_Group *group)
+{
+    File *file;
+    int error = file_check_query(fh, &file, group, "group");
+    if (!error)
+        error = group_from_map(&file->comm->remote, file->comm->session, group);
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_get_group);
+
+void file_take_hints(File *file, const Info *info)
+{
+    enum { WINDOW_LEAST = 16, WINDOW_MOST = 1 << 30 };
+    bool flag;
+    int64_t number;
+    if (info_get_bool(info, "collective_buffering", &flag))
+        file->collective_buffering = flag;
+    if (info_get_number(info, "cb_buffer_size", &number) && number > 0)
+        file->window_size = (int64_t)size_min(size_max(number, WINDOW_LEAST), WINDOW_MOST);
+    if (info_get_number(info, "cb_nodes", &number) && number > 0)
+        file->aggregators = number;
+}
+
+int PMPI_File_set_info(MPI_File fh, MPI_Info info)
+{
+    File *file;
+    Info *hints;
+    int error = file_check(fh, &file);
+    if (!error)
+        error = info_check(info, &hints);
+    if (!error)
+        file_take_hints(file, hints);
+    return file_raise(file, error, __func__);
+}
+MPI_ALIAS(MPI_File_set_info);
+
+int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used)
+{
+    File *file;
+    const int error = file_check_query(fh, &file, info_used, "info_used");
+    if (error)
+        return file_raise(file, error, __func__);
+    Info *info = info_new();
+    if (strlen(file->name) < MPI_MAX_INFO_VAL)
+        info_put(info, "filename", file->name);
+    info_put_bool(info, "collective_buffering", file->collective_buffering);
+    info_put_number(info, "cb_buffer_size", file->window_size);
+    info_put_number(info, "cb_nodes", (int64_t)size_min(file->aggregators, file->comm->size));
+    info_put(info, "mpi_memory_alloc_kinds", "mpi,system");
+    return file_raise(file, info_finish(info, info_used), __func__);
+}
+MPI_ALIAS(MPI_File_get_info);

@@ -1,0 +1,129 @@
+/* What all calls on a file share: checks of its handle and mode, agreement between its ranks, and its error
+ * handler. Any thread enters. */
+#include "src/io/file.h"
+
+#include "src/coll/coll.h"
+#include "src/core/call.h"
+#include "src/runtime/runtime.h"
+
+#include <stdio.h>
+
+static ErrhandlerSlot null_file_errhandler = ERRHANDLER_SLOT_RETURN;
+
+int file_check(MPI_File handle, File **file)
+{
+    *file = object_from(handle, OBJECT_FILE);
+    if (LIKELY(*file && (*file)->comm))
+        return MPI_SUCCESS;
+    *file = NULL;
+    if (handle == MPI_FILE_NULL)
+        return error_new(MPI_ERR_FILE, "fh is MPI_FILE_NULL");
+    return error_new(MPI_ERR_FILE, "fh is %p, which is not an open file", (void *)handle);
+}
+
+int file_enter_collective(MPI_File handle, File **file, const char *function)
+{
+    int error = file_check(handle, file);
+    if (!error)
+        error = runtime_check();
+    if (error)
+        return error;
+    call_note(function, file_describe, *file);
+    Waiter waiter = waiter_start(context_endpoint(file_context(*file), 0));
+    while (atomic_load(&(*file)->pending) > 0)
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+    return MPI_SUCCESS;
+}
+
+int file_check_seekable(const File *file)
+{
+    if (file->amode & MPI_MODE_SEQUENTIAL)
+        return error_new(MPI_ERR_UNSUPPORTED_OPERATION, "'%s' was opened with MPI_MODE_SEQUENTIAL",
+                         file->name);
+    return MPI_SUCCESS;
+}
+
+int file_check_writable(const File *file)
+{
+    if (file->amode & MPI_MODE_RDONLY)
+        return error_new(MPI_ERR_READ_ONLY, "'%s' was opened with MPI_MODE_RDONLY", file->name);
+    return MPI_SUCCESS;
+}
+
+void file_describe(const void *subject, char *text, size_t size)
+{
+    const File *file = subject;
+    snprintf(text, size, "the other ranks of the file '%s'", file->name);
+}
+
+int file_agree_same(Comm *comm, int error, const char *argument, int64_t value)
+{
+    /* The greatest complement is that of the least value. */
+    int64_t most[] = {error ? (int64_t)error_class_of(error) << 32 | comm->rank : 0, value, ~value};
+    const int failure = coll_allreduce_int64(comm, most, COUNT_OF(most), MPI_MAX);
+    if (error || failure)
+        return error ? error : failure;
+    if (most[0])
+        return error_new((int)(most[0] >> 32), "the call failed in rank %d of the file's group",
+                         (int)(most[0] & INT32_MAX));
+    if (most[1] != ~most[2])
+        return error_new(MPI_ERR_NOT_SAME, "%s is %lld in one rank and %lld in another", argument,
+                         (long long)~most[2], (long long)most[1]);
+    return MPI_SUCCESS;
+}
+
+int file_agree(Comm *comm, int error)
+{
+    return file_agree_same(comm, error, "", 0);
+}
+
+int file_raise(File *file, int code, const char *function)
+{
+    if (LIKELY(code == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    if (!file)
+        return errhandler_slot_raise(&null_file_errhandler, MPI_FILE_NULL, code, function);
+    return errhandler_slot_raise(&file->errhandler, file, code, function);
+}
+
+void file_inherit_errhandler(File *file)
+{
+    errhandler_slot_copy(&file->errhandler, &null_file_errhandler);
+}
+
+/* MPI_FILE_NULL is a good handle here. */
+static int find_errhandler(MPI_File handle, File **file, ErrhandlerSlot **slot)
+{
+    *file = NULL;
+    const int error = handle == MPI_FILE_NULL ? MPI_SUCCESS : file_check(handle, file);
+    *slot = *file ? &(*file)->errhandler : &null_file_errhandler;
+    return error;
+}
+
+int PMPI_File_set_errhandler(MPI_File fh, MPI_Errhandler errhandler)
+{
+    File *file;
+    ErrhandlerSlot *slot;
+    const int error = find_errhandler(fh, &file, &slot);
+    return file_raise(file, error ? error : errhandler_slot_set(slot, OBJECT_FILE, errhandler), __func__);
+}
+MPI_ALIAS(MPI_File_set_errhandler);
+
+int PMPI_File_get_errhandler(MPI_File fh, MPI_Errhandler *errhandler)
+{
+    File *file;
+    ErrhandlerSlot *slot;
+    const int error = find_errhandler(fh, &file, &slot);
+    return file_raise(file, error ? error : errhandler_slot_get(slot, errhandler), __func__);
+}
+MPI_ALIAS(MPI_File_get_errhandler);
+
+int PMPI_File_call_errhandler(MPI_File fh, int errorcode)
+{
+    File *file;
+    ErrhandlerSlot *slot;
+    const int error = find_errhandler(fh, &file, &slot);
+    return error ? file_raise(file, error, __func__) : errhandler_slot_call(slot, fh, errorcode, __func__);
+}
+MPI_ALIAS(MPI_File_call_errhandler);

@@ -1,0 +1,89 @@
+/* File handles. Functions that return int return an MPI error code, unraised. */
+#pragma once
+
+#include "src/comm/comm.h"
+#include "src/info/info.h"
+#include "src/io/shared_pointer.h"
+#include "src/io/view.h"
+
+typedef struct File {
+    Object object;
+
+    /* Fixed while it is open. */
+    Comm *comm; /* its own copy; NULL once it is closed and only requests keep it */
+    char *name;
+    int descriptor, amode;
+    int directory; /* where a relative name starts, in the rank that is to delete the file; else -1 */
+
+    /* Changed by collective calls, which may not overlap an access. */
+    View view;
+    bool atomic;
+
+    /* Hints, which may change at any time. */
+    _Atomic bool collective_buffering;
+    _Atomic int64_t window_size, aggregators;
+
+    ErrhandlerSlot errhandler;
+    _Atomic bool written; /* since the last sync; an access that finds it set writes nothing shared */
+
+    /* Accesses at explicit offsets do not touch this line. */
+    OWN_LINE _Atomic int64_t position; /* the individual pointer */
+    SharedPointer shared;
+    _Atomic unsigned collectives; /* collective accesses started */
+    _Atomic int pending;          /* those not finished */
+    MPI_Request split;            /* the split collective that has begun, or MPI_REQUEST_NULL */
+    unsigned split_mode;
+} File;
+
+/* MPI_ERR_FILE for a bad handle. They set *file to NULL then. The second also refuses a NULL result. */
+int file_check(MPI_File handle, File **file);
+
+static inline int file_check_query(MPI_File handle, File **file, const void *result, const char *argument)
+{
+    const int error = file_check(handle, file);
+    if (error)
+        return error;
+    return result ? MPI_SUCCESS : error_null(argument);
+}
+
+/* file_check for a collective call that is no access: it also waits for collective accesses to finish. */
+int file_enter_collective(MPI_File handle, File **file, const char *function);
+
+/* MPI_ERR_UNSUPPORTED_OPERATION for a sequential file, and MPI_ERR_READ_ONLY for one opened so. */
+int file_check_seekable(const File *file);
+int file_check_writable(const File *file);
+
+/* Calls the file's error handler if `code` is an error, or that of MPI_FILE_NULL if `file` is NULL. */
+int file_raise(File *file, int code, const char *function);
+
+/* Gives a new file the error handler of MPI_FILE_NULL. */
+void file_inherit_errhandler(File *file);
+
+/* Fits call_note. */
+void file_describe(const void *file, char *text, size_t size);
+
+/* Collective, and a barrier. Returns `error`, or else the class of an error that another rank has. The second
+ * is MPI_ERR_NOT_SAME if there is none but the ranks differ in `value`. */
+int file_agree(Comm *comm, int error);
+int file_agree_same(Comm *comm, int error, const char *argument, int64_t value);
+
+/* Collective. Rank 0 sets the shared pointer unless it has an `error`; then as file_agree. */
+int file_set_shared_pointer(File *file, int64_t position, int error);
+
+void file_take_hints(File *file, const Info *info);
+
+/* Local: sends what this process wrote to the device. */
+int file_flush(File *file);
+
+/* Call after writing, so that a flush in another thread cannot forget the data. */
+static inline void file_note_written(File *file)
+{
+    if (!atomic_load_explicit(&file->written, memory_order_relaxed))
+        atomic_store(&file->written, true);
+}
+
+/* The messages of two-phase accesses. They share an endpoint with the file's collectives. */
+static inline Context *file_context(File *file)
+{
+    return &file->comm->lanes[LANE_SERVICE];
+}

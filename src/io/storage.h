@@ -1,0 +1,32 @@
+/* The POSIX file under a handle. Nothing here uses the descriptor's own offset, so any thread may call
+ * anything. Functions return 0 or an errno value, which can travel between ranks as an MPI code cannot. */
+#pragma once
+
+#include "src/core/api.h"
+
+/* A range of bytes in a file, from `low` up to but not including `high`. */
+typedef struct {
+    int64_t low, high;
+} FileRange;
+
+/* The MPI error for an errno value: "cannot VERB 'NAME': cause". 0 gives MPI_SUCCESS. */
+int storage_error(int number, const char *verb, const char *name);
+
+/* A file name without a prefix such as "ufs:", by which programs choose a driver of other libraries. */
+const char *storage_path(const char *name);
+
+/* The access flags of open() for an MPI access mode. */
+int storage_flags(int amode);
+int storage_open(const char *path, int flags, int permissions, int *descriptor);
+
+/* These add what they moved to *moved, also when they fail. A read stops short only at the end of the file.
+ */
+int storage_read(int descriptor, void *data, int64_t size, int64_t offset, int64_t *moved);
+int storage_write(int descriptor, const void *data, int64_t size, int64_t offset, int64_t *moved);
+
+int storage_size(int descriptor, int64_t *size);
+int storage_sync(int descriptor);
+
+/* Locks a range against other threads and processes alike, until storage_unlock(*holder). */
+int storage_lock(int descriptor, FileRange range, bool writing, int *holder);
+void storage_unlock(int holder);

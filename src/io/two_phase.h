@@ -1,0 +1,91 @@
+/* Two-phase access: many small interleaved pieces become a few large reads or writes.
+ *
+ * The file is cut into windows, which are dealt to the aggregators in turn. For each window that its range
+ * meets, a rank sends the aggregator an order, and waits for the reply before it sends that aggregator the
+ * next. An aggregator takes its windows in rising order, and the orders of each in rank order. So the lowest
+ * unfinished window can always go on.
+ *
+ * Both sides are state machines that never wait, stepped by one thread at a time. */
+#pragma once
+
+#include "src/io/access.h"
+
+/* The range of the file that holds a rank's data, and how much data that is. Zeroed if it has none. */
+typedef struct {
+    FileRange range;
+    int64_t size;
+} Share;
+
+/* The same in all ranks, but for `file`. */
+typedef struct {
+    File *file;
+    bool writing;
+    const Share *shares; /* of each rank */
+    FileRange range;     /* holds them all */
+    int64_t window_size;
+    int aggregators;
+    int order_tag, reply_tag;
+} Plan;
+
+/* An order: `count` pieces, and then for a write their data. */
+typedef struct {
+    uint32_t start, size; /* within the window */
+} OrderPiece;
+
+typedef struct {
+    int64_t count;
+    OrderPiece pieces[];
+} Order;
+
+/* A reply: for a read, `data` has `size` bytes, which are fewer than ordered at the end of the file. */
+typedef struct {
+    int64_t number; /* an errno value */
+    int64_t size;
+    char data[];
+} Reply;
+
+static inline int plan_rank_of(const Plan *plan, int aggregator)
+{
+    return (int)((int64_t)aggregator * plan->file->comm->size / plan->aggregators);
+}
+
+/* The first window of an aggregator that does not end before `offset`. */
+static inline int64_t plan_first_window(const Plan *plan, int aggregator, int64_t offset)
+{
+    const int64_t window = offset / plan->window_size;
+    return window + (aggregator - window % plan->aggregators + plan->aggregators) % plan->aggregators;
+}
+
+static inline bool plan_meets(const Plan *plan, int64_t window, FileRange range)
+{
+    return range.low < range.high && range.low / plan->window_size <= window &&
+           window <= (range.high - 1) / plan->window_size;
+}
+
+/* The part of a range that is in a window that it meets. */
+static inline FileRange plan_clip(const Plan *plan, int64_t window, FileRange range)
+{
+    const int64_t start = window * plan->window_size;
+    return (FileRange){(int64_t)size_max(start, range.low),
+                       start + (int64_t)size_min(plan->window_size, range.high - start)};
+}
+
+/* Starts a message. Other ranks depend on it, so this waits for memory rather than failing. */
+void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const void *data, size_t size);
+
+/* The ordering side, which every rank has. `data` is the access as it is stored, or NULL if that could not be
+ * made, and all orders are to be empty. */
+typedef struct Client Client;
+
+Client *client_new(const Plan *plan, const Access *access, const Buffer *data);
+HookState client_advance(Client *client);
+
+/* Frees it. Returns an errno value, and gives the bytes at the start of the access that were moved. */
+int client_finish(Client *client, int64_t *moved);
+
+/* The aggregating side. NULL in a rank that has none. Its failures reach the ranks whose data they touch. */
+typedef struct Aggregator Aggregator;
+
+Aggregator *aggregator_new(const Plan *plan);
+HookState aggregator_advance(Aggregator *aggregator);
+void aggregator_free(Aggregator *aggregator);

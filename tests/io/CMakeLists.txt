@@ -1,0 +1,11 @@
+set(small STRAND_IO_BUFFER_BYTES=100 STRAND_IO_HOLE_BYTES=8 STRAND_IO_AGGREGATORS=2)
+
+strand_test(handles RANKS 3 PATHS shm)
+strand_test(failures RANKS 3 PATHS shm)
+strand_test(forms RANKS 3 PATHS shm shm-tiny tcp mixed ucx)
+strand_test(views RANKS 4 PATHS shm)
+strand_test(views RANKS 3 SUFFIX small PATHS shm-tiny tcp-tiny ENV ${small})
+strand_test(representations RANKS 2 PATHS shm)
+strand_test(representations RANKS 3 SUFFIX small PATHS shm ENV ${small})
+strand_test(threads RANKS 3 PATHS shm tcp sockets mixed)
+strand_test(large RANKS 2 PATHS shm)
