@@ -104,7 +104,7 @@ static int check_displacements(const Datatype *type, const char *argument, bool 
                          (long long)type->true_lb);
     if (!datatype_ascending(type) && !starts_never_fall(type))
         return error_new(MPI_ERR_IO, "the displacements of %s decrease", argument);
-    if (writable && (!datatype_ascending(type) || type->size > type->true_extent))
+    if (writable && !datatype_ascending(type))
         return error_new(MPI_ERR_IO, "%s overlaps itself, and the file is open for writing", argument);
     return MPI_SUCCESS;
 }
