@@ -5,6 +5,6 @@
  * MPI error code. */
 int dynamic_start(void);
 
-/* In MPI_Finalize, after MPI_COMM_SELF's attributes are deleted and while communication still works: waits
- * for the processes of other jobs that are still connected, and closes this process's ports. */
+/* Closes this process's ports, and tells connected jobs that its exit is no longer a fault. It does not
+ * communicate through MPI. Call it once nothing holds the runtime, after the job's last barrier. */
 void dynamic_stop(void);

@@ -1,0 +1,55 @@
+/* Socket waits that also poll the endpoints. Any thread may enter. */
+#include "src/dynamic/socket.h"
+
+#include "endpoints/base/clock.h"
+#include "endpoints/progress.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/socket.h>
+
+enum { STEP_MILLISECONDS_MAX = 10, STEPS_PER_MILLISECOND = 8 };
+
+Patience patience_of(int64_t seconds)
+{
+    const uint64_t bounded = size_min(seconds, 1000000000);
+    return (Patience){.deadline = seconds > 0 ? clock_nanoseconds() + bounded * 1000000000 : 0};
+}
+
+bool socket_step(Patience *patience, struct pollfd *fds, int count)
+{
+    if (progress_poll(endpoints_all()))
+        patience->idle_steps = 0;
+    else if (patience->idle_steps < STEP_MILLISECONDS_MAX * STEPS_PER_MILLISECOND)
+        patience->idle_steps++;
+    poll(fds, count, (int)patience->idle_steps / STEPS_PER_MILLISECOND);
+    return !patience->deadline || clock_nanoseconds() < patience->deadline;
+}
+
+static bool is_fault(ssize_t moved)
+{
+    return moved < 0 && errno != EAGAIN && errno != EINTR;
+}
+
+Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in_size, Patience *patience)
+{
+    for (size_t sent = 0, got = 0;;) {
+        if (sent < out_size) {
+            const ssize_t moved = send(fd, (const char *)out + sent, out_size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+            if (is_fault(moved))
+                return result_fail("%s", strerror(errno));
+            sent += moved > 0 ? moved : 0;
+        }
+        if (got < in_size) {
+            const ssize_t moved = recv(fd, (char *)in + got, in_size - got, MSG_DONTWAIT);
+            if (moved == 0 || is_fault(moved))
+                return result_fail("%s", moved ? strerror(errno) : "the other side closed the connection");
+            got += moved > 0 ? moved : 0;
+        }
+        const short events = (short)((sent < out_size ? POLLOUT : 0) | (got < in_size ? POLLIN : 0));
+        if (!events)
+            return RESULT_OK;
+        if (!socket_step(patience, &(struct pollfd){.fd = fd, .events = events}, 1))
+            return RESULT_CANCELLED;
+    }
+}
