@@ -1,0 +1,84 @@
+/* Generalized requests: operations that the user carries out and completes. Any thread may enter. */
+#include "endpoints/base/memory.h"
+#include "src/p2p/completion.h"
+#include "src/runtime/runtime.h"
+
+typedef struct {
+    MPI_Grequest_query_function *query;
+    MPI_Grequest_free_function *free;
+    MPI_Grequest_cancel_function *cancel;
+    void *extra_state;
+} Callbacks;
+
+static int generalized_query(Request *request, MPI_Status *status)
+{
+    const Callbacks *callbacks = request->state;
+    MPI_Status filled = {.MPI_ERROR = MPI_SUCCESS}; /* the callback gets one even if the caller has none */
+    status_fill_empty(&filled);
+    const int error = callbacks->query ? callbacks->query(callbacks->extra_state, &filled) : MPI_SUCCESS;
+    if (status != MPI_STATUS_IGNORE) {
+        filled.MPI_ERROR = status->MPI_ERROR;
+        *status = filled;
+    }
+    return error;
+}
+
+static int generalized_cancel(Request *request)
+{
+    const Callbacks *callbacks = request->state;
+    return callbacks->cancel ? callbacks->cancel(callbacks->extra_state, request_done(request)) : MPI_SUCCESS;
+}
+
+static int generalized_release(Request *request)
+{
+    const Callbacks callbacks = *(Callbacks *)request->state;
+    free(request->state);
+    return callbacks.free ? callbacks.free(callbacks.extra_state) : MPI_SUCCESS;
+}
+
+static const RequestType generalized_type = {.name = "a generalized request",
+                                             .query = generalized_query,
+                                             .cancel = generalized_cancel,
+                                             .release = generalized_release};
+
+static int generalized_start(Callbacks callbacks, MPI_Request *handle)
+{
+    const int error = handle ? runtime_check() : error_null("request");
+    if (error)
+        return error;
+    Callbacks *kept = memory_alloc(sizeof *kept);
+    Request *request = kept ? request_new(&generalized_type, NULL, NULL) : NULL;
+    if (!request) {
+        free(kept);
+        return error_no_memory();
+    }
+    *kept = callbacks;
+    request->state = kept;
+    completion_init(&request->transfer.completion, 1);
+    *handle = request_handle(request);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
+                        MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request)
+{
+    return error_raise(generalized_start((Callbacks){query_fn, free_fn, cancel_fn, extra_state}, request),
+                       __func__);
+}
+MPI_ALIAS(MPI_Grequest_start);
+
+int PMPI_Grequest_complete(MPI_Request request)
+{
+    Request *found;
+    int error = request_check(request, &found);
+    if (!error && found->type != &generalized_type)
+        error = error_new(MPI_ERR_REQUEST, "request is %s, not %s", found->type->name, generalized_type.name);
+    if (!error && request_done(found))
+        error = error_new(MPI_ERR_REQUEST, "request has already been completed");
+    if (error)
+        return error_raise(error, __func__);
+    completion_signal(&found->transfer.completion, RESULT_OK);
+    requests_reap(); /* the free callback of one that the user has freed runs here */
+    return MPI_SUCCESS;
+}
+MPI_ALIAS(MPI_Grequest_complete);

@@ -1,0 +1,293 @@
+/* Partitioned communication. Any thread may enter, and nothing here takes a lock of its own.
+ *
+ * MPI_Psend_init sends a plan on LANE_PARTITIONED, which MPI_Precv_init receives; that matches the two. The
+ * plan names a context of their own, in which each of the sender's partitions is an ordinary message whose
+ * tag is its number. Neighbouring partitions so take different endpoints, and the sender never waits for the
+ * receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own are.
+ * A hook does that once the plan is there, and completes the request when all the messages are done. */
+#include "src/p2p/partitioned.h"
+
+#include "endpoints/base/memory.h"
+#include "src/info/info.h"
+#include "src/p2p/p2p.h"
+#include "src/p2p/partitioned_request.h"
+#include "src/p2p/status.h"
+
+static void part_pack(const Layout *layout, UNUSED const void *base, size_t offset, size_t size, void *packed)
+{
+    const Part *part = CONTAINER_OF(layout, Part, layout);
+    buffer_read(part->whole, part->offset + offset, size, packed);
+}
+
+static void part_unpack(const Layout *layout, UNUSED void *base, size_t offset, size_t size,
+                        const void *packed)
+{
+    const Part *part = CONTAINER_OF(layout, Part, layout);
+    buffer_write(part->whole, part->offset + offset, size, packed);
+}
+
+Buffer part_buffer(Partitioned *self, int64_t index)
+{
+    const Buffer *whole = &self->buffer;
+    const size_t offset = size_min((size_t)(index * self->plan.part_size), whole->size);
+    const size_t size = size_min((size_t)self->plan.part_size, whole->size - offset);
+    if (!whole->layout)
+        return buffer_of_bytes((const void *)((uintptr_t)whole->base + offset), size);
+    Part *part = &self->parts[index];
+    part->layout = (Layout){part_pack, part_unpack};
+    part->whole = whole;
+    part->offset = offset;
+    return (Buffer){whole->base, size, &part->layout};
+}
+
+/* Fails only without memory. */
+static bool plan_adopt(Partitioned *self, Plan plan)
+{
+    if (plan.parts && !(self->parts = memory_lines((size_t)plan.parts * sizeof(Part))))
+        return false;
+    self->plan = plan;
+    context_open(&self->context, plan.context, (uint32_t)plan.base, CONTEXT_UNORDERED);
+    for (int tag = 0; tag < plan.parts && tag < ENDPOINTS_MAX; tag++)
+        self->endpoints |= context_endpoint(&self->context, tag);
+    atomic_store_explicit(&self->planned, true, memory_order_release);
+    return true;
+}
+
+/* Returns false if memory ran out, and then has to be called again. */
+static bool receives_post(Partitioned *self)
+{
+    if (!is_planned(self) && !plan_adopt(self, self->handshake->plan))
+        return false;
+    for (; self->posted < self->plan.parts; self->posted++) {
+        Part *part = &self->parts[self->posted];
+        if (transfer_receive(&part->transfer, &self->context, 0, (int)self->posted,
+                             part_buffer(self, self->posted)) != RESULT_OK)
+            return false;
+        atomic_store_explicit(&part->stage, PART_STARTED, memory_order_release);
+    }
+    return true;
+}
+
+static HookState partitioned_advance(Hook *hook)
+{
+    Partitioned *self = CONTAINER_OF(hook, Partitioned, hook);
+    if (!completion_done(&self->handshake->transfer.completion))
+        return HOOK_IDLE;
+    const int64_t before = self->posted + self->finished;
+    if (!self->sending && !receives_post(self))
+        return HOOK_ADVANCED; /* so that nobody sleeps on it */
+    while (self->finished < self->plan.parts && part_done(&self->parts[self->finished]))
+        self->finished++;
+    if (self->finished < self->plan.parts)
+        return self->posted + self->finished > before ? HOOK_ADVANCED : HOOK_IDLE;
+    completion_signal(&self->request->transfer.completion, RESULT_OK);
+    return HOOK_FINISHED;
+}
+
+static int partitioned_start(Request *request)
+{
+    Partitioned *self = request->state;
+    Completion *completion = &request->transfer.completion;
+    if (!self->handshake) {
+        completion_init(completion, 1);
+        completion_signal(completion, RESULT_OK);
+        return MPI_SUCCESS;
+    }
+    self->posted = self->finished = 0;
+    for (int64_t i = 0; i < self->plan.parts; i++)
+        atomic_store_explicit(&self->parts[i].stage, PART_IDLE, memory_order_relaxed);
+    const Completion *handshake = &self->handshake->transfer.completion;
+    if (!self->sending && completion_done(handshake))
+        receives_post(self);
+    completion_init(completion, is_planned(self) ? self->endpoints | handshake->endpoints : endpoints_all());
+    hook_add(&self->hook, handshake->endpoints);
+    return MPI_SUCCESS;
+}
+
+static int partitioned_query(Request *request, MPI_Status *status)
+{
+    const Partitioned *self = request->state;
+    if (self->sending)
+        return MPI_SUCCESS;
+    const size_t sent = (size_t)(self->plan.parts * self->plan.part_size);
+    status_fill(status, self->rank, self->handshake ? self->tag : MPI_ANY_TAG,
+                (int64_t)size_min(sent, self->buffer.size));
+    if (sent <= self->buffer.size)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_TRUNCATE,
+                     "the partitions from rank %d have %zu bytes, but the buffer has room for %zu",
+                     self->rank, sent, self->buffer.size);
+}
+
+/* Leaves a list of handshakes with the communicator, but for those that are done. */
+static void handshakes_leave(Comm *comm, Handshake *list)
+{
+    for (Handshake *next; list; list = next) {
+        next = list->next;
+        if (completion_done(&list->transfer.completion)) {
+            free(list);
+            continue;
+        }
+        list->next = atomic_load(&comm->partitioned);
+        while (!atomic_compare_exchange_weak(&comm->partitioned, &list->next, list)) {
+        }
+    }
+}
+
+void partitioned_comm_destroy(Comm *comm)
+{
+    for (Handshake *list = atomic_exchange(&comm->partitioned, NULL), *next; list; list = next) {
+        next = list->next;
+        transfer_cancel(&list->transfer);
+        completion_wait(&list->transfer.completion);
+        free(list);
+    }
+}
+
+static int partitioned_release(Request *request)
+{
+    Partitioned *self = request->state;
+    if (self->handshake) {
+        self->handshake->next = atomic_exchange(&request->comm->partitioned, NULL);
+        handshakes_leave(request->comm, self->handshake);
+    }
+    if (is_planned(self))
+        context_close(&self->context);
+    free(self->parts);
+    free(self);
+    return MPI_SUCCESS;
+}
+
+const RequestType partitioned_send_type = {.name = "a partitioned send",
+                                           .start = partitioned_start,
+                                           .query = partitioned_query,
+                                           .release = partitioned_release,
+                                           .must_complete = true};
+const RequestType partitioned_receive_type = {.name = "a partitioned receive",
+                                              .start = partitioned_start,
+                                              .query = partitioned_query,
+                                              .release = partitioned_release,
+                                              .must_complete = true};
+
+static bool handshake_start(Partitioned *self, Comm *comm)
+{
+    Handshake *handshake = memory_zeroed(1, sizeof *handshake);
+    if (!handshake)
+        return false;
+    Context *lane = &comm->lanes[LANE_PARTITIONED];
+    const Buffer plan = buffer_of_bytes(&handshake->plan, sizeof handshake->plan);
+    Result result = RESULT_NO_MEMORY;
+    if (self->sending) {
+        handshake->plan =
+            (Plan){context_new_id(), context_new_base(), self->partitions, (int64_t)self->partition_size};
+        if (plan_adopt(self, handshake->plan))
+            result = transfer_send(&handshake->transfer, lane, comm_peer(comm, self->rank), comm->rank,
+                                   self->tag, plan, SEND_NOW);
+    } else {
+        result = transfer_receive(&handshake->transfer, lane, self->rank, self->tag, plan);
+    }
+    if (result == RESULT_OK)
+        self->handshake = handshake;
+    else
+        free(handshake);
+    return result == RESULT_OK;
+}
+
+/* The arguments of MPI_Psend_init and MPI_Precv_init. */
+typedef struct {
+    const void *buf;
+    int partitions;
+    MPI_Count count;
+    MPI_Datatype datatype;
+    int rank, tag;
+    MPI_Info info;
+    bool sending;
+} Arguments;
+
+static int arguments_check(const Arguments *given, Comm *comm, Datatype **type, Buffer *buffer)
+{
+    if (given->partitions < 0)
+        return error_new(MPI_ERR_ARG, "partitions is %d, which is negative", given->partitions);
+    int64_t total;
+    if (given->count < 0 || __builtin_mul_overflow(given->count, given->partitions, &total))
+        return error_new(MPI_ERR_COUNT, "count is %lld, which is %s", (long long)given->count,
+                         given->count < 0 ? "negative" : "too much for so many partitions");
+    Info *info;
+    int error = datatype_check_buffer(given->buf, total, given->datatype, type, buffer);
+    if (!error)
+        error = p2p_check_envelope(comm, given->rank, given->tag, false);
+    return error ? error : info_check(given->info, &info);
+}
+
+static int partitioned_new(const Arguments *given, Comm *comm, MPI_Request *handle)
+{
+    Datatype *type;
+    Buffer buffer;
+    const int error = handle ? arguments_check(given, comm, &type, &buffer) : error_null("request");
+    if (error)
+        return error;
+    Partitioned *self = memory_lines(sizeof *self);
+    Request *request =
+        self ? request_new(given->sending ? &partitioned_send_type : &partitioned_receive_type, comm, type)
+             : NULL;
+    if (!request) {
+        free(self);
+        return error_no_memory();
+    }
+    *self = (Partitioned){.request = request,
+                          .buffer = buffer,
+                          .partition_size = given->partitions ? buffer.size / (size_t)given->partitions : 0,
+                          .partitions = given->partitions,
+                          .rank = given->rank,
+                          .tag = given->tag,
+                          .sending = given->sending,
+                          .hook = {.advance = partitioned_advance}};
+    request->state = self;
+    if (given->rank != MPI_PROC_NULL && !handshake_start(self, comm)) {
+        partitioned_release(request);
+        request_discard(request);
+        return error_no_memory();
+    }
+    *handle = request_handle(request);
+    return MPI_SUCCESS;
+}
+
+static int partitioned_init(const Arguments *given, MPI_Comm handle, MPI_Request *request,
+                            const char *function)
+{
+    Comm *comm;
+    const int error = comm_check(handle, &comm);
+    return comm_raise(comm, error ? error : partitioned_new(given, comm, request), function);
+}
+
+int PMPI_Psend_init(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest,
+                    int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    const Arguments given = {buf, partitions, count, datatype, dest, tag, info, true};
+    return partitioned_init(&given, comm, request, __func__);
+}
+MPI_ALIAS(MPI_Psend_init);
+
+int PMPI_Psend_init_c(const void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int dest,
+                      int tag, MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    const Arguments given = {buf, partitions, count, datatype, dest, tag, info, true};
+    return partitioned_init(&given, comm, request, __func__);
+}
+MPI_ALIAS(MPI_Psend_init_c);
+
+int PMPI_Precv_init(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+                    MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    const Arguments given = {buf, partitions, count, datatype, source, tag, info, false};
+    return partitioned_init(&given, comm, request, __func__);
+}
+MPI_ALIAS(MPI_Precv_init);
+
+int PMPI_Precv_init_c(void *buf, int partitions, MPI_Count count, MPI_Datatype datatype, int source, int tag,
+                      MPI_Comm comm, MPI_Info info, MPI_Request *request)
+{
+    const Arguments given = {buf, partitions, count, datatype, source, tag, info, false};
+    return partitioned_init(&given, comm, request, __func__);
+}
+MPI_ALIAS(MPI_Precv_init_c);

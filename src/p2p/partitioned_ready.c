@@ -1,0 +1,166 @@
+/* Marking partitions ready, and asking whether they have arrived. Many threads may be here on one request:
+ * each writes only its own partitions, and takes only the locks of their endpoints. */
+#include "src/comm/comm.h"
+#include "src/p2p/partitioned_request.h"
+
+/* Sets *comm to the communicator that gets the errors, if there is one. */
+static int request_find(MPI_Request handle, const RequestType *type, Partitioned **self, Comm **comm)
+{
+    const Request *request = object_from(handle, OBJECT_REQUEST);
+    *comm = request ? atomic_load_explicit(&request->comm, memory_order_relaxed) : NULL;
+    if (!request || request->type != type)
+        return error_new(MPI_ERR_REQUEST, "request is %s, not %s",
+                         request && request->type     ? request->type->name
+                         : handle == MPI_REQUEST_NULL ? "MPI_REQUEST_NULL"
+                                                      : "no request",
+                         type->name);
+    *self = request->state;
+    return MPI_SUCCESS;
+}
+
+static int partition_check(const Partitioned *self, int partition)
+{
+    if (LIKELY(partition >= 0 && partition < self->partitions))
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_ARG, "partition is %d, but the request has %d partitions", partition,
+                     self->partitions);
+}
+
+/* The partitions that a call names: `count` of `list`, or with no list those from `first`. */
+typedef struct {
+    const int *list;
+    int first;
+    int64_t count;
+} Choice;
+
+static int choice_at(const Choice *choice, int64_t i)
+{
+    return choice->list ? choice->list[i] : (int)(choice->first + i);
+}
+
+/* Claims all the partitions or none. */
+static int parts_claim(Partitioned *self, const Choice *choice)
+{
+    for (int64_t i = 0; i < choice->count; i++) {
+        const int partition = choice_at(choice, i);
+        PartStage idle = PART_IDLE;
+        int error = partition_check(self, partition);
+        if (!error && self->handshake &&
+            !atomic_compare_exchange_strong(&self->parts[partition].stage, &idle, PART_CLAIMED))
+            error = error_new(MPI_ERR_ARG, "partition %d has already been marked ready", partition);
+        if (!error)
+            continue;
+        while (self->handshake && i-- > 0)
+            atomic_store(&self->parts[choice_at(choice, i)].stage, PART_IDLE);
+        return error;
+    }
+    return MPI_SUCCESS;
+}
+
+/* Once the last part is started, another thread may complete the request and free it. */
+static int parts_send(Partitioned *self, const Comm *comm, const Choice *choice)
+{
+    const int peer = comm_peer(comm, self->rank);
+    const EndpointSet hook_endpoint = self->handshake->transfer.completion.endpoints;
+    Result result = RESULT_OK;
+    for (int64_t i = 0; i < choice->count; i++) {
+        const int partition = choice_at(choice, i);
+        Part *part = &self->parts[partition];
+        if (result == RESULT_OK)
+            result = transfer_send(&part->transfer, &self->context, peer, 0, partition,
+                                   part_buffer(self, partition), SEND_NOW);
+        /* Pairs with part_done. */
+        atomic_store_explicit(&part->stage, result == RESULT_OK ? PART_STARTED : PART_IDLE,
+                              memory_order_release);
+    }
+    progress_wake(hook_endpoint);
+    return error_from(result);
+}
+
+/* `error` is one that the caller found in its other arguments. */
+static int mark_ready(MPI_Request handle, const Choice *choice, int error, const char *function)
+{
+    Partitioned *self;
+    Comm *comm;
+    const int bad_request = request_find(handle, &partitioned_send_type, &self, &comm);
+    if (bad_request || error)
+        return comm_raise(comm, bad_request ? bad_request : error, function);
+    error = self->request->active ? parts_claim(self, choice)
+                                  : error_new(MPI_ERR_REQUEST, "request is not active; call MPI_Start first");
+    if (!error && self->handshake)
+        error = parts_send(self, comm, choice);
+    return comm_raise(comm, error, function);
+}
+
+int PMPI_Pready(int partition, MPI_Request request)
+{
+    return mark_ready(request, &(Choice){NULL, partition, 1}, MPI_SUCCESS, __func__);
+}
+MPI_ALIAS(MPI_Pready);
+
+int PMPI_Pready_range(int partition_low, int partition_high, MPI_Request request)
+{
+    const Choice choice = {NULL, partition_low, (int64_t)partition_high - partition_low + 1};
+    int error = MPI_SUCCESS;
+    if (choice.count < 1)
+        error = error_new(MPI_ERR_ARG, "partition_low is %d, which is above partition_high, %d",
+                          partition_low, partition_high);
+    return mark_ready(request, &choice, error, __func__);
+}
+MPI_ALIAS(MPI_Pready_range);
+
+int PMPI_Pready_list(int length, const int array_of_partitions[], MPI_Request request)
+{
+    int error = MPI_SUCCESS;
+    if (length < 0)
+        error = error_new(MPI_ERR_COUNT, "length is %d, which is negative", length);
+    else if (length && !array_of_partitions)
+        error = error_null("array_of_partitions");
+    return mark_ready(request, &(Choice){array_of_partitions, 0, length}, error, __func__);
+}
+MPI_ALIAS(MPI_Pready_list);
+
+/* The endpoints to poll for one of the receiver's partitions, or 0 if it has arrived. */
+static EndpointSet partition_awaits(const Partitioned *self, int partition)
+{
+    const EndpointSet hook_endpoint = self->handshake->transfer.completion.endpoints;
+    if (!is_planned(self))
+        return hook_endpoint;
+    if (self->plan.part_size == 0 || self->partition_size == 0)
+        return 0;
+    const int64_t start = partition * (int64_t)self->partition_size;
+    const int64_t last = (start + (int64_t)self->partition_size - 1) / self->plan.part_size;
+    EndpointSet awaited = 0;
+    for (int64_t i = start / self->plan.part_size; i <= last && i < self->plan.parts; i++) {
+        const Part *part = &self->parts[i];
+        if (atomic_load_explicit(&part->stage, memory_order_acquire) != PART_STARTED)
+            return hook_endpoint;
+        if (!completion_done(&part->transfer.completion))
+            awaited |= part->transfer.completion.endpoints;
+    }
+    return awaited;
+}
+
+static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **comm)
+{
+    Partitioned *self = NULL;
+    int error = handle == MPI_REQUEST_NULL ? 0 : request_find(handle, &partitioned_receive_type, &self, comm);
+    if (!error && self)
+        error = partition_check(self, partition);
+    if (error || !flag)
+        return error ? error : error_null("flag");
+    const EndpointSet awaited =
+        self && self->request->active && self->handshake ? partition_awaits(self, partition) : 0;
+    if (awaited)
+        progress_poll(awaited);
+    *flag = !awaited || !partition_awaits(self, partition);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Parrived(MPI_Request request, int partition, int *flag)
+{
+    Comm *comm = NULL;
+    const int error = arrival_test(request, partition, flag, &comm);
+    return comm_raise(comm, error, __func__);
+}
+MPI_ALIAS(MPI_Parrived);
