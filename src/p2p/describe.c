@@ -1,7 +1,7 @@
 /* What pending requests wait for, in words, for hang reports. The waiting thread calls these. */
+#include "src/diagnostics/text.h"
 #include "src/p2p/completion.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 
 enum { REQUESTS_SHOWN = 8, NEAR_MATCHES_SHOWN = 4, NAME_MAX_BYTES = 200 };
@@ -13,15 +13,6 @@ typedef struct {
     int source, tag, shown;
 } NearMatches;
 
-static PRINTF_LIKE(3, 4) void append(char *text, size_t size, const char *format, ...)
-{
-    const size_t used = strlen(text);
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text + used, size - used, format, arguments);
-    va_end(arguments);
-}
-
 /* One that differs in just one of communicator, source and tag is probably the one that was meant. */
 static bool note_near_match(uint64_t context, const Matched *message, void *argument)
 {
@@ -31,7 +22,7 @@ static bool note_near_match(uint64_t context, const Matched *message, void *argu
     const bool other_tag = near->tag != MPI_ANY_TAG && near->tag != message->tag;
     if (context % CONTEXT_ID_SPAN != LANE_USER || other_comm + other_source + other_tag != 1)
         return true;
-    append(near->text, near->size, "\n  not received: %zu bytes from rank %d with tag %d, which has another %s",
+    text_append(near->text, near->size, "\n  not received: %zu bytes from rank %d with tag %d, which has another %s",
            message->size, message->source, message->tag,
            other_comm     ? "communicator"
            : other_source ? "source"
@@ -44,13 +35,13 @@ static void append_envelope(const Comm *comm, int rank, int tag, char *text, siz
     char name[NAME_MAX_BYTES];
     comm_describe(comm, name, sizeof name);
     if (rank == MPI_ANY_SOURCE)
-        append(text, size, "any rank");
+        text_append(text, size, "any rank");
     else
-        append(text, size, "rank %d", rank);
+        text_append(text, size, "rank %d", rank);
     if (tag == MPI_ANY_TAG)
-        append(text, size, " with any tag on %s", name);
+        text_append(text, size, " with any tag on %s", name);
     else
-        append(text, size, " with tag %d on %s", tag, name);
+        text_append(text, size, " with tag %d on %s", tag, name);
 }
 
 void receive_describe(const char *what, const Comm *comm, int source, int tag, char *text, size_t size)
@@ -87,9 +78,9 @@ void requests_describe(const void *subject, char *text, size_t size)
         if (!request || request_done(request) || ++pending > REQUESTS_SHOWN)
             continue;
         if (pending > 1)
-            append(text, size, "\n");
+            text_append(text, size, "\n");
         describe(request, text + strlen(text), size - strlen(text));
     }
     if (pending > REQUESTS_SHOWN)
-        append(text, size, "\nand %d more requests", pending - REQUESTS_SHOWN);
+        text_append(text, size, "\nand %d more requests", pending - REQUESTS_SHOWN);
 }

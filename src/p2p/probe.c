@@ -60,6 +60,7 @@ static Result look_until_found(Probe *probe, const char *function)
             waiter_step(&waiter);
     }
     waiter_finish(&waiter);
+    call_note(function, NULL, NULL);
     return result;
 }
 

@@ -1,5 +1,6 @@
 /* The Wait, Test and Request_get_status families: each of one, any, some and all, in each of three modes. */
 #include "src/core/call.h"
+#include "src/errors/codes.h"
 #include "src/p2p/completion.h"
 #include "src/runtime/runtime.h"
 

@@ -1,0 +1,82 @@
+/* Hang reports. Each waiting thread describes its own call just before it would sleep, so a report takes no
+ * lock on another thread's state, and a wait that never sleeps pays nothing. */
+#include "endpoints/base/clock.h"
+#include "endpoints/progress.h"
+#include "locks/park.h"
+#include "src/core/call.h"
+#include "src/diagnostics/account.h"
+#include "src/diagnostics/diagnostics.h"
+#include "src/diagnostics/text.h"
+#include "src/errors/codes.h"
+#include "src/runtime/runtime.h"
+#include "src/runtime/settings.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum { REPORT_BYTES = 4000, SECOND = 1000000000 };
+
+static _Atomic uint64_t asked_at; /* when the last signal came */
+static THREAD_LOCAL uint64_t reported_at;
+static uint64_t finishing_since;
+
+static void report(uint64_t waited)
+{
+    char subject[REPORT_BYTES] = "", text[REPORT_BYTES];
+    snprintf(text, sizeof text, "Strand: rank %d, thread %d: waiting for %.1f s in %s\n", runtime_rank(), gettid(),
+             (double)waited / SECOND, current_call.function ? error_public_name(current_call.function) : "MPI");
+    if (current_call.describe)
+        current_call.describe(current_call.subject, subject, sizeof subject);
+    char *rest;
+    for (const char *line = strtok_r(subject, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        text_append(text, sizeof text, "    %s\n", line);
+    fputs(text, stderr);
+}
+
+/* A wait reports once when its time is up, and once for each signal. */
+static uint64_t report_if_due(uint64_t waiting_since)
+{
+    const uint64_t now = clock_nanoseconds(), asked = asked_at;
+    const uint64_t due = setting_hang_timeout ? waiting_since + (uint64_t)setting_hang_timeout * SECOND : 0;
+    if ((asked > waiting_since && asked > reported_at) || (due <= now && due > reported_at)) {
+        report(now - waiting_since);
+        reported_at = now > asked ? now : asked;
+    }
+    return due > now ? due - now : PARK_FOREVER;
+}
+
+static void on_signal(UNUSED int number)
+{
+    const int saved = errno;
+    asked_at = clock_nanoseconds();
+    progress_wake(endpoints_all());
+    errno = saved;
+}
+
+void diagnostics_start(void)
+{
+    progress_on_sleep = report_if_due;
+    struct sigaction old;
+    if (sigaction(SIGURG, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+        sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+}
+
+static void describe_finishing(UNUSED const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "for the other ranks to finish");
+}
+
+void diagnostics_finish(void)
+{
+    if (setting_report == REPORT_ON)
+        account_print();
+    finishing_since = clock_nanoseconds();
+    call_note("MPI_Finalize", describe_finishing, NULL);
+}
+
+void diagnostics_await_others(void)
+{
+    report_if_due(finishing_since);
+}
