@@ -63,7 +63,7 @@ static void comm_destroy(Object *object)
     Comm *comm = (Comm *)object;
     coll_free(comm);
     topology_free(comm->topology);
-    partitioned_free(comm);
+    partitioned_comm_destroy(comm);
     for (int lane = 0; comm->opened && lane < LANE_COUNT; lane++)
         context_close(&comm->lanes[lane]);
     attributes_discard(&comm->attributes);
@@ -124,7 +124,8 @@ Vote draft_vote(const Draft *draft, bool leader)
 {
     Vote vote = {.id = leader ? comm_new_id() : (CommId){0}};
     if (draft->error)
-        vote.flags = error_class_of(draft->error) == MPI_ERR_NO_MEM ? VOTE_FAILED | VOTE_NO_MEMORY : VOTE_FAILED;
+        vote.flags =
+            error_class_of(draft->error) == MPI_ERR_NO_MEM ? VOTE_FAILED | VOTE_NO_MEMORY : VOTE_FAILED;
     else if (draft->comm && !hints_allow_disorder(draft->comm))
         vote.flags = VOTE_ORDERED;
     return vote;
@@ -140,13 +141,15 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
         comm_release(comm);
         if (draft.error)
             return draft.error;
-        return outcome.flags & VOTE_NO_MEMORY ? error_new(MPI_ERR_NO_MEM, "another process is out of memory")
-                                              : error_new(MPI_ERR_OTHER, "the call failed in another process");
+        return outcome.flags & VOTE_NO_MEMORY
+                   ? error_new(MPI_ERR_NO_MEM, "another process is out of memory")
+                   : error_new(MPI_ERR_OTHER, "the call failed in another process");
     }
     if (!comm)
         return MPI_SUCCESS;
     const CommId id = outcome.id;
-    open_lanes(comm, id.context, (uint32_t)id.base, outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
+    open_lanes(comm, id.context, (uint32_t)id.base,
+               outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
     if (comm->inter)
         open_lanes(comm->local, id.local_context, (uint32_t)id.base, CONTEXT_SPREAD);
     const int endpoint = __builtin_ctzll(context_endpoint(&comm->lanes[LANE_USER], 0));
@@ -169,7 +172,7 @@ int comm_free(Comm *comm)
     const int error = attributes_delete_all(&comm->attributes, comm_handle(comm));
     if (error)
         return error;
-    buffered_finish(&comm->bsend);
+    buffered_comm_free(comm);
     if (comm_on_free)
         comm_on_free(comm);
     event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->lanes[LANE_USER].id}});
@@ -205,7 +208,8 @@ int comm_describe_bad(MPI_Comm handle)
         return error_new(MPI_ERR_COMM, "comm is MPI_COMM_NULL");
     if (handle == MPI_COMM_WORLD || handle == MPI_COMM_SELF)
         return error_new(MPI_ERR_COMM, "comm is %s, which a session does not make valid: the call is %s",
-                         comm_initial_name(handle == MPI_COMM_WORLD ? &comm_world : &comm_self), runtime_world_absence());
+                         comm_initial_name(handle == MPI_COMM_WORLD ? &comm_world : &comm_self),
+                         runtime_world_absence());
     return error_new(MPI_ERR_COMM, "comm is %p, which is not a communicator", (void *)handle);
 }
 

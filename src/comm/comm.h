@@ -50,7 +50,8 @@ extern Comm comm_world, comm_self;
 
 COLD int comm_describe_bad(MPI_Comm handle);
 
-/* MPI_ERR_COMM for a bad handle, or an error that says that MPI is not initialised. Sets *comm to NULL then. */
+/* MPI_ERR_COMM for a bad handle, or an error that says that MPI is not initialised. Sets *comm to NULL then.
+ */
 static ALWAYS_INLINE int comm_check(MPI_Comm handle, Comm **comm)
 {
     *comm = object_from(handle, OBJECT_COMM);

@@ -48,7 +48,8 @@ int PMPI_Comm_group(MPI_Comm comm, MPI_Group *group)
 {
     Comm *found;
     const int error = comm_check(comm, &found);
-    return comm_raise(found, error ? error : group_from_map(comm_local_map(found), found->session, group), __func__);
+    return comm_raise(found, error ? error : group_from_map(comm_local_map(found), found->session, group),
+                      __func__);
 }
 MPI_ALIAS(MPI_Comm_group);
 
@@ -108,7 +109,8 @@ MPI_ALIAS(MPI_Comm_set_name);
 int PMPI_Comm_get_name(MPI_Comm comm, char *comm_name, int *resultlen)
 {
     if (comm == MPI_COMM_NULL)
-        return error_raise(object_name_get(&(ObjectName){0}, "MPI_COMM_NULL", comm_name, resultlen), __func__);
+        return error_raise(object_name_get(&(ObjectName){0}, "MPI_COMM_NULL", comm_name, resultlen),
+                           __func__);
     Comm *found;
     int error = comm_check(comm, &found);
     if (!error)
@@ -141,7 +143,8 @@ int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode)
 {
     Comm *found;
     const int error = comm_check(comm, &found);
-    return error ? error_raise(error, __func__) : errhandler_slot_call(&found->errhandler, comm, errorcode, __func__);
+    return error ? error_raise(error, __func__)
+                 : errhandler_slot_call(&found->errhandler, comm, errorcode, __func__);
 }
 MPI_ALIAS(MPI_Comm_call_errhandler);
 
@@ -167,7 +170,8 @@ static int delete_attribute(MPI_Comm comm, int keyval, const char *function)
 {
     Comm *found;
     const int error = comm_check(comm, &found);
-    return comm_raise(found, error ? error : attribute_delete(&found->attributes, OBJECT_COMM, comm, keyval), function);
+    return comm_raise(found, error ? error : attribute_delete(&found->attributes, OBJECT_COMM, comm, keyval),
+                      function);
 }
 
 int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)

@@ -137,8 +137,8 @@ int group_call_leave(GroupCall *call, int error, const Comm *made, MPI_Comm *new
     return error;
 }
 
-int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info, MPI_Errhandler errhandler,
-                                MPI_Comm *newcomm)
+int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info,
+                                MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
     GroupCall call;
     Comm *made = NULL;

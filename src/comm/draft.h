@@ -33,8 +33,8 @@ static inline Draft draft_failed(int error)
     return (Draft){NULL, error};
 }
 
-/* `remote` is NULL for an intracommunicator. No communicator if this process is not in `local`, or if `remote`
- * is empty. The draft takes its own shares of the maps. */
+/* `remote` is NULL for an intracommunicator. No communicator if this process is not in `local`, or if
+ * `remote` is empty. The draft takes its own shares of the maps. */
 Draft draft_new(Heritage heritage, const RankMap *local, const RankMap *remote);
 
 /* Reads the mpi_assert_* keys. */

@@ -124,7 +124,8 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
         hook_add(&duplication->hook, endpoint);
 }
 
-static int duplicate_later(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request, const char *function)
+static int duplicate_later(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request,
+                           const char *function)
 {
     Comm *parent;
     Info *hints;

@@ -131,10 +131,12 @@ static int translate(const Group *from, int n, const int *ranks, const Group *to
 {
     for (int i = 0; i < n; i++)
         if (ranks[i] != MPI_PROC_NULL && (ranks[i] < 0 || ranks[i] >= from->size))
-            return error_new(MPI_ERR_RANK, "ranks1[%d] is %d, and group1 has %d processes", i, ranks[i], from->size);
+            return error_new(MPI_ERR_RANK, "ranks1[%d] is %d, and group1 has %d processes", i, ranks[i],
+                             from->size);
     for (int i = 0; i < n; i++)
-        translated[i] = ranks[i] == MPI_PROC_NULL ? MPI_PROC_NULL
-                                                  : rank_or_undefined(&to->map, rank_map_peer(&from->map, ranks[i]));
+        translated[i] = ranks[i] == MPI_PROC_NULL
+                            ? MPI_PROC_NULL
+                            : rank_or_undefined(&to->map, rank_map_peer(&from->map, ranks[i]));
     return MPI_SUCCESS;
 }
 
@@ -214,7 +216,8 @@ static int select_rank(Selection *selection, int64_t rank, const char *argument,
         return error_new(MPI_ERR_RANK, "%s[%d] names rank %lld, and group has %d processes", argument, index,
                          (long long)rank, group->size);
     if (selection->named[rank])
-        return error_new(MPI_ERR_RANK, "%s[%d] names rank %lld a second time", argument, index, (long long)rank);
+        return error_new(MPI_ERR_RANK, "%s[%d] names rank %lld a second time", argument, index,
+                         (long long)rank);
     selection->named[rank] = true;
     selection->peers[selection->count++] = rank_map_peer(&group->map, (int)rank);
     return MPI_SUCCESS;
@@ -224,8 +227,8 @@ static int select_range(Selection *selection, const int range[3], int index)
 {
     const int64_t first = range[0], last = range[1], stride = range[2];
     if (stride == 0 || (last - first) * (stride > 0 ? 1 : -1) < 0)
-        return error_new(MPI_ERR_ARG, "ranges[%d] has stride %d, which does not lead from %d to %d", index, range[2],
-                         range[0], range[1]);
+        return error_new(MPI_ERR_ARG, "ranges[%d] has stride %d, which does not lead from %d to %d", index,
+                         range[2], range[0], range[1]);
     int error = MPI_SUCCESS;
     for (int64_t step = 0; !error && step <= (last - first) / stride; step++)
         error = select_rank(selection, first + step * stride, "ranges", index);
@@ -254,7 +257,8 @@ static int subgroup(MPI_Group handle, int n, const int *list, bool ranged, bool 
         return error_no_memory();
     Selection selection = {group, room, (bool *)(room + group->size), 0};
     for (int i = 0; !error && i < n; i++)
-        error = ranged ? select_range(&selection, list + 3 * (size_t)i, i) : select_rank(&selection, list[i], "ranks", i);
+        error = ranged ? select_range(&selection, list + 3 * (size_t)i, i)
+                       : select_rank(&selection, list[i], "ranks", i);
     if (!error && !include)
         select_others(&selection);
     if (!error)

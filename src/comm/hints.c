@@ -1,12 +1,13 @@
-/* The info hints of communicators. Only the two that give up order across tags change how messages travel, and
- * only if every process gives one of them when the communicator is made. Any thread may enter. */
+/* The info hints of communicators. Only the two that give up order across tags change how messages travel,
+ * and only if every process gives one of them when the communicator is made. Any thread may enter. */
 #include "src/comm/draft.h"
 #include "src/runtime/environment.h"
 
 enum { HINTS_OF_DISORDER = 3 }; /* the bits of the first two keys */
 
-static const char *const keys[] = {"mpi_assert_no_any_tag", "mpi_assert_allow_overtaking", "mpi_assert_no_any_source",
-                                   "mpi_assert_exact_length", "mpi_assert_strict_persistent_collective_ordering"};
+static const char *const keys[] = {"mpi_assert_no_any_tag", "mpi_assert_allow_overtaking",
+                                   "mpi_assert_no_any_source", "mpi_assert_exact_length",
+                                   "mpi_assert_strict_persistent_collective_ordering"};
 
 static void hints_read(Comm *comm, const Info *info)
 {

@@ -23,7 +23,8 @@ typedef struct {
     bool mixed;   /* others are of other jobs */
 } Roster;
 
-/* Within one job a rank says everything. Otherwise some process may have yet to meet one of the other group. */
+/* Within one job a rank says everything. Otherwise some process may have yet to meet one of the other group.
+ */
 static size_t entry_size(const Roster *own, const Roster *other)
 {
     return own->mixed || other->mixed || own->job != other->job ? PEER_DESCRIPTION_MAX : sizeof(int);
@@ -60,7 +61,8 @@ static int entries_read(char *entries, int count, size_t size, const RankMap *lo
     int *peers = (int *)entries;
     for (int rank = 0; rank < count; rank++) {
         int peer = peers[rank];
-        const int error = size == sizeof peer ? MPI_SUCCESS : error_from(peer_import(entries + rank * size, &peer));
+        const int error =
+            size == sizeof peer ? MPI_SUCCESS : error_from(peer_import(entries + rank * size, &peer));
         if (error)
             return error;
         if (rank_map_rank(local, peer) >= 0)
@@ -107,7 +109,8 @@ static Draft draft_of_rosters(const Side *side, const Roster *own, const Roster 
     char *entries = memory_alloc_or_wait(other->size * size);
     trade(side, own_entries, own->size * size, entries, other->size * size);
     const int error = entries_read(entries, other->size, size, local);
-    const Draft draft = error ? draft_failed(error) : draft_of_peers(side->heritage, local, (int *)entries, other->size);
+    const Draft draft =
+        error ? draft_failed(error) : draft_of_peers(side->heritage, local, (int *)entries, other->size);
     free(own_entries);
     free(entries);
     return draft;
@@ -122,7 +125,8 @@ static int join_sides(Side *side, Comm **result)
     other.error_class = error_class_of(side->error);
     trade(side, &own, sizeof own, &other, sizeof other);
     if (other.error_class)
-        return side->error ? side->error : error_new(other.error_class, "the local leader gave a bad argument");
+        return side->error ? side->error
+                           : error_new(other.error_class, "the local leader gave a bad argument");
 
     Draft draft = draft_of_rosters(side, &own, &other);
     draft_add_hints(&draft, side->hints);
@@ -150,8 +154,8 @@ static int find_other_leader(Side *side, Context *context, int tag, const RankMa
     return error;
 }
 
-int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader, int tag,
-                          MPI_Comm *newintercomm)
+int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader,
+                          int tag, MPI_Comm *newintercomm)
 {
     Comm *local, *peers, *made = NULL;
     int error = constructor_enter(local_comm, newintercomm, __func__, &local);
@@ -168,7 +172,8 @@ int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_c
         if (!side.error)
             side.error = creation_tag_check(tag);
         if (!side.error)
-            side.error = find_other_leader(&side, &peers->lanes[LANE_SERVICE], tag, &peers->remote, remote_leader);
+            side.error =
+                find_other_leader(&side, &peers->lanes[LANE_SERVICE], tag, &peers->remote, remote_leader);
     }
     error = join_sides(&side, &made);
     return constructor_leave(local, error, made, newintercomm, __func__);
@@ -185,7 +190,10 @@ int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, M
     if (error || local_group == MPI_GROUP_EMPTY || remote_group == MPI_GROUP_EMPTY)
         return group_call_leave(&call, error, NULL, newintercomm, __func__);
 
-    Side side = {.team = call.team, .leader = local_leader, .heritage = group_call_heritage(&call), .hints = call.hints};
+    Side side = {.team = call.team,
+                 .leader = local_leader,
+                 .heritage = group_call_heritage(&call),
+                 .hints = call.hints};
     if (is_leader(&side)) {
         Group *remote;
         side.error = group_check(remote_group, "remote_group", &remote);

@@ -27,9 +27,10 @@ static int describe_bad(int number, ObjectKind wanted, ObjectKind found)
                          kind_name(wanted));
     if (number == MPI_KEYVAL_INVALID)
         return error_new(MPI_ERR_KEYVAL, "keyval is MPI_KEYVAL_INVALID");
-    if ((number >= MPI_TAG_UB && number <= MPI_UNIVERSE_SIZE) || (number >= MPI_WIN_BASE && number <= MPI_WIN_MODEL))
-        return error_new(MPI_ERR_KEYVAL, "keyval is %d, a predefined key, which can only be read from %s", number,
-                         kind_name(number < MPI_WIN_BASE ? OBJECT_COMM : OBJECT_WIN));
+    if ((number >= MPI_TAG_UB && number <= MPI_UNIVERSE_SIZE) ||
+        (number >= MPI_WIN_BASE && number <= MPI_WIN_MODEL))
+        return error_new(MPI_ERR_KEYVAL, "keyval is %d, a predefined key, which can only be read from %s",
+                         number, kind_name(number < MPI_WIN_BASE ? OBJECT_COMM : OBJECT_WIN));
     return error_new(MPI_ERR_KEYVAL, "keyval is %d, which is not a key", number);
 }
 
@@ -88,7 +89,8 @@ int keyval_delete(const Keyval *key, void *handle, void *value)
     return error_from_callback(code, "delete callback of an attribute");
 }
 
-static int keyval_create(ObjectKind kind, CopyFunction copy, DeleteFunction delete, void *extra_state, int *number)
+static int keyval_create(ObjectKind kind, CopyFunction copy, DeleteFunction delete, void *extra_state,
+                         int *number)
 {
     const int error = number ? runtime_check() : error_null("keyval");
     if (error)
@@ -124,7 +126,9 @@ static int keyval_free(ObjectKind kind, int *number)
     return MPI_SUCCESS;
 }
 
-int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn, MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval, void *extra_state)
+int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn,
+                            MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval,
+                            void *extra_state)
 {
     const CopyFunction copy = {.comm = comm_copy_attr_fn};
     const DeleteFunction delete = {.comm = comm_delete_attr_fn};
@@ -138,7 +142,9 @@ int PMPI_Comm_free_keyval(int *comm_keyval)
 }
 MPI_ALIAS(MPI_Comm_free_keyval);
 
-int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn, MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval, void *extra_state)
+int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn,
+                            MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval,
+                            void *extra_state)
 {
     const CopyFunction copy = {.type = type_copy_attr_fn};
     const DeleteFunction delete = {.type = type_delete_attr_fn};
@@ -152,7 +158,9 @@ int PMPI_Type_free_keyval(int *type_keyval)
 }
 MPI_ALIAS(MPI_Type_free_keyval);
 
-int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn, MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval, void *extra_state)
+int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn,
+                           MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval,
+                           void *extra_state)
 {
     const CopyFunction copy = {.win = win_copy_attr_fn};
     const DeleteFunction delete = {.win = win_delete_attr_fn};
@@ -166,7 +174,8 @@ int PMPI_Win_free_keyval(int *win_keyval)
 }
 MPI_ALIAS(MPI_Win_free_keyval);
 
-int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval, void *extra_state)
+int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
+                       void *extra_state)
 {
     const CopyFunction copy = {.comm = copy_fn};
     const DeleteFunction delete = {.comm = delete_fn};

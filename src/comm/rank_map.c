@@ -28,7 +28,9 @@ int rank_map_rank(const RankMap *map, int peer)
     if (map->form != RANK_MAP_OFFSET) {
         /* The block that starts at the peer or nearest below it. */
         const int64_t stride = map->stride;
-        const int64_t block = stride > 0 ? distance / stride : distance >= 0 ? 0 : (distance + 1) / stride + 1;
+        const int64_t block = stride > 0      ? distance / stride
+                              : distance >= 0 ? 0
+                                              : (distance + 1) / stride + 1;
         const int64_t within = distance - block * stride;
         rank = within >= 0 && within < map->block ? block * map->block + within : -1;
     }

@@ -35,8 +35,9 @@ static bool select_color(RankMap *map, const RankMap *parent, Wish *wishes, int 
 static Draft draft_of_color(const Comm *parent, const Team *team, Wish *wishes, int color)
 {
     RankMap maps[2] = {0};
-    const bool made = select_color(&maps[0], team->maps[0], wishes, color) &&
-                      (!parent->inter || select_color(&maps[1], team->maps[1], wishes + team->maps[0]->size, color));
+    const bool made =
+        select_color(&maps[0], team->maps[0], wishes, color) &&
+        (!parent->inter || select_color(&maps[1], team->maps[1], wishes + team->maps[0]->size, color));
     const int own = team->index >= team->maps[0]->size;
     const Draft draft = made ? draft_new(heritage_of(parent), &maps[own], parent->inter ? &maps[!own] : NULL)
                              : draft_failed(error_no_memory());
@@ -107,7 +108,8 @@ static int place_find(Place *place, const Comm *parent, int split_type, const In
         place->resource = UNGUIDED;
         for (int level = 0; level < HARDWARE_LEVELS; level++)
             place->within[level] = hardware_instance(hardware_level(level));
-    } else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED && info_get(info, "mpi_pset_name", name, sizeof name)) {
+    } else if (split_type == MPI_COMM_TYPE_RESOURCE_GUIDED &&
+               info_get(info, "mpi_pset_name", name, sizeof name)) {
         if (info_get(info, RESOURCE_KEY, NULL, 0))
             return error_new(MPI_ERR_INFO_VALUE, "info has both mpi_pset_name and " RESOURCE_KEY);
         place->node = parent->session ? pset_instance(name) : -1;
@@ -121,7 +123,8 @@ static int place_find(Place *place, const Comm *parent, int split_type, const In
 
 static bool place_shared(const Place *a, const Place *b, int level)
 {
-    return a->job == b->job && a->node == b->node && a->resource == b->resource && a->within[level] == b->within[level];
+    return a->job == b->job && a->node == b->node && a->resource == b->resource &&
+           a->within[level] == b->within[level];
 }
 
 /* The coarsest level that tells some of those who take part from the others, or -1. */

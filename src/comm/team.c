@@ -38,7 +38,8 @@ static int peer_at(const Team *team, int64_t distance)
 {
     const int index = (int)((team->index + distance + team->size) % team->size);
     const int first_size = team->maps[0]->size;
-    return index < first_size ? rank_map_peer(team->maps[0], index) : rank_map_peer(team->maps[1], index - first_size);
+    return index < first_size ? rank_map_peer(team->maps[0], index)
+                              : rank_map_peer(team->maps[1], index - first_size);
 }
 
 /* Stands for the process and not for its place, since overlapping teams may use one context and one tag. */
@@ -51,13 +52,15 @@ static int source_of(const Team *team, int peer)
 static void start_send(const Team *team, Transfer *transfer, int to, Buffer buffer)
 {
     const int source = source_of(team, peer_self);
-    for (unsigned attempts = 0; transfer_send(transfer, team->context, to, source, team->tag, buffer, SEND_NOW);)
+    for (unsigned attempts = 0;
+         transfer_send(transfer, team->context, to, source, team->tag, buffer, SEND_NOW);)
         memory_wait(&attempts);
 }
 
 static void start_receive(const Team *team, Transfer *transfer, int from, Buffer buffer)
 {
-    for (unsigned attempts = 0; transfer_receive(transfer, team->context, source_of(team, from), team->tag, buffer);)
+    for (unsigned attempts = 0;
+         transfer_receive(transfer, team->context, source_of(team, from), team->tag, buffer);)
         memory_wait(&attempts);
 }
 

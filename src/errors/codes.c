@@ -141,7 +141,8 @@ bool error_text(int code, char text[MPI_MAX_ERROR_STRING])
     if (!described || described->code != code)
         snprintf(text, MPI_MAX_ERROR_STRING, "%s: %s", found->name, found->meaning);
     else if (described->function)
-        snprintf(text, MPI_MAX_ERROR_STRING, "%s: %s: %s", described->function, found->name, described->cause);
+        snprintf(text, MPI_MAX_ERROR_STRING, "%s: %s: %s", described->function, found->name,
+                 described->cause);
     else
         snprintf(text, MPI_MAX_ERROR_STRING, "%s: %s", found->name, described->cause);
     pthread_mutex_unlock(&ring_mutex);

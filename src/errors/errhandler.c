@@ -81,7 +81,10 @@ int errhandler_initial_check(void)
 
 static const char *kind_name(ObjectKind kind)
 {
-    return kind == OBJECT_COMM ? "communicators" : kind == OBJECT_WIN ? "windows" : kind == OBJECT_FILE ? "files" : "sessions";
+    return kind == OBJECT_COMM   ? "communicators"
+           : kind == OBJECT_WIN  ? "windows"
+           : kind == OBJECT_FILE ? "files"
+                                 : "sessions";
 }
 
 static int errhandler_check(MPI_Errhandler handle, Errhandler **handler)
@@ -122,8 +125,8 @@ int errhandler_slot_set(ErrhandlerSlot *slot, ObjectKind kind, MPI_Errhandler ha
     if (error)
         return error;
     if (found->serves != OBJECT_NONE && found->serves != kind)
-        return error_new(MPI_ERR_ERRHANDLER, "errhandler was made for %s, not for %s", kind_name(found->serves),
-                         kind_name(kind));
+        return error_new(MPI_ERR_ERRHANDLER, "errhandler was made for %s, not for %s",
+                         kind_name(found->serves), kind_name(kind));
     object_retain(&found->object);
     slot_write(slot, found);
     return MPI_SUCCESS;
@@ -159,7 +162,8 @@ static _Noreturn void end_job(int code, const char *function)
         snprintf(line, sizeof line, "%s: %s", name, text);
     else
         snprintf(line, sizeof line, "%s", text);
-    runtime_abort(error_class > MPI_SUCCESS && error_class <= MPI_ERR_ABI ? error_class : MPI_ERR_OTHER, line);
+    runtime_abort(error_class > MPI_SUCCESS && error_class <= MPI_ERR_ABI ? error_class : MPI_ERR_OTHER,
+                  line);
 }
 
 static void call_user(const Errhandler *handler, void *handle, int code)
@@ -235,7 +239,8 @@ int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn
 }
 MPI_ALIAS(MPI_File_create_errhandler);
 
-int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn, MPI_Errhandler *errhandler)
+int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
+                                   MPI_Errhandler *errhandler)
 {
     const HandlerFunction function = {.session = session_errhandler_fn};
     return error_raise(errhandler_create(OBJECT_SESSION, function, errhandler), __func__);

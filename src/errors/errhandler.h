@@ -13,7 +13,10 @@ typedef struct {
 
 /* A static initialiser for MPI_ERRORS_RETURN. */
 extern struct Errhandler errhandler_return;
-#define ERRHANDLER_SLOT_RETURN {&errhandler_return}
+#define ERRHANDLER_SLOT_RETURN \
+    {                          \
+        &errhandler_return     \
+    }
 
 /* These check the user's arguments and return MPI error codes. */
 int errhandler_slot_set(ErrhandlerSlot *slot, ObjectKind kind, MPI_Errhandler handler);

@@ -121,8 +121,9 @@ int PMPI_Add_error_code(int errorclass, int *errorcode)
     pthread_mutex_lock(&mutex);
     const UserCode *added = find_locked(errorclass);
     const bool valid = added ? added->error_class == errorclass : errorclass && error_class_name(errorclass);
-    const int error = valid ? add_locked(errorclass, errorcode)
-                            : error_new(MPI_ERR_ARG, "errorclass is %d, which is not an error class", errorclass);
+    const int error =
+        valid ? add_locked(errorclass, errorcode)
+              : error_new(MPI_ERR_ARG, "errorclass is %d, which is not an error class", errorclass);
     pthread_mutex_unlock(&mutex);
     return error_raise(error, __func__);
 }
@@ -133,8 +134,8 @@ int PMPI_Add_error_string(int errorcode, const char *string)
     if (!string)
         return error_raise(error_null("string"), __func__);
     if (strlen(string) >= MPI_MAX_ERROR_STRING)
-        return error_raise(error_new(MPI_ERR_ARG, "string has %zu characters, and the limit is %d", strlen(string),
-                                     MPI_MAX_ERROR_STRING - 1),
+        return error_raise(error_new(MPI_ERR_ARG, "string has %zu characters, and the limit is %d",
+                                     strlen(string), MPI_MAX_ERROR_STRING - 1),
                            __func__);
     char *text = memory_copy_text(string);
     return error_raise(text ? replace_text(errorcode, text) : error_no_memory(), __func__);

@@ -103,7 +103,8 @@ int PMPI_Info_get(MPI_Info info, const char *key, int valuelen, char *value, int
 {
     int length;
     const int error = check_length(valuelen, "valuelen");
-    return error_raise(error ? error : get_value(info, key, (size_t)valuelen + 1, value, &length, flag), __func__);
+    return error_raise(error ? error : get_value(info, key, (size_t)valuelen + 1, value, &length, flag),
+                       __func__);
 }
 MPI_ALIAS(MPI_Info_get);
 
@@ -120,7 +121,8 @@ MPI_ALIAS(MPI_Info_get_string);
 
 int PMPI_Info_get_valuelen(MPI_Info info, const char *key, int *valuelen, int *flag)
 {
-    return error_raise(valuelen ? get_value(info, key, 0, NULL, valuelen, flag) : error_null("valuelen"), __func__);
+    return error_raise(valuelen ? get_value(info, key, 0, NULL, valuelen, flag) : error_null("valuelen"),
+                       __func__);
 }
 MPI_ALIAS(MPI_Info_get_valuelen);
 

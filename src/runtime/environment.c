@@ -89,7 +89,8 @@ void environment_publish(int thread_level)
 int PMPI_Info_create_env(int argc, char *argv[], MPI_Info *info)
 {
     if (!info || argc < 0)
-        return error_raise(info ? error_new(MPI_ERR_ARG, "argc is %d, which is negative", argc) : error_null("info"),
+        return error_raise(info ? error_new(MPI_ERR_ARG, "argc is %d, which is negative", argc)
+                                : error_null("info"),
                            __func__);
     Info *made = info_new();
     describe_process(made, argv ? argc : program_argc, argv ? argv : program_argv);
@@ -146,8 +147,9 @@ int PMPI_Get_library_version(char *version, int *resultlen)
 {
     if (!version || !resultlen)
         return error_raise(error_null(version ? "resultlen" : "version"), __func__);
-    *resultlen = snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Strand %s (MPI %d.%d, standard ABI %d.%d)",
-                          STRAND_VERSION, MPI_VERSION, MPI_SUBVERSION, MPI_ABI_VERSION, MPI_ABI_SUBVERSION);
+    *resultlen =
+        snprintf(version, MPI_MAX_LIBRARY_VERSION_STRING, "Strand %s (MPI %d.%d, standard ABI %d.%d)",
+                 STRAND_VERSION, MPI_VERSION, MPI_SUBVERSION, MPI_ABI_VERSION, MPI_ABI_SUBVERSION);
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Get_library_version);
@@ -188,7 +190,8 @@ static int allocate(MPI_Aint size, const Info *info, void **base)
     int64_t asked = CACHE_LINE;
     info_get_number(info, "mpi_minimum_memory_alignment", &asked);
     if (asked <= 0 || asked & (asked - 1))
-        return error_new(MPI_ERR_INFO_VALUE, "mpi_minimum_memory_alignment is %lld, which is not a power of two",
+        return error_new(MPI_ERR_INFO_VALUE,
+                         "mpi_minimum_memory_alignment is %lld, which is not a power of two",
                          (long long)asked);
     const size_t alignment = size_max((size_t)asked, CACHE_LINE), room = (size_t)size + alignment;
     void *block = room <= PTRDIFF_MAX ? memory_alloc(room) : NULL;
@@ -220,7 +223,8 @@ int PMPI_Free_mem(void *base)
     void *block = map_remove(&blocks, (uintptr_t)base);
     lock_release(&blocks_lock);
     if (base && !block)
-        return error_raise(error_new(MPI_ERR_BASE, "base is %p, which is not from MPI_Alloc_mem", base), __func__);
+        return error_raise(error_new(MPI_ERR_BASE, "base is %p, which is not from MPI_Alloc_mem", base),
+                           __func__);
     free(block);
     return MPI_SUCCESS;
 }

@@ -70,7 +70,8 @@ int hardware_instance(int resource)
     int instance = -1;
     if (bound && hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0) {
         hwloc_obj_t object = NULL;
-        while (instance < 0 && (object = hwloc_get_next_obj_by_type(topology, (hwloc_obj_type_t)resource, object)))
+        while (instance < 0 &&
+               (object = hwloc_get_next_obj_by_type(topology, (hwloc_obj_type_t)resource, object)))
             if (object->cpuset && hwloc_bitmap_isincluded(bound, object->cpuset))
                 instance = (int)object->logical_index;
     }
@@ -87,7 +88,8 @@ int PMPI_Get_hw_resource_info(MPI_Info *hw_info)
     char name[RESOURCE_NAME_MAX];
     for (int level = 0; runtime_topology() && level < HARDWARE_LEVELS; level++)
         if (hwloc_get_nbobjs_by_type(topology, levels[level]) > 0)
-            info_put_bool(info, resource_name(hardware_level(level), name), hardware_instance(hardware_level(level)) >= 0);
+            info_put_bool(info, resource_name(hardware_level(level), name),
+                          hardware_instance(hardware_level(level)) >= 0);
     return error_raise(info_finish(info, hw_info), __func__);
 }
 MPI_ALIAS(MPI_Get_hw_resource_info);

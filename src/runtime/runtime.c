@@ -1,9 +1,11 @@
-/* Start-up, the holders of the runtime, and the end of the process. Threads may start sessions at once, before
- * the library's locks work, so a plain mutex orders them. It is held across start-up and nothing else that waits. */
+/* Start-up, the holders of the runtime, and the end of the process. Threads may start sessions at once,
+ * before the library's locks work, so a plain mutex orders them. It is held across start-up and nothing else
+ * that waits. */
 #include "src/runtime/runtime.h"
 
 #include "src/comm/draft.h"
 #include "src/diagnostics/diagnostics.h"
+#include "src/dynamic/dynamic.h"
 #include "src/errors/codes.h"
 #include "src/p2p/buffered.h"
 #include "src/p2p/request.h"
@@ -47,7 +49,8 @@ static int simulated_nodes(void)
 /* Which of a host's nodes a rank is on. */
 static int node_within_host(int rank)
 {
-    return setting_transport == TRANSPORT_AUTO ? (int)((int64_t)rank * simulated_nodes() / launcher_job.size) : rank;
+    return setting_transport == TRANSPORT_AUTO ? (int)((int64_t)rank * simulated_nodes() / launcher_job.size)
+                                               : rank;
 }
 
 int runtime_node_of(int peer)
@@ -91,16 +94,16 @@ static int usable_cores(void)
 
 static EndpointsConfig endpoints_config(bool threaded)
 {
-    return (EndpointsConfig){
-        .rank = launcher_job.rank,
-        .size = launcher_job.size,
-        .threaded = threaded,
-        .needs_network = setting_transport != TRANSPORT_AUTO || !launcher_job.one_host || simulated_nodes() > 1,
-        .one_host = launcher_job.one_host,
-        .node = node_within_host(launcher_job.rank),
-        .cores = usable_cores(),
-        .crowded = launcher_job.local_size > sysconf(_SC_NPROCESSORS_ONLN),
-        .fetch_card = fetch_card};
+    return (EndpointsConfig){.rank = launcher_job.rank,
+                             .size = launcher_job.size,
+                             .threaded = threaded,
+                             .needs_network = setting_transport != TRANSPORT_AUTO || !launcher_job.one_host ||
+                                              simulated_nodes() > 1,
+                             .one_host = launcher_job.one_host,
+                             .node = node_within_host(launcher_job.rank),
+                             .cores = usable_cores(),
+                             .crowded = launcher_job.local_size > sysconf(_SC_NPROCESSORS_ONLN),
+                             .fetch_card = fetch_card};
 }
 
 static Result publish_job_id(void)
@@ -135,6 +138,7 @@ static Result join_job(bool threaded)
 
 static bool serve_peers(void)
 {
+    diagnostics_await_others();
     return progress_poll(endpoints_all());
 }
 
@@ -208,9 +212,10 @@ int runtime_acquire(int thread_level)
 
 int runtime_release(bool world)
 {
-    /* The process's buffer and its freed requests may belong to another holder, and wait for its next calls. */
+    /* The process's buffer and its freed requests may belong to another holder, and wait for its next calls.
+     */
     if (world || holders == 1) {
-        buffered_finish_process();
+        buffered_finalize(NULL);
         requests_drain();
     }
     endpoints_drain();
@@ -225,6 +230,8 @@ int runtime_release(bool world)
     const bool last = --holders == 0, stopping = last && exiting;
     fenced = world && last;
     pthread_mutex_unlock(&mutex);
+    if (last)
+        dynamic_stop();
     if (stopping)
         stop();
     return error;

@@ -47,11 +47,13 @@ static int check_thread_level(MPI_Info handle)
     char value[MPI_MAX_INFO_VAL + 1];
     if (error || !info_get(info, "thread_level", value, sizeof value))
         return error;
-    static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED, MPI_THREAD_MULTIPLE};
+    static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
+                                 MPI_THREAD_MULTIPLE};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
         if (info_value_is(value, thread_level_name(levels[i])))
             return MPI_SUCCESS;
-    return error_new(MPI_ERR_INFO_VALUE, "thread_level is '%s', which is not the name of a thread level", value);
+    return error_new(MPI_ERR_INFO_VALUE, "thread_level is '%s', which is not the name of a thread level",
+                     value);
 }
 
 static int session_open(const ErrhandlerSlot *errhandler, MPI_Session *handle)
@@ -95,7 +97,7 @@ int PMPI_Session_finalize(MPI_Session *session)
     if (error)
         return error_raise(error, __func__);
     call_note(__func__, describe_finalization, NULL);
-    buffered_finish(&found->bsend);
+    buffered_finalize(found);
     error = session_raise(found, runtime_release(false), __func__);
     found->finalized = true;
     object_release(&found->object);
@@ -131,7 +133,8 @@ int PMPI_Session_get_errhandler(MPI_Session session, MPI_Errhandler *errhandler)
 {
     Session *found;
     const int error = session_check(session, &found);
-    return session_raise(found, error ? error : errhandler_slot_get(&found->errhandler, errhandler), __func__);
+    return session_raise(found, error ? error : errhandler_slot_get(&found->errhandler, errhandler),
+                         __func__);
 }
 MPI_ALIAS(MPI_Session_get_errhandler);
 
@@ -139,7 +142,8 @@ int PMPI_Session_call_errhandler(MPI_Session session, int errorcode)
 {
     Session *found;
     const int error = session_check(session, &found);
-    return error ? error_raise(error, __func__) : errhandler_slot_call(&found->errhandler, session, errorcode, __func__);
+    return error ? error_raise(error, __func__)
+                 : errhandler_slot_call(&found->errhandler, session, errorcode, __func__);
 }
 MPI_ALIAS(MPI_Session_call_errhandler);
 

@@ -7,7 +7,7 @@
 typedef struct Session {
     Object object;
     ErrhandlerSlot errhandler;
-    _Atomic bool finalized; /* groups and communicators keep the memory, but the handle is dead */
+    _Atomic bool finalized;            /* groups and communicators keep the memory, but the handle is dead */
     struct BsendBuffer *_Atomic bsend; /* the point-to-point chapter's */
 } Session;
 

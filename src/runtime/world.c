@@ -2,7 +2,6 @@
 #include "src/comm/draft.h"
 #include "src/core/call.h"
 #include "src/dynamic/dynamic.h"
-#include "src/p2p/buffered.h"
 #include "src/runtime/environment.h"
 #include "src/runtime/runtime.h"
 
@@ -25,8 +24,9 @@ static int initialize(int required, const char *function)
         return error_new(MPI_ERR_ARG, "required is %d, which is not a thread level", required);
     WorldStage found = WORLD_NEW;
     if (!atomic_compare_exchange_strong(&stage, &found, WORLD_STARTING))
-        return error_new(MPI_ERR_OTHER, found == WORLD_FINALIZED ? "MPI cannot be initialised again after MPI_Finalize"
-                                                                 : "MPI is initialised already");
+        return error_new(MPI_ERR_OTHER, found == WORLD_FINALIZED
+                                            ? "MPI cannot be initialised again after MPI_Finalize"
+                                            : "MPI is initialised already");
     const int error = runtime_acquire(required);
     if (error) {
         stage = WORLD_NEW;
@@ -72,9 +72,6 @@ int PMPI_Finalize(void)
     const int self_error = delete_attributes(&comm_self, __func__);
     const int world_error = delete_attributes(&comm_world, __func__);
     call_note(__func__, comm_describe, &comm_world);
-    buffered_finish(&comm_self.bsend);
-    buffered_finish(&comm_world.bsend);
-    dynamic_stop();
     const int error = error_raise(runtime_release(true), __func__);
     comms_publish(false);
     stage = WORLD_FINALIZED;
