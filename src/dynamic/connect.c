@@ -32,7 +32,8 @@ static void first_outside_address(char address[ADDRESS_MAX])
     for (const struct ifaddrs *one = all; one && !*address; one = one->ifa_next)
         if (one->ifa_addr && one->ifa_addr->sa_family == AF_INET &&
             (one->ifa_flags & (IFF_RUNNING | IFF_LOOPBACK)) == IFF_RUNNING)
-            inet_ntop(AF_INET, &((const struct sockaddr_in *)(void *)one->ifa_addr)->sin_addr, address, ADDRESS_MAX);
+            inet_ntop(AF_INET, &((const struct sockaddr_in *)(void *)one->ifa_addr)->sin_addr, address,
+                      ADDRESS_MAX);
     freeifaddrs(all);
 }
 
@@ -79,10 +80,12 @@ static void reach_other_root(Meeting *meeting, bool accepting, const char *port_
     if (!port_name)
         meeting_fail(meeting, MPI_ERR_PORT, "port_name is NULL at the root");
     else if (info_check(handle, &info) != MPI_SUCCESS)
-        meeting_fail(meeting, MPI_ERR_INFO, "info is %p at the root, which is not an info object", (void *)handle);
+        meeting_fail(meeting, MPI_ERR_INFO, "info is %p at the root, which is not an info object",
+                     (void *)handle);
     else if (info_get(info, "timeout", given, sizeof given) &&
              (!info_get_number(info, "timeout", &seconds) || seconds < 0))
-        meeting_fail(meeting, MPI_ERR_INFO_VALUE, "timeout is '%s', which is not a whole number of seconds", given);
+        meeting_fail(meeting, MPI_ERR_INFO_VALUE, "timeout is '%s', which is not a whole number of seconds",
+                     given);
     else if (accepting)
         meeting_check(meeting, port_accept(port_name, seconds, NULL, NULL, &meeting->fd));
     else

@@ -98,12 +98,14 @@ int64_t meeting_host_key(void)
 /* A group of one skips the collectives: MPI_Comm_join may use MPI_COMM_SELF in several threads at once. */
 static int group_maximum(const Meeting *meeting, int64_t *values, int count)
 {
-    return meeting->comm->size == 1 ? MPI_SUCCESS : coll_allreduce_int64(meeting->comm, values, count, MPI_MAX);
+    return meeting->comm->size == 1 ? MPI_SUCCESS
+                                    : coll_allreduce_int64(meeting->comm, values, count, MPI_MAX);
 }
 
 static int group_tell(const Meeting *meeting, void *data, size_t size)
 {
-    return meeting->comm->size == 1 ? MPI_SUCCESS : coll_bcast_bytes(meeting->comm, data, size, meeting->root);
+    return meeting->comm->size == 1 ? MPI_SUCCESS
+                                    : coll_bcast_bytes(meeting->comm, data, size, meeting->root);
 }
 
 /* The root swaps with the other root, and the whole group learns what came, or why nothing did. */
@@ -129,7 +131,8 @@ static int agree(Meeting *meeting, int error)
     if (!outcome)
         outcome = exchange(meeting, &here, sizeof here, &there, sizeof there);
     if (!outcome && (here || there))
-        outcome = error_new(here == MPI_ERR_NO_MEM || there == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM : meeting->error_class,
+        outcome = error_new(here == MPI_ERR_NO_MEM || there == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM
+                                                                              : meeting->error_class,
                             "a process of %s group could not connect", here ? "this" : "the other");
     return error ? error : outcome;
 }
@@ -138,11 +141,11 @@ static int swap_summaries(Meeting *meeting, Summary *own, Summary *other)
 {
     const int64_t host = meeting_host_key();
     const int64_t memory[] = {geteuid(), setting_simulated_nodes ? runtime_node_of(peer_self) : 0};
-    int64_t traits[2 * TRAITS] = {
-        [TRAIT_TRANSPORT] = setting_transport,
-        [TRAIT_HOST] = host,
-        [TRAIT_MEMORY] = mix_namespace(mix(host, memory, sizeof memory), "/proc/self/ns/pid"),
-        [TRAIT_JOB] = (int64_t)(peer_name(peer_self).job >> 1)};
+    int64_t traits[2 * TRAITS] = {[TRAIT_TRANSPORT] = setting_transport,
+                                  [TRAIT_HOST] = host,
+                                  [TRAIT_MEMORY] =
+                                      mix_namespace(mix(host, memory, sizeof memory), "/proc/self/ns/pid"),
+                                  [TRAIT_JOB] = (int64_t)(peer_name(peer_self).job >> 1)};
     for (int i = 0; i < TRAITS; i++)
         traits[TRAITS + i] = -traits[i];
     int error = group_maximum(meeting, traits, 2 * TRAITS);
@@ -175,7 +178,8 @@ static int describe_self(const Meeting *meeting, const Summary *own, const Summa
     if (!all_share(own, other, TRAIT_TRANSPORT))
         return error_new(meeting->error_class, "the two groups differ in STRAND_TRANSPORT");
     Result result = RESULT_OK;
-    if (!all_share(own, other, TRAIT_MEMORY) && (result = net_start(all_share(own, other, TRAIT_HOST))) == RESULT_OK)
+    if (!all_share(own, other, TRAIT_MEMORY) &&
+        (result = net_start(all_share(own, other, TRAIT_HOST))) == RESULT_OK)
         net_join();
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }

@@ -30,7 +30,8 @@ static inline bool meeting_is_root(const Meeting *meeting)
     return meeting->comm->rank == meeting->root;
 }
 
-/* The root notes a failure, which meeting_hold returns in the whole group. Both return whether all is well. */
+/* The root notes a failure, which meeting_hold returns in the whole group. Both return whether all is well.
+ */
 bool meeting_fail(Meeting *meeting, int error_class, const char *format, ...) PRINTF_LIKE(3, 4);
 bool meeting_check(Meeting *meeting, Result result);
 

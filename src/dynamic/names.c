@@ -19,8 +19,8 @@ static int check_arguments(const char *service_name, MPI_Info handle, const char
     if (!service_name || !port_name)
         return error_null(service_name ? "port_name" : "service_name");
     if (!*service_name || strlen(service_name) >= LAUNCHER_SERVICE_MAX)
-        return error_new(MPI_ERR_ARG, "service_name has %zu bytes; it must have from 1 to %d", strlen(service_name),
-                         LAUNCHER_SERVICE_MAX - 1);
+        return error_new(MPI_ERR_ARG, "service_name has %zu bytes; it must have from 1 to %d",
+                         strlen(service_name), LAUNCHER_SERVICE_MAX - 1);
     return MPI_SUCCESS;
 }
 
@@ -45,19 +45,20 @@ static bool ask_other_jobs(NameRequest *request)
         return false;
     answer[got] = '\0';
     char *port = answer + length + 1;
-    return pmi_unescape(port) && snprintf(request->port, sizeof request->port, "%s", port) < LAUNCHER_PORT_MAX;
+    return pmi_unescape(port) &&
+           snprintf(request->port, sizeof request->port, "%s", port) < LAUNCHER_PORT_MAX;
 }
 
 static int publish(const char *service_name, const char *port_name)
 {
     NameRequest request = {.service = service_name};
     if (!*port_name || snprintf(request.port, sizeof request.port, "%s", port_name) >= MPI_MAX_PORT_NAME)
-        return error_new(MPI_ERR_PORT, "port_name has %zu bytes; it must have from 1 to %d", strlen(port_name),
-                         MPI_MAX_PORT_NAME - 1);
+        return error_new(MPI_ERR_PORT, "port_name has %zu bytes; it must have from 1 to %d",
+                         strlen(port_name), MPI_MAX_PORT_NAME - 1);
     const int error = error_from(launcher_name(NAME_PUBLISH, &request));
     if (!error && request.refused)
-        return error_new(MPI_ERR_SERVICE, "service_name '%s' is already published, or the launcher refuses it",
-                         service_name);
+        return error_new(MPI_ERR_SERVICE,
+                         "service_name '%s' is already published, or the launcher refuses it", service_name);
     return error;
 }
 
@@ -66,7 +67,8 @@ static int unpublish(const char *service_name, const char *port_name)
     NameRequest request = {.service = service_name};
     int error = error_from(launcher_name(NAME_LOOKUP, &request));
     if (!error && !request.refused && strcmp(request.port, port_name) != 0)
-        return error_new(MPI_ERR_SERVICE, "service_name '%s' is published with another port_name", service_name);
+        return error_new(MPI_ERR_SERVICE, "service_name '%s' is published with another port_name",
+                         service_name);
     if (!error && !request.refused)
         error = error_from(launcher_name(NAME_UNPUBLISH, &request));
     if (!error && request.refused)

@@ -196,7 +196,8 @@ static bool same_half(const char *a, const char *b)
     return difference == 0;
 }
 
-/* Connections that have yet to prove themselves. A silent one holds up no other, and is pushed out in time. */
+/* Connections that have yet to prove themselves. A silent one holds up no other, and is pushed out in time.
+ */
 typedef struct {
     struct pollfd fds[CALLERS_MAX + 1]; /* the last is the listener */
     char said[CALLERS_MAX][HALF];
@@ -258,7 +259,8 @@ Result port_accept(const char *name, int64_t seconds, Result (*check)(void *), v
     Patience patience = patience_of(seconds);
 
     Result result = parse(name, &parts);
-    while (result == RESULT_OK && (result = hold_listener(&parts, &callers.fds[CALLERS_MAX].fd)) == RESULT_OK &&
+    while (result == RESULT_OK &&
+           (result = hold_listener(&parts, &callers.fds[CALLERS_MAX].fd)) == RESULT_OK &&
            (result = admit(&callers, &parts, &patience, fd)) == RESULT_RETRY) {
         if (socket_step(&patience, callers.fds, CALLERS_MAX + 1))
             result = check ? check(argument) : RESULT_OK;
@@ -283,11 +285,11 @@ static Result call(const PortName *name, int fd, Patience *patience)
     if (error == EAGAIN)
         return RESULT_RETRY;
     if (error)
-        return result_fail("port %s/%s is closed or out of reach: %s%s", name->address, name->number,
-                           strerror(error),
-                           name->place.ss_family == AF_UNIX
-                               ? " (other hosts reach a port only if it is opened with STRAND_PORT_ADDRESS set)"
-                               : "");
+        return result_fail(
+            "port %s/%s is closed or out of reach: %s%s", name->address, name->number, strerror(error),
+            name->place.ss_family == AF_UNIX
+                ? " (other hosts reach a port only if it is opened with STRAND_PORT_ADDRESS set)"
+                : "");
     char answer[HALF];
     const Result result = socket_swap(fd, name->secret, HALF, answer, HALF, patience);
     if (result != RESULT_OK)

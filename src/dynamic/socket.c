@@ -35,7 +35,8 @@ Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in
 {
     for (size_t sent = 0, got = 0;;) {
         if (sent < out_size) {
-            const ssize_t moved = send(fd, (const char *)out + sent, out_size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
+            const ssize_t moved =
+                send(fd, (const char *)out + sent, out_size - sent, MSG_DONTWAIT | MSG_NOSIGNAL);
             if (is_fault(moved))
                 return result_fail("%s", strerror(errno));
             sent += moved > 0 ? moved : 0;

@@ -90,10 +90,12 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     char value[MPI_MAX_INFO_VAL + 1], kinds[MPI_MAX_INFO_VAL + 1];
     int handler = -1;
     if (info_get(info, "mpi_initial_errhandler", value, sizeof value) &&
-        !info_get_choice(info, "mpi_initial_errhandler", "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return",
-                         &handler))
-        return meeting_fail(meeting, MPI_ERR_INFO_VALUE, "mpi_initial_errhandler is '%.60s', which names no "
-                            "predefined handler", value);
+        !info_get_choice(info, "mpi_initial_errhandler",
+                         "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return", &handler))
+        return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
+                            "mpi_initial_errhandler is '%.60s', which names no "
+                            "predefined handler",
+                            value);
     const bool has_kinds = info_get(info, "mpi_memory_alloc_kinds", kinds, sizeof kinds);
 
     char *assignments[MPI_MAX_INFO_VAL / 2 + 1], *rest = value;
@@ -104,8 +106,8 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     add_number(request, count + (handler >= 0) + has_kinds);
     for (int i = 0; i < count; i++) {
         if (*assignments[i] == '=' || !strchr(assignments[i], '='))
-            return meeting_fail(meeting, MPI_ERR_INFO_VALUE, "env has the line '%.60s', which is not NAME=value",
-                                assignments[i]);
+            return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
+                                "env has the line '%.60s', which is not NAME=value", assignments[i]);
         add_word(request, assignments[i]);
     }
     if (handler >= 0) {
@@ -127,8 +129,10 @@ static bool check_host(Meeting *meeting, const Info *info)
     gethostname(own, sizeof own);
     if (strcasecmp(host, own) == 0 || strcasecmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0)
         return true;
-    return meeting_fail(meeting, MPI_ERR_SPAWN, "host is '%s', but processes can be spawned only on the root's "
-                        "host, %s", host, own);
+    return meeting_fail(meeting, MPI_ERR_SPAWN,
+                        "host is '%s', but processes can be spawned only on the root's "
+                        "host, %s",
+                        host, own);
 }
 
 static bool add_program(Meeting *meeting, Request *request, const Order *order, int index)
@@ -160,11 +164,14 @@ static bool count_processes(Meeting *meeting, const Order *order)
         return meeting_fail(meeting, MPI_ERR_ARG, "count is %d; there must be a command", order->count);
     if (!order->commands || !order->processes || !order->infos)
         return meeting_fail(meeting, MPI_ERR_ARG, "array_of_%s is NULL at the root",
-                            !order->commands ? "commands" : !order->processes ? "maxprocs" : "info");
+                            !order->commands    ? "commands"
+                            : !order->processes ? "maxprocs"
+                                                : "info");
     int64_t total = 0;
     for (int i = 0; i < order->count; i++) {
         if (order->processes[i] < 0)
-            return meeting_fail(meeting, MPI_ERR_ARG, "maxprocs is %d, which is negative", order->processes[i]);
+            return meeting_fail(meeting, MPI_ERR_ARG, "maxprocs is %d, which is negative",
+                                order->processes[i]);
         total += order->processes[i];
     }
     if (total < 1 || total > INT_MAX)
@@ -198,16 +205,17 @@ static Result unless_refused(Result result, const PmiReply *reply)
     if (result != RESULT_OK || !reply->refused)
         return result;
     char *why = pmi_field(&reply->message, "msg");
-    return result_fail("the new processes did not start: %s", why && pmi_unescape(why) ? why : "mpiexec refused");
+    return result_fail("the new processes did not start: %s",
+                       why && pmi_unescape(why) ? why : "mpiexec refused");
 }
 
 static Result check_children(void *argument)
 {
     const Children *children = argument;
     PmiReply reply;
-    return unless_refused(
-        pmi_link_call(children->link, &reply, "strand_check_result", "cmd=strand_check job=%d\n", children->job),
-        &reply);
+    return unless_refused(pmi_link_call(children->link, &reply, "strand_check_result",
+                                        "cmd=strand_check job=%d\n", children->job),
+                          &reply);
 }
 
 static Result start_children(const char *request, const char *port, int *fd)
@@ -216,7 +224,8 @@ static Result start_children(const char *request, const char *port, int *fd)
     PmiReply reply;
     Result result = manager_link(&children.link);
     if (result == RESULT_OK)
-        result = unless_refused(pmi_link_request(children.link, &reply, "strand_spawn_result", request), &reply);
+        result =
+            unless_refused(pmi_link_request(children.link, &reply, "strand_spawn_result", request), &reply);
     if (result == RESULT_OK && !pmi_number(pmi_field(&reply.message, "job"), 1, INT_MAX, &children.job))
         result = result_fail("mpiexec did not number the new job");
     return result == RESULT_OK ? port_accept(port, 0, check_children, &children, fd) : result;

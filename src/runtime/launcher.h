@@ -8,11 +8,11 @@ enum { LAUNCHER_KEY_MAX = 24, LAUNCHER_VALUE_MAX = CARD_MAX, LAUNCHER_PORT_MAX =
 
 typedef struct {
     int rank, size;
-    int appnum;        /* -1 if the launcher has none */
-    int universe_size; /* -1 if the launcher has none */
-    bool one_host;     /* every rank is on this host */
-    int local_size;    /* ranks on this host */
-    const char *name;  /* "none", "PMI-1" or "PMIx" */
+    int appnum;                          /* -1 if the launcher has none */
+    int universe_size;                   /* -1 if the launcher has none */
+    bool one_host;                       /* every rank is on this host */
+    int local_size;                      /* ranks on this host */
+    const char *name;                    /* "none", "PMI-1" or "PMIx" */
     char parent_port[LAUNCHER_PORT_MAX]; /* empty unless MPI_Comm_spawn made this job */
 } LauncherJob;
 
@@ -23,11 +23,13 @@ extern LauncherJob launcher_job;
 Result launcher_start(void);
 
 /* Publishes a value of this rank, which any rank can get after the next fence. A key is a short lower-case
- * word and is put once; a value is printable, with no space, '=' or ';', and shorter than LAUNCHER_VALUE_MAX. */
+ * word and is put once; a value is printable, with no space, '=' or ';', and shorter than LAUNCHER_VALUE_MAX.
+ */
 Result launcher_put(const char *key, const char *value);
 
 /* A barrier of the whole job. While it waits it calls `idle`, unless that is NULL, with no lock held: again
- * at once if that returned true, else within a millisecond. `idle` and other threads may call launcher_get. */
+ * at once if that returned true, else within a millisecond. `idle` and other threads may call launcher_get.
+ */
 Result launcher_fence(bool (*idle)(void));
 
 /* What `rank` put. Any thread may call it, with locks held (it takes one of LOCK_LEAF). */

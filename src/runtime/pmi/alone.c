@@ -31,8 +31,9 @@ static Result start(LauncherJob *job)
     for (size_t i = 0; i < COUNT_OF(signs); i++) {
         const char *value = getenv(signs[i].variable);
         if (value && *value && strtol(value, NULL, 10) >= signs[i].least)
-            return result_fail("a launcher started this process (%s=%.40s), but offers neither PMI-1 nor PMIx; %s",
-                               signs[i].variable, value, signs[i].advice);
+            return result_fail(
+                "a launcher started this process (%s=%.40s), but offers neither PMI-1 nor PMIx; %s",
+                signs[i].variable, value, signs[i].advice);
     }
     job->name = "none";
     return RESULT_OK;

@@ -83,7 +83,8 @@ Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, cons
                 await(link->fd, POLLIN, -1);
     lock_release(&link->lock);
     if (result == RESULT_OK && strcmp(reply->message.command, answer) != 0)
-        return result_fail("the launcher answered '%.40s' where PMI has '%s'", reply->message.command, answer);
+        return result_fail("the launcher answered '%.40s' where PMI has '%s'", reply->message.command,
+                           answer);
     return result;
 }
 

@@ -26,10 +26,9 @@ static Result put(const char *key, const char *value)
     for (int piece = 0, left = (int)strlen(value); piece == 0 || left > 0; piece++) {
         const int length = left < piece_max ? left : piece_max;
         PmiReply reply;
-        const Result result = pmi_link_call(&server, &reply, "put_result",
-                                            "cmd=put kvsname=%s key=%s-%d-%d value=%c%.*s\n", store, key,
-                                            launcher_job.rank, piece, length < left ? PIECE_MORE : PIECE_LAST,
-                                            length, value);
+        const Result result = pmi_link_call(
+            &server, &reply, "put_result", "cmd=put kvsname=%s key=%s-%d-%d value=%c%.*s\n", store, key,
+            launcher_job.rank, piece, length < left ? PIECE_MORE : PIECE_LAST, length, value);
         if (result != RESULT_OK)
             return result;
         if (reply.refused)
@@ -43,7 +42,8 @@ static Result put(const char *key, const char *value)
 /* Sets *value to text inside `reply`, or to NULL if nothing has that key. */
 static Result fetch(const char *key, PmiReply *reply, const char **value)
 {
-    const Result result = pmi_link_call(&server, reply, "get_result", "cmd=get kvsname=%s key=%s\n", store, key);
+    const Result result =
+        pmi_link_call(&server, reply, "get_result", "cmd=get kvsname=%s key=%s\n", store, key);
     *value = result == RESULT_OK && !reply->refused ? pmi_field(&reply->message, "value") : NULL;
     return result;
 }
@@ -177,9 +177,10 @@ static Result start(LauncherJob *job)
     int fd;
     job->name = "PMI-1";
     if (!inherited("PMI_FD", S_IFSOCK, &fd))
-        return result_fail("PMI_FD is '%s', which is not an open socket; if a rank started this program, unset "
-                           "PMI_FD and PMI_SIZE for it",
-                           getenv("PMI_FD"));
+        return result_fail(
+            "PMI_FD is '%s', which is not an open socket; if a rank started this program, unset "
+            "PMI_FD and PMI_SIZE for it",
+            getenv("PMI_FD"));
     if (!pmi_number(getenv("PMI_SIZE"), 1, INT_MAX, &job->size) ||
         !pmi_number(getenv("PMI_RANK"), 0, job->size - 1, &job->rank))
         return result_fail("the launcher set PMI_FD, but no valid PMI_RANK and PMI_SIZE");

@@ -47,7 +47,8 @@ static Result load(void)
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         void *address = library ? dlsym(library, symbols[i].name) : NULL;
         if (!address)
-            return result_fail("the launcher speaks PMIx, which needs libpmix (Debian's libpmix2): %s", dlerror());
+            return result_fail("the launcher speaks PMIx, which needs libpmix (Debian's libpmix2): %s",
+                               dlerror());
         memcpy(symbols[i].pointer, &address, sizeof address);
     }
     return RESULT_OK;
@@ -171,8 +172,8 @@ static Result name(NameAction action, NameRequest *request)
     } else {
         pmix_pdata_t found = {0};
         memcpy(found.key, entry.key, sizeof found.key);
-        request->refused = pmix.lookup(&found, 1, NULL, 0) != PMIX_SUCCESS || found.value.type != PMIX_STRING ||
-                           !found.value.data.string;
+        request->refused = pmix.lookup(&found, 1, NULL, 0) != PMIX_SUCCESS ||
+                           found.value.type != PMIX_STRING || !found.value.data.string;
         if (!request->refused) {
             snprintf(request->port, sizeof request->port, "%s", found.value.data.string);
             free(found.value.data.string);

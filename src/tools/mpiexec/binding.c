@@ -28,8 +28,8 @@ const Binding *binding_named(const char *name)
     for (size_t i = 0; i < COUNT_OF(bindings); i++)
         if (strcasecmp(name, bindings[i].name) == 0 || strcasecmp(name, bindings[i].alias) == 0)
             return &bindings[i];
-    give_up(STATUS_USAGE, "--bind-to is '%s'; it must be share, none, hwthread, core, l3cache, numa or package",
-            name);
+    give_up(STATUS_USAGE,
+            "--bind-to is '%s'; it must be share, none, hwthread, core, l3cache, numa or package", name);
 }
 
 const char *binding_name_abroad(const Binding *binding)
@@ -104,6 +104,7 @@ Processors *binding_place(const Binding *binding, int ranks, bool show)
         hwloc_topology_destroy(topology);
     }
     if (show && !masks)
-        fprintf(stderr, "mpiexec: ranks are not bound; each may use all %d processors\n", processors_allowed());
+        fprintf(stderr, "mpiexec: ranks are not bound; each may use all %d processors\n",
+                processors_allowed());
     return masks;
 }

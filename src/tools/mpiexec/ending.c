@@ -32,7 +32,8 @@ void ending_begin(Cause cause, int signal, int status, const char *why)
     } else if (cause == CAUSE_OUTSIDE) {
         kill_at = now();
         return;
-    } else if (cause != CAUSE_CRASH || verdict.cause != CAUSE_RANK || status == STATUS_SIGNAL + verdict.signal) {
+    } else if (cause != CAUSE_CRASH || verdict.cause != CAUSE_RANK ||
+               status == STATUS_SIGNAL + verdict.signal) {
         return;
     }
     verdict.cause = cause;

@@ -1,4 +1,5 @@
-/* Jobs on other hosts: puts the command line into the words of Hydra or prterun, and becomes that launcher. */
+/* Jobs on other hosts: puts the command line into the words of Hydra or prterun, and becomes that launcher.
+ */
 #include "src/tools/mpiexec/options.h"
 
 #include <errno.h>
@@ -31,10 +32,12 @@ static char *find_launcher(void)
         found = find_in_folders(strchr(options.via, '/') ? "" : path, options.via);
         if (!found)
             give_up(STATUS_NOT_FOUND, "--via is '%s', but there is no such program", options.via);
-    } else if (!(found = find_in_folders(path, "mpiexec.hydra")) && !(found = find_in_folders(path, "prterun"))) {
-        give_up(STATUS_NOT_FOUND,
-                "running on other hosts needs a launcher on PATH: install mpiexec.hydra (the mpich package of "
-                "Debian or conda-forge) or prterun (conda-forge's openmpi). Under Slurm, use srun --mpi=pmi2");
+    } else if (!(found = find_in_folders(path, "mpiexec.hydra")) &&
+               !(found = find_in_folders(path, "prterun"))) {
+        give_up(
+            STATUS_NOT_FOUND,
+            "running on other hosts needs a launcher on PATH: install mpiexec.hydra (the mpich package of "
+            "Debian or conda-forge) or prterun (conda-forge's openmpi). Under Slurm, use srun --mpi=pmi2");
     }
     const char *name = strrchr(found, '/') + 1;
     hydra = strstr(name, "hydra");

@@ -41,7 +41,8 @@ static Words split(const char *text)
     static const char separators[] = " \t\r\n,;\"'";
     Words words = {0};
     while (*(text += strspn(text, separators))) {
-        const size_t length = strchr(":=", *text) ? 1 : size_min(strcspn(text, separators), strcspn(text, ":="));
+        const size_t length =
+            strchr(":=", *text) ? 1 : size_min(strcspn(text, separators), strcspn(text, ":="));
         char *word = must_have(strndup(text, length));
         words_add(&words, word);
         free(word);
@@ -89,7 +90,8 @@ static void add_line(Hosts *hosts, const char *line, const char *where)
         const char *name = *word++;
         /* "name slots 4" or a heading would otherwise pass for more hosts. */
         if (!is_host_name(name) || strcasecmp(name, "slots") == 0)
-            give_up(STATUS_USAGE, "%s: '%.80s' is not a host name; write NAME, NAME:N or NAME slots=N", where, name);
+            give_up(STATUS_USAGE, "%s: '%.80s' is not a host name; write NAME, NAME:N or NAME slots=N", where,
+                    name);
         add_host(hosts, name, take_slots(&word, name, where), where);
     }
     words_free(&words);
@@ -146,7 +148,8 @@ bool hosts_all_local(const Hosts *hosts)
     const size_t unqualified = strcspn(own, ".");
     for (int i = 0; i < hosts->count; i++) {
         const char *name = hosts->items[i].name;
-        if (strcasecmp(name, "localhost") != 0 && strcmp(name, "127.0.0.1") != 0 && strcasecmp(name, own) != 0 &&
+        if (strcasecmp(name, "localhost") != 0 && strcmp(name, "127.0.0.1") != 0 &&
+            strcasecmp(name, own) != 0 &&
             (strlen(name) != unqualified || strncasecmp(name, own, unqualified) != 0))
             return false;
     }

@@ -47,7 +47,8 @@ static void take_signal(Watch *watch)
     } else if (signal != SIGPIPE && (!options.serve || signal == SIGTERM)) {
         /* When serving, what the terminal sends is for the processes themselves to act on. */
         char why[96];
-        snprintf(why, sizeof why, "the job was ended by signal %d (%s) to mpiexec", signal, strsignal(signal));
+        snprintf(why, sizeof why, "the job was ended by signal %d (%s) to mpiexec", signal,
+                 strsignal(signal));
         ending_begin(CAUSE_OUTSIDE, signal, STATUS_SIGNAL + signal, why);
     }
 }

@@ -47,9 +47,11 @@ static const struct {
     [OPTION_ENV] = {"-env", "", "NAME=VALUE", "set a variable for the program"},
     [OPTION_GLOBAL_ENV] = {"-genv", "", "NAME=VALUE", "set a variable for every program"},
     [OPTION_EXPORT] = {"-x", "", "NAME[=VALUE]", "the same; without a value, pass on this shell's"},
-    [OPTION_BIND] = {"--bind-to", "", "WHAT", "share (default), none, hwthread, core, l3cache, numa, package"},
+    [OPTION_BIND] = {"--bind-to", "", "WHAT",
+                     "share (default), none, hwthread, core, l3cache, numa, package"},
     [OPTION_SHOW_BINDINGS] = {"--report-bindings", "", NULL, "print the processors of each rank"},
-    [OPTION_LABEL] = {"--label", "l prepend-rank tag-output", NULL, "start each line of output with its rank"},
+    [OPTION_LABEL] = {"--label", "l prepend-rank tag-output", NULL,
+                      "start each line of output with its rank"},
     [OPTION_TIMEOUT] = {"--timeout", "", "SECONDS", "end the job after this long (also MPIEXEC_TIMEOUT)"},
     [OPTION_REPORT] = {"--report", "", NULL, "end with each rank's account of its traffic and contention"},
     [OPTION_ABI] = {"--abi", "", "mpich|standard", "mpich runs a program built for MPICH or Intel MPI"},
@@ -59,8 +61,10 @@ static const struct {
     [OPTION_VIA] = {"--via", "", "LAUNCHER", "the mpiexec.hydra or prterun to use for them"},
     [OPTION_DRY_RUN] = {"--dry-run", "", NULL, "print that launcher's command instead of running it"},
     [OPTION_UNIVERSE] = {"-usize", "universe-size", "N", "MPI_UNIVERSE_SIZE (default: the processors)"},
-    [OPTION_ERRHANDLER] = {"-initial-errhandler", "mpi-initial-errhandler", "NAME", "the initial error handler"},
-    [OPTION_MEMORY_KINDS] = {"-memory-alloc-kinds", "mpi-memory-alloc-kinds", "KINDS", "kinds of memory to ask for"},
+    [OPTION_ERRHANDLER] = {"-initial-errhandler", "mpi-initial-errhandler", "NAME",
+                           "the initial error handler"},
+    [OPTION_MEMORY_KINDS] = {"-memory-alloc-kinds", "mpi-memory-alloc-kinds", "KINDS",
+                             "kinds of memory to ask for"},
     [OPTION_VERSION] = {"--version", "V", NULL, "print the version"},
     [OPTION_HELP] = {"--help", "h", NULL, "print this"},
     [OPTION_IGNORED] = {"--oversubscribe", "allow-run-as-root", NULL, NULL},
@@ -97,7 +101,8 @@ static int number_for(const char *what, const char *text, int least)
 {
     int number;
     if (!pmi_number(text, least, INT_MAX, &number))
-        give_up(STATUS_USAGE, "%s is '%s'; it must be a whole number from %d to %d", what, text, least, INT_MAX);
+        give_up(STATUS_USAGE, "%s is '%s'; it must be a whole number from %d to %d", what, text, least,
+                INT_MAX);
     return number;
 }
 
@@ -300,7 +305,8 @@ static void settle_counts(void)
     }
     for (int i = 0; i < options.plan.count; i++)
         if (options.plan.programs[i].count == 0)
-            options.plan.programs[i].count = options.plan.count == 1 && slots ? (int)size_min(slots, INT_MAX) : 1;
+            options.plan.programs[i].count =
+                options.plan.count == 1 && slots ? (int)size_min(slots, INT_MAX) : 1;
 }
 
 static int number_from_environment(const char *variable)

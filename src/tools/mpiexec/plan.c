@@ -142,7 +142,8 @@ static int resolve(Program *program, char **why)
 int plan_resolve(Plan *plan, char **why)
 {
     if (plan_size(plan) > RANKS_MAX) {
-        *why = text_format("%lld ranks are more than the %d that one host may run", plan_size(plan), RANKS_MAX);
+        *why =
+            text_format("%lld ranks are more than the %d that one host may run", plan_size(plan), RANKS_MAX);
         return STATUS_USAGE;
     }
     int status = 0;

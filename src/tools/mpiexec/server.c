@@ -152,7 +152,8 @@ static bool handle_abort(Rank *rank, const PmiMessage *request)
 {
     int code = STATUS_FAILED;
     pmi_number(pmi_field(request, "exitcode"), INT_MIN, INT_MAX, &code);
-    rank_fail(rank, code == 0 || code & 0xff ? code & 0xff : STATUS_FAILED, "aborted the job with status %d", code);
+    rank_fail(rank, code == 0 || code & 0xff ? code & 0xff : STATUS_FAILED, "aborted the job with status %d",
+              code);
     return true;
 }
 
@@ -217,7 +218,8 @@ static bool handle_spawn_check(Rank *rank, const PmiMessage *request)
     if (!job)
         return false;
     if (job->failure || job->running == 0)
-        refuse(rank, "strand_check_result", job->failure ? job->failure : "it ended without calling MPI_Init");
+        refuse(rank, "strand_check_result",
+               job->failure ? job->failure : "it ended without calling MPI_Init");
     else
         reply(rank, "cmd=strand_check_result rc=0");
     return true;
@@ -286,7 +288,8 @@ static bool serve(Rank *rank)
     bool good = got > 0;
     if (good) {
         char *line = rank->input, *unseen = line + rank->used, *const end = unseen + got;
-        for (char *newline; good && (newline = memchr(unseen, '\n', end - unseen)); line = unseen = newline + 1)
+        for (char *newline; good && (newline = memchr(unseen, '\n', end - unseen));
+             line = unseen = newline + 1)
             good = handle_line(rank, line, newline - line);
         rank->used = end - line;
         memmove(rank->input, line, rank->used);
