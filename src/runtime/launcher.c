@@ -65,6 +65,13 @@ _Noreturn void launcher_abort(int status)
     _exit(status);
 }
 
+void launcher_rest(bool resting)
+{
+    PmiLink *link;
+    if (member == getpid() && (pmi_own_mpiexec() || manager_started()) && manager_link(&link) == RESULT_OK)
+        resting ? pmi_link_finalize(link) : pmi_link_greet(link);
+}
+
 void launcher_finish(void)
 {
     if (member != getpid())

@@ -42,6 +42,10 @@ int launcher_node_of(int rank);
  * thread may call it at any time, also before launcher_start. */
 _Noreturn void launcher_abort(int status);
 
+/* While a rank rests, our mpiexec takes its exit as it would after launcher_finish, and barriers no longer
+ * wait for it once it has gone. All the other calls still work. Other launchers are told nothing. */
+void launcher_rest(bool resting);
+
 /* Tells the launcher that this rank may exit; one that exits between start and finish fails the job. It is
  * for good, so where sessions may start again, call it at exit. It does nothing in a forked child. */
 void launcher_finish(void);

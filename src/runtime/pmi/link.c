@@ -104,6 +104,18 @@ Result pmi_link_open(PmiLink *link, int fd)
 {
     link->fd = fd;
     link->used = 0;
+    link->in_barrier = false;
+    return pmi_link_greet(link);
+}
+
+Result pmi_link_finalize(PmiLink *link)
+{
+    PmiReply reply;
+    return pmi_link_request(link, &reply, "finalize_ack", "cmd=finalize\n");
+}
+
+Result pmi_link_greet(PmiLink *link)
+{
     PmiReply reply;
     const Result result =
         pmi_link_request(link, &reply, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");

@@ -23,6 +23,10 @@ typedef struct {
 /* Greets the server at the other end of `fd`. */
 Result pmi_link_open(PmiLink *link, int fd);
 
+/* The server's "init" and "finalize". Only our mpiexec takes them more than once. */
+Result pmi_link_greet(PmiLink *link);
+Result pmi_link_finalize(PmiLink *link);
+
 /* Sends a line, newline included, and reads the reply, whose command has to be `answer`. */
 Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, const char *line);
 Result pmi_link_call(PmiLink *link, PmiReply *reply, const char *answer, const char *format, ...)

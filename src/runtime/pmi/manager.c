@@ -84,8 +84,7 @@ void manager_finish(void)
 {
     if (!manager)
         return;
-    PmiReply reply;
-    pmi_link_request(&server, &reply, "finalize_ack", "cmd=finalize\n");
+    pmi_link_finalize(&server);
     shutdown(server.fd, SHUT_RDWR);
     fflush(stdout); /* a late failure among the spawned processes still ends this one */
     while (waitpid(manager, NULL, 0) < 0 && errno == EINTR)

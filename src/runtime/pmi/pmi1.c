@@ -111,6 +111,8 @@ static Result learn_hosts(LauncherJob *job)
 {
     PmiReply reply;
     const char *text;
+    free(hosts); /* of an attempt that failed */
+    hosts = NULL;
     const Result result = fetch("PMI_process_mapping", &reply, &text);
     if (result != RESULT_OK)
         return result;
@@ -244,8 +246,7 @@ static void abort_job(int status)
 
 static void finish(void)
 {
-    PmiReply reply;
-    pmi_link_request(&server, &reply, "finalize_ack", "cmd=finalize\n");
+    pmi_link_finalize(&server);
 }
 
 const LauncherClient launcher_pmi = {start, put, fence, get, node_of, name, abort_job, finish};

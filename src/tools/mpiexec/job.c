@@ -267,17 +267,6 @@ void rank_fail(Rank *rank, int status, const char *format, ...)
     blame(rank, CAUSE_RANK, status, what);
 }
 
-void job_check_barrier(Job *job)
-{
-    for (int i = 0; job->in_barrier > 0 && job->running < job->size && i < job->size; i++) {
-        if (job->ranks[i].ended) {
-            rank_fail(&job->ranks[i], STATUS_FAILED, "exited %s, while other ranks wait for it",
-                      job->ranks[i].stage == RANK_STARTED ? "without calling MPI_Init" : "early");
-            return;
-        }
-    }
-}
-
 static void judge(Rank *rank, int status)
 {
     char what[128];
@@ -333,7 +322,7 @@ void jobs_reap(void)
         server_drain(rank); /* its last words may be an abort */
         judge(rank, status);
         retire(rank);
-        job_check_barrier(rank->job);
+        server_check_barrier(rank->job);
     }
 }
 

@@ -67,6 +67,3 @@ void jobs_kill(void);
 /* "rank 3 (program, pid 123) " and then the text is why everything ends, with that exit status. */
 void rank_fail(Rank *rank, int status, const char *format, ...) PRINTF_LIKE(3, 4);
 void rank_disconnected(Rank *rank);
-
-/* A barrier that a rank which has ended can never join is a failure. */
-void job_check_barrier(Job *job);

@@ -123,21 +123,36 @@ static bool handle_get(Rank *rank, const PmiMessage *request)
     return true;
 }
 
+void server_check_barrier(Job *job)
+{
+    /* A full count is needed only once some rank has gone. */
+    if (job->in_barrier == 0 || (job->in_barrier < job->size && job->running == job->size))
+        return;
+    bool complete = true;
+    for (int i = 0; i < job->size; i++) {
+        Rank *rank = &job->ranks[i];
+        if (rank->ended && rank->stage != RANK_FINALISED) {
+            rank_fail(rank, STATUS_FAILED, "exited %s, while other ranks wait for it",
+                      rank->stage == RANK_STARTED ? "without calling MPI_Init" : "early");
+            return;
+        }
+        complete &= rank->in_barrier || rank->ended;
+    }
+    for (int i = 0; complete && i < job->size; i++) {
+        job->in_barrier = 0;
+        job->ranks[i].in_barrier = false;
+        if (!job->ranks[i].ended)
+            reply(&job->ranks[i], "cmd=barrier_out rc=0");
+    }
+}
+
 static bool handle_barrier(Rank *rank, UNUSED const PmiMessage *request)
 {
-    Job *job = rank->job;
     if (rank->in_barrier)
         return false;
     rank->in_barrier = true;
-    if (++job->in_barrier < job->size) {
-        job_check_barrier(job);
-        return true;
-    }
-    job->in_barrier = 0;
-    for (int i = 0; i < job->size; i++) {
-        job->ranks[i].in_barrier = false;
-        reply(&job->ranks[i], "cmd=barrier_out rc=0");
-    }
+    rank->job->in_barrier++;
+    server_check_barrier(rank->job);
     return true;
 }
 

@@ -12,3 +12,6 @@ void server_detach(Rank *rank);
 
 /* Handles all that the rank has sent. */
 void server_drain(Rank *rank);
+
+/* Ends the job's barrier if every rank is in it or has finalised and gone. Any other that has gone fails. */
+void server_check_barrier(Job *job);
