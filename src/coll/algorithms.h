@@ -6,7 +6,6 @@
 /* Whole collectives. */
 void barrier_build(Schedule *schedule, const Collective *call);
 void bcast_build(Schedule *schedule, const Collective *call);
-void share_leaders_build(Schedule *schedule, const Collective *call);
 void gather_build(Schedule *schedule, const Collective *call); /* and scatter */
 void allgather_build(Schedule *schedule, const Collective *call);
 void alltoall_build(Schedule *schedule, const Collective *call);
@@ -65,4 +64,5 @@ void team_reduce(Schedule *schedule, const Team *team, const void *in, void *out
 void team_allreduce(Schedule *schedule, const Team *team, const void *in, void *out, int64_t count);
 
 /* Leaves each member its piece, counted in elements, in `out`. For commutative operations. */
-void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out, const Pieces *pieces);
+void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out,
+                         const Pieces *pieces);

@@ -19,8 +19,9 @@ static void selection_copy(const Layout *layout, char *base, size_t offset, size
     const size_t run = selection->bit ? selection->bit * selection->block : selection->block;
     while (size) {
         const size_t index = offset / run, within = offset % run, length = size_min(size, run - within);
-        const size_t place =
-            selection->bit ? 2 * index + 1 : (selection->mirror + selection->count - index) % selection->count;
+        const size_t place = selection->bit
+                                 ? 2 * index + 1
+                                 : (selection->mirror + selection->count - index) % selection->count;
         char *scattered = base + place * run + within;
         bytes_copy(packing ? packed : scattered, packing ? scattered : packed, length);
         packed += length;
@@ -58,9 +59,9 @@ static void alltoall_bruck(Schedule *schedule, const Team *team, const Blocks *s
     /* Block i of `held` has to travel i places backwards, by the powers of two in i. */
     const Buffer whole = buffer_of_bytes(arriving, size * block);
     schedule_copy(schedule, whole, blocks_joined(send, team->size));
-    schedule_copy(schedule,
-                  select_blocks(schedule, held, size, (Selection){.block = block, .mirror = me, .count = size}),
-                  whole);
+    schedule_copy(
+        schedule,
+        select_blocks(schedule, held, size, (Selection){.block = block, .mirror = me, .count = size}), whole);
     for (size_t bit = 1; bit < size; bit *= 2) {
         const size_t rest = size % (2 * bit), count = size / (2 * bit) * bit + (rest > bit ? rest - bit : 0);
         const Buffer moving = select_blocks(schedule, held, count, (Selection){.block = block, .bit = bit});
@@ -93,7 +94,8 @@ static size_t largest_round(const Schedule *schedule, const Team *team, const Bl
     size_t largest = 0, bytes = 0;
     for (int turn = 0; turn < team->size; turn++) {
         const int partner = partner_in_turn(schedule, team, turn, team->size);
-        bytes = (turn % setting_coll_few_ranks ? bytes : 0) + (partner < 0 ? 0 : blocks_at(blocks, partner).size);
+        bytes =
+            (turn % setting_coll_few_ranks ? bytes : 0) + (partner < 0 ? 0 : blocks_at(blocks, partner).size);
         largest = size_max(largest, bytes);
     }
     return largest;
@@ -114,7 +116,8 @@ static void alltoall_pairwise(Schedule *schedule, const Team *team, const Blocks
             if (partner < 0)
                 continue;
             const Buffer arriving = blocks_at(receive, partner);
-            const Buffer leaving = in_place ? buffer_of_bytes(free_room, arriving.size) : blocks_at(send, partner);
+            const Buffer leaving =
+                in_place ? buffer_of_bytes(free_room, arriving.size) : blocks_at(send, partner);
             if (in_place) {
                 schedule_copy(schedule, leaving, arriving);
                 free_room = address_plus(free_room, (int64_t)leaving.size);

@@ -63,7 +63,8 @@ void team_bcast(Schedule *schedule, const Team *team, Buffer data)
     }
 
     /* Ranks may have different datatypes, so pieces are cut from the packed bytes. */
-    const Buffer packed = data.layout ? buffer_of_bytes(schedule_scratch(schedule, data.size), data.size) : data;
+    const Buffer packed =
+        data.layout ? buffer_of_bytes(schedule_scratch(schedule, data.size), data.size) : data;
     if (team->me == team->root)
         schedule_copy(schedule, packed, data);
     if (algorithm == BCAST_CHAIN)
@@ -89,7 +90,8 @@ static bool rides_in_header(uint64_t size)
 
 static Buffer header_message(const BcastPlan *plan)
 {
-    return buffer_of_bytes(plan->header, sizeof *plan->header + (rides_in_header(plan->size) ? plan->size : 0));
+    return buffer_of_bytes(plan->header,
+                           sizeof *plan->header + (rides_in_header(plan->size) ? plan->size : 0));
 }
 
 static Buffer header_data(const BcastPlan *plan)
@@ -163,7 +165,8 @@ static void receive_header(Schedule *schedule, const Levels *levels)
         team = schedule_partners(schedule);
         tree.parent.member = plan->root;
     }
-    const Buffer room = buffer_of_bytes(plan->header, sizeof *plan->header + (size_t)setting_coll_header_bytes);
+    const Buffer room =
+        buffer_of_bytes(plan->header, sizeof *plan->header + (size_t)setting_coll_header_bytes);
     schedule_transfer(schedule, STEP_RECEIVE_ANY_SIZE, &team, tree.parent.member, room);
     schedule_wait(schedule);
     schedule_add(schedule, (Step){.kind = STEP_FOLLOW_ROOT});

@@ -1,21 +1,20 @@
 /* From a collective to its schedule, and the barrier, which moves no data. */
 #include "src/coll/algorithms.h"
 
-static void (*const builders[COLL_KINDS])(Schedule *, const Collective *) = {
-    [COLL_BARRIER] = barrier_build,
-    [COLL_BCAST] = bcast_build,
-    [COLL_REDUCE] = reduce_build,
-    [COLL_ALLREDUCE] = allreduce_build,
-    [COLL_REDUCE_SCATTER] = reduce_scatter_build,
-    [COLL_SCAN] = scan_build,
-    [COLL_EXSCAN] = scan_build,
-    [COLL_GATHER] = gather_build,
-    [COLL_SCATTER] = gather_build,
-    [COLL_ALLGATHER] = allgather_build,
-    [COLL_ALLTOALL] = alltoall_build,
-    [COLL_NEIGHBOR_ALLGATHER] = neighbors_build,
-    [COLL_NEIGHBOR_ALLTOALL] = neighbors_build,
-    [COLL_SHARE_LEADERS] = share_leaders_build};
+static void (*const builders[COLL_KINDS])(Schedule *,
+                                          const Collective *) = {[COLL_BARRIER] = barrier_build,
+                                                                 [COLL_BCAST] = bcast_build,
+                                                                 [COLL_REDUCE] = reduce_build,
+                                                                 [COLL_ALLREDUCE] = allreduce_build,
+                                                                 [COLL_REDUCE_SCATTER] = reduce_scatter_build,
+                                                                 [COLL_SCAN] = scan_build,
+                                                                 [COLL_EXSCAN] = scan_build,
+                                                                 [COLL_GATHER] = gather_build,
+                                                                 [COLL_SCATTER] = gather_build,
+                                                                 [COLL_ALLGATHER] = allgather_build,
+                                                                 [COLL_ALLTOALL] = alltoall_build,
+                                                                 [COLL_NEIGHBOR_ALLGATHER] = neighbors_build,
+                                                                 [COLL_NEIGHBOR_ALLTOALL] = neighbors_build};
 
 int schedule_build(Schedule *schedule, const Collective *call)
 {
@@ -64,16 +63,6 @@ void barrier_build(Schedule *schedule, UNUSED const Collective *call)
         disseminate(schedule, &levels.leaders);
     }
     team_bcast(schedule, &levels.node, (Buffer){0});
-}
-
-void share_leaders_build(Schedule *schedule, const Collective *call)
-{
-    const Buffer own = blocks_at(&call->send, 0), remote = blocks_at(&call->receive, 0);
-    if (schedule->remote_size) {
-        swap_between_groups(schedule, own, remote);
-        group_bcast(schedule, 0, remote);
-    }
-    group_bcast(schedule, 0, own);
 }
 
 void groups_swap_reductions(Schedule *schedule, const void *in, void *out, int64_t count)

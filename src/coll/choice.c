@@ -57,10 +57,9 @@ static const struct {
                                 {REDUCE_SCATTER_PAIRWISE, LONG_SHARES, ALWAYS},
                                 {REDUCE_SCATTER_HALVING, ALWAYS, COMMUTATIVE},
                                 {REDUCE_SCATTER_WHOLE, ALWAYS, ALWAYS}}},
-    [CHOICE_SCAN] = {&setting_coll_scan,
-                     {{SCAN_DOUBLING, PAIR, ALWAYS},
-                      {SCAN_CHAIN, LONG_SHARES, ALWAYS},
-                      {SCAN_DOUBLING, ALWAYS, ALWAYS}}}};
+    [CHOICE_SCAN] = {
+        &setting_coll_scan,
+        {{SCAN_DOUBLING, PAIR, ALWAYS}, {SCAN_CHAIN, LONG_SHARES, ALWAYS}, {SCAN_DOUBLING, ALWAYS, ALWAYS}}}};
 
 static unsigned conditions(const Schedule *schedule, int ranks, size_t bytes)
 {

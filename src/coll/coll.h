@@ -6,14 +6,7 @@
 #include "src/comm/comm.h"
 #include "src/datatype/datatype.h"
 
-struct Op;
-
 int coll_barrier(Comm *comm);
-int coll_bcast(Comm *comm, void *data, int64_t count, Datatype *type, int root);
-int coll_reduce(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op,
-                int root);
-int coll_allreduce(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op);
-int coll_exscan(Comm *comm, const void *send, void *receive, int64_t count, Datatype *type, struct Op *op);
 
 /* On bytes. `size` is that of one rank's block, and offsets count bytes. */
 int coll_bcast_bytes(Comm *comm, void *data, size_t size, int root);
@@ -30,10 +23,6 @@ int coll_alltoallv_bytes(Comm *comm, const void *send, const int64_t *send_sizes
 int coll_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op);
 int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
 
-/* Gives everyone rank 0's `own`. On an intercommunicator that is the local group's rank 0, and `remote`
- * gets the other group's; elsewhere `remote` is not used. */
-int coll_share_leaders(Comm *comm, void *own, void *remote, size_t size);
-
 /* Nonblocking forms. They take their turn on the communicator before they return. Unless they return an
  * error, they call `done` once with the outcome: perhaps before they return, or else from a progress hook,
  * so it may not wait. The caller keeps the communicator and the buffers alive until then. To wait for one,
@@ -41,11 +30,8 @@ int coll_share_leaders(Comm *comm, void *own, void *remote, size_t size);
 typedef void CollDone(void *argument, int error);
 
 int coll_start_barrier(Comm *comm, CollDone *done, void *argument);
-int coll_start_bcast_bytes(Comm *comm, void *data, size_t size, int root, CollDone *done, void *argument);
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
                                void *argument);
-int coll_start_share_leaders(Comm *comm, void *own, void *remote, size_t size, CollDone *done,
-                             void *argument);
 
 /* Frees comm->coll, which may be NULL. Local, and never waits. */
 void coll_free(Comm *comm);

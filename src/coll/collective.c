@@ -56,6 +56,7 @@ int collective_size_error(size_t sent, size_t room)
 
 int collective_disagreement(void)
 {
-    return error_new(MPI_ERR_TRUNCATE, "the ranks' counts or datatypes disagree, so a receive buffer does not "
-                                       "have the size of what was sent");
+    return error_new(MPI_ERR_TRUNCATE,
+                     "the ranks' counts or datatypes disagree, so a receive buffer does not "
+                     "have the size of what was sent");
 }

@@ -16,6 +16,8 @@ typedef struct {
     bool wide;
 } Numbers;
 
+#define NUMBERS(array) ((Numbers){array, sizeof *(array) == sizeof(int64_t)})
+
 static inline int64_t numbers_at(Numbers numbers, int i)
 {
     return numbers.wide ? ((const int64_t *)numbers.values)[i] : ((const int *)numbers.values)[i];
@@ -37,7 +39,32 @@ typedef struct {
     MPI_Datatype handle;
     const MPI_Datatype *types;
     Datatype *type; /* what `handle` names; NULL if this rank does not use the buffer, or for BLOCKS_TYPED */
+    int type_count; /* how many of `types` this rank uses */
 } Blocks;
+
+static inline Blocks blocks_even(const void *base, int64_t count, MPI_Datatype type)
+{
+    return (Blocks){.shape = BLOCKS_EVEN, .base = (void *)base, .count = count, .handle = type};
+}
+
+static inline Blocks blocks_counted(const void *base, Numbers counts, MPI_Datatype type)
+{
+    return (Blocks){.shape = BLOCKS_COUNTED, .base = (void *)base, .counts = counts, .handle = type};
+}
+
+static inline Blocks blocks_varying(const void *base, Numbers counts, Numbers displacements,
+                                    MPI_Datatype type)
+{
+    return (Blocks){BLOCKS_VARYING, (void *)base, .counts = counts, .displacements = displacements,
+                    .handle = type};
+}
+
+static inline Blocks blocks_typed(const void *base, Numbers counts, Numbers displacements,
+                                  const MPI_Datatype *types)
+{
+    return (Blocks){BLOCKS_TYPED, (void *)base, .counts = counts, .displacements = displacements,
+                    .types = types};
+}
 
 static inline bool blocks_in_place(const Blocks *blocks)
 {
@@ -72,7 +99,6 @@ typedef enum {
     COLL_ALLTOALL,
     COLL_NEIGHBOR_ALLGATHER,
     COLL_NEIGHBOR_ALLTOALL,
-    COLL_SHARE_LEADERS, /* coll_share_leaders: `send` is this group's, and `receive` the other's */
     COLL_KINDS
 } CollKind;
 

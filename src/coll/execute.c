@@ -5,7 +5,6 @@
  * messages instead, which tell their receivers that the data is not to be trusted. */
 #include "endpoints/base/memory.h"
 #include "src/coll/algorithms.h"
-#include "src/coll/direct.h"
 #include "src/comm/comm.h"
 
 void schedule_start(Schedule *schedule)
@@ -13,6 +12,11 @@ void schedule_start(Schedule *schedule)
     schedule->next = 0;
     schedule->error = MPI_SUCCESS;
     schedule->given_up = false;
+}
+
+EndpointSet schedule_endpoint(const Schedule *schedule)
+{
+    return context_endpoint(&schedule->comm->lanes[LANE_COLLECTIVE], 0);
 }
 
 static Result launch_once(Schedule *schedule, const Step *step, Transfer *transfer)
@@ -115,12 +119,7 @@ static void run_step(Schedule *schedule, const Step *step)
     case STEP_FOLLOW_ROOT:
         bcast_follow_root(schedule);
         break;
-    case STEP_NODE_REDUCE:
-        schedule->error = direct_reduce(schedule->direct, &schedule->reduction, step->a, step->out,
-                                        step->count, step->rank, schedule->error);
-        break;
-    case STEP_NODE_BCAST:
-        schedule->error = direct_bcast(schedule->direct, &step->buffer, step->rank, schedule->error);
+    default:
         break;
     }
 }

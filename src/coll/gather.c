@@ -22,7 +22,8 @@ static bool lie_packed(const Blocks *blocks, int count, const int *order, const 
 }
 
 /* Gives the pieces their memory: the blocks' own if that will do, and then it returns true. */
-static bool place_pieces(Schedule *schedule, const Blocks *blocks, int count, const int *order, Pieces *pieces)
+static bool place_pieces(Schedule *schedule, const Blocks *blocks, int count, const int *order,
+                         Pieces *pieces)
 {
     const bool packed = lie_packed(blocks, count, order, pieces);
     pieces->base = packed ? address_plus(blocks->base, blocks->type->true_lb)
@@ -59,7 +60,8 @@ static void gather_linear(Schedule *schedule, bool gathering, const Blocks *all,
         if (rank == partners.me)
             continue;
         schedule_pace(schedule);
-        schedule_transfer(schedule, gathering ? STEP_RECEIVE : STEP_SEND, &partners, rank, blocks_at(all, rank));
+        schedule_transfer(schedule, gathering ? STEP_RECEIVE : STEP_SEND, &partners, rank,
+                          blocks_at(all, rank));
     }
     if (!partners.remote && !blocks_in_place(own))
         copy_along(schedule, gathering, blocks_at(all, root), blocks_at(own, 0));
@@ -153,8 +155,9 @@ static void allgather_within_group(Schedule *schedule, const Collective *call, c
                                    const Pieces *pieces)
 {
     const size_t total = (size_t)pieces->total;
-    if (levels->leaders.runs ? pieces->total > setting_coll_short_bytes
-                             : choice_depends_on_size(schedule, CHOICE_ALLGATHER, levels->leaders.size, total)) {
+    if (levels->leaders.runs
+            ? pieces->total > setting_coll_short_bytes
+            : choice_depends_on_size(schedule, CHOICE_ALLGATHER, levels->leaders.size, total)) {
         schedule_rehearse(schedule, total);
         allgather_by_levels(schedule, levels, pieces);
         schedule_end_rehearsal(schedule);

@@ -53,8 +53,8 @@ void pieces_scatter(Schedule *schedule, const Team *team, const Pieces *pieces)
 
 /* The pieces of `count` members from `first` on. Where they wrap round they go as two messages, which saves
  * rotating the vector. */
-static void transfer_arc(Schedule *schedule, StepKind kind, const Team *team, int member, const Pieces *pieces,
-                         int first, int count)
+static void transfer_arc(Schedule *schedule, StepKind kind, const Team *team, int member,
+                         const Pieces *pieces, int first, int count)
 {
     if (pieces->root_has_all && (kind == STEP_SEND ? member : team->me) == team->root)
         return;

@@ -108,7 +108,8 @@ void scan_build(Schedule *schedule, const Collective *call)
     const Levels levels = levels_make(schedule->placement, 0, true);
     const Team all = team_of_all(schedule->placement, 0);
     /* A chain crosses between two nodes only once anyway. */
-    if (levels.leaders.runs && choice_make(schedule, CHOICE_SCAN, all.size, vector(&scan, NULL).size) != SCAN_CHAIN)
+    if (levels.leaders.runs &&
+        choice_make(schedule, CHOICE_SCAN, all.size, vector(&scan, NULL).size) != SCAN_CHAIN)
         scan_by_levels(&scan, &levels);
     else
         team_scan(&scan, &all);

@@ -86,7 +86,8 @@ static bool grow(Schedule *schedule)
     if (schedule->out_of_memory || schedule->capacity > INT_MAX / 2)
         return false;
     const bool small = schedule->steps == schedule->small_steps;
-    Step *steps = memory_resize(small ? NULL : schedule->steps, 2 * (size_t)schedule->capacity * sizeof(Step));
+    Step *steps =
+        memory_resize(small ? NULL : schedule->steps, 2 * (size_t)schedule->capacity * sizeof(Step));
     if (!steps)
         return false;
     if (small)

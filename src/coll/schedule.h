@@ -146,3 +146,6 @@ Team schedule_partners(const Schedule *schedule);
  * outcome in `error`. */
 void schedule_start(Schedule *schedule);
 bool schedule_advance(Schedule *schedule, bool wait);
+
+/* Polling this advances its transfers. */
+EndpointSet schedule_endpoint(const Schedule *schedule);

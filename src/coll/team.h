@@ -1,5 +1,5 @@
-/* Where the ranks of a group are, and the subsets of them that an algorithm runs on. Plain arithmetic: none of
- * it needs a live communicator. */
+/* Where the ranks of a group are, and the subsets of them that an algorithm runs on. Plain arithmetic: none
+ * of it needs a live communicator. */
 #pragma once
 
 #include "locks/compiler.h"

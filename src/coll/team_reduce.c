@@ -164,7 +164,8 @@ static void allreduce_ring(Reducer *reducer)
 
 static void copy_elements(Schedule *schedule, void *out, const void *in, int64_t count)
 {
-    schedule_copy(schedule, schedule_elements(schedule, out, 0, count), schedule_elements(schedule, in, 0, count));
+    schedule_copy(schedule, schedule_elements(schedule, out, 0, count),
+                  schedule_elements(schedule, in, 0, count));
 }
 
 static size_t vector_bytes(const Schedule *schedule, int64_t count)
@@ -179,8 +180,9 @@ void team_reduce(Schedule *schedule, const Team *team, const void *in, void *out
         return;
     }
     if (team->direct) {
-        schedule_add(schedule,
-                     (Step){.kind = STEP_NODE_REDUCE, .rank = team->root, .a = in, .out = out, .count = count});
+        schedule_add(
+            schedule,
+            (Step){.kind = STEP_NODE_REDUCE, .rank = team->root, .a = in, .out = out, .count = count});
         return;
     }
     Reducer reducer = reducer_start(schedule, team, in, count);
@@ -230,7 +232,8 @@ static Range seats_range(const Reducer *reducer, const Pieces *pieces, int seat,
                         fold_first_member(reducer->fold, (seat & -width) + width));
 }
 
-void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out, const Pieces *pieces)
+void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out,
+                         const Pieces *pieces)
 {
     Reducer reducer = reducer_start(schedule, team, in, pieces->total);
     const Range own = pieces_range(pieces, team->me, team->me + 1);

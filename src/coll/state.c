@@ -1,0 +1,82 @@
+/* A communicator's state for collectives: where its ranks are, and whose turn it is. Any thread may enter. */
+#include "src/coll/state.h"
+
+#include "endpoints/base/memory.h"
+#include "src/coll/coll.h"
+#include "src/runtime/runtime.h"
+
+/* A schedule uses its tag and the next. Persistent ones keep theirs, so they have a range of their own. */
+enum { TURNS = 1 << 29, PERSISTENT_TAGS = 2 * TURNS };
+
+static int node_of_rank(const void *map, int rank)
+{
+    return runtime_node_of(rank_map_peer(map, rank));
+}
+
+static int node_of_own(UNUSED const void *map, int rank)
+{
+    return rank;
+}
+
+/* Processes of different jobs do not know each other's nodes, and all have to see the same placement. */
+static bool mixes_jobs(const RankMap *map)
+{
+    for (int rank = 0; rank < map->size; rank++)
+        if (rank_map_peer(map, rank) >= runtime_size())
+            return true;
+    return false;
+}
+
+static void state_free(CollState *state)
+{
+    placement_clear(&state->placement);
+    free(state);
+}
+
+CollState *coll_state_make(Comm *comm)
+{
+    const RankMap *map = comm_local_map(comm);
+    CollState *state = memory_lines(sizeof *state), *earlier = NULL;
+    if (!state || !placement_make(&state->placement, comm->size, comm->rank,
+                                  mixes_jobs(map) ? node_of_own : node_of_rank, map)) {
+        free(state);
+        return NULL;
+    }
+    if (__atomic_compare_exchange_n(&comm->coll, &earlier, state, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
+        return state;
+    state_free(state);
+    return earlier;
+}
+
+void coll_free(Comm *comm)
+{
+    if (comm->coll)
+        state_free(comm->coll);
+}
+
+static COLD int two_threads_error(const Comm *comm, const char *occupant)
+{
+    char name[MPI_MAX_OBJECT_NAME];
+    comm_describe(comm, name, sizeof name);
+    return error_new(MPI_ERR_OTHER,
+                     "another thread is inside %s on %s, and two threads may not call collectives on one "
+                     "communicator at the same time: give each thread its own, from MPI_Comm_dup",
+                     occupant + (occupant[0] == 'P'), name);
+}
+
+int coll_state_enter(Comm *comm, const char *function, CollState **state)
+{
+    *state = coll_state(comm);
+    if (!*state)
+        return error_no_memory();
+    const char *occupant = coll_state_try_enter(*state, function);
+    return occupant ? error_nonzero(two_threads_error(comm, occupant)) : MPI_SUCCESS;
+}
+
+void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedule *schedule)
+{
+    const uint32_t turn = persistent ? state->persistent_turns++ : state->turns++;
+    schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
+    schedule->comm = comm;
+    schedule->tag = (int)(turn % TURNS) * 2 + (persistent ? PERSISTENT_TAGS : 0);
+}

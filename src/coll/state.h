@@ -1,0 +1,52 @@
+/* What a communicator keeps for its collectives. It is made by the first of them. */
+#pragma once
+
+#include "src/coll/schedule.h"
+#include "src/comm/comm.h"
+
+typedef struct CollState {
+    /* The function that a thread is inside, or NULL. That thread owns `direct`. */
+    const char *_Atomic occupant;
+    struct Direct *direct;
+    int64_t calls_before_direct; /* -1 once shared memory has been tried */
+
+    _Atomic uint32_t turns, persistent_turns;
+
+    /* Fixed. */
+    Placement placement;
+} CollState;
+
+CollState *coll_state_make(Comm *comm);
+
+/* NULL before the first collective. */
+static ALWAYS_INLINE CollState *coll_state_peek(const Comm *comm)
+{
+    return __atomic_load_n(&comm->coll, __ATOMIC_ACQUIRE); /* pairs with coll_state_make */
+}
+
+/* NULL without memory. */
+static ALWAYS_INLINE CollState *coll_state(Comm *comm)
+{
+    CollState *state = coll_state_peek(comm);
+    return LIKELY(state) ? state : coll_state_make(comm);
+}
+
+/* Returns NULL, or the function that another thread is inside. */
+static ALWAYS_INLINE const char *coll_state_try_enter(CollState *state, const char *function)
+{
+    const char *occupant = NULL;
+    atomic_compare_exchange_strong_explicit(&state->occupant, &occupant, function, memory_order_acquire,
+                                            memory_order_relaxed); /* pairs with coll_state_leave */
+    return occupant;
+}
+
+/* Fails without memory, or if another thread is inside a collective on the communicator. */
+int coll_state_enter(Comm *comm, const char *function, CollState **state);
+
+static ALWAYS_INLINE void coll_state_leave(CollState *state)
+{
+    atomic_store_explicit(&state->occupant, NULL, memory_order_release);
+}
+
+/* Readies an empty schedule, with the tag of the communicator's next collective. */
+void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedule *schedule);
