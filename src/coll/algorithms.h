@@ -48,8 +48,8 @@ void pieces_allgather(Schedule *schedule, const Team *team, const Pieces *pieces
 Pieces pieces_of_blocks(Schedule *schedule, const Blocks *blocks, int count, const int *order, int64_t scale);
 
 /* Sends data of a size that all know from the root of a team, or from `root` to all ranks of the group. */
-void team_bcast(Schedule *schedule, const Team *team, Buffer data);
-void group_bcast(Schedule *schedule, int root, Buffer data);
+void team_spread(Schedule *schedule, const Team *team, Buffer data);
+void group_spread(Schedule *schedule, int root, Buffer data);
 
 /* Reductions over the group. `in` may be `out`, which only the ranks that get the result use. */
 void group_reduce(Schedule *schedule, int root, const void *in, void *out, int64_t count);

@@ -48,7 +48,7 @@ static void bcast_chain(Schedule *schedule, const Team *team, Buffer data)
     schedule_wait(schedule);
 }
 
-void team_bcast(Schedule *schedule, const Team *team, Buffer data)
+void team_spread(Schedule *schedule, const Team *team, Buffer data)
 {
     if (team->size == 1)
         return;
@@ -75,12 +75,12 @@ void team_bcast(Schedule *schedule, const Team *team, Buffer data)
         schedule_copy(schedule, data, packed);
 }
 
-void group_bcast(Schedule *schedule, int root, Buffer data)
+void group_spread(Schedule *schedule, int root, Buffer data)
 {
     const Levels levels = schedule_levels(schedule, root);
     if (levels.leads)
-        team_bcast(schedule, &levels.leaders, data);
-    team_bcast(schedule, &levels.node, data);
+        team_spread(schedule, &levels.leaders, data);
+    team_spread(schedule, &levels.node, data);
 }
 
 static bool rides_in_header(uint64_t size)
@@ -125,7 +125,7 @@ static void build_after_header(Schedule *schedule, bool is_root)
     if (rides_in_header(plan->size)) {
         data = header_data(plan);
         if (levels.node.direct)
-            team_bcast(schedule, &levels.node, data);
+            team_spread(schedule, &levels.node, data);
     } else {
         if (plan->size != data.size)
             data = buffer_of_bytes(schedule_scratch(schedule, plan->size), plan->size);
@@ -134,7 +134,7 @@ static void build_after_header(Schedule *schedule, bool is_root)
             schedule_receive(schedule, &others, plan->root, data);
         }
         schedule_wait(schedule);
-        group_bcast(schedule, levels.leaders.root_rank, data);
+        group_spread(schedule, levels.leaders.root_rank, data);
     }
     if (!is_root)
         schedule_copy(schedule, plan->data, data);
@@ -196,7 +196,7 @@ void bcast_build(Schedule *schedule, const Collective *call)
     }
     const Levels levels = plan_levels(schedule);
     if (levels.node.direct && !levels.leads) {
-        team_bcast(schedule, &levels.node, data);
+        team_spread(schedule, &levels.node, data);
         return;
     }
     if (!is_root)

@@ -58,11 +58,11 @@ void barrier_build(Schedule *schedule, UNUSED const Collective *call)
     if (levels.leads && schedule->remote_size) {
         report_to_root(schedule, &levels.leaders);
         swap_between_groups(schedule, (Buffer){0}, (Buffer){0});
-        team_bcast(schedule, &levels.leaders, (Buffer){0});
+        team_spread(schedule, &levels.leaders, (Buffer){0});
     } else if (levels.leads) {
         disseminate(schedule, &levels.leaders);
     }
-    team_bcast(schedule, &levels.node, (Buffer){0});
+    team_spread(schedule, &levels.node, (Buffer){0});
 }
 
 void groups_swap_reductions(Schedule *schedule, const void *in, void *out, int64_t count)

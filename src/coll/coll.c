@@ -41,7 +41,7 @@ static int run(Comm *comm, Collective call)
 
 static int start(Comm *comm, Collective call, CollDone *done, void *argument)
 {
-    return collective_start(&call, comm, done, argument);
+    return collective_launch(&call, comm, done, argument);
 }
 
 int coll_barrier(Comm *comm)

@@ -113,7 +113,7 @@ static int operation_new(const Collective *call, Comm *comm, bool persistent, Op
     return MPI_SUCCESS;
 }
 
-int collective_start(const Collective *call, Comm *comm, CollDone *done, void *argument)
+int collective_launch(const Collective *call, Comm *comm, CollDone *done, void *argument)
 {
     Operation *operation;
     const int error = operation_new(call, comm, false, &operation);

@@ -135,7 +135,7 @@ static void allgather_by_levels(Schedule *schedule, const Levels *levels, const 
     pieces_gather(schedule, &levels->node, pieces);
     if (levels->leads)
         pieces_allgather(schedule, &levels->leaders, pieces);
-    team_bcast(schedule, &levels->node, buffer_of_bytes(pieces->base, (size_t)pieces->total));
+    team_spread(schedule, &levels->node, buffer_of_bytes(pieces->base, (size_t)pieces->total));
 }
 
 /* Rank 0 of each group collects the other group's blocks, whose counts it knows, and passes them on. */
@@ -148,7 +148,7 @@ static void allgather_between_groups(Schedule *schedule, const Collective *call,
         schedule_pace(schedule);
     }
     schedule_wait(schedule);
-    group_bcast(schedule, 0, buffer_of_bytes(pieces->base, (size_t)pieces->total));
+    group_spread(schedule, 0, buffer_of_bytes(pieces->base, (size_t)pieces->total));
 }
 
 static void allgather_within_group(Schedule *schedule, const Collective *call, const Levels *levels,

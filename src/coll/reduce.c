@@ -44,7 +44,7 @@ static void allreduce_by_levels(Schedule *schedule, const void *in, void *out, i
     }
     if (levels.leads)
         team_allreduce(schedule, &levels.leaders, in, out, count);
-    team_bcast(schedule, &levels.node, schedule_elements(schedule, out, 0, count));
+    team_spread(schedule, &levels.node, schedule_elements(schedule, out, 0, count));
 }
 
 void group_rehearse_allreduce(Schedule *schedule, int64_t count)
@@ -68,7 +68,7 @@ void allreduce_build(Schedule *schedule, const Collective *call)
     const Blocks *receive = &call->receive;
     if (schedule->remote_size) {
         groups_swap_reductions(schedule, call->send.base, receive->base, receive->count);
-        group_bcast(schedule, 0, blocks_at(receive, 0));
+        group_spread(schedule, 0, blocks_at(receive, 0));
     } else {
         group_allreduce(schedule, collective_input(call), receive->base, receive->count);
     }

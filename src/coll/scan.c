@@ -94,7 +94,7 @@ static void scan_by_levels(const Scan *scan, const Levels *levels)
     team_scan(scan, &levels->node);
     if (levels->leaders.me == 0)
         return;
-    team_bcast(schedule, &levels->node, vector(scan, before));
+    team_spread(schedule, &levels->node, vector(scan, before));
     if (scan->exclusive && levels->leads)
         schedule_copy(schedule, vector(scan, scan->out), vector(scan, before));
     else
