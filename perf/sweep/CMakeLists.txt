@@ -1,0 +1,19 @@
+# strand_sweep builds its worker when it runs, with the mpicc of each MPI that it measures.
+configure_file(strand_sweep.py ${STRAND_BIN}/strand_sweep COPYONLY)
+configure_file(worker.c ${PROJECT_BINARY_DIR}/share/strand/sweep/worker.c COPYONLY)
+install(PROGRAMS ${STRAND_BIN}/strand_sweep DESTINATION bin)
+install(FILES worker.c DESTINATION share/strand/sweep)
+
+# Only so that the project's warnings and analysis cover it.
+add_library(sweep_worker OBJECT worker.c)
+target_include_directories(sweep_worker PRIVATE ${PROJECT_SOURCE_DIR}/include)
+
+# Builds Strand again with one global lock, and sweeps the two builds side by side.
+set(global ${PROJECT_BINARY_DIR}/global)
+add_custom_target(compare USES_TERMINAL VERBATIM WORKING_DIRECTORY ${PROJECT_BINARY_DIR}
+  COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${global} -G ${CMAKE_GENERATOR} -DSTRAND_GRANULARITY=global
+          -DSTRAND_LOCK=${STRAND_LOCK} -DSTRAND_TESTS=OFF -DCMAKE_BUILD_TYPE=${CMAKE_BUILD_TYPE}
+          -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}
+  COMMAND ${CMAKE_COMMAND} --build ${global} --target mpi_abi mpicc mpiexec
+  COMMAND ${STRAND_BIN}/strand_sweep --quick --repeats 3 --beside global=${global})
+add_dependencies(compare mpi_abi mpicc mpiexec)
