@@ -169,7 +169,7 @@ bool order_withdraw_locked(Merge *merge, int from, const Offer *offer)
         /* A held one stays, so that its stamp leaves no gap. */
         const Source *source = map_find(&merge->sources, (uint64_t)offer->envelope.source);
         message = source ? source->first : NULL;
-        while (message && !message_is_offer(message, from, offer))
+        while (message && (message->withdrawn || !message_is_offer(message, from, offer)))
             message = message->queued.next;
         if (message)
             message->withdrawn = true;

@@ -48,7 +48,7 @@ static ALWAYS_INLINE void counter_add(_Atomic uint64_t *counter, uint64_t amount
 static ALWAYS_INLINE void prefetch_for_write(const void *address)
 {
 #ifdef __x86_64__
-    __asm__("prefetchw %a0" : : "p"(address)); /* the builtin gives this only with -mprfchw */
+    __asm__("prefetchw (%0)" : : "r"(address)); /* the builtin gives this only with -mprfchw */
 #else
     __builtin_prefetch(address, 1);
 #endif

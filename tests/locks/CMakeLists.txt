@@ -1,0 +1,2 @@
+strand_test(exclusion INTERNAL)
+strand_test(cq_ring INTERNAL)

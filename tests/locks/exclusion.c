@@ -1,0 +1,45 @@
+/* A lock excludes, and keeps working with many more threads than cores. */
+#include "locks/lock.h"
+#include "tests/support/check.h"
+
+#include <sched.h>
+
+enum { THREADS = 16, ROUNDS = 20000 };
+
+static Lock outer, inner;
+static long entries, nested;
+
+static void contend(int thread)
+{
+    for (int round = 0; round < ROUNDS; round++) {
+        if (thread % 2 || !lock_try(&outer, LOCK_ENDPOINT))
+            lock_acquire(&outer, LOCK_ENDPOINT);
+        const long before = entries;
+        if (round % 5000 == 0)
+            usleep(1000); /* a descheduled holder drives the others into the ticket queue */
+        lock_acquire(&inner, LOCK_LEAF);
+        nested++;
+        lock_release(&inner);
+        entries = before + 1;
+        lock_release(&outer);
+    }
+}
+
+static void find_taken(UNUSED int thread)
+{
+    CHECK(!lock_try(&outer, LOCK_ENDPOINT));
+}
+
+int main(void)
+{
+    lock_enable();
+    test_threads(THREADS, contend);
+    CHECK_EQUAL(entries, THREADS * ROUNDS); /* more than 65,536, so the tickets have wrapped */
+    CHECK_EQUAL(nested, THREADS * ROUNDS);
+    CHECK(outer.contended > 0);
+
+    CHECK(lock_try(&outer, LOCK_ENDPOINT));
+    test_threads(1, find_taken);
+    lock_release(&outer);
+    return 0;
+}

@@ -1,0 +1,28 @@
+find_program(STRAND_SPIN spin)
+if(NOT STRAND_SPIN)
+  message(STATUS "Spin is not installed, so the protocol models are not checked")
+  return()
+endif()
+
+function(strand_model model)
+  string(JOIN . name models ${model} ${ARGN})
+  string(TOLOWER ${name} name)
+  list(TRANSFORM ARGN PREPEND -D)
+  file(COPY ${model}.pml DESTINATION ${name})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${model}.pml)
+  add_test(NAME ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/${name}
+           COMMAND ${CMAKE_COMMAND} -DSPIN=${STRAND_SPIN} -DCC=${CMAKE_C_COMPILER} -DMODEL=${model}.pml
+                   "-DDEFINES=${ARGN}" -P ${CMAKE_CURRENT_SOURCE_DIR}/check.cmake)
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120 LABELS models)
+endfunction()
+
+strand_model(order)
+strand_model(order FAULT_RUNNING_PASS)
+strand_model(order FAULT_TRY_LOCK)
+strand_model(order FAULT_NO_PASS_AT_SWITCH)
+strand_model(order NETWORK)
+strand_model(order NETWORK FAULT_NO_COUNT)
+strand_model(sleep)
+strand_model(sleep FAULT_NO_FENCE)
+strand_model(sleep FAULT_NO_HANDOVER)
+strand_model(sleep FAULT_NO_TIMER)

@@ -1,0 +1,8 @@
+strand_test(modes RANKS 2)
+strand_test(modes RANKS 2 PATHS shm ARGS single SUFFIX single)
+strand_test(completion RANKS 2 PATHS shm tcp ucx mixed)
+strand_test(mistakes RANKS 2 PATHS shm)
+strand_test(matching RANKS 3)
+strand_test(progress RANKS 3)
+strand_test(progress RANKS 3 PATHS shm-tiny ENV STRAND_MEMBARRIER=off SUFFIX fenced)
+strand_test(huge RANKS 2 PATHS shm tcp ucx HEAVY)
