@@ -54,7 +54,7 @@ static int open_port(MPI_Info handle, char *port_name)
     sscanf(info_get(info, "ip_address", given, sizeof given) ? given : setting_port_address, "%63s", address);
     if (!*address && !launcher_job.one_host)
         first_outside_address(address);
-    return port_error(port_open(*address ? address : number ? "127.0.0.1" : NULL, (int)number, port_name));
+    return port_error(meeting_port_open(*address ? address : number ? "127.0.0.1" : NULL, (int)number, port_name));
 }
 
 int PMPI_Open_port(MPI_Info info, char *port_name)
@@ -67,7 +67,7 @@ int PMPI_Close_port(const char *port_name)
 {
     int error = runtime_check();
     if (!error)
-        error = port_name ? port_error(port_close(port_name)) : error_null("port_name");
+        error = port_name ? port_error(meeting_port_close(port_name)) : error_null("port_name");
     return error_raise(error, __func__);
 }
 MPI_ALIAS(MPI_Close_port);
@@ -143,13 +143,13 @@ static Result join_through(int fd, const struct sockaddr_storage *place, socklen
     }
     const bool apart = other[1] != own[1] && getnameinfo((const struct sockaddr *)place, size, address,
                                                          sizeof address, NULL, 0, NI_NUMERICHOST) == 0;
-    const Result opened = port_open(apart ? address : NULL, 0, port);
+    const Result opened = meeting_port_open(apart ? address : NULL, 0, port);
     result = socket_swap(fd, port, sizeof port, NULL, 0, &patience);
     if (opened != RESULT_OK)
         return opened;
     if (result == RESULT_OK)
         result = port_accept(port, setting_connect_timeout, NULL, NULL, joined);
-    port_close(port);
+    meeting_port_close(port);
     return result;
 }
 

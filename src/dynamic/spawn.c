@@ -234,7 +234,7 @@ static Result start_children(const char *request, const char *port, int *fd)
 static void spawn_at_root(Meeting *meeting, const Order *order)
 {
     char port[PORT_NAME_MAX];
-    if (!count_processes(meeting, order) || !meeting_check(meeting, port_open(NULL, 0, port)))
+    if (!count_processes(meeting, order) || !meeting_check(meeting, meeting_port_open(NULL, 0, port)))
         return;
     Request request = {.text = memory_alloc(PMI_REQUEST_MAX)};
     if (!request.text)
@@ -242,7 +242,7 @@ static void spawn_at_root(Meeting *meeting, const Order *order)
     else if (write_request(meeting, &request, order, port))
         meeting_check(meeting, start_children(request.text, port, &meeting->fd));
     free(request.text);
-    port_close(port);
+    meeting_port_close(port);
 }
 
 static int spawn(const Order *order, int root, MPI_Comm comm, MPI_Comm *intercomm, int *codes,
