@@ -80,6 +80,9 @@ static void errors_have_mpich_classes(void)
     MPI_Comm_free(&comm);
     CHECK_EQUAL(comm, COMM_NULL);
 
+    CHECK_EQUAL(class_of(MPIX_Comm_revoke(WORLD)), ERR_UNSUPPORTED_OPERATION);
+    CHECK_EQUAL(MPIX_Query_cuda_support(), 0);
+
     MPI_Add_error_class(&added);
     MPI_Comm_get_attr(WORLD, LASTUSEDCODE, &last, &flag);
     CHECK(added > ERR_LASTCODE && class_of(added) == added && *last >= added);

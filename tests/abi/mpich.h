@@ -19,6 +19,7 @@ enum {
 };
 enum { PROC_NULL = -1, ANY_SOURCE = -2, ANY_TAG = -1, THREAD_MULTIPLE = 3, CONGRUENT = 1 };
 enum { ERR_TAG = 4, ERR_COMM = 5, ERR_RANK = 6, ERR_ROOT = 7, ERR_TRUNCATE = 14, ERR_OTHER = 15, ERR_IN_STATUS = 17 };
+enum { ERR_UNSUPPORTED_OPERATION = 44 };
 enum { ORDER_FORTRAN = 57, DISTRIBUTE_CYCLIC = 122, DISTRIBUTE_DFLT_DARG = -49767 };
 enum { FLAVOR_ALLOCATE = 2, LOCK_SHARED = 235, MODE_CREATE = 1, MODE_RDWR = 8, MODE_DELETE_ON_CLOSE = 16 };
 
@@ -28,6 +29,9 @@ typedef void UserFunction(void *, void *, int *, int *);
 
 extern int *const MPI_UNWEIGHTED;
 CopyFunction MPIR_Dup_fn;
+
+int MPIX_Comm_revoke(int);
+int MPIX_Query_cuda_support(void);
 
 int MPI_Abi_get_version(int *, int *);
 int MPI_Add_error_class(int *);

@@ -106,7 +106,7 @@ static void communicators_raise_events(void)
 static void sleeping_raises_an_event(void)
 {
     Record seen = {0};
-    MPI_T_event_registration registration = listen("strand_thread_slept", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
+    MPI_T_event_registration registration = listen("strand_thread_sleeping", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
     for (int slept = false; !slept;) {
         if (world_rank == 1)
             usleep(20000);
@@ -115,7 +115,7 @@ static void sleeping_raises_an_event(void)
         MPI_Bcast(&slept, 1, MPI_INT, 0, MPI_COMM_WORLD);
     }
     MPI_T_event_handle_free(registration, NULL, NULL);
-    CHECK(world_rank != 0 || seen.elements[1] > 0);
+    CHECK(world_rank != 0 || seen.elements[0] > 0);
 }
 
 static void unsafe_callbacks_lose_events(void)

@@ -12,13 +12,16 @@ from interface import Family, Function, Parameter, c_type, read_chapters, read_f
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/mpich.py. */"
 CALLBACK_SLOTS = 128
+GPU_QUERIES = ["MPIX_GPU_query_support", *(f"MPIX_Query_{kind}_support" for kind in ("cuda", "hip", "ze"))]
 FLAGS = ("assertion", "access_mode")
 
 FAMILIES = {family.name: family for family in read_families()}
 HANDLES = [name for name, family in FAMILIES.items() if family.kind == "handle" and not name.startswith("T_")]
 CALLBACKS = {callback.name: callback for callback in read_chapters()[0].functions}
 FUNCTIONS = read_functions()
-EXPORTS = {line.split()[0]: line.split()[1] for _, _, lines in sections("mpich.txt") for line in lines}
+EXTRAS = [(kind, line.split()) for (kind, _), _, lines in sections("mpich.txt") for line in lines]
+EXPORTS = {words[0]: words[1] for kind, words in EXTRAS if kind == "exports"}
+REFUSED = [name for kind, words in EXTRAS if kind == "refused" for name in words]
 
 
 def family_of(parameter: Parameter) -> str | None:
@@ -277,12 +280,15 @@ def callbacks_source() -> Iterator[str]:
     yield '#include "src/abi/mpich/status.h"\n'
     for callback in CALLBACKS.values():
         yield from trampolines(callback)
+    for name in REFUSED:
+        yield f'int {name}(void) {{ return refuse_extension("{name}"); }}'
 
 
 def linker_script() -> Iterator[str]:
     """C could not give these names, since mpi.h declares them with other types."""
     for name, target in {**{each.name: f"translated_{each.name}" for each in translated()}, **EXPORTS}.items():
         yield f"MPI_{name} = {target};\nPMPI_{name} = {target};"
+    yield from (f"P{name} = {name};" for name in [*REFUSED, *GPU_QUERIES] if name.startswith("MPIX_"))
 
 
 def main(folder: Path) -> None:

@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <err.h>
+#include <stdio.h>
 #include <string.h>
 
 /* MPICH promises that the codes which a program adds lie above its MPI_ERR_LASTCODE, the number before this. */
@@ -74,6 +75,16 @@ int refuse_callback(void)
 {
     _Static_assert(CALLBACK_SLOTS == 128, "the message and the manual give this number");
     return refuse(MPI_ERR_OTHER, "a program may use at most 128 different functions for each kind of callback");
+}
+
+int refuse_extension(const char *name)
+{
+    char cause[256];
+    snprintf(cause, sizeof cause, "%s is MPICH's own and not part of MPI%s", name,
+             strstr(name, "MPII_") || strstr(name, "_x")
+                 ? "; its C++ and Fortran bindings use it for attributes and callbacks, which work only from C"
+                 : "");
+    return refuse(MPI_ERR_UNSUPPORTED_OPERATION, cause);
 }
 
 int callback_slot(AnyFunction *_Atomic slots[CALLBACK_SLOTS], AnyFunction *function)

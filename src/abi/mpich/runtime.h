@@ -33,6 +33,7 @@ int error_out(int code);
 COLD int refuse(int error_class, const char *cause);
 COLD int refuse_memory(void);
 COLD int refuse_callback(void);
+COLD int refuse_extension(const char *name);
 
 typedef void AnyFunction(void);
 
