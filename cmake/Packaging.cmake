@@ -7,9 +7,6 @@ install(FILES include/mpi.h DESTINATION include)
 install(DIRECTORY docs/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(DIRECTORY docs/ DESTINATION share/doc/strand PATTERN man EXCLUDE)
 install(DIRECTORY examples/ DESTINATION share/doc/strand/examples FILES_MATCHING PATTERN *.c PATTERN *.h)
-if(TARGET mpiexec)
-  install(TARGETS mpiexec RUNTIME DESTINATION bin)
-endif()
 
 list(JOIN STRAND_SANITIZER_FLAGS " " sanitizer_flags)
 configure_file(cmake/strand.pc.in lib/pkgconfig/strand.pc @ONLY)
@@ -32,5 +29,5 @@ set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "MPI 5.0 in the standard ABI, with mpicc an
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 # libfabric is loaded on need, so dpkg-shlibdeps does not see it.
 set(CPACK_DEBIAN_PACKAGE_DEPENDS libfabric1)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc, g++, libc6-dev")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gcc, g++, libc6-dev, python3, gnuplot-nox | gnuplot")
 include(CPack)
