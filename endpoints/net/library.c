@@ -4,6 +4,7 @@
 #include <dlfcn.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 enum { CHANGES_MAX = 16 };
 
@@ -15,7 +16,11 @@ static unsigned change_count;
 
 Result library_load(const char *file, const LibrarySymbol *symbols, size_t count)
 {
+    /* A library that Debian's libfabric links takes a thousand short sleeps as it loads. */
+    const int slack = prctl(PR_GET_TIMERSLACK);
+    prctl(PR_SET_TIMERSLACK, 1);
     void *library = dlopen(file, RTLD_NOW | RTLD_LOCAL);
+    prctl(PR_SET_TIMERSLACK, slack);
     if (!library)
         return result_fail("the network's library cannot be loaded: %s", dlerror());
     for (size_t i = 0; i < count; i++) {

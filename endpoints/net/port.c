@@ -73,9 +73,9 @@ static COLD void abandon_locked(Port *port, Operation *operation, const char *ca
     const bool frame = operation->kind == OPERATION_FRAME_SEND;
     if (frame || !task_is_probe(operation->task))
         contact_fail(operation->route->contact, cause, !frame);
-    if (frame)
+    if (frame) {
         frame_retire_locked(port, operation);
-    else if (operation->kind == OPERATION_ATOMIC) {
+    } else {
         port->unsent--;
         set_aside_locked(port, &(CqEntry){.context = operation, .error = -1});
     }
@@ -265,6 +265,10 @@ bool net_poll_locked(Endpoint *endpoint)
     if (!lock_try(&port->lock, LOCK_PORT))
         return true;
 
+    /* Reading a counter makes progress too, and what that leaves in the queue has no descriptor. */
+    if (UNLIKELY(port->one_sided.counted_released != port->one_sided.counted_finished))
+        happened |= one_sided_count_locked(port);
+
     /* What was set aside is older than anything in the queue, so it goes first. */
     const bool buffered = port->ring_filled;
     port->ring_filled = false;
@@ -272,8 +276,6 @@ bool net_poll_locked(Endpoint *endpoint)
     const unsigned count = buffered ? 0 : collect_locked(port, entries, &happened);
     if (UNLIKELY(port->waiting))
         happened |= retry_backlogs_locked(port);
-    if (UNLIKELY(port->one_sided.counted_released != port->one_sided.counted_finished))
-        happened |= one_sided_count_locked(port);
     lock_release(&port->lock);
 
     bool delivered = false;
@@ -293,7 +295,9 @@ int net_prepare_sleep(unsigned endpoint)
     Port *port = &ports[endpoint];
     lock_acquire(&port->lock, LOCK_PORT);
     const bool busy = port->waiting || port->ring_filled || atomic_load(&port->batching);
-    const int descriptor = busy ? WIRE_BUSY : network.transport->prepare_sleep(port->wire);
+    /* Reading the queue may have moved the counter on since it was read, and no descriptor would say so. */
+    const bool counting = port->one_sided.counted_released != port->one_sided.counted_finished;
+    const int descriptor = busy || counting ? WIRE_BUSY : network.transport->prepare_sleep(port->wire);
     const bool sending = port->unsent || port->one_sided.released != port->one_sided.finished;
     lock_release(&port->lock);
     return descriptor == WIRE_NO_DESCRIPTOR && sending ? WIRE_BUSY : descriptor;

@@ -101,6 +101,13 @@ static bool receive_packets_locked(Source *source, Endpoint *endpoint, uint32_t 
     return true;
 }
 
+/* Packets of a process that shares memory with this one may hold addresses, and never take the network. */
+static bool is_neighbour(int number)
+{
+    const Peer *peer = atomic_load_explicit(&peers_reached[number], memory_order_acquire);
+    return number == peer_self || (peer && peer->local);
+}
+
 bool frame_receive_locked(Port *port, Endpoint *endpoint, const void *bytes, size_t size)
 {
     const FrameHeader *header = bytes;
@@ -110,7 +117,7 @@ bool frame_receive_locked(Port *port, Endpoint *endpoint, const void *bytes, siz
     if (UNLIKELY(peer < 0 || header->port >= ENDPOINTS_MAX))
         return reject();
     size -= sizeof *header;
-    if (LIKELY(header->kind == FRAME_PACKETS && size % FRAME_ALIGNMENT == 0)) {
+    if (LIKELY(header->kind == FRAME_PACKETS && size % FRAME_ALIGNMENT == 0 && !is_neighbour(peer))) {
         Source *source = source_get_locked(port, peer, header->port);
         return receive_packets_locked(source, endpoint, header->sequence, header + 1, size);
     }

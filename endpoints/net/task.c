@@ -48,7 +48,7 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
         const bool lost_data = piece->kind != OPERATION_BULK_SEND;
         contact_fail(task->contact, network.transport->describe(error), lost_data);
         if (lost_data)
-            return;
+            return; /* it must not look complete while the job is being ended */
     }
     const bool one_sided = piece->region;
     lock_acquire(&port->lock, LOCK_PORT);

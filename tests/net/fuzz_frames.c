@@ -1,0 +1,364 @@
+/* A libFuzzer target for the parsers of frames, control messages and packets.
+ *
+ * The process is rank 0 of two, on a transport that is a mirror: what it sends to rank 1 comes back as if
+ * from there. An input starts sends and receives, and forges, damages, repeats, delays or drops the frames
+ * on their way. So the fuzzer begins from valid conversations, and reaches every stage of a transfer. */
+#include "endpoints/channel.h"
+#include "endpoints/endpoint.h"
+#include "endpoints/net/port.h"
+#include "endpoints/net/service.h"
+#include "endpoints/settings.h"
+#include "tests/support/check.h"
+
+enum { JOB = 7, OTHER_JOB = 8, CONTEXT_ID = 16, ENDPOINTS = 2, TRANSFERS_MAX = 12, QUEUE_MAX = 256 };
+enum { FILLING = 0x5a, FORGED_MAX = 1024 };
+
+typedef struct {
+    void *items[QUEUE_MAX];
+    unsigned count;
+} List;
+
+static void list_add(List *list, void *item)
+{
+    CHECK(list->count < QUEUE_MAX);
+    list->items[list->count++] = item;
+}
+
+static void *list_take(List *list, unsigned index)
+{
+    void *item = list->items[index];
+    memmove(&list->items[index], &list->items[index + 1], (--list->count - index) * sizeof item);
+    return item;
+}
+
+/* The mirror. */
+
+struct Wire {
+    List buffers, bulk_receives, finished;
+};
+
+typedef struct {
+    unsigned port;
+    size_t size;
+    _Alignas(uint64_t) unsigned char bytes[FORGED_MAX];
+} Flight;
+
+static Wire wires[ENDPOINTS];
+static List flights;
+
+static void launch(const Flight *flight)
+{
+    if (flights.count < QUEUE_MAX)
+        list_add(&flights, memcpy(test_alloc(sizeof *flight), flight, sizeof *flight));
+}
+
+static Result mirror_start(UNUSED bool loopback_only, Abilities *abilities)
+{
+    *abilities = (Abilities){.provider.name = "mirror", .transfer_max = FRAME_MAX};
+    return RESULT_OK;
+}
+
+static void mirror_stop(void)
+{
+    while (flights.count)
+        free(list_take(&flights, 0));
+}
+
+static Result mirror_open(unsigned index, Wire **wire, Address *address)
+{
+    *wire = &wires[index];
+    *address = (Address){.size = 1, .bytes = {(unsigned char)index}};
+    return RESULT_OK;
+}
+
+static void mirror_close(Wire *wire)
+{
+    wire->buffers.count = wire->finished.count = 0;
+}
+
+static Result mirror_connect(UNUSED Wire *wire, const Address *address, Destination *destination)
+{
+    destination->number = address->bytes[0] % ENDPOINTS;
+    return RESULT_OK;
+}
+
+static void finish(Wire *wire, Operation *operation, size_t length)
+{
+    memcpy(operation->scratch, &length, sizeof length);
+    list_add(&wire->finished, operation);
+}
+
+static void carry_bulk(Wire *to, const Operation *send)
+{
+    for (unsigned i = 0; i < to->bulk_receives.count; i++) {
+        Operation *receive = to->bulk_receives.items[i];
+        if (receive->tag == send->tag) {
+            memcpy(receive->data, send->data, size_min(receive->size, send->size));
+            finish(to, list_take(&to->bulk_receives, i), send->size);
+            return;
+        }
+    }
+}
+
+static Result mirror_post(Wire *wire, const Destination *destination, Operation *operation)
+{
+    if (operation->kind == OPERATION_FRAME_RECEIVE) {
+        list_add(&wire->buffers, operation);
+        return RESULT_OK;
+    }
+    if (wire->finished.count + wire->bulk_receives.count > QUEUE_MAX / 2)
+        return RESULT_RETRY;
+    if (operation->kind == OPERATION_BULK_RECEIVE) {
+        list_add(&wire->bulk_receives, operation);
+        return RESULT_OK;
+    }
+    if (operation->kind == OPERATION_BULK_SEND) {
+        carry_bulk(&wires[destination->number], operation);
+    } else {
+        Flight flight = {.port = (unsigned)destination->number, .size = operation->size};
+        CHECK(operation->size <= FORGED_MAX);
+        memcpy(flight.bytes, operation->data, operation->size);
+        ((FrameHeader *)flight.bytes)->rank = 1;
+        launch(&flight);
+    }
+    finish(wire, operation, 0);
+    return RESULT_OK;
+}
+
+static unsigned mirror_poll(Wire *wire, CqEntry *entries)
+{
+    unsigned count = 0;
+    for (; wire->finished.count && count < WIRE_POLL_MAX; count++) {
+        Operation *operation = list_take(&wire->finished, 0);
+        entries[count] = (CqEntry){.context = operation};
+        memcpy(&entries[count].length, operation->scratch, sizeof(size_t));
+    }
+    return count;
+}
+
+static const char *mirror_describe(UNUSED int error)
+{
+    return "the mirror broke";
+}
+
+static const Transport mirror = {.start = mirror_start,
+                                 .stop = mirror_stop,
+                                 .open = mirror_open,
+                                 .close = mirror_close,
+                                 .connect = mirror_connect,
+                                 .post = mirror_post,
+                                 .poll = mirror_poll,
+                                 .describe = mirror_describe};
+
+/* The steps of an input. */
+
+static const uint8_t *input, *input_end;
+static Context context;
+static Transfer transfers[TRANSFERS_MAX];
+static void *memory[TRANSFERS_MAX];
+static unsigned transfer_count;
+static bool tampered;
+
+static unsigned next_byte(void)
+{
+    return input < input_end ? *input++ : 0;
+}
+
+static void poll_until_idle(void)
+{
+    while (progress_poll(endpoints_all()))
+        continue;
+}
+
+/* The frame is parsed in memory of its exact size, so that the sanitizer sees a read past its end. */
+static void land(unsigned index)
+{
+    Flight *flight = list_take(&flights, index);
+    FrameHeader *header = (FrameHeader *)flight->bytes;
+    if (header->job != JOB) { /* each new name would take memory for good */
+        header->job = OTHER_JOB;
+        header->rank = header->rank < 0 ? header->rank : 0;
+    }
+    port_get(flight->port);
+    poll_until_idle();
+    Wire *wire = &wires[flight->port];
+    Operation *buffer = list_take(&wire->buffers, 0);
+    void *own = buffer->data;
+    buffer->data = memcpy(test_alloc(flight->size), flight->bytes, flight->size);
+    finish(wire, buffer, flight->size);
+    poll_until_idle();
+    free(buffer->data);
+    buffer->data = own;
+    free(flight);
+}
+
+static void pack(UNUSED const Layout *layout, const void *base, size_t offset, size_t size, void *packed)
+{
+    memcpy(packed, (const char *)base + offset, size);
+}
+
+static void unpack(UNUSED const Layout *layout, void *base, size_t offset, size_t size, const void *packed)
+{
+    memcpy((char *)base + offset, packed, size);
+}
+
+static void start_transfer(bool sending)
+{
+    static const Layout scattered = {.pack = pack, .unpack = unpack};
+    const unsigned choice = next_byte();
+    const size_t size = (size_t)next_byte() * 3;
+    const int tag = (int)(choice & 3);
+    if (transfer_count == TRANSFERS_MAX)
+        return;
+    memory[transfer_count] = memset(test_alloc(size), sending ? FILLING : 0, size);
+    const Buffer buffer = {memory[transfer_count], size, choice & 4 ? &scattered : NULL};
+    Transfer *transfer = &transfers[transfer_count++];
+    if (sending)
+        CHECK_EQUAL(transfer_send(transfer, &context, 1, 1, tag, buffer, choice >> 3 & 3), RESULT_OK);
+    else
+        CHECK_EQUAL(transfer_receive(transfer, &context, choice & 8 ? MATCH_ANY_SOURCE : 1,
+                                     choice & 16 ? MATCH_ANY_TAG : tag, buffer),
+                    RESULT_OK);
+}
+
+static void overwrite(Flight *flight)
+{
+    size_t at = (size_t)next_byte() * 4 % FORGED_MAX;
+    for (unsigned left = next_byte(); left && at < FORGED_MAX && input < input_end; left--)
+        flight->bytes[at++] = *input++;
+}
+
+typedef enum { SEND, RECEIVE, CANCEL, LAND, LAND_LATER_ONE, OVERWRITE, RESIZE, REPEAT, DROP, STEPS } Step;
+
+static void take_step(Step step)
+{
+    if (step == SEND || step == RECEIVE)
+        start_transfer(step == SEND);
+    else if (step == CANCEL && transfer_count)
+        transfer_cancel(&transfers[next_byte() % transfer_count]);
+    if (step < LAND || !flights.count)
+        return;
+    const unsigned index = step == LAND ? 0 : next_byte() % flights.count;
+    Flight *flight = flights.items[index];
+    tampered |= step >= OVERWRITE;
+    if (step == OVERWRITE)
+        overwrite(flight);
+    else if (step == RESIZE)
+        flight->size = (size_t)next_byte() * 4 + next_byte() % 4;
+    else if (step == REPEAT)
+        launch(flight);
+    else if (step == DROP)
+        free(list_take(&flights, index));
+    else
+        land(index);
+}
+
+/* Frames that were only delayed are all accepted, and what they complete holds the right bytes. */
+static void check_outcome(uint64_t rejected_before)
+{
+    CHECK_EQUAL(net_rejected_frames(), rejected_before);
+    for (unsigned i = 0; i < transfer_count; i++) {
+        const Transfer *transfer = &transfers[i];
+        for (size_t at = 0; completion_done(&transfer->completion) && at < transfer->matched.size &&
+                            !transfer->sending;
+             at++)
+            CHECK_EQUAL(((unsigned char *)memory[i])[at], FILLING);
+    }
+}
+
+/* Setting up, and clearing away whatever state the damage has left. */
+
+static Result fetch_card(UNUSED int rank, char card[CARD_MAX])
+{
+    endpoints_card(card);
+    return RESULT_OK;
+}
+
+static void start_network(void)
+{
+    CHECK_EQUAL(net_start_on(&mirror, true), RESULT_OK);
+    network.card.secret = network.card.tag_secret = 1; /* the same in every run, so that inputs repeat */
+}
+
+static void forget_peer(int number)
+{
+    Peer *peer = atomic_exchange(&peers_reached[number], NULL);
+    for (unsigned i = 0; peer && i < ENDPOINTS_MAX; i++)
+        free(peer->channels[i]);
+    free(peer);
+}
+
+static void clear_endpoint(Endpoint *endpoint)
+{
+    while (endpoint->arrivals.count) {
+        const MapSlot *slot = endpoint->arrivals.slots;
+        while (!slot->value)
+            slot++;
+        Context stray;
+        context_open(&stray, slot->key, 0, CONTEXT_SPREAD);
+        context_close(&stray);
+    }
+    matcher_clear(&endpoint->matcher);
+    map_clear(&endpoint->transfers);
+    endpoint->last_id = 0;
+    endpoint->channels = NULL;
+}
+
+static void clear_away(void)
+{
+    for (bool again = true; again; poll_until_idle()) {
+        again = false;
+        for (Wire *wire = wires; wire < wires + ENDPOINTS; wire++) {
+            for (; wire->bulk_receives.count; again = true)
+                finish(wire, list_take(&wire->bulk_receives, 0), 0);
+        }
+    }
+    context_close(&context);
+    for (unsigned i = 0; i < ENDPOINTS; i++)
+        clear_endpoint(&endpoints[i]);
+    poll_until_idle();
+    atomic_store(&network.joined, false); /* so that it waits for no goodbye */
+    net_stop();
+    forget_peer(1);
+    forget_peer(2);
+    while (transfer_count)
+        free(memory[--transfer_count]);
+}
+
+int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
+{
+    setting_transport = TRANSPORT_OFI;
+    setting_endpoints = ENDPOINTS;
+    setting_eager_bytes = setting_fragment_bytes = 64;
+    setting_unexpected_bytes = 1024;
+    setting_net_batch_bytes = setting_net_piece_bytes = 256;
+    setting_net_receive_buffers = 1;
+    start_network();
+    CHECK_EQUAL(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}), RESULT_OK);
+    peers_join(JOB);
+
+    char card[CARD_MAX], description[PEER_DESCRIPTION_MAX];
+    int number;
+    endpoints_card(card);
+    snprintf(description, sizeof description, "%x:0:%s", OTHER_JOB, card);
+    CHECK_EQUAL(peer_import(description, &number), RESULT_OK);
+    return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    const uint64_t rejected_before = net_rejected_frames();
+    start_network();
+    net_join();
+    context_open(&context, CONTEXT_ID, 0, CONTEXT_SPREAD);
+    tampered = false;
+    for (input = data, input_end = data + size; input < input_end;)
+        take_step(next_byte() % STEPS);
+    poll_until_idle();
+    for (unsigned left = 4 * QUEUE_MAX; flights.count && left; left--)
+        land(0);
+    if (!tampered)
+        check_outcome(rejected_before);
+    clear_away();
+    return 0;
+}

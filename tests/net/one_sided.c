@@ -1,0 +1,147 @@
+/* The network's own puts, gets and atomic operations. Rank 1 is the target, and stays out of the library. */
+#include "endpoints/net/providers.h"
+#include "endpoints/net/rma.h"
+#include "tests/support/test.h"
+
+enum { THREADS = 3, ROUNDS = 20, SLICE = 10000 };
+
+static struct {
+    unsigned char slices[THREADS][SLICE];
+    uint64_t sum;
+    int32_t swapped;
+} exposed;
+
+static NetTarget *target;
+static _Atomic bool origin_finished;
+
+static NetFinish counted(void)
+{
+    return (NetFinish){.endpoint = endpoint_of_thread()};
+}
+
+static void signal_completion(UNUSED Endpoint *endpoint, void *completion)
+{
+    completion_signal(completion, RESULT_OK);
+}
+
+/* Each flush races with the other threads' operations. */
+static void put_flush_and_read_back(int thread)
+{
+    unsigned char out[SLICE], in[SLICE];
+    for (int round = 1; round <= ROUNDS; round++) {
+        memset(out, round + thread, sizeof out);
+        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE, out, 8, counted()), RESULT_OK);
+        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE + 8, out, SLICE - 8, counted()), RESULT_OK);
+        net_rma_flush();
+
+        /* Another port's connection, so that nothing but the flush orders the get. */
+        const unsigned other = (endpoint_of_thread() + 1) % endpoint_count;
+        Completion got;
+        completion_init(&got, (EndpointSet)1 << other);
+        const NetFinish finish = {other, round % 2 ? signal_completion : NULL, &got};
+        CHECK_EQUAL(net_get(target, (size_t)thread * SLICE, in, SLICE, finish), RESULT_OK);
+        if (finish.done)
+            completion_wait(&got);
+        else
+            net_rma_flush();
+        CHECK(!memcmp(in, out, SLICE));
+    }
+}
+
+static void flushes_cover_earlier_operations(void)
+{
+    test_threads(THREADS, put_flush_and_read_back);
+    const NetRmaCounts counts = net_rma_counts();
+    const bool has_counters = strcmp(net_provider_in_use().name, "ucx") != 0 && !getenv("STRAND_OFI_REGISTER");
+    CHECK_EQUAL(counts.counted + counts.reported, THREADS * ROUNDS * 3);
+    CHECK_EQUAL(counts.counted, has_counters ? THREADS * ROUNDS * 5 / 2 : 0);
+}
+
+static void accesses_outside_the_region_are_refused(void)
+{
+    char byte[2] = {0};
+    CHECK_EQUAL(net_put(target, sizeof exposed - 1, byte, 2, counted()), RESULT_FAILED);
+    CHECK(strstr(result_cause(), "outside a region"));
+    CHECK_EQUAL(net_get(target, SIZE_MAX, byte, 2, counted()), RESULT_FAILED);
+    NetTarget *none;
+    CHECK_EQUAL(net_target_open(peer_get(1), &(NetKey){0}, &none), RESULT_UNSUPPORTED);
+}
+
+static void add_ones(UNUSED int thread)
+{
+    const uint64_t one = 1;
+    for (int i = 0; i < ROUNDS; i++) {
+        const NetAtomic add = {NET_UINT64, NET_SUM, .operand = &one};
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), sum), &add, counted()), RESULT_OK);
+    }
+}
+
+static void atomics_work_or_are_refused(void)
+{
+    uint64_t sum = 0;
+    const NetAtomic read = {NET_UINT64, NET_READ, .result = &sum};
+    const bool works = net_atomic_works(NET_UINT64, NET_SUM);
+    const NetProvider provider = net_provider_in_use();
+    CHECK_EQUAL(works, !strcmp(provider.name, "sockets") || strstr(provider.name, "ofi_rxm"));
+    if (!works) {
+        CHECK_EQUAL(net_atomic(target, 0, &read, counted()), RESULT_UNSUPPORTED);
+        return;
+    }
+    test_threads(THREADS, add_ones);
+    net_rma_flush();
+    CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), sum), &read, counted()), RESULT_OK);
+    net_rma_flush();
+    CHECK_EQUAL(sum, THREADS * ROUNDS);
+
+    CHECK(net_atomic_works(NET_INT32, NET_COMPARE_SWAP));
+    const int32_t zero = 0, wanted = -7;
+    for (int32_t old, i = 0; i < 2; i++) {
+        const NetAtomic swap = {NET_INT32, NET_COMPARE_SWAP, &wanted, &zero, &old};
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), swapped), &swap, counted()), RESULT_OK);
+        net_rma_flush();
+        CHECK_EQUAL(old, i ? wanted : 0);
+    }
+    CHECK(net_rma_counts().atomics > THREADS * ROUNDS);
+}
+
+static bool on_finished(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body, UNUSED size_t size)
+{
+    atomic_store(&origin_finished, true);
+    return true;
+}
+
+static void be_the_target(void)
+{
+    NetRegion *region;
+    NetKey key;
+    packet_register(PACKET_FIRST_NET, on_finished);
+    CHECK_EQUAL(net_region_open(&exposed, sizeof exposed, &region, &key), RESULT_OK);
+    MPI_Send(&key, sizeof key, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
+    while (!atomic_load(&origin_finished))
+        usleep(1000);
+    for (int thread = 0; thread < THREADS; thread++)
+        CHECK_EQUAL(exposed.slices[thread][SLICE - 1], ROUNDS + thread);
+    net_region_close(region);
+}
+
+static void be_the_origin(void)
+{
+    NetKey key;
+    MPI_Recv(&key, sizeof key, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(net_target_open(peer_get(1), &key, &target), RESULT_OK);
+    flushes_cover_earlier_operations();
+    accesses_outside_the_region_are_refused();
+    atomics_work_or_are_refused();
+    net_target_close(target);
+    packet_reply(1, 0, PACKET_FIRST_NET, &key, 8, NULL, 0, 0);
+}
+
+int main(void)
+{
+    test_start(MPI_THREAD_MULTIPLE);
+    if (world_rank == 0)
+        be_the_origin();
+    else
+        be_the_target();
+    return test_finish();
+}

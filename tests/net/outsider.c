@@ -1,0 +1,104 @@
+/* A sender without a job's secrets gets nothing in or out. Rank 0 plays that part on a wire that is no port,
+ * against rank 1 of this same job, over loopback. */
+#include "endpoints/net/port.h"
+#include "endpoints/net/service.h"
+#include "tests/support/test.h"
+
+enum { SPARE_WIRE = ENDPOINTS_MAX - 1, UNUSED_PORT = ENDPOINTS_MAX - 1, BAD_FRAMES = 3, READ_POLLS = 100 };
+
+typedef struct {
+    FrameHeader frame;
+    PacketHeader packet;
+    uint64_t body;
+} Forgery;
+
+static Wire *wire;
+static Destination victim;
+static _Atomic uint64_t delivered;
+
+static bool on_packet(UNUSED Endpoint *endpoint, UNUSED int from, const void *body, UNUSED size_t size)
+{
+    atomic_fetch_add(&delivered, *(const uint64_t *)body);
+    return true;
+}
+
+static void post(Operation *operation)
+{
+    CqEntry entries[WIRE_POLL_MAX];
+    Result result;
+    while ((result = network.transport->post(wire, &victim, operation)) == RESULT_RETRY)
+        network.transport->poll(wire, entries);
+    CHECK_EQUAL(result, RESULT_OK);
+}
+
+static void send_frame(uint64_t secret, uint64_t body, size_t size)
+{
+    Forgery forgery = {{secret, network.name.job, 0, 0, UNUSED_PORT, FRAME_PACKETS}, {PACKET_FIRST_NET, 8}, body};
+    Operation send = {.kind = OPERATION_FRAME_SEND, .data = &forgery, .size = size};
+    post(&send);
+    for (CqEntry entries[WIRE_POLL_MAX]; !network.transport->poll(wire, entries);)
+        continue;
+}
+
+/* The last frame differs only in having the secret, which shows that nothing else stopped the others. */
+static void frames_without_the_secret_are_rejected(const Card *card)
+{
+    if (world_rank == 0) {
+        send_frame(card->secret ^ 1, 100, sizeof(Forgery));
+        send_frame(network.card.secret, 100, sizeof(Forgery));
+        send_frame(card->secret, 100, sizeof(FrameHeader) - 1);
+        send_frame(card->secret, 1, sizeof(Forgery));
+    } else {
+        while (!atomic_load(&delivered) || net_rejected_frames() < BAD_FRAMES)
+            usleep(1000);
+        CHECK_EQUAL(atomic_load(&delivered), 1);
+        CHECK_EQUAL(net_rejected_frames(), BAD_FRAMES);
+    }
+}
+
+/* A provider may answer with an error, or not at all. */
+static void a_region_cannot_be_read_with_a_wrong_key(void)
+{
+    static uint64_t private = 0x5ec2e7, stolen;
+    static RemoteRegion remote;
+    static Operation get = {.kind = OPERATION_GET, .data = &stolen, .size = 8, .region = &remote};
+    NetRegion *region = NULL;
+    NetKey key;
+    if (world_rank == 1)
+        CHECK_EQUAL(net_region_open(&private, sizeof private, &region, &key), RESULT_OK);
+    MPI_Bcast(&key, sizeof key, MPI_BYTE, 1, MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        memcpy(&remote, &key, sizeof remote);
+        remote.key[0] ^= 1;
+        post(&get);
+        CqEntry entries[WIRE_POLL_MAX];
+        unsigned count = 0;
+        for (int i = 0; i < READ_POLLS && !(count = network.transport->poll(wire, entries)); i++)
+            usleep(1000);
+        CHECK(!count || entries[0].error);
+        CHECK_EQUAL(stolen, 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    net_region_close(region);
+}
+
+int main(void)
+{
+    test_start(MPI_THREAD_SINGLE);
+    packet_register(PACKET_FIRST_NET, on_packet);
+    MPI_Barrier(MPI_COMM_WORLD);
+    Card card;
+    if (world_rank == 0) {
+        Address own;
+        CHECK(card_decode(peer_get(1)->net_card, &card));
+        CHECK_EQUAL(network.transport->open(SPARE_WIRE, &wire, &own), RESULT_OK);
+        CHECK_EQUAL(network.transport->connect(wire, &card.address, &victim), RESULT_OK);
+    }
+    frames_without_the_secret_are_rejected(&card);
+    if (strcmp(network.card.provider, "ucx") != 0) /* which checks no keys on TCP */
+        a_region_cannot_be_read_with_a_wrong_key();
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (wire)
+        network.transport->close(wire);
+    return test_finish();
+}

@@ -1,0 +1,169 @@
+/* Messages over a network: order across sizes, floods, batches, and ports opened on demand. */
+#include "endpoints/net/providers.h"
+#include "endpoints/net/service.h"
+#include "tests/support/test.h"
+
+#include <signal.h>
+
+enum { THREADS = 6, FLOOD = 1500, FLOOD_BYTES = 600, MIXED = 60, LARGEST = 300000 };
+
+static int next, previous;
+
+static unsigned char pattern(int message, size_t i)
+{
+    return (unsigned char)(message * 31 + (int)(i % 251));
+}
+
+static void the_provider_is_the_one_asked_for(void)
+{
+    const NetProvider used = net_provider_in_use();
+    const char *asked = getenv("FI_PROVIDER");
+    if (!asked) {
+        CHECK(!strcmp(used.name, "ucx"));
+    } else if (!strcmp(asked, "tcp")) {
+        CHECK(!strcmp(used.name, "tcp") || !strcmp(used.name, "net"));
+        CHECK(!used.scalable);
+    } else {
+        CHECK(!strcmp(used.name, asked));
+        CHECK_EQUAL(used.scalable, !strcmp(asked, "sockets"));
+    }
+}
+
+static void the_library_leaves_signals_and_environment_alone(void)
+{
+    const int signals[] = {SIGINT, SIGTERM, SIGHUP, SIGABRT, SIGILL};
+    for (unsigned i = 0; i < COUNT_OF(signals); i++) {
+        struct sigaction action;
+        CHECK_EQUAL(sigaction(signals[i], NULL, &action), 0);
+        CHECK(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
+    }
+    CHECK(!getenv("IPATH_NO_BACKTRACE") && !getenv("UCX_ERROR_SIGNALS"));
+}
+
+static void only_port_zero_is_open_at_first(void)
+{
+    CHECK(atomic_load(&net_open_ports) & 1);
+    CHECK(__builtin_popcountll(atomic_load(&net_open_ports)) <= 2); /* a peer may be in a barrier already */
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+static size_t mixed_size(int message)
+{
+    const size_t sizes[] = {0, 1, 8, 63, 65, 1000, 8100, 8200, 20000, 32768, 32769, 5, LARGEST};
+    return sizes[message % (int)COUNT_OF(sizes)];
+}
+
+static void exchange_mixed_sizes(int tag)
+{
+    MPI_Request sends[MIXED];
+    unsigned char *out[MIXED], *in = test_alloc(LARGEST);
+    for (int m = 0; m < MIXED; m++) {
+        out[m] = test_alloc(mixed_size(m));
+        for (size_t i = 0; i < mixed_size(m); i++)
+            out[m][i] = pattern(m + tag, i);
+        MPI_Isend(out[m], (int)mixed_size(m), MPI_BYTE, next, tag, MPI_COMM_WORLD, &sends[m]);
+    }
+    for (int m = 0, count; m < MIXED; m++) {
+        MPI_Status status;
+        MPI_Recv(in, LARGEST, MPI_BYTE, previous, tag, MPI_COMM_WORLD, &status);
+        MPI_Get_count(&status, MPI_BYTE, &count);
+        CHECK_EQUAL(count, mixed_size(m));
+        for (size_t i = 0; i < mixed_size(m); i++)
+            CHECK_EQUAL(in[i], pattern(m + tag, i));
+    }
+    MPI_Waitall(MIXED, sends, MPI_STATUSES_IGNORE);
+    for (int m = 0; m < MIXED; m++)
+        free(out[m]);
+    free(in);
+}
+
+/* Six ports are more than one of the scalable endpoints of `sockets` holds. */
+static void threads_get_ports_of_their_own_and_keep_order(void)
+{
+    test_threads(THREADS, exchange_mixed_sizes);
+    CHECK((size_t)__builtin_popcountll(atomic_load(&net_open_ports)) >= size_min(THREADS, endpoint_count));
+}
+
+static void ranks_that_only_send_do_not_block_each_other(void)
+{
+    static int out[FLOOD][FLOOD_BYTES / sizeof(int)], in[FLOOD_BYTES / sizeof(int)];
+    static MPI_Request sends[FLOOD];
+    for (int i = 0; i < FLOOD; i++) {
+        out[i][0] = i;
+        MPI_Isend(out[i], i % 2 ? 4 : FLOOD_BYTES, MPI_BYTE, next, 7, MPI_COMM_WORLD, &sends[i]);
+    }
+    for (int i = 0; i < FLOOD; i++) {
+        MPI_Recv(in, FLOOD_BYTES, MPI_BYTE, previous, 7, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(in[0], i);
+    }
+    MPI_Waitall(FLOOD, sends, MPI_STATUSES_IGNORE);
+}
+
+static _Atomic bool answered;
+
+static bool on_answer(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body, UNUSED size_t size)
+{
+    atomic_store(&answered, true);
+    return true;
+}
+
+/* Rank 0 makes no call between its last send and the answer, which only its helper thread can take in. */
+static void a_batch_leaves_without_another_call(void)
+{
+    int values[5] = {1, 2, 3, 4, 5};
+    MPI_Request sends[COUNT_OF(values)];
+    packet_register(PACKET_FIRST_NET, on_answer);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        usleep(30000); /* so that the helper thread has to be woken */
+        for (unsigned i = 0; i < COUNT_OF(values); i++)
+            MPI_Isend(&values[i], 1, MPI_INT, world_size - 1, 8, MPI_COMM_WORLD, &sends[i]);
+        while (!atomic_load(&answered))
+            usleep(1000);
+        MPI_Waitall(COUNT_OF(values), sends, MPI_STATUSES_IGNORE);
+    } else if (world_rank == world_size - 1) {
+        for (int i = 0, value; i < (int)COUNT_OF(values); i++) {
+            MPI_Recv(&value, 1, MPI_INT, 0, 8, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            CHECK_EQUAL(value, values[i]);
+        }
+        packet_reply(0, 0, PACKET_FIRST_NET, values, sizeof values, NULL, 0, 0);
+    }
+}
+
+static double processor_seconds(void)
+{
+    struct timespec used;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
+    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
+}
+
+/* The bound only tells sleeping from spinning. */
+static void a_blocked_rank_sleeps(void)
+{
+    int value = 9;
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        usleep(200000);
+        MPI_Send(&value, 1, MPI_INT, world_size - 1, 9, MPI_COMM_WORLD);
+    } else if (world_rank == world_size - 1) {
+        const double before = processor_seconds();
+        MPI_Recv(&value, 1, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK(net_provider_in_use().scalable || processor_seconds() - before < 0.1);
+    }
+}
+
+int main(void)
+{
+    test_start(MPI_THREAD_MULTIPLE);
+    next = (world_rank + 1) % world_size;
+    previous = (world_rank + world_size - 1) % world_size;
+    the_provider_is_the_one_asked_for();
+    the_library_leaves_signals_and_environment_alone();
+    only_port_zero_is_open_at_first();
+    threads_get_ports_of_their_own_and_keep_order();
+    ranks_that_only_send_do_not_block_each_other();
+    a_batch_leaves_without_another_call();
+    a_blocked_rank_sleeps();
+    CHECK_EQUAL(net_rejected_frames(), 0);
+    return test_finish();
+}
