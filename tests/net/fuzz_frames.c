@@ -3,15 +3,30 @@
  * The process is rank 0 of two, on a transport that is a mirror: what it sends to rank 1 comes back as if
  * from there. An input starts sends and receives, and forges, damages, repeats, delays or drops the frames
  * on their way. So the fuzzer begins from valid conversations, and reaches every stage of a transfer. */
+#include "endpoints/base/memory.h"
 #include "endpoints/channel.h"
 #include "endpoints/endpoint.h"
 #include "endpoints/net/port.h"
 #include "endpoints/net/service.h"
 #include "endpoints/settings.h"
-#include "tests/support/check.h"
+
+#include <stdio.h>
 
 enum { JOB = 7, OTHER_JOB = 8, CONTEXT_ID = 16, ENDPOINTS = 2, TRANSFERS_MAX = 12, QUEUE_MAX = 256 };
 enum { FILLING = 0x5a, FORGED_MAX = 1024 };
+
+/* The fuzzer keeps an input only if it ends in a signal. */
+static void require(bool holds)
+{
+    if (!holds)
+        abort();
+}
+
+static void on_fatal(const char *cause)
+{
+    fprintf(stderr, "the job was ended: %s\n", cause);
+    abort();
+}
 
 typedef struct {
     void *items[QUEUE_MAX];
@@ -20,7 +35,7 @@ typedef struct {
 
 static void list_add(List *list, void *item)
 {
-    CHECK(list->count < QUEUE_MAX);
+    require(list->count < QUEUE_MAX);
     list->items[list->count++] = item;
 }
 
@@ -49,7 +64,7 @@ static List flights;
 static void launch(const Flight *flight)
 {
     if (flights.count < QUEUE_MAX)
-        list_add(&flights, memcpy(test_alloc(sizeof *flight), flight, sizeof *flight));
+        list_add(&flights, memcpy(memory_alloc(sizeof *flight), flight, sizeof *flight));
 }
 
 static Result mirror_start(UNUSED bool loopback_only, Abilities *abilities)
@@ -116,7 +131,7 @@ static Result mirror_post(Wire *wire, const Destination *destination, Operation 
         carry_bulk(&wires[destination->number], operation);
     } else {
         Flight flight = {.port = (unsigned)destination->number, .size = operation->size};
-        CHECK(operation->size <= FORGED_MAX);
+        require(operation->size <= FORGED_MAX);
         memcpy(flight.bytes, operation->data, operation->size);
         ((FrameHeader *)flight.bytes)->rank = 1;
         launch(&flight);
@@ -184,7 +199,7 @@ static void land(unsigned index)
     Wire *wire = &wires[flight->port];
     Operation *buffer = list_take(&wire->buffers, 0);
     void *own = buffer->data;
-    buffer->data = memcpy(test_alloc(flight->size), flight->bytes, flight->size);
+    buffer->data = memcpy(memory_alloc(flight->size), flight->bytes, flight->size);
     finish(wire, buffer, flight->size);
     poll_until_idle();
     free(buffer->data);
@@ -210,15 +225,14 @@ static void start_transfer(bool sending)
     const int tag = (int)(choice & 3);
     if (transfer_count == TRANSFERS_MAX)
         return;
-    memory[transfer_count] = memset(test_alloc(size), sending ? FILLING : 0, size);
+    memory[transfer_count] = memset(memory_alloc(size), sending ? FILLING : 0, size);
     const Buffer buffer = {memory[transfer_count], size, choice & 4 ? &scattered : NULL};
     Transfer *transfer = &transfers[transfer_count++];
     if (sending)
-        CHECK_EQUAL(transfer_send(transfer, &context, 1, 1, tag, buffer, choice >> 3 & 3), RESULT_OK);
+        require(transfer_send(transfer, &context, 1, 1, tag, buffer, choice >> 3 & 3) == RESULT_OK);
     else
-        CHECK_EQUAL(transfer_receive(transfer, &context, choice & 8 ? MATCH_ANY_SOURCE : 1,
-                                     choice & 16 ? MATCH_ANY_TAG : tag, buffer),
-                    RESULT_OK);
+        require(transfer_receive(transfer, &context, choice & 8 ? MATCH_ANY_SOURCE : 1,
+                                     choice & 16 ? MATCH_ANY_TAG : tag, buffer) == RESULT_OK);
 }
 
 static void overwrite(Flight *flight)
@@ -256,13 +270,13 @@ static void take_step(Step step)
 /* Frames that were only delayed are all accepted, and what they complete holds the right bytes. */
 static void check_outcome(uint64_t rejected_before)
 {
-    CHECK_EQUAL(net_rejected_frames(), rejected_before);
+    require(net_rejected_frames() == rejected_before);
     for (unsigned i = 0; i < transfer_count; i++) {
         const Transfer *transfer = &transfers[i];
         for (size_t at = 0; completion_done(&transfer->completion) && at < transfer->matched.size &&
                             !transfer->sending;
              at++)
-            CHECK_EQUAL(((unsigned char *)memory[i])[at], FILLING);
+            require(((unsigned char *)memory[i])[at] == FILLING);
     }
 }
 
@@ -276,7 +290,7 @@ static Result fetch_card(UNUSED int rank, char card[CARD_MAX])
 
 static void start_network(void)
 {
-    CHECK_EQUAL(net_start_on(&mirror, true), RESULT_OK);
+    require(net_start_on(&mirror, true) == RESULT_OK);
     network.card.secret = network.card.tag_secret = 1; /* the same in every run, so that inputs repeat */
 }
 
@@ -327,6 +341,7 @@ static void clear_away(void)
 
 int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 {
+    result_on_fatal = on_fatal;
     setting_transport = TRANSPORT_OFI;
     setting_endpoints = ENDPOINTS;
     setting_eager_bytes = setting_fragment_bytes = 64;
@@ -334,14 +349,14 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
     setting_net_batch_bytes = setting_net_piece_bytes = 256;
     setting_net_receive_buffers = 1;
     start_network();
-    CHECK_EQUAL(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}), RESULT_OK);
+    require(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}) == RESULT_OK);
     peers_join(JOB);
 
     char card[CARD_MAX], description[PEER_DESCRIPTION_MAX];
     int number;
     endpoints_card(card);
     snprintf(description, sizeof description, "%x:0:%s", OTHER_JOB, card);
-    CHECK_EQUAL(peer_import(description, &number), RESULT_OK);
+    require(peer_import(description, &number) == RESULT_OK);
     return 0;
 }
 
