@@ -79,9 +79,11 @@ Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target)
     RemoteRegion region;
     memcpy(&region, key, sizeof region);
     *target = NULL;
-    if (peer->local || !network.abilities.one_sided || !region.size || region.key_size > REMOTE_KEY_MAX)
+    const bool self = peer->number == peer_self;
+    if ((peer->local && !self) || !network.abilities.one_sided || !region.size ||
+        region.key_size > REMOTE_KEY_MAX)
         return RESULT_UNSUPPORTED;
-    return target_create(contact_of_peer(peer), key, target);
+    return target_create(self ? contact_of_self() : contact_of_peer(peer), key, target);
 }
 
 void net_target_close(NetTarget *target)
@@ -240,10 +242,10 @@ Result net_atomic(NetTarget *target, size_t offset, const NetAtomic *atomic, Net
     return atomic_start(target, offset, atomic, finish);
 }
 
-/* Only the probe has this process as its target. */
+/* No other atomic operation starts before the probe has ended. */
 bool task_is_probe(const Task *task)
 {
-    return task->contact->number == peer_self;
+    return task->pieces->kind == OPERATION_ATOMIC && atomic_load(&atomics) == ATOMICS_TRYING;
 }
 
 static bool probe_atomics(void)

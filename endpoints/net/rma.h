@@ -24,7 +24,7 @@ Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key)
 /* Every origin has flushed. NULL is allowed. */
 void net_region_close(NetRegion *region);
 
-/* Needs no communication. RESULT_UNSUPPORTED for a peer that is reached through shared memory. */
+/* Needs no communication. RESULT_UNSUPPORTED for another process that is reached through shared memory. */
 Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target);
 
 /* All operations on it have been flushed. NULL is allowed. */
