@@ -47,38 +47,75 @@ static ALWAYS_INLINE void move_block(uintptr_t memory, uintptr_t packed, size_t 
     copy_block(direction == PACK ? packed : memory, direction == PACK ? memory : packed, size);
 }
 
-static ALWAYS_INLINE void copy_row(uintptr_t to, int64_t to_step, uintptr_t from, int64_t from_step,
-                                   int64_t count, size_t size, size_t chunk)
+/* Rows of blocks on one side of a copy: the first block, and the steps to the next block and the next row. */
+typedef struct {
+    uintptr_t first;
+    int64_t step, row_step;
+} Side;
+
+typedef struct {
+    Side to, from;
+    int64_t rows, count;
+} Plane;
+
+/* A `chunk` of 0 leaves each block to memcpy. */
+static ALWAYS_INLINE void copy_sized(uintptr_t to, uintptr_t from, size_t size, size_t chunk)
 {
-#pragma GCC unroll 4
-    for (; count > 0; count--, to += to_step, from += from_step)
+    if (chunk)
         copy_ends(to, from, size, chunk);
+    else
+        memcpy((void *)to, (const void *)from, size);
 }
 
-static void copy_strided(uintptr_t to, int64_t to_step, uintptr_t from, int64_t from_step, int64_t count,
-                         size_t size)
+static ALWAYS_INLINE void copy_rows(Plane plane, size_t size, size_t chunk)
+{
+    const int64_t to_step = plane.to.step, from_step = plane.from.step;
+    const int64_t fours = __builtin_constant_p(size) ? plane.count / 4 : 0, rest = plane.count - 4 * fours;
+    for (; plane.rows; plane.rows--) {
+        uintptr_t to = plane.to.first, from = plane.from.first;
+        for (int64_t left = fours; left; left--) {
+#pragma GCC unroll 4
+            for (int i = 0; i < 4; i++, to += to_step, from += from_step)
+                copy_sized(to, from, size, chunk);
+        }
+        for (int64_t left = rest; left; left--, to += to_step, from += from_step)
+            copy_sized(to, from, size, chunk);
+        plane.to.first += plane.to.row_step;
+        plane.from.first += plane.from.row_step;
+    }
+}
+
+static void copy_strided(const Plane *plane, size_t size)
 {
     if (size == 8)
-        copy_row(to, to_step, from, from_step, count, 8, 8);
-    else if (size == 4)
-        copy_row(to, to_step, from, from_step, count, 4, 4);
-    else if (size == 16)
-        copy_row(to, to_step, from, from_step, count, 16, 16);
+        copy_rows(*plane, 8, 8);
     else if (size > 64)
-        for (; count > 0; count--, to += to_step, from += from_step)
-            memcpy((void *)to, (const void *)from, size);
+        copy_rows(*plane, size, 0);
+    else if (size == 4)
+        copy_rows(*plane, 4, 4);
+    else if (size == 16)
+        copy_rows(*plane, 16, 16);
     else if (size > 32)
-        copy_row(to, to_step, from, from_step, count, size, 32);
+        copy_rows(*plane, size, 32);
     else if (size > 16)
-        copy_row(to, to_step, from, from_step, count, size, 16);
+        copy_rows(*plane, size, 16);
     else if (size > 8)
-        copy_row(to, to_step, from, from_step, count, size, 8);
+        copy_rows(*plane, size, 8);
     else if (size > 4)
-        copy_row(to, to_step, from, from_step, count, size, 4);
+        copy_rows(*plane, size, 4);
     else if (size > 1)
-        copy_row(to, to_step, from, from_step, count, size, 2);
+        copy_rows(*plane, size, 2);
     else
-        copy_row(to, to_step, from, from_step, count, 1, 1);
+        copy_rows(*plane, 1, 1);
+}
+
+static ALWAYS_INLINE void move_plane(Side memory, Side packed, int64_t rows, int64_t count, int64_t size,
+                                     Direction direction)
+{
+    if (direction == PACK)
+        copy_strided(&(Plane){packed, memory, rows, count}, (size_t)size);
+    else
+        copy_strided(&(Plane){memory, packed, rows, count}, (size_t)size);
 }
 
 static ALWAYS_INLINE void copy_places(uintptr_t memory, const int64_t *places, uintptr_t packed,
@@ -159,12 +196,14 @@ static void move_row(const Piece *piece, Row row, int64_t count, Direction direc
     const Loop *loop = piece->loop;
     row.memory += piece->shift;
     if (!loop) {
-        if (direction == PACK)
-            copy_strided(row.packed, row.packed_step, row.memory, row.memory_step, count,
-                         (size_t)piece->size);
-        else
-            copy_strided(row.memory, row.memory_step, row.packed, row.packed_step, count,
-                         (size_t)piece->size);
+        move_plane((Side){row.memory, row.memory_step, 0}, (Side){row.packed, row.packed_step, 0}, 1, count,
+                   piece->size, direction);
+        return;
+    }
+    if (loop->kind == LOOP_STRIDED && !loop->body.loop && (loop->count >= FEW_TURNS || count < FEW_TURNS)) {
+        move_plane((Side){row.memory, loop->stride, row.memory_step},
+                   (Side){row.packed, loop->body.size, row.packed_step}, count, loop->count, loop->body.size,
+                   direction);
         return;
     }
     const bool across = count >= FEW_TURNS && piece->size <= TOGETHER_BYTES / FEW_TURNS &&

@@ -212,10 +212,15 @@ static int arguments_check(const Arguments *given, Comm *comm, Datatype **type, 
     if (given->count < 0 || __builtin_mul_overflow(given->count, given->partitions, &total))
         return error_new(MPI_ERR_COUNT, "count is %lld, which is %s", (long long)given->count,
                          given->count < 0 ? "negative" : "too much for so many partitions");
+    if (given->rank == MPI_ANY_SOURCE)
+        return error_new(MPI_ERR_RANK, "%s is MPI_ANY_SOURCE, which partitioned communication does not take",
+                         given->sending ? "dest" : "source");
+    if (given->tag == MPI_ANY_TAG)
+        return error_new(MPI_ERR_TAG, "tag is MPI_ANY_TAG, which partitioned communication does not take");
     Info *info;
     int error = datatype_check_buffer(given->buf, total, given->datatype, type, buffer);
     if (!error)
-        error = p2p_check_envelope(comm, given->rank, given->tag, false);
+        error = p2p_check_envelope(comm, given->rank, given->tag, !given->sending);
     return error ? error : info_check(given->info, &info);
 }
 

@@ -1,0 +1,2 @@
+add_executable(faces faces.c)
+target_link_libraries(faces PRIVATE mpi_abi)

@@ -1,0 +1,6 @@
+strand_test(random INTERNAL ARGS 3000)
+strand_test(predefined)
+strand_test(errors INTERNAL)
+strand_test(messages RANKS 2)
+strand_test(threads RANKS 2 PATHS shm shm-tiny tcp)
+strand_test(large RANKS 2 PATHS shm HEAVY)
