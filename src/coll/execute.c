@@ -5,6 +5,7 @@
  * messages instead, which tell their receivers that the data is not to be trusted. */
 #include "endpoints/base/memory.h"
 #include "src/coll/algorithms.h"
+#include "src/coll/direct.h"
 #include "src/comm/comm.h"
 
 void schedule_start(Schedule *schedule)
@@ -119,7 +120,12 @@ static void run_step(Schedule *schedule, const Step *step)
     case STEP_FOLLOW_ROOT:
         bcast_follow_root(schedule);
         break;
-    default:
+    case STEP_NODE_REDUCE:
+        schedule->error = direct_reduce(schedule->board, &schedule->reduction, step->a, step->out,
+                                        step->count, step->rank, schedule->error);
+        break;
+    case STEP_NODE_BCAST:
+        schedule->error = direct_bcast(schedule->board, &step->buffer, step->rank, schedule->error);
         break;
     }
 }

@@ -1,4 +1,5 @@
-/* Runs a collective's schedule in the caller, or as a progress hook behind a request or a callback. */
+/* From an entry point to its form. Collectives that do not block run as progress hooks, behind a request or a
+ * callback. */
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
@@ -17,25 +18,6 @@ typedef struct {
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
 } Operation;
-
-int collective_run(const Collective *call, Comm *comm, const char *function)
-{
-    CollState *state;
-    int error = coll_state_enter(comm, function, &state);
-    if (error)
-        return error;
-    Schedule schedule;
-    coll_state_take_turn(state, comm, false, &schedule);
-    error = schedule_build(&schedule, call);
-    if (!error) {
-        schedule_start(&schedule);
-        schedule_advance(&schedule, true);
-        error = schedule.error;
-    }
-    schedule_clear(&schedule);
-    coll_state_leave(state);
-    return error;
-}
 
 static void operation_free(Operation *operation)
 {

@@ -2,6 +2,7 @@
 #include "src/coll/state.h"
 
 #include "endpoints/base/memory.h"
+#include "src/coll/board.h"
 #include "src/coll/coll.h"
 #include "src/runtime/runtime.h"
 
@@ -29,6 +30,7 @@ static bool mixes_jobs(const RankMap *map)
 
 static void state_free(CollState *state)
 {
+    board_close(state->board);
     placement_clear(&state->placement);
     free(state);
 }

@@ -4,11 +4,22 @@
 #include "src/coll/schedule.h"
 #include "src/comm/comm.h"
 
+/* The last predefined datatype and operation of a short MPI_Allreduce on a board. */
+typedef struct {
+    MPI_Datatype type;
+    MPI_Op op;
+    uint64_t count_bound; /* counts below it fit a cell; 0 before any such call */
+    size_t element;
+    OpKernel kernel;
+} Familiar;
+
 typedef struct CollState {
-    /* The function that a thread is inside, or NULL. That thread owns `direct`. */
-    const char *_Atomic occupant;
-    struct Direct *direct;
-    int64_t calls_before_direct; /* -1 once shared memory has been tried */
+    const char *_Atomic occupant; /* the function that a thread is inside, or NULL */
+
+    /* The occupant's. */
+    struct Board *board;
+    Familiar familiar;
+    int64_t calls; /* that could have used a board */
 
     _Atomic uint32_t turns, persistent_turns;
 

@@ -21,6 +21,30 @@ static int number_nodes(int size, int (*node_of)(const void *, int), const void 
     return nodes;
 }
 
+/* Divides evenly each node that has too many ranks. Returns the new number of nodes, or -1 without memory. */
+static int divide_nodes(int size, int nodes, int *numbers)
+{
+    struct {
+        int64_t ranks, parts, first_part, seen;
+    } *tally = memory_zeroed((size_t)nodes, sizeof *tally);
+    if (!tally)
+        return -1;
+    for (int rank = 0; rank < size; rank++)
+        tally[numbers[rank]].ranks++;
+    int64_t parts = 0;
+    for (int node = 0; node < nodes; node++) {
+        tally[node].first_part = parts;
+        parts += tally[node].parts = (tally[node].ranks - 1) / setting_coll_node_ranks + 1;
+    }
+    for (int rank = 0; rank < size; rank++) {
+        const int node = numbers[rank];
+        numbers[rank] =
+            (int)(tally[node].first_part + tally[node].seen++ * tally[node].parts / tally[node].ranks);
+    }
+    free(tally);
+    return (int)parts;
+}
+
 static bool sort_by_node(Placement *placement, const int *numbers)
 {
     const int size = placement->size;
@@ -59,11 +83,13 @@ bool placement_make(Placement *placement, int size, int rank, int (*node_of)(con
     int together = 1;
     while (together < size && node_of(context, together) == node_of(context, 0))
         together++;
-    if (together == size)
+    if (together == size && size <= setting_coll_node_ranks)
         return true;
 
     int *numbers = memory_alloc((size_t)size * sizeof *numbers);
     placement->nodes = numbers ? number_nodes(size, node_of, context, numbers) : -1;
+    if (placement->nodes > 0 && placement->nodes < size)
+        placement->nodes = divide_nodes(size, placement->nodes, numbers);
     const bool made = placement->nodes > 0 && (placement->nodes == size || sort_by_node(placement, numbers));
     free(numbers);
     if (!made)

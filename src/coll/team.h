@@ -11,7 +11,8 @@ typedef struct {
     int *order, *position; /* the rank at a position, and the reverse; NULL if they are the same */
 } Placement;
 
-/* Nodes are told apart by any numbers. Fails only without memory. */
+/* Nodes are told apart by any numbers, and one past STRAND_COLL_NODE_RANKS becomes several. Fails only
+ * without memory. */
 bool placement_make(Placement *placement, int size, int rank, int (*node_of)(const void *context, int rank),
                     const void *context);
 void placement_clear(Placement *placement);
