@@ -156,7 +156,7 @@ static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_hand
     if (!error)
         error = open_everywhere(file, permissions);
     if (!error)
-        error = shared_pointer_open(&file->shared, comm);
+        error = shared_pointer_open(&file->shared, file->comm);
     if (!error)
         error = file_set_shared_pointer(file, file->position, MPI_SUCCESS);
     if (error) {
