@@ -71,6 +71,7 @@ static void *sparse_table(size_t size)
     if (table == MAP_FAILED)
         return NULL;
     madvise(table, size, MADV_NOHUGEPAGE);
+    sanitizer_scan_for_pointers(table, size);
     return table;
 }
 

@@ -1,14 +1,22 @@
-/* Tells ThreadSanitizer of the ordering that Concurrency Kit's assembly gives, which it cannot see. */
+/* Tells the sanitizers what they cannot see, such as the ordering that Concurrency Kit's assembly gives. */
 #pragma once
 
 #include "locks/compiler.h"
 
 #if defined(__SANITIZE_THREAD__)
 #define STRAND_THREAD_SANITIZER 1
+#elif defined(__SANITIZE_ADDRESS__)
+#define STRAND_ADDRESS_SANITIZER 1
 #elif defined(__has_feature)
 #if __has_feature(thread_sanitizer)
 #define STRAND_THREAD_SANITIZER 1
+#elif __has_feature(address_sanitizer)
+#define STRAND_ADDRESS_SANITIZER 1
 #endif
+#endif
+
+#ifdef STRAND_ADDRESS_SANITIZER
+#include <sanitizer/lsan_interface.h>
 #endif
 
 #ifdef STRAND_THREAD_SANITIZER
@@ -43,5 +51,13 @@ static ALWAYS_INLINE void sanitizer_ignore_end(void)
 {
 #ifdef STRAND_THREAD_SANITIZER
     AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
+#endif
+}
+
+/* What a mapped region points to is not leaked. */
+static inline void sanitizer_scan_for_pointers(UNUSED const void *region, UNUSED size_t size)
+{
+#ifdef STRAND_ADDRESS_SANITIZER
+    __lsan_register_root_region(region, size);
 #endif
 }

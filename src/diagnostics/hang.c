@@ -8,6 +8,7 @@
 #include "src/diagnostics/diagnostics.h"
 #include "src/diagnostics/text.h"
 #include "src/errors/codes.h"
+#include "src/mpit/event.h"
 #include "src/runtime/runtime.h"
 #include "src/runtime/settings.h"
 
@@ -47,6 +48,12 @@ static uint64_t report_if_due(uint64_t waiting_since)
     return due > now ? due - now : PARK_FOREVER;
 }
 
+static uint64_t before_sleep(uint64_t waiting_since)
+{
+    event_raise(EVENT_SLEEP, (EventData){{(int64_t)(clock_nanoseconds() - waiting_since)}});
+    return report_if_due(waiting_since);
+}
+
 static void on_signal(UNUSED int number)
 {
     const int saved = errno;
@@ -57,7 +64,7 @@ static void on_signal(UNUSED int number)
 
 void diagnostics_start(void)
 {
-    progress_on_sleep = report_if_due;
+    progress_on_sleep = before_sleep;
     struct sigaction old;
     if (sigaction(SIGURG, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
         sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
