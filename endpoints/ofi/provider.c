@@ -13,7 +13,8 @@
 
 #define API_VERSION FI_VERSION(1, 17)
 
-static const uint64_t NEEDED_CAPS = FI_MSG | FI_TAGGED | FI_REMOTE_COMM;
+/* Asking for FI_REMOTE_COMM would hide the loopback interface. */
+static const uint64_t NEEDED_CAPS = FI_MSG | FI_TAGGED;
 
 /* Better ones first. */
 typedef enum { TIER_HARDWARE, TIER_TCP, TIER_LAYERED_TCP, TIER_SOCKETS, TIER_UDP, TIER_UNUSABLE } Tier;
@@ -33,21 +34,6 @@ static bool is_named(const struct fi_info *info, const char *name)
     return strcasecmp(info->fabric_attr->prov_name, name) == 0;
 }
 
-static Tier tier_of(const struct fi_info *info)
-{
-    const char *name = info->fabric_attr->prov_name;
-    if (info->ep_attr->max_msg_size < FRAME_MAX || strstr(name, "mrail") ||
-        info->ep_attr->mem_tag_format >> (TAG_BITS - 1) == 0)
-        return TIER_UNUSABLE;
-    if (is_named(info, "tcp") || is_named(info, "net"))
-        return TIER_TCP;
-    if (!strncmp(name, "tcp;", 4) || !strncmp(name, "net;", 4))
-        return TIER_LAYERED_TCP;
-    if (is_named(info, "sockets"))
-        return TIER_SOCKETS;
-    return strncmp(name, "udp", 3) ? TIER_HARDWARE : TIER_UDP;
-}
-
 static Reach reach_of(const struct fi_info *info)
 {
     const uint32_t format = info->addr_format;
@@ -60,6 +46,23 @@ static Reach reach_of(const struct fi_info *info)
     if (IN6_IS_ADDR_LOOPBACK(&six->sin6_addr))
         return REACH_LOOPBACK_IPV6;
     return IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr) ? REACH_LINK : REACH_IPV6;
+}
+
+static Tier tier_of(const struct fi_info *info)
+{
+    const char *name = info->fabric_attr->prov_name;
+    const bool shared_memory =
+        (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) == FI_LOCAL_COMM && reach_of(info) < REACH_LOOPBACK;
+    if (shared_memory || info->ep_attr->max_msg_size < FRAME_MAX || strstr(name, "mrail") ||
+        info->ep_attr->mem_tag_format >> (TAG_BITS - 1) == 0)
+        return TIER_UNUSABLE;
+    if (is_named(info, "tcp") || is_named(info, "net"))
+        return TIER_TCP;
+    if (!strncmp(name, "tcp;", 4) || !strncmp(name, "net;", 4))
+        return TIER_LAYERED_TCP;
+    if (is_named(info, "sockets"))
+        return TIER_SOCKETS;
+    return strncmp(name, "udp", 3) ? TIER_HARDWARE : TIER_UDP;
 }
 
 static unsigned rank_of(const struct fi_info *info, bool loopback_only)

@@ -3,6 +3,7 @@
 #include "endpoints/net/service.h"
 #include "tests/support/test.h"
 
+#include <netinet/in.h>
 #include <signal.h>
 
 enum { THREADS = 6, FLOOD = 1500, FLOOD_BYTES = 600, MIXED = 60, LARGEST = 300000 };
@@ -38,6 +39,23 @@ static void the_library_leaves_signals_and_environment_alone(void)
         CHECK(action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN);
     }
     CHECK(!getenv("IPATH_NO_BACKTRACE") && !getenv("UCX_ERROR_SIGNALS"));
+}
+
+static void a_job_on_one_host_stays_on_loopback(void)
+{
+    int found = 0;
+    for (int descriptor = 3; descriptor < 1024; descriptor++) {
+        struct sockaddr_in address = {0};
+        socklen_t size = sizeof address;
+        if (getsockname(descriptor, (struct sockaddr *)&address, &size) != 0 || !address.sin_port)
+            continue;
+        CHECK(address.sin_family != AF_INET6);
+        if (address.sin_family == AF_INET) {
+            CHECK_EQUAL(ntohl(address.sin_addr.s_addr), INADDR_LOOPBACK);
+            found++;
+        }
+    }
+    CHECK(found > 0);
 }
 
 static void only_port_zero_is_open_at_first(void)
@@ -161,6 +179,7 @@ int main(void)
     the_library_leaves_signals_and_environment_alone();
     only_port_zero_is_open_at_first();
     threads_get_ports_of_their_own_and_keep_order();
+    a_job_on_one_host_stays_on_loopback();
     ranks_that_only_send_do_not_block_each_other();
     a_batch_leaves_without_another_call();
     a_blocked_rank_sleeps();
