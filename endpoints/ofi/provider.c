@@ -48,12 +48,17 @@ static Reach reach_of(const struct fi_info *info)
     return IN6_IS_ADDR_LINKLOCAL(&six->sin6_addr) ? REACH_LINK : REACH_IPV6;
 }
 
+/* In 1.17 shm names neither capability, but its addresses are text. */
+static bool is_shared_memory(const struct fi_info *info)
+{
+    return !(info->caps & FI_REMOTE_COMM) && reach_of(info) < REACH_LOOPBACK &&
+           ((info->caps & FI_LOCAL_COMM) || info->addr_format == FI_ADDR_STR);
+}
+
 static Tier tier_of(const struct fi_info *info)
 {
     const char *name = info->fabric_attr->prov_name;
-    const bool shared_memory =
-        (info->caps & (FI_LOCAL_COMM | FI_REMOTE_COMM)) == FI_LOCAL_COMM && reach_of(info) < REACH_LOOPBACK;
-    if (shared_memory || info->ep_attr->max_msg_size < FRAME_MAX || strstr(name, "mrail") ||
+    if (is_shared_memory(info) || info->ep_attr->max_msg_size < FRAME_MAX || strstr(name, "mrail") ||
         info->ep_attr->mem_tag_format >> (TAG_BITS - 1) == 0)
         return TIER_UNUSABLE;
     if (is_named(info, "tcp") || is_named(info, "net"))
