@@ -17,7 +17,16 @@
 #include <unistd.h>
 
 /* In nanoseconds. A tick is an eighth of the time since there was last something to do, within these. */
-enum { TICK_LEAST = 100000, TICK_ATTENDED = 1000000, TICK_MOST = 4000000, TICK_SHARE = 8, TIMER_SLACK = 10000 };
+enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_MOST = 4000000, TICK_SHARE = 8, TIMER_SLACK = 10000 };
+
+/* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
+enum { SHORT_TICKS_NANOSECONDS = 100000000 };
+
+typedef enum {
+    SLEEP_SHORT, /* at most TICK_SHORT */
+    SLEEP_LONG,  /* at most TICK_MOST, because a port is attended */
+    SLEEP_DEEP
+} Sleep;
 
 enum { WATCH_KICK, WATCH_ALERT, WATCH_FIXED };
 
@@ -26,6 +35,8 @@ typedef struct {
     unsigned count;
     uint64_t tick;      /* the longest that this sleep may last, or UINT64_MAX */
     uint64_t worked_at; /* when there was last something to do */
+    uint64_t nudged_at;
+    Sleep announced;
     EndpointSet owed;   /* endpoints that may hold an urgent packet */
 } Plan;
 
@@ -36,8 +47,8 @@ static THREAD_LOCAL bool is_helper;
 
 static struct {
     OWN_LINE _Atomic bool running;
-    /* Set before the last look for work that precedes a long sleep. Whoever adds work later finds it set. */
-    _Atomic bool dozing;
+    /* Raised before the last look for work that precedes a sleep. Whoever adds work later finds it raised. */
+    _Atomic Sleep sleep;
 } state;
 
 void helper_kick(void)
@@ -47,10 +58,21 @@ void helper_kick(void)
         eventfd_write(descriptor, 1);
 }
 
+static void cut_short(Sleep least)
+{
+    if (UNLIKELY(atomic_load(&state.sleep) >= least) && !is_helper &&
+        atomic_exchange(&state.sleep, SLEEP_SHORT) != SLEEP_SHORT)
+        helper_kick();
+}
+
 void helper_nudge(void)
 {
-    if (UNLIKELY(atomic_load(&state.dozing)) && !is_helper && atomic_exchange(&state.dozing, false))
-        helper_kick();
+    cut_short(SLEEP_LONG);
+}
+
+void helper_remind(void)
+{
+    cut_short(SLEEP_DEEP);
 }
 
 static void tick_within(Plan *plan, uint64_t now, uint64_t most)
@@ -68,7 +90,7 @@ static void watch_ports(Plan *plan, EndpointSet ports, uint64_t now)
         else if (descriptor == WIRE_READY)
             plan->tick = 0;
         else
-            tick_within(plan, now, descriptor == WIRE_BUSY ? TICK_ATTENDED : TICK_MOST);
+            tick_within(plan, now, descriptor == WIRE_BUSY ? TICK_SHORT : TICK_MOST);
     }
 }
 
@@ -86,16 +108,18 @@ static bool serve(Plan *plan)
     plan->owed &= attended; /* its thread may have left just before the packet came */
     plan->count = WATCH_FIXED;
     plan->tick = UINT64_MAX;
+    const Sleep before = atomic_load(&state.sleep);
+    if (net_flush_batches(ports & attended) || before < plan->announced)
+        plan->nudged_at = now;
     if (attended)
-        tick_within(plan, now, TICK_ATTENDED);
+        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_MOST);
     watch_ports(plan, ports & ~attended, now);
 
-    const bool long_sleep = plan->tick > TICK_ATTENDED;
-    if (long_sleep != atomic_load(&state.dozing)) {
-        atomic_store(&state.dozing, long_sleep);
-        if (long_sleep)
-            return false;
-    }
+    plan->announced = plan->tick <= TICK_SHORT ? SLEEP_SHORT : attended ? SLEEP_LONG : SLEEP_DEEP;
+    if (plan->announced != before)
+        atomic_store(&state.sleep, plan->announced);
+    if (plan->announced > before)
+        return false;
     const uint64_t next_watch = net_watch(now);
     if (next_watch != UINT64_MAX)
         plan->tick = size_min(plan->tick, next_watch - now);
@@ -171,7 +195,7 @@ void helper_stop(void)
     if (atomic_exchange(&state.running, false)) {
         helper_kick();
         pthread_join(thread, NULL);
-        atomic_store(&state.dozing, false);
+        atomic_store(&state.sleep, SLEEP_SHORT);
     }
     pthread_mutex_unlock(&life_lock);
 }

@@ -261,7 +261,7 @@ static bool handle_locked(Port *port, Endpoint *endpoint, const CqEntry *entry)
 bool net_poll_locked(Endpoint *endpoint)
 {
     Port *port = &ports[endpoint_index(endpoint)];
-    bool happened = atomic_load_explicit(&port->batching, memory_order_relaxed) && batches_flush(port);
+    bool happened = batches_flush(port);
     if (!lock_try(&port->lock, LOCK_PORT))
         return true;
 
@@ -286,7 +286,7 @@ bool net_poll_locked(Endpoint *endpoint)
     if (delivered)
         progress_wake((EndpointSet)1 << port->index);
     if (happened || buffered)
-        helper_nudge(); /* this thread may leave with completions still in the queue */
+        helper_remind(); /* this thread may leave with completions still in the queue */
     return happened || buffered;
 }
 

@@ -151,6 +151,7 @@ void port_send_frame_locked(Port *port, Route *route, Frame *frame, FrameKind ki
 bool port_make_room_locked(Port *port);
 
 /* send.c */
+extern THREAD_LOCAL const Port *port_answering; /* what this thread sends there waits for its batches_flush */
 bool batches_flush(Port *port);
 void channels_free(void);
 

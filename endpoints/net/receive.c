@@ -41,18 +41,26 @@ static COLD bool reject_aloud(int peer, const char *what)
     return reject();
 }
 
-static bool deliver_packets_locked(Endpoint *endpoint, int from, const char *packets, size_t size)
+static void deliver_packets_locked(Endpoint *endpoint, int from, const char *packets, size_t size)
 {
+    Port *port = &ports[endpoint_index(endpoint)];
     while (size) {
         const PacketHeader header = *(const PacketHeader *)packets;
         const size_t room = sizeof header + size_round_up(header.size, FRAME_ALIGNMENT);
+        if (room < size)
+            port_answering = port;
         if (UNLIKELY(room > size || header.size > PACKET_MAX || header.type >= PACKET_TYPES ||
-                     !packet_deliver_locked(endpoint, from, header.type, packets + sizeof header, header.size)))
-            return reject_aloud(from, "a malformed packet");
+                     !packet_deliver_locked(endpoint, from, header.type, packets + sizeof header, header.size))) {
+            reject_aloud(from, "a malformed packet");
+            break;
+        }
         packets += room;
         size -= room;
     }
-    return true;
+    if (port_answering) {
+        port_answering = NULL;
+        batches_flush(port);
+    }
 }
 
 static Source *source_get_locked(Port *port, int peer, unsigned remote)

@@ -2,7 +2,7 @@
  *
  * The first nonblocking packet since the last poll leaves at once and puts its channel on the port's
  * `batching` stack. While the channel is there, further ones wait for company. Every poll, the helper
- * thread's included, empties the stack. */
+ * thread's included, empties the stack. Answers to the packets of one frame are gathered in the same way. */
 #include "endpoints/base/memory.h"
 #include "endpoints/channel.h"
 #include "endpoints/net/port.h"
@@ -23,8 +23,8 @@ typedef struct NetChannel {
     struct NetChannel *next_batching;
 } NetChannel;
 
-
 static NetChannel *_Atomic all_channels;
+THREAD_LOCAL const Port *port_answering;
 
 Result net_channel_open(Channel *channel)
 {
@@ -89,17 +89,20 @@ void net_commit_locked(Channel *channel, unsigned flags)
 {
     NetChannel *self = channel->net;
     const bool may_wait = flags & PACKET_BATCH;
-    const bool hold = (may_wait && self->batching) || self->stalled;
+    const bool answer = self->port == port_answering;
+    const bool hold = (may_wait && self->batching) || self->stalled || answer;
     if (!hold)
         send_frame_locked(self);
     if ((may_wait || hold) && !self->batching)
         start_batching_locked(self);
-    if (hold)
+    if (hold && !answer)
         helper_nudge();
 }
 
 bool batches_flush(Port *port)
 {
+    if (!atomic_load(&port->batching))
+        return false;
     bool sent = false;
     for (NetChannel *self = atomic_exchange(&port->batching, NULL), *next; self; self = next) {
         lock_acquire(&self->channel->lock, LOCK_CHANNEL);
@@ -112,6 +115,14 @@ bool batches_flush(Port *port)
         self->stalled = false; /* the next frame finds out anew */
         lock_release(&self->channel->lock);
     }
+    return sent;
+}
+
+bool net_flush_batches(EndpointSet set)
+{
+    bool sent = false;
+    for (; set; set &= set - 1)
+        sent |= batches_flush(&ports[__builtin_ctzll(set)]);
     return sent;
 }
 

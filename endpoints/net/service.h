@@ -7,11 +7,17 @@
  * Any thread may call it, with locks held. */
 void helper_nudge(void);
 
+/* The same for work that can wait a few milliseconds, since the calling thread will probably do it. */
+void helper_remind(void);
+
 /* Cuts any sleep short. */
 void helper_kick(void);
 
 /* The descriptor of an open port that has just been served, or a WireSleep. */
 int net_prepare_sleep(unsigned endpoint);
+
+/* Sends what these open ports hold back for company. Returns whether there was anything. */
+bool net_flush_batches(EndpointSet set);
 
 /* Asks silent peers for a sign of life, and ends the job over lost ones. Returns when to call it again, or
  * UINT64_MAX. Times are those of clock_nanoseconds. */

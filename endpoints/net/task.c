@@ -80,7 +80,7 @@ static void bulk_start(Port *port, Contact *contact, Operation whole, NetDone *d
     for (size_t i = 0, count = task->remaining; i < count; i++)
         port_submit_locked(port, &task->pieces[i]);
     lock_release(&port->lock);
-    helper_nudge();
+    helper_remind();
 }
 
 void net_bulk_receive_locked(Endpoint *endpoint, Peer *from, uint32_t tag, void *data, size_t size,
@@ -100,6 +100,7 @@ void net_bulk_send_locked(Endpoint *endpoint, Peer *to, unsigned remote_endpoint
 {
     Port *port = port_get(endpoint_index(endpoint));
     Contact *contact = contact_of_peer(to);
+    batches_flush(port); /* or they would queue behind the data */
     const Operation whole = {.kind = OPERATION_BULK_SEND,
                              .route = port_route(port, contact, remote_endpoint),
                              .data = (void *)data,
