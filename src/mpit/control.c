@@ -1,6 +1,5 @@
 /* Control variables: one for each setting. A handle is the address of the setting's row. Any thread may
  * enter. */
-#include "endpoints/endpoints.h"
 #include "src/mpit/mpit.h"
 #include "src/runtime/settings.h"
 
@@ -117,7 +116,7 @@ int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf)
     int error = check_handle(handle, buf);
     if (error)
         return error;
-    if (endpoint_count > 0) /* the library has started, and is sized by its settings for good */
+    if (settings_fixed())
         return MPI_T_ERR_CVAR_SET_NEVER;
     mpit_lock();
     error = write_locked((const Setting *)handle, buf);

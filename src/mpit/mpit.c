@@ -81,7 +81,7 @@ int PMPI_T_init_thread(int required, int *provided)
     if (!provided || (required != MPI_THREAD_SINGLE && required != MPI_THREAD_FUNNELED &&
                       required != MPI_THREAD_SERIALIZED && required != MPI_THREAD_MULTIPLE))
         return MPI_T_ERR_INVALID;
-    if (settings_read())
+    if (settings_preview())
         return MPI_T_ERR_CANNOT_INIT;
     users++;
     *provided = required;

@@ -6,6 +6,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/endpoints.h"
 #include "src/mpit/mpit.h"
+#include "src/runtime/settings.h"
 
 #include <string.h>
 
@@ -207,7 +208,7 @@ MPI_ALIAS(MPI_T_pvar_session_free);
 static int add_variable_locked(ToolSession *session, Counter counter, Variable **handle, int *count)
 {
     /* Before MPI starts, the number of endpoints is not known. */
-    const unsigned endpoints = endpoint_count ? endpoint_count : ENDPOINTS_MAX;
+    const unsigned endpoints = settings_fixed() ? endpoint_count : ENDPOINTS_MAX;
     Variable *variable = memory_zeroed(1, sizeof *variable + endpoints * sizeof *variable->values);
     if (!variable)
         return MPI_T_ERR_OUT_OF_HANDLES;

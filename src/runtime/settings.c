@@ -37,6 +37,7 @@ enum { SETTING_COUNT = sizeof settings / sizeof *settings, WORD_MAX = 64 };
 const int setting_count = SETTING_COUNT;
 
 static const char prefix[] = "STRAND_";
+static _Atomic bool fixed;
 
 /* Names that people may well put in the environment, though they are not read from there. */
 static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",   "STRAND_SANITIZE",
@@ -116,7 +117,7 @@ static int parse_choice(const Setting *setting, const char *word)
 /* The power of two that a suffix such as "k", "MB" or "GiB" stands for, or -1. */
 static int suffix_shift(const char *suffix)
 {
-    static const char units[] = "KMG";
+    static const char units[] = "KMGT";
     suffix += strspn(suffix, " \t");
     if (!*suffix)
         return 0;
@@ -133,7 +134,7 @@ static int parse_number(const Setting *setting, const char *word)
     int64_t number = strtoll(word, &end, 10);
     const int shift = suffix_shift(end);
     if (end == word || shift < 0)
-        return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not a whole number (K, M or G may follow one)",
+        return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not a whole number (K, M, G or T may follow one)",
                          setting->name, word);
     if (errno == ERANGE || __builtin_mul_overflow(number, (int64_t)1 << shift, &number) ||
         number < setting->least || number > setting->most)
@@ -225,7 +226,7 @@ static int read_entry(const char *entry)
                      nearest_name(name));
 }
 
-int settings_read(void)
+int settings_preview(void)
 {
     /* Not a Lock: this runs before the thread level is known. */
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -238,4 +239,16 @@ int settings_read(void)
     done = !error;
     pthread_mutex_unlock(&mutex);
     return error;
+}
+
+int settings_read(void)
+{
+    const int error = settings_preview();
+    fixed = !error;
+    return error;
+}
+
+bool settings_fixed(void)
+{
+    return fixed;
 }

@@ -36,7 +36,11 @@ extern const int setting_count;
 
 /* Sets the variables from the environment, and does nothing after one success. Returns MPI_SUCCESS, or a
  * described error for the first STRAND_ name or value that is wrong. Any thread may call it. */
+int settings_preview(void);
+
+/* The same, for start-up. Success fixes the settings, by which the library is then sized. */
 int settings_read(void);
+bool settings_fixed(void);
 
 /* Keeps a copy of a text setting's value. Fails if it does not fit SETTING_TEXT_MAX. */
 bool setting_store_text(const Setting *setting, const char *value);

@@ -22,7 +22,7 @@ static const char reference_opening[] =
     "find faults, and let tests force rare paths. `strand_info --settings` shows the values in force, and a\n"
     "tool may write them as [control variables](tools.md) before `MPI_Init`. Give every rank the same ones.\n\n"
     "- Letter case and spaces round a value do not matter, and an empty value means the default.\n"
-    "- A number may end in `K`, `M` or `G`, which are powers of 1024.\n"
+    "- A number may end in `K`, `M`, `G` or `T`, which are powers of 1024.\n"
     "- `1`, `yes` and `true` mean `on`; `0`, `no` and `false` mean `off`.\n"
     "- A wrong value, or a `STRAND_` name that is not listed here, stops `MPI_Init` with a message that\n"
     "  suggests the nearest spelling.\n\n"
@@ -34,7 +34,7 @@ static const char reference_opening[] =
 
 static void print_number(int64_t number)
 {
-    const char *unit = " KMG";
+    const char *unit = " KMGT";
     for (; unit[1] && number >= 1024 && number % 1024 == 0; unit++)
         number /= 1024;
     printf("%lld%.*s", (long long)number, *unit != ' ', unit);

@@ -107,7 +107,8 @@ static void sleeping_raises_an_event(void)
 {
     Record seen = {0};
     MPI_T_event_registration registration = listen("strand_thread_sleeping", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
-    for (int slept = false; !slept;) {
+    for (int slept = false, tries = 0; !slept; tries++) {
+        CHECK(tries < 500);
         if (world_rank == 1)
             usleep(20000);
         MPI_Barrier(MPI_COMM_WORLD);

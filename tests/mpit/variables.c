@@ -1,7 +1,7 @@
 /* Control and performance variables, their enumerations and their categories. */
 #include "tests/support/test.h"
 
-enum { ENDPOINTS = 5, MESSAGES = 10 };
+enum { ENDPOINTS = 5, ENDPOINTS_MOST = 64, MESSAGES = 10 };
 
 static MPI_T_cvar_handle control(const char *name)
 {
@@ -157,6 +157,27 @@ static void counters_follow_each_endpoint(void)
     CHECK_EQUAL(MPI_T_pvar_start(freed, messages), MPI_T_ERR_INVALID_SESSION);
 }
 
+/* The number of endpoints is not known yet, so the handle has room for the most. */
+static MPI_T_pvar_handle start_counting_before_init(MPI_T_pvar_session *session)
+{
+    MPI_T_pvar_handle handle;
+    int index, count;
+    MPI_T_pvar_session_create(session);
+    MPI_T_pvar_get_index("strand_messages_sent", MPI_T_PVAR_CLASS_COUNTER, &index);
+    CHECK_EQUAL(MPI_T_pvar_handle_alloc(*session, index, NULL, &handle, &count), MPI_SUCCESS);
+    CHECK_EQUAL(count, ENDPOINTS_MOST);
+    CHECK_EQUAL(MPI_T_pvar_start(*session, handle), MPI_SUCCESS);
+    return handle;
+}
+
+static void counts_outlast_finalize(MPI_T_pvar_session session, MPI_T_pvar_handle handle)
+{
+    unsigned long long values[ENDPOINTS_MOST];
+    CHECK_EQUAL(MPI_T_pvar_read(session, handle, values), MPI_SUCCESS);
+    for (int i = 0; i < ENDPOINTS_MOST; i++)
+        CHECK(i < ENDPOINTS ? values[i] >= 4 * MESSAGES : values[i] == 0);
+}
+
 static void threads_have_sessions(int thread)
 {
     for (int i = 0; i < 100 + thread; i++) {
@@ -176,10 +197,13 @@ int main(void)
     choices_are_enumerations();
     settings_are_written_before_init();
     categories_hold_everything();
+    MPI_T_pvar_session early;
+    MPI_T_pvar_handle sent = start_counting_before_init(&early);
     test_start(MPI_THREAD_MULTIPLE);
     CHECK_EQUAL(MPI_T_cvar_write(control("STRAND_ENDPOINTS"), &(int){2}), MPI_T_ERR_CVAR_SET_NEVER);
     counters_follow_each_endpoint();
     test_threads(4, threads_have_sessions);
     test_finish();
+    counts_outlast_finalize(early, sent);
     return MPI_T_finalize();
 }
