@@ -132,7 +132,7 @@ int group_call_leave(GroupCall *call, int error, const Comm *made, MPI_Comm *new
         *newcomm = comm_handle(made);
     if (!call->has_errhandler)
         return error_raise(error, function);
-    errhandler_slot_raise(&call->errhandler, MPI_COMM_NULL, error, function);
+    error = errhandler_slot_raise(&call->errhandler, MPI_COMM_NULL, error, function);
     errhandler_slot_clear(&call->errhandler);
     return error;
 }

@@ -166,7 +166,7 @@ static _Noreturn void end_job(int code, const char *function)
                   line);
 }
 
-static void call_user(const Errhandler *handler, void *handle, int code)
+static int call_user(const Errhandler *handler, void *handle, int code)
 {
     if (handler->serves == OBJECT_COMM)
         handler->function.comm(&(MPI_Comm){handle}, &code);
@@ -176,16 +176,24 @@ static void call_user(const Errhandler *handler, void *handle, int code)
         handler->function.file(&(MPI_File){handle}, &code);
     else
         handler->function.session(&(MPI_Session){handle}, &code);
+    return code;
+}
+
+/* Returns the code as the handler left it. */
+static int slot_invoke(const ErrhandlerSlot *slot, void *handle, int code, const char *function)
+{
+    Errhandler *handler = slot_read(slot);
+    if (handler->serves != OBJECT_NONE)
+        code = call_user(handler, handle, code);
+    else if (handler != &errhandler_return && code != MPI_SUCCESS)
+        end_job(code, function);
+    object_release(&handler->object);
+    return code;
 }
 
 int errhandler_slot_call(const ErrhandlerSlot *slot, void *handle, int code, const char *function)
 {
-    Errhandler *handler = slot_read(slot);
-    if (handler->serves != OBJECT_NONE)
-        call_user(handler, handle, code);
-    else if (handler != &errhandler_return && code != MPI_SUCCESS)
-        end_job(code, function);
-    object_release(&handler->object);
+    slot_invoke(slot, handle, code, function);
     return MPI_SUCCESS;
 }
 
@@ -195,8 +203,7 @@ int errhandler_slot_raise(const ErrhandlerSlot *slot, void *handle, int code, co
         return code;
     error_name_function(code, function);
     event_raise(EVENT_ERROR, (EventData){{error_class_of(code), code}});
-    errhandler_slot_call(slot, handle, code, function);
-    return code;
+    return slot_invoke(slot, handle, code, function);
 }
 
 static void errhandler_destroy(Object *object)

@@ -25,7 +25,8 @@ int errhandler_slot_get(const ErrhandlerSlot *slot, MPI_Errhandler *handler);
 void errhandler_slot_copy(ErrhandlerSlot *to, const ErrhandlerSlot *from);
 void errhandler_slot_clear(ErrhandlerSlot *slot);
 
-/* Calls the handler for the object `handle`, and returns what the entry point `function` should. */
+/* Calls the handler for the object `handle`, and returns what the entry point `function` should: the code,
+ * which a user's handler may have changed. */
 COLD int errhandler_slot_raise(const ErrhandlerSlot *slot, void *handle, int code, const char *function);
 
 /* For MPI_*_call_errhandler: hands the user's code over unchanged, and returns MPI_SUCCESS. */

@@ -79,7 +79,7 @@ int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *ses
     error = session ? check_thread_level(info) : error_null("session");
     if (!error)
         error = session_open(&slot, session);
-    errhandler_slot_raise(&slot, MPI_SESSION_NULL, error, __func__);
+    error = errhandler_slot_raise(&slot, MPI_SESSION_NULL, error, __func__);
     errhandler_slot_clear(&slot);
     return error;
 }
