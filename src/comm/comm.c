@@ -22,8 +22,21 @@ Comm comm_world, comm_self;
 void (*comm_on_free)(Comm *comm);
 _Atomic bool comm_self_handler_set;
 
-static void open_lanes(Comm *comm, uint64_t id, uint32_t base, ContextKind user_kind)
+/* Past the base of every communicator that this process has joined, whoever chose it, so that those made one
+ * after another land on different endpoints even under different leaders. */
+static _Atomic uint64_t next_base;
+
+static uint32_t base_adopt(uint64_t base)
 {
+    uint64_t next = next_base;
+    while (next <= base && !atomic_compare_exchange_weak(&next_base, &next, base + 1))
+        ;
+    return base & INT32_MAX; /* so that adding a tag cannot wrap */
+}
+
+static void open_lanes(Comm *comm, uint64_t id, uint64_t chosen_base, ContextKind user_kind)
+{
+    const uint32_t base = base_adopt(chosen_base);
     context_open(&comm->lanes[LANE_USER], id + LANE_USER, base, user_kind);
     context_open(&comm->lanes[LANE_COLLECTIVE], id + LANE_COLLECTIVE, base, CONTEXT_SINGLE);
     context_open(&comm->lanes[LANE_PARTITIONED], id + LANE_PARTITIONED, base, CONTEXT_UNORDERED);
@@ -117,7 +130,7 @@ Draft draft_new(Heritage heritage, const RankMap *local, const RankMap *remote)
 CommId comm_new_id(void)
 {
     const uint64_t context = context_new_id();
-    return (CommId){context, context_new_id(), context_new_base()};
+    return (CommId){context, context_new_id(), atomic_fetch_add(&next_base, 1)};
 }
 
 Vote draft_vote(const Draft *draft, bool leader)
@@ -148,10 +161,9 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
     if (!comm)
         return MPI_SUCCESS;
     const CommId id = outcome.id;
-    open_lanes(comm, id.context, (uint32_t)id.base,
-               outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
+    open_lanes(comm, id.context, id.base, outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
     if (comm->inter)
-        open_lanes(comm->local, id.local_context, (uint32_t)id.base, CONTEXT_SPREAD);
+        open_lanes(comm->local, id.local_context, id.base, CONTEXT_SPREAD);
     const int endpoint = __builtin_ctzll(context_endpoint(&comm->lanes[LANE_USER], 0));
     event_raise(EVENT_COMM_CREATED, (EventData){{(int64_t)id.context, comm->size, comm->rank, endpoint}});
     *result = comm;
