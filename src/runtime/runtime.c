@@ -203,6 +203,8 @@ int runtime_acquire(int thread_level)
         error = error_new(MPI_ERR_OTHER, "MPI cannot start: %s",
                           stage == STAGE_FAILED ? "an earlier attempt failed" : "the process is exiting");
     if (!error) {
+        if (fenced)
+            launcher_rest(false);
         holders++;
         fenced = false;
     }
@@ -229,6 +231,8 @@ int runtime_release(bool world)
     pthread_mutex_lock(&mutex);
     const bool last = --holders == 0, stopping = last && exiting;
     fenced = world && last;
+    if (fenced && !stopping)
+        launcher_rest(true); /* the program may leave by _exit or exec, which run no exit handler */
     pthread_mutex_unlock(&mutex);
     if (last)
         dynamic_stop();
