@@ -1,0 +1,8 @@
+strand_test(rank_maps INTERNAL)
+strand_test(groups RANKS 7 PATHS shm)
+strand_test(constructors RANKS 5 PATHS shm shm-tiny)
+strand_test(constructors RANKS 3 SUFFIX network PATHS tcp-tiny mixed ucx)
+strand_test(hardware RANKS 4 PATHS shm mixed)
+strand_test(threads RANKS 3 PATHS shm shm-tiny tcp)
+strand_test(many RANKS 2 PATHS shm HEAVY)
+strand_test(spread RANKS 3 PATHS shm INTERNAL ENV STRAND_ENDPOINTS=8)

@@ -1,0 +1,1 @@
+strand_test(fatal)

@@ -1,0 +1,1 @@
+strand_test(info ARGS first second)

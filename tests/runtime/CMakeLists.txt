@@ -1,0 +1,8 @@
+foreach(level single funneled serialized multiple)
+  strand_test(world RANKS 2 PATHS shm SUFFIX ${level} ARGS ${level})
+endforeach()
+strand_test(sessions RANKS 4 PATHS shm shm-tiny mixed)
+foreach(ending quick_exit exit_handler late_receiver kept_session later_session)
+  strand_test(endings RANKS 2 PATHS shm SUFFIX ${ending} ARGS ${ending})
+endforeach()
+strand_test(endings RANKS 2 PATHS tcp SUFFIX late_receiver ARGS late_receiver)
