@@ -126,6 +126,11 @@ void gather_build(Schedule *schedule, const Collective *call)
             gather_tree(schedule, gathering, all, own, call->root);
             return;
         }
+        if (choice_depends_on_size(schedule, CHOICE_GATHER, placement->size, bytes)) {
+            schedule_rehearse(schedule, block);
+            gather_tree(schedule, gathering, all, own, call->root);
+            schedule_end_rehearsal(schedule);
+        }
     }
     gather_linear(schedule, gathering, all, own, call->root);
 }

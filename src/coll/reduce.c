@@ -3,7 +3,7 @@
 #include "src/coll/choice.h"
 #include "src/runtime/settings.h"
 
-void group_reduce(Schedule *schedule, int root, const void *in, void *out, int64_t count)
+static void reduce_by_levels(Schedule *schedule, int root, const void *in, void *out, int64_t count)
 {
     const Levels levels = schedule_levels(schedule, root);
     if (levels.node.size > 1) {
@@ -14,6 +14,17 @@ void group_reduce(Schedule *schedule, int root, const void *in, void *out, int64
     }
     if (levels.leads)
         team_reduce(schedule, &levels.leaders, in, out, count);
+}
+
+void group_reduce(Schedule *schedule, int root, const void *in, void *out, int64_t count)
+{
+    const int64_t bytes = count * schedule->reduction.type->size;
+    if (bytes > setting_coll_short_bytes && schedule->placement->size > 2 && !schedule->remote_size) {
+        schedule_rehearse(schedule, (size_t)bytes);
+        reduce_by_levels(schedule, root, NULL, NULL, 0);
+        schedule_end_rehearsal(schedule);
+    }
+    reduce_by_levels(schedule, root, in, out, count);
 }
 
 void reduce_build(Schedule *schedule, const Collective *call)

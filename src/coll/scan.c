@@ -101,16 +101,27 @@ static void scan_by_levels(const Scan *scan, const Levels *levels)
         schedule_combine(schedule, before, scan->out, scan->out, scan->count);
 }
 
+static void group_scan(const Scan *scan)
+{
+    Schedule *schedule = scan->schedule;
+    const Levels levels = levels_make(schedule->placement, 0, true);
+    const Team all = team_of_all(schedule->placement, 0);
+    /* A chain crosses between two nodes only once anyway. */
+    if (levels.leaders.runs && choice_make(schedule, CHOICE_SCAN, all.size, vector(scan, NULL).size) != SCAN_CHAIN)
+        scan_by_levels(scan, &levels);
+    else
+        team_scan(scan, &all);
+}
+
 void scan_build(Schedule *schedule, const Collective *call)
 {
     const Scan scan = {schedule, collective_input(call), call->receive.base, call->send.count,
                        call->kind == COLL_EXSCAN};
-    const Levels levels = levels_make(schedule->placement, 0, true);
-    const Team all = team_of_all(schedule->placement, 0);
-    /* A chain crosses between two nodes only once anyway. */
-    if (levels.leaders.runs &&
-        choice_make(schedule, CHOICE_SCAN, all.size, vector(&scan, NULL).size) != SCAN_CHAIN)
-        scan_by_levels(&scan, &levels);
-    else
-        team_scan(&scan, &all);
+    const size_t bytes = vector(&scan, NULL).size;
+    if (choice_depends_on_size(schedule, CHOICE_SCAN, schedule->placement->size, bytes)) {
+        schedule_rehearse(schedule, bytes);
+        group_scan(&scan);
+        schedule_end_rehearsal(schedule);
+    }
+    group_scan(&scan);
 }

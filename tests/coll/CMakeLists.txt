@@ -1,0 +1,10 @@
+strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300)
+strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300 SUFFIX nodes
+            ENV STRAND_SIMULATED_NODES=4 FI_PROVIDER=tcp)
+strand_test(forms RANKS 3)
+strand_test(forms RANKS 2 PATHS shm SUFFIX pair)
+strand_test(forms RANKS 3 PATHS shm SUFFIX limit ENV STRAND_COLL_DIRECT_LIMIT=0)
+strand_test(threads RANKS 2 PATHS shm shm-tiny tcp)
+strand_test(errors RANKS 5 PATHS shm ENV STRAND_COLL_DIRECT_AFTER=0)
+strand_test(errors RANKS 5 PATHS shm SUFFIX messages ENV STRAND_COLL_DIRECT=off)
+strand_test(errors RANKS 5 PATHS shm SUFFIX nodes ENV STRAND_COLL_DIRECT_AFTER=0 STRAND_COLL_NODE_RANKS=2)
