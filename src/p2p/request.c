@@ -179,7 +179,8 @@ int PMPI_Request_free(MPI_Request *request)
         return MPI_SUCCESS;
     if (!found->active || request_done(found))
         return error_raise(release(found), __func__);
-    /* The kind stays for MPI_Grequest_complete, which may come later with a copy of the handle. */
+    if (found->type->abandon)
+        return error_raise(found->type->abandon(found), __func__);
     if (add_orphan(found, false))
         requests_reap();
     return MPI_SUCCESS;

@@ -21,6 +21,8 @@ typedef struct {
     int (*cancel)(Request *request);
     /* Frees `state`. A request that the user frees while it is pending is released once it completes. */
     int (*release)(Request *request);
+    /* Takes over a request that the user frees while it is pending, and ends it with request_discard. */
+    int (*abandon)(Request *request);
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
     bool must_complete; /* cancelling or freeing it while it is active is an error */
