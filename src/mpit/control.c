@@ -18,6 +18,14 @@ static const char *name_of(int index)
     return settings[index].name;
 }
 
+/* A tool that first asks after MPI has started can never write. The standard wants one answer for good. */
+static int common_scope(void)
+{
+    static atomic_int scope;
+    atomic_compare_exchange_strong(&scope, &(int){0}, settings_fixed() ? MPI_T_SCOPE_READONLY : MPI_T_SCOPE_ALL_EQ);
+    return scope;
+}
+
 static int check_handle(MPI_T_cvar_handle handle, const void *buffer)
 {
     const uintptr_t offset = (uintptr_t)handle - (uintptr_t)settings;
@@ -52,7 +60,7 @@ int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosi
     mpit_return_text(setting->help, desc, desc_len);
     mpit_answer(verbosity, is_choice ? MPI_T_VERBOSITY_USER_BASIC : MPI_T_VERBOSITY_TUNER_BASIC);
     mpit_answer(bind, MPI_T_BIND_NO_OBJECT);
-    mpit_answer(scope, MPI_T_SCOPE_ALL_EQ);
+    mpit_answer(scope, common_scope());
     if (datatype)
         *datatype = datatype_of(setting);
     if (enumtype)

@@ -4,6 +4,7 @@ usage: commands.py BUILD
 """
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -51,7 +52,7 @@ def tearDownModule() -> None:
     TEMPORARY.cleanup()
 
 
-class GeneratedFiles(unittest.TestCase):
+class Documents(unittest.TestCase):
     ADVICE = "is out of date: run `cmake --build BUILD --target refresh`"
 
     def test_header_is_current(self) -> None:
@@ -61,6 +62,12 @@ class GeneratedFiles(unittest.TestCase):
     def test_settings_page_is_current(self) -> None:
         fresh = run(INFO, "--markdown")
         self.assertTrue(fresh == (SOURCE / "docs/settings.md").read_text(), f"docs/settings.md {self.ADVICE}")
+
+    def test_manual_pages_have_every_option(self) -> None:
+        for command in ("mpiexec", "strand_info", "strand_sweep"):
+            page = (PREFIX / f"share/man/man1/{command}.1").read_text().replace("\\-", "-")
+            for option in re.findall(r"(?m)(?:^  |\[)(--?[a-z][a-z-]+|-[nx])\b", run(PREFIX / "bin" / command, "--help")):
+                self.assertIn(f" {option}", page, f"docs/man/{command}.1 lacks {option}")
 
 
 class Building(unittest.TestCase):
@@ -94,6 +101,12 @@ class Building(unittest.TestCase):
         self.assertIn(f"MPIEXEC_EXECUTABLE:FILEPATH={MPIEXEC}", (WORK / "project/CMakeCache.txt").read_text())
         self.check_runs("project/by_package")
         self.check_runs("project/by_module")
+
+    def test_program_from_another_library_of_the_abi(self) -> None:
+        """It has no run path to Strand."""
+        flags = [flag for flag in shlex.split(run(MPICC, "-show", HELLO, "-o", "foreign")) if "-rpath" not in flag]
+        run(*flags)
+        self.assertEqual(run(MPIEXEC, "--abi", "standard", "-n", "2", "./foreign"), "sum 3\n")
 
     def test_mpich_abi_is_installed(self) -> None:
         for name in ("libmpi.so.12", "libmpich.so.12"):

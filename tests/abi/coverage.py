@@ -25,12 +25,16 @@ def declared() -> dict[str, list[str]]:
 
 
 def main(build: Path) -> int:
-    exported = symbols(["--dynamic", "--defined-only"], [build / "lib/libmpi_abi.so.1"])
+    library = build / "lib/libmpi_abi.so.1"
+    exported = symbols(["--dynamic", "--defined-only"], [library])
     # The program of MPICH's ABI calls the same names in another library.
     called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if path.name != "mpich.c.o"])
     chapters = declared()
     everything = {name for names in chapters.values() for name in names}
     faults = {"exported but not declared": sorted(exported - everything - {f"P{name}" for name in everything})}
+    # A profiler would see such calls, and libmpi.so.12 would take them for calls in MPICH's ABI.
+    relocations = subprocess.run(["readelf", "-rW", library], check=True, capture_output=True, text=True).stdout
+    faults["called by the library through the dynamic linker"] = re.findall(r"\bP?MPI_\w+", relocations)
     for title, names in chapters.items():
         faults[f"{title}: not in the library"] = [name for name in names if not {name, f"P{name}"} <= exported]
         faults[f"{title}: called by no test"] = [name for name in names if name not in called]

@@ -165,6 +165,13 @@ static void registrations_race_with_events(int thread)
     }
 }
 
+static void a_late_tool_finds_settings_read_only(void)
+{
+    int scope;
+    CHECK_EQUAL(MPI_T_cvar_get_info(0, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, &scope), MPI_SUCCESS);
+    CHECK_EQUAL(scope, MPI_T_SCOPE_READONLY);
+}
+
 int main(void)
 {
     int provided;
@@ -172,6 +179,7 @@ int main(void)
     events_and_sources_are_described();
     test_start(MPI_THREAD_MULTIPLE);
     test_return_errors();
+    a_late_tool_finds_settings_read_only();
     communicators_raise_events();
     sleeping_raises_an_event();
     unsafe_callbacks_lose_events();

@@ -6,4 +6,5 @@ set_tests_properties(sweep.command.shm PROPERTIES TIMEOUT 240 LABELS "sweep;shm"
 
 add_library(test_sweep_corrupt MODULE corrupt.c)
 target_link_libraries(test_sweep_corrupt PRIVATE mpi_abi)
-set_target_properties(test_sweep_corrupt PROPERTIES OUTPUT_NAME corrupt LINK_DEPENDS_NO_SHARED ON)
+set_target_properties(test_sweep_corrupt PROPERTIES OUTPUT_NAME corrupt LINK_DEPENDS_NO_SHARED ON
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
