@@ -1,6 +1,8 @@
 # strand_sweep builds its worker when it runs, with the mpicc of each MPI that it measures.
 configure_file(strand_sweep.py ${STRAND_BIN}/strand_sweep COPYONLY)
 configure_file(worker.c ${PROJECT_BINARY_DIR}/share/strand/sweep/worker.c COPYONLY)
+add_custom_target(strand_sweep)
+add_dependencies(strand_sweep mpi_abi mpicc mpiexec)
 install(PROGRAMS ${STRAND_BIN}/strand_sweep DESTINATION bin)
 install(FILES worker.c DESTINATION share/strand/sweep)
 
@@ -14,6 +16,6 @@ add_custom_target(compare USES_TERMINAL VERBATIM WORKING_DIRECTORY ${PROJECT_BIN
   COMMAND ${CMAKE_COMMAND} -S ${PROJECT_SOURCE_DIR} -B ${global} -G ${CMAKE_GENERATOR} -DSTRAND_GRANULARITY=global
           -DSTRAND_LOCK=${STRAND_LOCK} -DSTRAND_TESTS=OFF -DCMAKE_BUILD_TYPE=${CMAKE_BUILD_TYPE}
           -DCMAKE_C_COMPILER=${CMAKE_C_COMPILER}
-  COMMAND ${CMAKE_COMMAND} --build ${global} --target mpi_abi mpicc mpiexec
+  COMMAND ${CMAKE_COMMAND} --build ${global} --target strand_sweep
   COMMAND ${STRAND_BIN}/strand_sweep --quick --repeats 3 --beside global=${global})
-add_dependencies(compare mpi_abi mpicc mpiexec)
+add_dependencies(compare strand_sweep)

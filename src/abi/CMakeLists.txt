@@ -18,6 +18,9 @@ target_link_options(mpich_abi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/names.ld
 set_target_properties(mpich_abi PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LINK_DEPENDS_NO_SHARED ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../..)
+# An array of no elements is passed on unwritten.
+set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/functions.c PROPERTIES
+                            COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 # Thousands of one-line functions, none on a fast path.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/callbacks.c PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
 
