@@ -143,6 +143,8 @@ Span datatype_scratch_span(const Datatype *type, int64_t count)
 int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype handle, Datatype **type,
                                Buffer *buffer)
 {
+    if (count == 0 && handle == MPI_DATATYPE_NULL) /* programs written for MPICH send nothing this way */
+        handle = MPI_BYTE;
     int error = datatype_check_committed(handle, "datatype", type);
     if (!error)
         error = datatype_check_count(*type, count);
@@ -158,6 +160,19 @@ int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype h
         return error_new(MPI_ERR_BUFFER, "the buffer is NULL, but count is %lld", (long long)count);
     *buffer = datatype_buffer(base, count, *type);
     return MPI_SUCCESS;
+}
+
+int datatype_check_received(const Buffer *buffer, size_t size)
+{
+    if (!buffer->layout || buffer->layout->pack != layout_pack || size == buffer->size)
+        return MPI_SUCCESS;
+    const Datatype *type = CONTAINER_OF(buffer->layout, Datatype, layout);
+    if (datatype_bytes_of(type, datatype_elements_in(type, (int64_t)size)) == (int64_t)size)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_TYPE,
+                     "the message has %zu bytes, which end inside a basic element of the receive's "
+                     "datatype, so it was sent with other types",
+                     size);
 }
 
 void datatype_copy_part(const Buffer *to, size_t to_offset, const Buffer *from, size_t from_offset,

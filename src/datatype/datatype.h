@@ -106,6 +106,9 @@ static ALWAYS_INLINE Buffer datatype_buffer(const void *base, int64_t count, con
     return (Buffer){(void *)base, size, &type->layout};
 }
 
+/* MPI_ERR_TYPE if the buffer is noncontiguous, and a message of that size ends inside a basic element. */
+int datatype_check_received(const Buffer *buffer, size_t size);
+
 /* Copies the first `size` packed bytes of `from` into `to`. Both have that many, and they do not overlap. */
 void datatype_copy(const Buffer *to, const Buffer *from, size_t size);
 

@@ -43,6 +43,15 @@ static void receive_sample(Model *model, const Sample *sample, Pairing pairing, 
     check_memory(sample, wanted);
 }
 
+/* The bytes of some whole basic elements. */
+static int64_t pick_prefix(const Model *model, int64_t count)
+{
+    int64_t size = pick(0, count - 1) * model->size;
+    for (int64_t i = pick(0, model->count); i > 0; i--)
+        size += model->entries[i - 1].size;
+    return size;
+}
+
 /* Both ranks draw the same types and data. A packed message may be shorter than its receive. */
 static void random_message(void)
 {
@@ -50,7 +59,7 @@ static void random_message(void)
     MPI_Type_commit(&model.type);
     Sample sample = sample_new(&model, pick(1, copies_allowed(&model)) * (one_in(8) ? 8 : 1));
     const Pairing pairing = sample.overlaps ? TYPED_TO_PACKED : (Pairing)pick(0, 2);
-    const int64_t size = pairing == PACKED_TO_TYPED ? pick(0, sample.size) : sample.size;
+    const int64_t size = pairing == PACKED_TO_TYPED ? pick_prefix(&model, sample.count) : sample.size;
     const uint64_t seed = model_seed;
     unsigned char *packed = test_alloc((size_t)size);
     for (int64_t i = 0; i < size; i++)
@@ -139,6 +148,9 @@ int main(void)
     transpose(1 - world_rank);
     transpose(world_rank);
     from_bottom();
+    CHECK_EQUAL(MPI_Sendrecv(NULL, 0, MPI_DATATYPE_NULL, 1 - world_rank, 0, NULL, 0, MPI_DATATYPE_NULL,
+                             1 - world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                MPI_SUCCESS);
     test_return_errors();
     truncated(5);
     truncated(50000);
