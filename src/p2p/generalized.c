@@ -8,6 +8,7 @@ typedef struct {
     MPI_Grequest_free_function *free;
     MPI_Grequest_cancel_function *cancel;
     void *extra_state;
+    _Atomic bool half_ended; /* by the first of MPI_Grequest_complete and MPI_Request_free */
 } Callbacks;
 
 static int generalized_query(Request *request, MPI_Status *status)
@@ -31,15 +32,38 @@ static int generalized_cancel(Request *request)
 
 static int generalized_release(Request *request)
 {
-    const Callbacks callbacks = *(Callbacks *)request->state;
-    free(request->state);
-    return callbacks.free ? callbacks.free(callbacks.extra_state) : MPI_SUCCESS;
+    Callbacks *callbacks = request->state;
+    const int error = callbacks->free ? callbacks->free(callbacks->extra_state) : MPI_SUCCESS;
+    free(callbacks);
+    return error;
+}
+
+static bool other_half_ended(const Request *request)
+{
+    Callbacks *callbacks = request->state;
+    return atomic_exchange(&callbacks->half_ended, true);
+}
+
+static int generalized_end(Request *request)
+{
+    const int error = generalized_release(request);
+    request_discard(request);
+    return error;
+}
+
+static int generalized_abandon(Request *request)
+{
+    if (!other_half_ended(request))
+        return MPI_SUCCESS;
+    completion_wait(&request->transfer.completion); /* another thread is about to signal it */
+    return generalized_end(request);
 }
 
 static const RequestType generalized_type = {.name = "a generalized request",
                                              .query = generalized_query,
                                              .cancel = generalized_cancel,
-                                             .release = generalized_release};
+                                             .release = generalized_release,
+                                             .abandon = generalized_abandon};
 
 static int generalized_start(Callbacks callbacks, MPI_Request *handle)
 {
@@ -62,8 +86,8 @@ static int generalized_start(Callbacks callbacks, MPI_Request *handle)
 int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free_function *free_fn,
                         MPI_Grequest_cancel_function *cancel_fn, void *extra_state, MPI_Request *request)
 {
-    return error_raise(generalized_start((Callbacks){query_fn, free_fn, cancel_fn, extra_state}, request),
-                       __func__);
+    return error_raise(
+        generalized_start((Callbacks){query_fn, free_fn, cancel_fn, extra_state, false}, request), __func__);
 }
 MPI_ALIAS(MPI_Grequest_start);
 
@@ -77,8 +101,9 @@ int PMPI_Grequest_complete(MPI_Request request)
         error = error_new(MPI_ERR_REQUEST, "request has already been completed");
     if (error)
         return error_raise(error, __func__);
+    if (other_half_ended(found))
+        return error_raise(generalized_end(found), __func__);
     completion_signal(&found->transfer.completion, RESULT_OK);
-    requests_reap(); /* the free callback of one that the user has freed runs here */
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Grequest_complete);
