@@ -179,8 +179,6 @@ int comm_free(Comm *comm)
 {
     if (comm == &comm_world || comm == &comm_self)
         return error_new(MPI_ERR_COMM, "comm is %s, which cannot be freed", comm_initial_name(comm));
-    if (comm->freed)
-        return error_new(MPI_ERR_COMM, "comm has been freed already");
     const int error = attributes_delete_all(&comm->attributes, comm_handle(comm));
     if (error)
         return error;
@@ -222,7 +220,8 @@ int comm_describe_bad(MPI_Comm handle)
         return error_new(MPI_ERR_COMM, "comm is %s, which a session does not make valid: the call is %s",
                          comm_initial_name(handle == MPI_COMM_WORLD ? &comm_world : &comm_self),
                          runtime_world_absence());
-    return error_new(MPI_ERR_COMM, "comm is %p, which is not a communicator", (void *)handle);
+    return error_new(MPI_ERR_COMM, "comm is %p, which is not a communicator or has been freed",
+                     (void *)handle);
 }
 
 int comm_check_intra(MPI_Comm handle, Comm **comm)

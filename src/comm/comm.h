@@ -19,6 +19,7 @@ typedef enum {
 
 typedef struct Comm {
     Object object;
+    _Atomic bool freed; /* by the user; requests may keep it alive, but the handle is dead */
 
     /* Fixed. */
     int rank, size;  /* in the local group */
@@ -42,7 +43,6 @@ typedef struct Comm {
     _Atomic unsigned hints;     /* a bit for each mpi_assert_* key that is true */
     _Atomic unsigned creations; /* collective constructors called on it so far */
     bool opened, unordered;     /* its lanes have ids; LANE_USER is CONTEXT_UNORDERED */
-    _Atomic bool freed;         /* by the user; requests may keep it alive, but the handle is dead */
 } Comm;
 
 /* They exist from start-up on, also where only sessions are used and their handles are not valid. */
@@ -55,7 +55,10 @@ COLD int comm_describe_bad(MPI_Comm handle);
 static ALWAYS_INLINE int comm_check(MPI_Comm handle, Comm **comm)
 {
     *comm = object_from(handle, OBJECT_COMM);
-    return LIKELY(*comm) ? MPI_SUCCESS : error_nonzero(comm_describe_bad(handle));
+    if (LIKELY(*comm && !atomic_load_explicit(&(*comm)->freed, memory_order_relaxed)))
+        return MPI_SUCCESS;
+    *comm = NULL;
+    return error_nonzero(comm_describe_bad(handle));
 }
 
 /* Calls the communicator's error handler, or does as error_raise if `comm` is NULL. */

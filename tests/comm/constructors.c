@@ -269,9 +269,25 @@ static void test_pending_operations_outlive_free(void)
     CHECK_EQUAL(received, left);
 }
 
+/* The receive keeps the memory, so that looking at the handle is safe. */
+static void test_freed_handle(void)
+{
+    MPI_Comm comm;
+    MPI_Request request;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Irecv(NULL, 0, MPI_INT, 0, 0, comm, &request);
+    MPI_Comm stale = comm;
+    MPI_Comm_free(&comm);
+    CHECK_ERROR(MPI_Barrier(stale), MPI_ERR_COMM, "has been freed");
+    CHECK_ERROR(MPI_Comm_free(&stale), MPI_ERR_COMM, "has been freed");
+    MPI_Cancel(&request);
+    CHECK_EQUAL(MPI_Wait(&request, MPI_STATUS_IGNORE), MPI_SUCCESS);
+}
+
 static void test_bad_arguments(void)
 {
     test_return_errors();
+    test_freed_handle();
     MPI_Comm inter = even_against_odd(), made, world = MPI_COMM_WORLD;
     MPI_Group all = members_group(&everyone), other = members_group(other_side);
     int number;
