@@ -16,8 +16,6 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-static _Atomic int published_level = -1;
-
 /* glibc gives the program's arguments to the constructors of its libraries too. */
 static int program_argc;
 static char **program_argv;
@@ -62,6 +60,7 @@ static void put_command(Info *info, int argc, char *const *argv)
         info_put(info, "argv", joined);
 }
 
+/* Only what is known before start-up, so that the answer does not depend on when it is asked for. */
 static void describe_process(Info *info, int argc, char *const *argv)
 {
     put_command(info, argc, argv);
@@ -74,16 +73,16 @@ static void describe_process(Info *info, int argc, char *const *argv)
         info_put(info, "wdir", directory);
     info_put(info, "mpi_initial_errhandler", errhandler_initial_name());
     environment_put_memory_kinds(info);
-    if (published_level >= 0) {
-        info_put_number(info, "maxprocs", runtime_size());
-        info_put(info, "thread_level", thread_level_name(published_level));
-    }
+    const char *launched = getenv("PMI_SIZE");
+    if (launched)
+        info_put(info, "maxprocs", launched);
 }
 
 void environment_publish(int thread_level)
 {
-    published_level = thread_level;
     describe_process(&info_env, program_argc, program_argv);
+    info_put_number(&info_env, "maxprocs", runtime_size());
+    info_put(&info_env, "thread_level", thread_level_name(thread_level));
 }
 
 int PMPI_Info_create_env(int argc, char *argv[], MPI_Info *info)

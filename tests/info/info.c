@@ -110,7 +110,7 @@ static void test_environment(const char *command)
     CHECK(holds(MPI_INFO_ENV, "mpi_initial_errhandler", "mpi_errors_are_fatal"));
     MPI_Info info;
     MPI_Info_create_env(0, NULL, &info);
-    CHECK(holds(info, "command", command) && holds(info, "maxprocs", "1"));
+    CHECK(holds(info, "command", command) && holds(info, "thread_level", NULL));
     MPI_Info_free(&info);
 }
 
