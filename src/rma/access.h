@@ -1,0 +1,67 @@
+/* One put, get or accumulate, from its arguments to the way that carries it out. */
+#pragma once
+
+#include "src/rma/target.h"
+#include "src/rma/wire.h"
+
+typedef struct {
+    const void *base;
+    MPI_Count count;
+    MPI_Datatype type;
+} LocalArguments;
+
+typedef struct {
+    int rank;
+    MPI_Aint disp;
+    MPI_Count count;
+    MPI_Datatype type;
+} TargetArguments;
+
+/* The arguments of any of the calls, unchecked. A get has only a result. */
+typedef struct {
+    StepKind kind; /* up to STEP_SWAP */
+    LocalArguments origin, result;
+    TargetArguments target;
+    MPI_Op op;
+    const void *compare;
+    bool single;      /* MPI_Fetch_and_op or MPI_Compare_and_swap */
+    bool has_request; /* which may then be NULL by mistake */
+    MPI_Request *request;
+} Arguments;
+
+/* Checks, starts, and raises. */
+int access_call(const Arguments *arguments, MPI_Win handle, const char *function);
+
+/* The same, checked. It is inside the window, unless only the target can tell. */
+typedef struct {
+    StepKind kind;
+    OpKernel kernel;
+    Target *target;
+    int64_t offset, count;
+    Datatype *type;
+    size_t size; /* the packed bytes to move, never 0 */
+    Buffer origin, result;
+    Datatype *result_type;
+    const void *compare;
+    MPI_Request *request; /* NULL, or preset to a complete one, which a way that ends later replaces */
+} Access;
+
+static inline bool access_fetches(const Access *access)
+{
+    return access->kind != STEP_PUT && access->kind != STEP_ACCUMULATE;
+}
+
+static inline bool access_has_operand(const Access *access)
+{
+    return access->kind == STEP_PUT ||
+           (access->kind != STEP_GET && op_kernel_code(access->kernel) != OP_NO_OP);
+}
+
+/* A pending request for the access, which pins its result's type. NULL without memory. */
+struct Request *access_request_new(const Access *access, EndpointSet endpoint);
+
+/* direct.c: for a ready target that is mapped or reached by cross-memory copies. It is over on return. */
+int access_directly(const Access *access);
+
+/* packets.c: for a target that is ready, or awaits a lock that travels on the same stream. */
+int access_by_packets(const Access *access);

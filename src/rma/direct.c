@@ -1,0 +1,198 @@
+/* Accesses that the origin carries out alone: on mapped memory, or by cross-memory copies. Any thread may
+ * enter. */
+#include "src/rma/access.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/shm/segment.h"
+#include "src/rma/range.h"
+#include "src/rma/update.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+enum { SMALL_PIECE = 1024, LARGE_PIECE = 64 * 1024, VECTORS = 256 };
+
+/* Room for a piece of the operand, of the old values and of the new ones. */
+typedef struct {
+    char *operand, *old, *updated;
+} Scratch;
+
+static Buffer place_of(const Access *access)
+{
+    return range_buffer(access->target->base, access->offset, access->count, access->type);
+}
+
+static int copy_vectors(const Target *target, const struct iovec *remote, size_t count, struct iovec local,
+                        bool writing)
+{
+    const ssize_t moved =
+        (writing ? process_vm_writev : process_vm_readv)(peer_pid(target->peer), &local, 1, remote, count, 0);
+    if (moved == (ssize_t)local.iov_len)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_OTHER, "cannot copy %zu bytes %s rank %d: %s", local.iov_len,
+                     writing ? "to" : "from", target->rank, strerror(moved < 0 ? errno : EFAULT));
+}
+
+/* Moves packed bytes [offset, offset + size) of a target that is not mapped. */
+static int copy_across(const Access *access, size_t offset, size_t size, void *packed, bool writing)
+{
+    const Target *target = access->target;
+    const Buffer place = place_of(access);
+    if (!place.layout) {
+        const uint64_t there = (uintptr_t)place.base + offset;
+        return error_from(writing ? peer_write(target->peer, there, packed, size)
+                                  : peer_read(target->peer, packed, there, size));
+    }
+    struct iovec remote[VECTORS], local = {packed, 0};
+    size_t count = 0;
+    RunCursor cursor;
+    datatype_runs_start(&cursor, access->type, (int64_t)offset, (int64_t)size);
+    for (Run run; datatype_runs_next(&cursor, &run);) {
+        remote[count++] =
+            (struct iovec){(void *)((uintptr_t)place.base + (uintptr_t)run.displacement), (size_t)run.size};
+        local.iov_len += (size_t)run.size;
+        if (count < VECTORS && local.iov_len < size)
+            continue;
+        const int error = copy_vectors(target, remote, count, local, writing);
+        if (error)
+            return error;
+        size -= local.iov_len;
+        local = (struct iovec){(char *)local.iov_base + local.iov_len, 0};
+        count = 0;
+    }
+    return MPI_SUCCESS;
+}
+
+static int update_across(const Access *access, Update update, size_t offset, size_t size,
+                         const Scratch *scratch)
+{
+    const OpCode code = op_kernel_code(update.kernel);
+    const void *updated = update.operand;
+    int error = MPI_SUCCESS;
+    guard_acquire(access->target->control);
+    if (update.old || code != OP_REPLACE) {
+        void *old = update.old ? update.old : scratch->old;
+        error = copy_across(access, offset, size, old, false);
+        if (error || code == OP_NO_OP || (update.compare && memcmp(old, update.compare, size) != 0))
+            updated = NULL;
+        else
+            op_kernel_combine(update.kernel, update.operand, old, (void *)(updated = scratch->updated), size);
+    }
+    if (updated)
+        error = copy_across(access, offset, size, (void *)updated, true);
+    guard_release(access->target->control);
+    return error;
+}
+
+static void update_run(const Access *access, Update update, size_t at, char *place, size_t size)
+{
+    const size_t element = (size_t)access->type->basic->size;
+    update.operand = update.operand ? (const char *)update.operand + at : NULL;
+    update.old = update.old ? (char *)update.old + at : NULL;
+    if (update_suits_cpu(place, element)) {
+        update_atomically(&update, place, size, element);
+    } else {
+        const Buffer run = buffer_of_bytes(place, size);
+        update_guarded(access->target->control, &update, &run, 0, size);
+    }
+}
+
+/* Whether an element takes atomic instructions depends only on its type and address, so all origins agree.
+ * One that is alone with the target needs none. */
+static bool takes_cpu_atomics(const Access *access)
+{
+    const Target *target = access->target;
+    const Datatype *basic = access->type->basic;
+    return target->win->atomics == ATOMICS_CPU && basic->dense &&
+           update_suits_cpu(NULL, (size_t)basic->size) && !(target->exclusive && !lock_needed());
+}
+
+static void update_mapped(const Access *access, Update update, size_t offset, size_t size)
+{
+    const Buffer place = place_of(access);
+    if (!takes_cpu_atomics(access)) {
+        update_guarded(access->target->control, &update, &place, offset, size);
+    } else if (!place.layout) {
+        update_run(access, update, 0, (char *)place.base + offset, size);
+    } else {
+        RunCursor cursor;
+        datatype_runs_start(&cursor, access->type, (int64_t)offset, (int64_t)size);
+        size_t at = 0;
+        for (Run run; datatype_runs_next(&cursor, &run); at += (size_t)run.size)
+            update_run(access, update, at, (char *)place.base + run.displacement, (size_t)run.size);
+    }
+}
+
+static int move_piece(const Access *access, size_t offset, size_t size, const Scratch *scratch)
+{
+    Update update = {.kernel = access->kernel, .compare = access->compare};
+    if (access_has_operand(access) && access->origin.layout)
+        buffer_read(&access->origin, offset, size, (void *)(update.operand = scratch->operand));
+    else if (access_has_operand(access))
+        update.operand = (const char *)access->origin.base + offset;
+    /* A swap's result may be where its other arguments are. */
+    const bool staged = access_fetches(access) && (access->result.layout || size <= SMALL_PIECE);
+    if (access_fetches(access))
+        update.old = staged ? scratch->old : (char *)access->result.base + offset;
+
+    int error = MPI_SUCCESS;
+    if (access->kind == STEP_PUT)
+        error = copy_across(access, offset, size, (void *)update.operand, true);
+    else if (access->kind == STEP_GET)
+        error = copy_across(access, offset, size, update.old, false);
+    else if (access->target->way == WAY_COPY)
+        error = update_across(access, update, offset, size, scratch);
+    else
+        update_mapped(access, update, offset, size);
+    if (staged && !error)
+        buffer_write(&access->result, offset, size, scratch->old);
+    return error;
+}
+
+/* The most that is done under one hold of the guard. */
+static size_t piece_size(const Access *access)
+{
+    if (access->kind < STEP_ACCUMULATE)
+        return size_min(access->size, LARGE_PIECE);
+    const size_t element = (size_t)access->type->basic->size,
+                 hint = (size_t)access->target->win->hints.granularity;
+    if (access->size == element)
+        return element;
+    const size_t most = hint > sizeof(uint64_t) ? size_min(hint, LARGE_PIECE) : LARGE_PIECE;
+    return size_min(access->size, size_round_up(most, element));
+}
+
+static int move_in_pieces(const Access *access)
+{
+    char small[3 * SMALL_PIECE];
+    const size_t piece = piece_size(access);
+    char *room = piece <= SMALL_PIECE ? small : memory_alloc(3 * piece);
+    if (!room)
+        return error_no_memory();
+    const Scratch scratch = {room, room + piece, room + 2 * piece};
+    int error = MPI_SUCCESS;
+    for (size_t done = 0; done < access->size && !error; done += piece)
+        error = move_piece(access, done, size_min(piece, access->size - done), &scratch);
+    if (room != small)
+        free(room);
+    return error;
+}
+
+int access_directly(const Access *access)
+{
+    if (access->kind >= STEP_ACCUMULATE)
+        return move_in_pieces(access);
+    const bool putting = access->kind == STEP_PUT;
+    const Buffer *local = putting ? &access->origin : &access->result, place = place_of(access);
+    if (access->target->way == WAY_MAPPED) {
+        if (!local->layout && !place.layout) /* a rank's window may hold its own origin buffer */
+            memmove(putting ? place.base : local->base, putting ? local->base : place.base, access->size);
+        else
+            datatype_copy(putting ? &place : local, putting ? local : &place, access->size);
+        return MPI_SUCCESS;
+    }
+    /* One call of the kernel moves less than 2 GiB. */
+    if (!local->layout && (!place.layout || access->size <= INT32_MAX / 2))
+        return copy_across(access, 0, access->size, local->base, putting);
+    return move_in_pieces(access);
+}

@@ -1,0 +1,18 @@
+/* Accesses that the network carries out itself. */
+#pragma once
+
+#include "src/rma/access.h"
+
+/* Registers this rank's memory, if the network can reach it. */
+void native_expose(Win *win);
+
+/* Whether this rank could use the network's atomics for the window, and its hints ask for them. */
+bool native_atomics_possible(Win *win);
+
+/* Whether the access is one for the network, if native_open agrees. */
+bool native_suits(const Access *access);
+
+/* Whether the network can reach a ready target. The first call asks the target for its key, and waits. */
+bool native_open(Target *target);
+
+int native_access(const Access *access);

@@ -1,0 +1,240 @@
+/* Passive-target synchronisation: locks and flushes. Any thread may enter.
+ *
+ * A lock is requested with the first operation that needs it, unless it costs no message or the program could
+ * use the memory without telling the library. */
+#include "endpoints/endpoint.h"
+#include "src/rma/plain.h"
+
+static bool is_addressable(const Target *target)
+{
+    return target->rank == target->win->rank || (target->win->load_store && target->way == WAY_MAPPED);
+}
+
+/* A thread's locks are granted in the order of its calls, which is how programs avoid deadlock. */
+static void await_previous_lock(Win *win)
+{
+    lock_acquire(&win->lock, LOCK_OUTER);
+    Target *previous =
+        win->newest_lock && win->newest_lock->locker == &thread_token ? win->newest_lock : NULL;
+    lock_release(&win->lock);
+    if (previous)
+        target_await(previous);
+}
+
+static int open_lock_locked(Target *target, int lock_type, int assertions)
+{
+    Win *win = target->win;
+    if (win->epoch == EPOCH_LOCK && target->stage != STAGE_CLOSED)
+        return error_new(MPI_ERR_RMA_SYNC, "rank %d is locked already", target->rank);
+    const int error = win->epoch == EPOCH_LOCK ? MPI_SUCCESS : window_check_no_epoch_locked(win);
+    if (error)
+        return error;
+    const bool exclusive = lock_type == MPI_LOCK_EXCLUSIVE;
+    atomic_store_explicit(&win->epoch, EPOCH_LOCK, memory_order_release);
+    atomic_store_explicit(&target->exclusive, exclusive && !assertions, memory_order_relaxed);
+    win->locks++;
+    win->newest_lock = target;
+    target->locker = &thread_token;
+    target_open_locked(target, assertions ? CLAIM_NONE : exclusive ? CLAIM_EXCLUSIVE : CLAIM_SHARED);
+    return MPI_SUCCESS;
+}
+
+static int lock(Win *win, int lock_type, int rank, int assertions)
+{
+    if (lock_type != MPI_LOCK_SHARED && lock_type != MPI_LOCK_EXCLUSIVE)
+        return error_new(MPI_ERR_LOCKTYPE, "lock_type is %d, not MPI_LOCK_SHARED or MPI_LOCK_EXCLUSIVE",
+                         lock_type);
+    int error = window_check_assertions(assertions, MPI_MODE_NOCHECK);
+    if (!error)
+        error = window_check_rank(win, rank);
+    if (error || rank == MPI_PROC_NULL)
+        return error;
+    Target *target = target_get(win, rank);
+    if (!win->on_node)
+        await_previous_lock(win);
+    lock_acquire(&win->lock, LOCK_OUTER);
+    error = open_lock_locked(target, lock_type, assertions);
+    lock_release(&win->lock);
+    if (!error && (win->on_node || is_addressable(target))) {
+        target_await(target);
+        window_order_memory(win);
+    }
+    return error;
+}
+
+int PMPI_Win_lock(int lock_type, int rank, int assert, MPI_Win win)
+{
+    Win *found;
+    int error = window_enter(win, &found, __func__);
+    if (!error)
+        error = lock(found, lock_type, rank, assert);
+    return window_raise(found, error, __func__);
+}
+MPI_ALIAS(MPI_Win_lock);
+
+static int unlock(Win *win, int rank)
+{
+    int error = window_check_rank(win, rank);
+    if (error || rank == MPI_PROC_NULL)
+        return error;
+    Target *target = win->targets[rank];
+    if (win->epoch != EPOCH_LOCK || !target || target->stage == STAGE_CLOSED)
+        return error_new(MPI_ERR_RMA_SYNC, "rank %d is not locked by MPI_Win_lock", rank);
+    window_order_memory(win);
+    target_release_start(target);
+    error = target_release_finish(target);
+    lock_acquire(&win->lock, LOCK_OUTER);
+    target_close_locked(target);
+    if (--win->locks == 0)
+        atomic_store_explicit(&win->epoch, EPOCH_NONE, memory_order_release);
+    lock_release(&win->lock);
+    return error;
+}
+
+int PMPI_Win_unlock(int rank, MPI_Win win)
+{
+    Win *found;
+    int error = window_enter(win, &found, __func__);
+    if (!error)
+        error = unlock(found, rank);
+    return window_raise(found, error, __func__);
+}
+MPI_ALIAS(MPI_Win_unlock);
+
+static void lock_now(Win *win, int rank)
+{
+    Target *target = target_get(win, rank);
+    if (is_addressable(target) && target_admit(target) == MPI_SUCCESS)
+        target_await(target);
+}
+
+static int lock_all(Win *win, int assertions)
+{
+    int error = window_check_assertions(assertions, MPI_MODE_NOCHECK);
+    if (error)
+        return error;
+    lock_acquire(&win->lock, LOCK_OUTER);
+    error = window_check_no_epoch_locked(win);
+    if (!error) {
+        win->epoch = EPOCH_LOCK_ALL;
+        win->unchecked = assertions;
+    }
+    lock_release(&win->lock);
+    if (error)
+        return error;
+    if (!assertions && !win->load_store)
+        lock_now(win, win->rank);
+    for (int i = 0; !assertions && win->load_store && i < win->neighbours.size; i++)
+        lock_now(win, rank_map_rank(&win->comm->remote, rank_map_peer(&win->neighbours, i)));
+    window_order_memory(win);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Win_lock_all(int assert, MPI_Win win)
+{
+    Win *found;
+    int error = window_enter(win, &found, __func__);
+    if (!error)
+        error = lock_all(found, assert);
+    return window_raise(found, error, __func__);
+}
+MPI_ALIAS(MPI_Win_lock_all);
+
+int PMPI_Win_unlock_all(MPI_Win win)
+{
+    Win *found;
+    int error = window_enter(win, &found, __func__);
+    if (!error && found->epoch != EPOCH_LOCK_ALL)
+        error = error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
+    if (!error)
+        error = targets_release(found);
+    return window_raise(found, error, __func__);
+}
+MPI_ALIAS(MPI_Win_unlock_all);
+
+static int check_passive(const Win *win)
+{
+    const Epoch epoch = win->epoch;
+    if (epoch == EPOCH_LOCK || epoch == EPOCH_LOCK_ALL)
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock or MPI_Win_lock_all is open");
+}
+
+static NOINLINE int flush_fully(int rank, MPI_Win handle, FlushKind kind, const char *function)
+{
+    Win *win;
+    int error = window_enter(handle, &win, function);
+    if (!error)
+        error = window_check_rank(win, rank);
+    if (error || rank == MPI_PROC_NULL)
+        return window_raise(win, error, function);
+    Target *target = win->targets[rank];
+    const bool open = target && target->stage != STAGE_CLOSED;
+    error = check_passive(win);
+    if (!error && !open && win->epoch == EPOCH_LOCK)
+        error = error_new(MPI_ERR_RMA_SYNC, "rank %d is not locked", rank);
+    if (!error && open)
+        error = target_flush(target, kind);
+    window_order_memory(win);
+    return window_raise(win, error, function);
+}
+
+static ALWAYS_INLINE int flush(int rank, MPI_Win handle, FlushKind kind, const char *function)
+{
+    const Target *target = plain_target(handle, rank);
+    if (UNLIKELY(!target || !atomic_load_explicit(&target->flush_is_fence, memory_order_acquire)))
+        return flush_fully(rank, handle, kind, function);
+    atomic_thread_fence(kind == FLUSH_REMOTE ? memory_order_seq_cst : memory_order_acq_rel);
+    return MPI_SUCCESS;
+}
+
+int PMPI_Win_flush(int rank, MPI_Win win)
+{
+    return flush(rank, win, FLUSH_REMOTE, __func__);
+}
+MPI_ALIAS(MPI_Win_flush);
+
+int PMPI_Win_flush_local(int rank, MPI_Win win)
+{
+    return flush(rank, win, FLUSH_LOCAL, __func__);
+}
+MPI_ALIAS(MPI_Win_flush_local);
+
+static int flush_all(MPI_Win handle, FlushKind kind, const char *function)
+{
+    Win *win;
+    int error = window_enter(handle, &win, function);
+    if (!error)
+        error = check_passive(win);
+    if (!error) {
+        error = targets_flush(win, kind);
+        window_order_memory(win);
+    }
+    return window_raise(win, error, function);
+}
+
+int PMPI_Win_flush_all(MPI_Win win)
+{
+    return flush_all(win, FLUSH_REMOTE, __func__);
+}
+MPI_ALIAS(MPI_Win_flush_all);
+
+int PMPI_Win_flush_local_all(MPI_Win win)
+{
+    return flush_all(win, FLUSH_LOCAL, __func__);
+}
+MPI_ALIAS(MPI_Win_flush_local_all);
+
+/* Programs call it in a loop while they watch their memory, so it serves what has arrived. */
+int PMPI_Win_sync(MPI_Win win)
+{
+    Win *found;
+    const int error = window_check(win, &found);
+    if (error)
+        return error_raise(error, __func__);
+    if (!found->on_node)
+        progress_poll(window_home(found));
+    window_order_memory(found);
+    return MPI_SUCCESS;
+}
+MPI_ALIAS(MPI_Win_sync);

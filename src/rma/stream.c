@@ -1,0 +1,357 @@
+/* Streams: batching, flow control and answers at the origin. Any thread may enter.
+ *
+ * A stream's position counts the bytes that it has moved. A flush notes the position that it needs and waits
+ * until the answers have passed it, so later operations neither satisfy nor starve it. */
+#include "src/rma/stream.h"
+
+#include "endpoints/base/memory.h"
+#include "src/runtime/settings.h"
+
+enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
+
+typedef struct Fetch {
+    struct Fetch *next;
+    Destination destination;
+    size_t size;
+} Fetch;
+
+typedef struct Kept {
+    struct Kept *next;
+    Datatype *type;
+    uint64_t until;
+} Kept;
+
+struct Stream {
+    /* Fixed. */
+    Target *target;
+    Channel *channel;
+    unsigned index;
+
+    /* Written under the lock. */
+    Lock lock;
+    _Atomic uint64_t sent, answered;
+    _Atomic uint64_t asked;   /* the end of the last batch that will be answered */
+    _Atomic uint64_t fetched; /* the end of the last batch that fetches */
+    _Atomic int64_t tokens;
+    Fetch *oldest, *newest, *spare;
+    Kept *_Atomic kept; /* newest first */
+    _Atomic bool faulted;
+    Fault fault;
+    StreamCounts counts;
+    size_t used, fetching; /* by the batch that is gathering, and by its answer */
+    Batch batch;
+    char steps[STEPS_BYTES];
+};
+
+_Static_assert(offsetof(Stream, steps) == offsetof(Stream, batch) + sizeof(Batch), "they are sent as one");
+
+Stream *stream_make(Target *target, unsigned index)
+{
+    Stream *stream = memory_lines_or_wait(sizeof *stream);
+    stream->target = target;
+    stream->index = index;
+    stream->batch.address = (Address){window_id(target->win), target->win->rank, 0};
+    for (unsigned attempts = 0; !(stream->channel = peer_channel(target->peer, index));)
+        memory_wait(&attempts);
+    Stream *earlier = NULL;
+    if (atomic_compare_exchange_strong(&target->streams[index], &earlier, stream))
+        return stream;
+    free(stream);
+    return earlier;
+}
+
+static void free_fetches(Fetch *fetch)
+{
+    for (Fetch *next; fetch; fetch = next) {
+        next = fetch->next;
+        free(fetch);
+    }
+}
+
+static void release_kept(Kept *kept)
+{
+    for (Kept *next; kept; kept = next) {
+        next = kept->next;
+        object_release(&kept->type->object);
+        free(kept);
+    }
+}
+
+void streams_free(Target *target)
+{
+    for (unsigned i = 0; i < target->peer->endpoint_count; i++) {
+        Stream *stream = target->streams[i];
+        if (!stream)
+            continue;
+        free_fetches(stream->spare);
+        release_kept(stream->kept);
+        free(stream);
+    }
+}
+
+EndpointSet stream_endpoint(const Stream *stream)
+{
+    return channel_endpoint(stream->channel);
+}
+
+static uint64_t load(const _Atomic uint64_t *position)
+{
+    return atomic_load_explicit(position, memory_order_acquire);
+}
+
+static void store(_Atomic uint64_t *position, uint64_t value)
+{
+    atomic_store_explicit(position, value, memory_order_release);
+}
+
+/* Sends the batch, followed by the data of its last step if that is not in it. `awaited` says that somebody
+ * is about to wait for the answer. */
+static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t offset, size_t size)
+{
+    Batch *batch = &stream->batch;
+    batch->position = load(&stream->sent) + sizeof *batch + stream->used + size + stream->fetching;
+    if (awaited || stream->fetching ||
+        batch->position - load(&stream->asked) >= (uint64_t)setting_rma_backlog_bytes / ASKS_PER_BACKLOG)
+        batch->address.extra |= BATCH_ASKS;
+    const bool asks = batch->address.extra & BATCH_ASKS;
+    /* The target of a fence is bound to come into the library. */
+    const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) |
+                           (asks && stream->target->win->epoch != EPOCH_FENCE ? PACKET_URGENT : 0);
+    for (unsigned attempts = 0;
+         packet_send(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
+                     size, flags) != RESULT_OK;)
+        memory_wait(&attempts);
+    store(&stream->sent, batch->position);
+    if (asks)
+        store(&stream->asked, batch->position);
+    if (stream->fetching)
+        store(&stream->fetched, batch->position);
+    stream->counts.batches++;
+    stream->used = stream->fetching = 0;
+    batch->address.extra = 0;
+}
+
+static void wait_for(const Stream *stream, uint64_t position)
+{
+    Waiter waiter = waiter_start(stream_endpoint(stream));
+    while (load(&stream->answered) < position)
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+}
+
+/* A flush looks only at the streams that have been used. */
+static ALWAYS_INLINE void note_use_locked(const Stream *stream)
+{
+    if (UNLIKELY(!stream->counts.steps))
+        atomic_fetch_or(&stream->target->streams_used, (EndpointSet)1 << stream->index);
+}
+
+static void expect_locked(Stream *stream, const Destination *destination, size_t size)
+{
+    Fetch *fetch = stream->spare;
+    if (fetch)
+        stream->spare = fetch->next;
+    else
+        fetch = memory_alloc_or_wait(sizeof *fetch);
+    *fetch = (Fetch){NULL, *destination, size};
+    *(stream->oldest ? &stream->newest->next : &stream->oldest) = fetch;
+    stream->newest = fetch;
+}
+
+void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, const Destination *destination)
+{
+    const size_t carried = step_carries(&step), fetched = step_fetches(&step);
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    note_use_locked(stream);
+    const uint64_t before = load(&stream->sent);
+    if (UNLIKELY(stream->used + sizeof step > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
+        send_locked(stream, false, NULL, 0, 0);
+    stream->counts.steps++;
+    char *place = stream->steps + stream->used;
+    memcpy(place, &step, sizeof step);
+    stream->used += sizeof step;
+    if (fetched) {
+        stream->fetching += fetched;
+        expect_locked(stream, destination, step.size);
+    }
+    if (UNLIKELY(carried > STEPS_BYTES - stream->used)) {
+        send_locked(stream, false, data, offset, carried);
+    } else {
+        if (carried) {
+            memset(place + sizeof step + wire_padded(carried) - WIRE_ALIGNMENT, 0, WIRE_ALIGNMENT);
+            buffer_read(data, offset, carried, place + sizeof step);
+            stream->used += wire_padded(carried);
+        }
+        if (fetched && (destination->request || stream->fetching >= STEPS_BYTES))
+            send_locked(stream, false, NULL, 0, 0);
+    }
+    const uint64_t sent = load(&stream->sent);
+    lock_release(&stream->lock);
+    if (UNLIKELY(sent != before) && sent > (uint64_t)setting_rma_backlog_bytes)
+        wait_for(stream, sent - (uint64_t)setting_rma_backlog_bytes);
+}
+
+int64_t stream_token(Stream *stream)
+{
+    return atomic_fetch_add_explicit(&stream->tokens, 1, memory_order_relaxed) & UINT32_MAX;
+}
+
+void stream_keep(Stream *stream, Datatype *type)
+{
+    if (type->predefined)
+        return;
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    Kept *kept = stream->kept;
+    if (!kept || kept->type != type) {
+        kept = memory_alloc_or_wait(sizeof *kept);
+        *kept = (Kept){.next = stream->kept, .type = type};
+        object_retain(&type->object);
+        stream->kept = kept;
+    }
+    kept->until = load(&stream->sent) + (stream->used != 0);
+    lock_release(&stream->lock);
+}
+
+static void release_answered(Stream *stream)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    Kept *newer = NULL, *kept = stream->kept;
+    for (; kept && kept->until > load(&stream->answered); kept = kept->next)
+        newer = kept;
+    if (newer)
+        newer->next = NULL;
+    else
+        stream->kept = NULL;
+    lock_release(&stream->lock);
+    release_kept(kept);
+}
+
+uint64_t stream_lock(Stream *stream, unsigned flag)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    note_use_locked(stream);
+    stream->batch.address.extra |= flag;
+    const uint64_t position = load(&stream->sent);
+    lock_release(&stream->lock);
+    return position;
+}
+
+bool stream_has_passed(const Stream *stream, uint64_t position)
+{
+    return load(&stream->answered) > position;
+}
+
+void stream_unlock(Stream *stream)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    if (stream->batch.address.extra & LOCK_FLAGS && !stream->used) {
+        stream->batch.address.extra = 0;
+    } else {
+        stream->batch.address.extra |= BATCH_UNLOCK;
+        send_locked(stream, true, NULL, 0, 0);
+    }
+    lock_release(&stream->lock);
+}
+
+static void ask_locked(Stream *stream, FlushKind kind)
+{
+    const bool owed =
+        stream->used || stream->batch.address.extra || load(&stream->asked) < load(&stream->sent);
+    if (kind == FLUSH_REMOTE ? owed : stream->fetching)
+        send_locked(stream, true, NULL, 0, 0);
+}
+
+void stream_ask(Stream *stream, FlushKind kind)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    ask_locked(stream, kind);
+    lock_release(&stream->lock);
+}
+
+void stream_push(Stream *stream, FlushKind kind)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    ask_locked(stream, kind);
+    if (stream->used)
+        send_locked(stream, false, NULL, 0, 0);
+    lock_release(&stream->lock);
+}
+
+void stream_wait(Stream *stream, FlushKind kind)
+{
+    wait_for(stream, load(kind == FLUSH_REMOTE ? &stream->asked : &stream->fetched));
+    if (atomic_load_explicit(&stream->kept, memory_order_relaxed))
+        release_answered(stream);
+}
+
+Fault stream_take_fault(Stream *stream)
+{
+    if (LIKELY(!stream->faulted))
+        return (Fault){0};
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    const Fault fault = stream->fault;
+    stream->fault = (Fault){0};
+    stream->faulted = false;
+    lock_release(&stream->lock);
+    return fault;
+}
+
+static bool deliver_locked(Stream *stream, const char *data, size_t size)
+{
+    while (size) {
+        Fetch *fetch = stream->oldest;
+        const size_t room = fetch ? sizeof(uint64_t) + wire_padded(fetch->size) : SIZE_MAX;
+        if (!fetch || room > size)
+            return false;
+        const Destination *to = &fetch->destination;
+        const bool refused = *(const uint64_t *)data;
+        if (!refused)
+            buffer_write(&to->buffer, to->offset, fetch->size, data + sizeof(uint64_t));
+        if (to->request)
+            completion_signal(&to->request->transfer.completion, refused ? RESULT_FAILED : RESULT_OK);
+        stream->oldest = fetch->next;
+        fetch->next = stream->spare;
+        stream->spare = fetch;
+        data += room;
+        size -= room;
+    }
+    return true;
+}
+
+bool stream_receive(Win *win, const Answer *answer, size_t size)
+{
+    const Target *target = win->targets[answer->address.rank];
+    if (!target || answer->address.extra >= target->peer->endpoint_count)
+        return false;
+    Stream *stream = target->streams[answer->address.extra];
+    if (!stream)
+        return false;
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    const bool valid = answer->position > load(&stream->answered) &&
+                       answer->position <= load(&stream->sent) &&
+                       deliver_locked(stream, (const char *)(answer + 1), size - sizeof *answer);
+    if (valid && answer->fault.size && !stream->faulted) {
+        stream->fault = answer->fault;
+        stream->faulted = true;
+    }
+    if (valid)
+        store(&stream->answered, answer->position);
+    lock_release(&stream->lock);
+    progress_wake(stream_endpoint(stream));
+    return valid;
+}
+
+StreamCounts stream_counts(const Win *win)
+{
+    StreamCounts sum = {0};
+    for (const Target *target = win->all_targets; target; target = target->next) {
+        for (EndpointSet rest = target->streams_used; rest; rest &= rest - 1) {
+            Stream *stream = target->streams[__builtin_ctzll(rest)];
+            lock_acquire(&stream->lock, LOCK_HANDLER);
+            sum.steps += stream->counts.steps;
+            sum.batches += stream->counts.batches;
+            lock_release(&stream->lock);
+        }
+    }
+    return sum;
+}

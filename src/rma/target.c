@@ -1,0 +1,305 @@
+/* Targets: their making, admission, flushing and release. Any thread may enter.
+ *
+ * On a node a rank's lock is a ticket lock in its Control, first come first served. Tickets count exclusive
+ * requests in their low half and shared ones in their high half. A shared request waits until all earlier
+ * exclusive ones have returned their tickets, and an exclusive one until all earlier ones have. */
+#include "src/rma/target.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/shm/segment.h"
+#include "src/rma/stream.h"
+
+static void choose_way(Target *target)
+{
+    Win *win = target->win;
+    const int neighbour = rank_map_rank(&win->neighbours, target->peer->number);
+    const bool self = target->rank == win->rank;
+    if (neighbour < 0 || !(self || win->mapped || peer_can_copy(target->peer))) {
+        target->way = WAY_PACKETS;
+        return;
+    }
+    target->control = &win->controls[neighbour];
+    target->way = self || win->mapped ? WAY_MAPPED : WAY_COPY;
+    target->base =
+        win->mapped ? (char *)win->controls + target->control->offset : (char *)target->control->address;
+}
+
+Target *target_make(Win *win, int rank)
+{
+    Peer *peer = peer_get(comm_peer(win->comm, rank));
+    Target *target = memory_lines_or_wait(sizeof *target + peer->endpoint_count * sizeof *target->streams);
+    const Shape shape = window_shape(win, rank);
+    target->win = win;
+    target->rank = rank;
+    target->peer = peer;
+    target->size = shape.size;
+    target->disp_unit = shape.disp_unit;
+    choose_way(target);
+
+    /* Whoever finds it in the table must find it in the list too, so threads take turns. */
+    static Lock making;
+    lock_acquire(&making, LOCK_LEAF);
+    Target *earlier = win->targets[rank];
+    if (!earlier) {
+        target->next = win->all_targets;
+        win->all_targets = target;
+        win->targets[rank] = target;
+    }
+    lock_release(&making);
+    if (earlier)
+        free(target);
+    return earlier ? earlier : target;
+}
+
+void targets_free(Win *win)
+{
+    for (Target *target = win->all_targets, *next; target; target = next) {
+        next = target->next;
+        streams_free(target);
+        net_target_close(target->native);
+        free(target);
+    }
+}
+
+static bool is_lock(Claim claim)
+{
+    return claim == CLAIM_SHARED || claim == CLAIM_EXCLUSIVE;
+}
+
+static uint64_t ticket_step(Claim claim)
+{
+    return claim == CLAIM_SHARED ? (uint64_t)1 << 32 : 1;
+}
+
+static bool is_served(Target *target)
+{
+    const Claim claim = target->claim;
+    const uint64_t ticket = target->ticket;
+    if (!is_lock(claim))
+        return claim == CLAIM_NONE || target->posts >= ticket;
+    if (!target->win->on_node)
+        return stream_has_passed(stream_home(target), ticket);
+    const uint64_t returned = target->control->returned;
+    return claim == CLAIM_SHARED ? (uint32_t)returned == (uint32_t)ticket : returned == ticket;
+}
+
+static void make_ready_locked(Target *target)
+{
+    const Win *win = target->win;
+    const bool passive = win->epoch == EPOCH_LOCK || win->epoch == EPOCH_LOCK_ALL;
+    const uint64_t limit = target->way == WAY_MAPPED ? (uint64_t)target->size : 0;
+    atomic_store_explicit(&target->copy_limit, limit, memory_order_release);
+    atomic_store_explicit(&target->atomic_limit, win->atomics == ATOMICS_CPU ? limit : 0,
+                          memory_order_release);
+    atomic_store_explicit(&target->flush_is_fence, passive && win->on_node, memory_order_release);
+    atomic_store_explicit(&target->stage, STAGE_READY, memory_order_release);
+}
+
+void target_open_locked(Target *target, Claim claim)
+{
+    uint64_t ticket = 0;
+    if (claim == CLAIM_POST)
+        ticket = ++target->starts;
+    else if (is_lock(claim) && target->win->on_node)
+        ticket = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
+    else if (is_lock(claim))
+        ticket = stream_lock(stream_home(target),
+                             claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
+    atomic_store_explicit(&target->claim, claim, memory_order_relaxed);
+    atomic_store_explicit(&target->ticket, ticket, memory_order_relaxed);
+    if (is_served(target))
+        make_ready_locked(target);
+    else
+        atomic_store_explicit(&target->stage, STAGE_AWAITED, memory_order_release);
+}
+
+void target_close_locked(Target *target)
+{
+    atomic_store_explicit(&target->copy_limit, 0, memory_order_relaxed);
+    atomic_store_explicit(&target->atomic_limit, 0, memory_order_relaxed);
+    atomic_store_explicit(&target->flush_is_fence, false, memory_order_relaxed);
+    atomic_store_explicit(&target->exclusive, false, memory_order_relaxed);
+    atomic_store_explicit(&target->stage, STAGE_CLOSED, memory_order_release);
+}
+
+int target_admit(Target *target)
+{
+    Win *win = target->win;
+    lock_acquire(&win->lock, LOCK_OUTER);
+    const Epoch epoch = win->epoch;
+    if (target->stage == STAGE_CLOSED && (epoch == EPOCH_FENCE || epoch == EPOCH_LOCK_ALL)) {
+        win->fence_used = epoch == EPOCH_FENCE;
+        target_open_locked(target, epoch == EPOCH_FENCE || win->unchecked ? CLAIM_NONE : CLAIM_SHARED);
+    }
+    const bool open = target->stage != STAGE_CLOSED;
+    lock_release(&win->lock);
+    if (open)
+        return MPI_SUCCESS;
+    if (epoch == EPOCH_NONE)
+        return error_new(MPI_ERR_RMA_SYNC, "no access epoch is open on the window");
+    return error_new(MPI_ERR_RMA_SYNC, "rank %d is not %s", target->rank,
+                     epoch == EPOCH_LOCK ? "locked" : "in the group of MPI_Win_start");
+}
+
+bool target_try_ready(Target *target)
+{
+    if (target->stage == STAGE_AWAITED && is_served(target)) {
+        lock_acquire(&target->win->lock, LOCK_OUTER);
+        if (target->stage == STAGE_AWAITED && is_served(target))
+            make_ready_locked(target);
+        lock_release(&target->win->lock);
+    }
+    return target->stage != STAGE_AWAITED;
+}
+
+void target_await(Target *target)
+{
+    if (target_try_ready(target))
+        return;
+    Waiter waiter = waiter_start(window_home(target->win));
+    if (is_lock(target->claim) && !target->win->on_node) {
+        Stream *home = stream_home(target);
+        stream_ask(home, FLUSH_REMOTE);
+        waiter.endpoints = stream_endpoint(home);
+    }
+    while (!target_try_ready(target))
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+}
+
+static Stream *first_stream(const Target *target, EndpointSet set)
+{
+    return target->streams[__builtin_ctzll(set)];
+}
+
+static void ask(Target *target, EndpointSet streams, FlushKind kind)
+{
+    for (; streams; streams &= streams - 1)
+        stream_ask(first_stream(target, streams), kind);
+}
+
+static void hear(Target *target, EndpointSet streams, FlushKind kind)
+{
+    if (target->native)
+        net_rma_flush();
+    for (; streams; streams &= streams - 1)
+        stream_wait(first_stream(target, streams), kind);
+}
+
+static int take_faults(Target *target)
+{
+    int error = MPI_SUCCESS;
+    for (EndpointSet streams = target->streams_used; streams; streams &= streams - 1) {
+        const Fault fault = stream_take_fault(first_stream(target, streams));
+        if (fault.size && !error)
+            error =
+                error_new(MPI_ERR_RMA_RANGE,
+                          "an earlier access to %llu bytes at %#llx is outside the memory that rank %d has "
+                          "in the window",
+                          (unsigned long long)fault.size, (unsigned long long)fault.offset, target->rank);
+    }
+    return error;
+}
+
+int target_flush(Target *target, FlushKind kind)
+{
+    const EndpointSet streams = target->streams_used;
+    ask(target, streams, kind);
+    hear(target, streams, kind);
+    return take_faults(target);
+}
+
+int targets_flush(Win *win, FlushKind kind)
+{
+    if (win->on_node)
+        return MPI_SUCCESS;
+    Target *first = win->all_targets;
+    for (Target *target = first; target; target = target->next)
+        ask(target, target->streams_used, kind);
+    int error = MPI_SUCCESS;
+    for (Target *target = first; target; target = target->next) {
+        hear(target, target->streams_used, kind);
+        const int fault = take_faults(target);
+        error = error ? error : fault;
+    }
+    return error;
+}
+
+void target_notify(Target *target, unsigned type)
+{
+    const Win *win = target->win;
+    const Address address = {window_id(win), win->rank, 0};
+    packet_reply(target->peer->number, window_key(win), type, &address, sizeof address, NULL, 0, 0);
+}
+
+static void return_ticket(Target *target)
+{
+    const Win *win = target->win;
+    Control *control = target->control;
+    const uint64_t step = ticket_step(target->claim);
+    if (atomic_fetch_add(&control->returned, step) + step == control->tickets)
+        return;
+    for (int rank = 0; rank < win->size; rank++)
+        progress_wake_peer(peer_get(comm_peer(win->comm, rank)), window_key(win));
+}
+
+/* What ends an epoch travels on the home stream, so it must not overtake what travels any other way. */
+static void complete_all_but_home(Target *target)
+{
+    const EndpointSet others = target->streams_used & ~((EndpointSet)1 << stream_home_index(target));
+    ask(target, others, FLUSH_REMOTE);
+    hear(target, others, FLUSH_REMOTE);
+}
+
+/* MPI_Win_complete need not hear from a target, unless that alone can tell whether an access was in range. */
+static FlushKind completion_kind(const Win *win)
+{
+    return win->epoch == EPOCH_START && win->flavor != MPI_WIN_FLAVOR_DYNAMIC ? FLUSH_LOCAL : FLUSH_REMOTE;
+}
+
+void target_release_start(Target *target)
+{
+    const Win *win = target->win;
+    const Claim claim = target->claim;
+    if (win->on_node || claim == CLAIM_POST)
+        target_await(target);
+    if (win->epoch == EPOCH_START) {
+        complete_all_but_home(target);
+        if (target->streams_used)
+            stream_push(stream_home(target), completion_kind(win));
+        target_notify(target, PACKET_RMA_COMPLETE);
+    } else if (claim == CLAIM_NONE) {
+        ask(target, target->streams_used, FLUSH_REMOTE);
+    } else if (win->on_node) {
+        return_ticket(target);
+    } else {
+        complete_all_but_home(target);
+        stream_unlock(stream_home(target));
+    }
+}
+
+int target_release_finish(Target *target)
+{
+    hear(target, target->streams_used, completion_kind(target->win));
+    return take_faults(target);
+}
+
+int targets_release(Win *win)
+{
+    window_order_memory(win);
+    Target *first = win->all_targets;
+    for (Target *target = first; target; target = target->next)
+        if (target->stage != STAGE_CLOSED)
+            target_release_start(target);
+    int error = MPI_SUCCESS;
+    for (Target *target = first; target; target = target->next) {
+        const int fault = target->stage != STAGE_CLOSED ? target_release_finish(target) : MPI_SUCCESS;
+        error = error ? error : fault;
+    }
+    lock_acquire(&win->lock, LOCK_OUTER);
+    for (Target *target = first; target; target = target->next)
+        target_close_locked(target);
+    win->epoch = EPOCH_NONE;
+    lock_release(&win->lock);
+    return error;
+}

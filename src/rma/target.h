@@ -1,0 +1,92 @@
+/* What an origin knows of one rank of a window: how to reach it, and whether it may.
+ *
+ * A target is closed, awaited or ready. Opening one never waits: it takes a ticket for the lock or for the
+ * next post. It is ready once that ticket has been served. Stages change under the window's lock. */
+#pragma once
+
+#include "src/rma/window.h"
+
+typedef enum {
+    WAY_MAPPED,  /* loads and stores */
+    WAY_COPY,    /* cross-memory copies */
+    WAY_PACKETS, /* and the network's own operations, where they apply */
+} Way;
+
+typedef enum { STAGE_CLOSED, STAGE_AWAITED, STAGE_READY } Stage;
+
+/* What an open target waited or waits for. */
+typedef enum { CLAIM_NONE, CLAIM_POST, CLAIM_SHARED, CLAIM_EXCLUSIVE } Claim;
+
+typedef enum { FLUSH_LOCAL, FLUSH_REMOTE } FlushKind;
+
+struct Target {
+    /* All that the quick paths read. The limits are its size while it is ready and those paths apply, else 0.
+     */
+    _Atomic uint64_t copy_limit, atomic_limit;
+    char *base; /* here with WAY_MAPPED, there with WAY_COPY */
+    int64_t disp_unit;
+    _Atomic bool
+        flush_is_fence; /* it is in a passive-target epoch, and operations on it end before they return */
+
+    /* Fixed. */
+    Way way;
+    int rank;
+    int64_t size;
+    Win *win;
+    Peer *peer;
+    Control *control; /* NULL with WAY_PACKETS */
+    Target *next;
+
+    /* Written under the window's lock. */
+    _Atomic Stage stage;
+    _Atomic Claim claim;
+    _Atomic uint64_t ticket;
+    _Atomic bool exclusive; /* no other process accesses it in this epoch */
+    const void *locker;     /* the thread that called MPI_Win_lock */
+    uint64_t starts;        /* that have claimed a post */
+
+    _Atomic uint64_t posts; /* that have arrived */
+    _Atomic bool native_asked;
+    NetTarget *_Atomic native;
+    _Atomic EndpointSet streams_used;
+    struct Stream *_Atomic streams[]; /* by the peer's endpoint */
+};
+
+Target *target_make(Win *win, int rank);
+
+/* It waits for memory if it has to, so handlers may call it too. */
+static ALWAYS_INLINE Target *target_get(Win *win, int rank)
+{
+    Target *target = atomic_load_explicit(&win->targets[rank], memory_order_acquire);
+    return LIKELY(target) ? target : target_make(win, rank);
+}
+
+void targets_free(Win *win);
+
+/* The epoch that the window is in has been set. */
+void target_open_locked(Target *target, Claim claim);
+void target_close_locked(Target *target);
+
+/* Opens a closed target if the epoch takes in every rank. MPI_ERR_RMA_SYNC if it stays closed. */
+int target_admit(Target *target);
+
+/* Whether it is ready, or can be made so at once. */
+bool target_try_ready(Target *target);
+
+/* Waits until it is ready, or another thread has closed it. */
+void target_await(Target *target);
+
+/* Waits for the operations that any thread has started. Returns the first fault that a target has reported.
+ */
+int target_flush(Target *target, FlushKind kind);
+int targets_flush(Win *win, FlushKind kind);
+
+/* Completes all operations and gives up the claim, in two halves so that several targets overlap. */
+void target_release_start(Target *target);
+int target_release_finish(Target *target);
+
+/* Does that for all open targets, closes them, and ends the window's epoch. */
+int targets_release(Win *win);
+
+/* Sends PACKET_RMA_POST or PACKET_RMA_COMPLETE. */
+void target_notify(Target *target, unsigned type);

@@ -1,0 +1,112 @@
+/* Updates under a guard, and by compare-and-swap. Any thread may enter. */
+#include "src/rma/update.h"
+
+#include <sched.h>
+
+enum { SPINS_BEFORE_YIELD = 64, BLOCK_WORDS = 128, WORD = sizeof(uint64_t) };
+
+void guard_acquire(Control *control)
+{
+    for (unsigned spins = 0; atomic_exchange_explicit(&control->guard, true, memory_order_acquire);) {
+        while (atomic_load_explicit(&control->guard, memory_order_relaxed)) {
+            if (++spins < SPINS_BEFORE_YIELD)
+                cpu_relax();
+            else
+                sched_yield();
+        }
+    }
+}
+
+void update_plainly(const Update *update, const Buffer *place, size_t offset, size_t size)
+{
+    if (update->old)
+        buffer_read(place, offset, size, update->old);
+    if (!update->compare || !update->old || !memcmp(update->old, update->compare, size))
+        op_kernel_accumulate(update->kernel, update->operand, place, offset, size);
+}
+
+void update_guarded(Control *control, const Update *update, const Buffer *place, size_t offset, size_t size)
+{
+    guard_acquire(control);
+    update_plainly(update, place, offset, size);
+    guard_release(control);
+}
+
+/* Each member starts at its first byte, whatever the byte order. */
+typedef union {
+    uint8_t bits8;
+    uint16_t bits16;
+    uint32_t bits32;
+    uint64_t bits64;
+} Cell;
+
+static Cell cell_load(void *place, size_t size)
+{
+    Cell cell = {.bits64 = 0};
+    if (size == 8)
+        cell.bits64 = atomic_load((_Atomic uint64_t *)place);
+    else if (size == 4)
+        cell.bits32 = atomic_load((_Atomic uint32_t *)place);
+    else if (size == 2)
+        cell.bits16 = atomic_load((_Atomic uint16_t *)place);
+    else
+        cell.bits8 = atomic_load((_Atomic uint8_t *)place);
+    return cell;
+}
+
+static bool cell_swap(void *place, size_t size, Cell *expected, Cell wanted)
+{
+    if (size == 8)
+        return atomic_compare_exchange_strong((_Atomic uint64_t *)place, &expected->bits64, wanted.bits64);
+    if (size == 4)
+        return atomic_compare_exchange_strong((_Atomic uint32_t *)place, &expected->bits32, wanted.bits32);
+    if (size == 2)
+        return atomic_compare_exchange_strong((_Atomic uint16_t *)place, &expected->bits16, wanted.bits16);
+    return atomic_compare_exchange_strong((_Atomic uint8_t *)place, &expected->bits8, wanted.bits8);
+}
+
+/* Bytes [at, at + size) are one element, or a word of several. */
+static void update_cell(const Update *update, char *place, size_t at, size_t size)
+{
+    Cell old = cell_load(place + at, size), wanted = {.bits64 = 0};
+    while (op_kernel_code(update->kernel) != OP_NO_OP &&
+           !(update->compare && memcmp(&old, update->compare, size) != 0)) {
+        op_kernel_combine(update->kernel, (const char *)update->operand + at, &old, &wanted, size);
+        if (cell_swap(place + at, size, &old, wanted))
+            break;
+    }
+    if (update->old)
+        bytes_copy((char *)update->old + at, &old, size);
+}
+
+/* Combines a snapshot with vector instructions, and then swaps each word in unless it has changed meanwhile.
+ */
+static void update_words(const Update *update, char *place, size_t at, size_t count)
+{
+    uint64_t old[BLOCK_WORDS], wanted[BLOCK_WORDS];
+    _Atomic uint64_t *words = (_Atomic uint64_t *)(place + at);
+    for (size_t i = 0; i < count; i++)
+        old[i] = atomic_load_explicit(&words[i], memory_order_acquire);
+    if (update->old)
+        memcpy((char *)update->old + at, old, count * WORD);
+    if (op_kernel_code(update->kernel) == OP_NO_OP)
+        return;
+    op_kernel_combine(update->kernel, (const char *)update->operand + at, old, wanted, count * WORD);
+    for (size_t i = 0; i < count; i++)
+        if (UNLIKELY(!atomic_compare_exchange_strong(&words[i], &old[i], wanted[i])))
+            update_cell(update, place, at + i * WORD, WORD);
+}
+
+void update_atomically(const Update *update, char *place, size_t size, size_t element)
+{
+    for (size_t at = 0; at < size;) {
+        const size_t words = (uintptr_t)(place + at) % WORD ? 0 : size_min((size - at) / WORD, BLOCK_WORDS);
+        if (words && size > element) {
+            update_words(update, place, at, words);
+            at += words * WORD;
+        } else {
+            update_cell(update, place, at, element);
+            at += element;
+        }
+    }
+}

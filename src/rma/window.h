@@ -1,0 +1,167 @@
+/* Windows.
+ *
+ * A window is `on_node` if every rank can reach every other's memory directly. Then its locks are words in
+ * shared memory, and only post and complete send packets. In any other window a target grants its lock by
+ * packet, and each pair of ranks uses the best way that it has (target.h). */
+#pragma once
+
+#include "endpoints/net/rma.h"
+#include "src/comm/comm.h"
+#include "src/info/info.h"
+
+/* What a rank shares with the others of its node, ahead of the window's memory. */
+typedef struct {
+    /* Fixed. */
+    _Alignas(2 * CACHE_LINE) uint64_t address; /* of its memory, in its own process */
+    uint64_t offset;                           /* of the same in the node's segment, if it is there */
+
+    OWN_LINE _Atomic uint64_t tickets, returned; /* its passive-target lock, if the window is on_node */
+    OWN_LINE _Atomic bool guard;                 /* held for accumulates that use no atomic instruction */
+} Control;
+
+typedef struct {
+    int64_t size, disp_unit;
+} Shape;
+
+/* The one means by which all accumulates of a window are atomic. */
+typedef enum {
+    ATOMICS_GUARDED, /* the target's guard */
+    ATOMICS_CPU,     /* the processor's instructions; the guard for elements that those cannot take */
+    ATOMICS_NETWORK  /* the network's operations; packets and the guard for elements that it cannot take */
+} Atomics;
+
+typedef enum {
+    EPOCH_NONE,
+    EPOCH_FENCE, /* a fence has passed; it is an epoch only once an operation follows */
+    EPOCH_START,
+    EPOCH_LOCK,
+    EPOCH_LOCK_ALL
+} Epoch;
+
+typedef struct {
+    _Atomic bool no_locks, same_size, same_disp_unit, same_op;
+    _Atomic unsigned ordering; /* a bit for each of rar, raw, war and waw */
+    bool noncontiguous, shared_memory;
+    int64_t granularity;
+} WindowHints;
+
+/* Attached memory, sorted by address. */
+typedef struct {
+    Lock lock;
+    struct Region *items;
+    size_t count, capacity, empty;
+} Regions;
+
+typedef struct Target Target;
+
+typedef struct Win {
+    Object object;
+
+    /* Fixed. */
+    int size, rank;
+    Target *_Atomic *targets; /* by rank; each is made on first use */
+    Comm *comm;               /* a duplicate, whose context names the window in packets */
+    int flavor, disp_unit_attribute;
+    bool on_node;
+    Atomics atomics;
+    char *base;
+    Shape shape;
+    Shape *shapes;      /* by rank; NULL if all are the same */
+    RankMap neighbours; /* the peers that have a Control here, this process among them */
+    Control *controls, *control;
+    size_t segment_size; /* of the mapping at `controls`; 0 if they are private */
+    bool mapped;         /* the neighbours' memory is in that segment */
+    NetRegion *region;
+    NetKey key;
+
+    /* Guarded by the lock. */
+    OWN_LINE Lock lock;
+    _Atomic Epoch epoch; /* of access */
+    bool unchecked;      /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
+    bool fence_used;
+    int locks;
+    Target *newest_lock;
+    int exposed_to;              /* the size of the group of MPI_Win_post; -1 outside an exposure epoch */
+    Target *_Atomic all_targets; /* any thread may walk it */
+
+    _Atomic int completions; /* calls of MPI_Win_complete that have arrived for this exposure epoch */
+    _Atomic bool load_store; /* the program has pointers to other ranks' memory */
+    WindowHints hints;
+    Regions regions;
+    struct Service *service;
+    ErrhandlerSlot errhandler;
+    ObjectName name;
+    AttributeList attributes;
+
+    OWN_LINE _Atomic int visitors; /* packet handlers that are using it */
+} Win;
+
+/* No window is predefined, so this needs no table. */
+static ALWAYS_INLINE Win *window_from(MPI_Win handle)
+{
+    Win *win = (Win *)handle;
+    return LIKELY((uintptr_t)handle >= PREDEFINED_HANDLES && win->object.kind == OBJECT_WIN) ? win : NULL;
+}
+
+COLD int window_describe_bad(MPI_Win handle);
+
+/* MPI_ERR_WIN for a bad handle. Sets *win to NULL then. */
+static ALWAYS_INLINE int window_check(MPI_Win handle, Win **win)
+{
+    *win = window_from(handle);
+    return LIKELY(*win) ? MPI_SUCCESS : error_nonzero(window_describe_bad(handle));
+}
+
+/* The same for a call that may wait. */
+int window_enter(MPI_Win handle, Win **win, const char *function);
+
+/* MPI_ERR_RANK unless it is a rank of the window or MPI_PROC_NULL. */
+int window_check_rank(const Win *win, int rank);
+
+/* MPI_ERR_ASSERT for any other bit than those `allowed`. */
+int window_check_assertions(int assertions, int allowed);
+
+/* MPI_ERR_RMA_SYNC if an access epoch is open. The window's lock is held. */
+int window_check_no_epoch_locked(const Win *win);
+
+/* Calls the window's error handler, or does as error_raise if `win` is NULL. */
+static ALWAYS_INLINE int window_raise(Win *win, int code, const char *function)
+{
+    if (LIKELY(code == MPI_SUCCESS))
+        return MPI_SUCCESS;
+    return win ? errhandler_slot_raise(&win->errhandler, win, code, function) : error_raise(code, function);
+}
+
+static inline Shape window_shape(const Win *win, int rank)
+{
+    return win->shapes ? win->shapes[rank] : win->shape;
+}
+
+static inline uint64_t window_id(const Win *win)
+{
+    return win->comm->lanes[LANE_USER].id;
+}
+
+/* Picks the window's home endpoint in every process: that of its locks, notices and ordered accumulates. */
+static inline uint32_t window_key(const Win *win)
+{
+    return win->comm->lanes[LANE_USER].base;
+}
+
+static inline EndpointSet window_home(const Win *win)
+{
+    return context_endpoint(&win->comm->lanes[LANE_COLLECTIVE], 0);
+}
+
+/* Orders this thread's loads and stores of the window's memory against those of other processes, and of the
+ * threads that serve them. */
+void window_order_memory(Win *win);
+
+/* hints.c. `creating` also reads the keys that cannot change later. */
+void window_hints_read(WindowHints *hints, const Info *info, bool creating);
+
+/* Starts the helper thread if other ranks may need it to. */
+int window_ensure_helper(const Win *win);
+
+/* regions.c: whether all the bytes are attached. Any thread may ask, with locks held. */
+bool regions_cover(Regions *regions, uint64_t address, uint64_t size);
