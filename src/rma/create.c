@@ -230,29 +230,41 @@ static int build(const Order *order, Comm *comm, Win **result)
     return MPI_SUCCESS;
 }
 
-static int create(Order order, MPI_Comm handle, const char *function)
+static int make(const Order *order, Comm *parent)
 {
-    Comm *parent, *comm;
-    int error = comm_check_intra(handle, &parent);
-    if (!error) {
-        call_note(function, comm_describe, parent);
-        error = comm_dup(parent, &comm);
-    }
+    Comm *comm;
+    int error = comm_dup(parent, &comm);
     if (error)
-        return comm_raise(parent, error, function);
-
+        return error;
     plain_types_start();
     Win *win = NULL;
-    error = build(&order, comm, &win);
+    error = build(order, comm, &win);
     if (!error) {
-        if (order.base_result)
-            *(void **)order.base_result = win->base;
+        if (order->base_result)
+            *(void **)order->base_result = win->base;
         win->load_store = win->flavor == MPI_WIN_FLAVOR_SHARED;
-        *order.result = (MPI_Win)win;
+        *order->result = (MPI_Win)win;
     } else if (win) {
         dismantle(win);
     } else {
         comm_release(comm);
+    }
+    return error;
+}
+
+int window_allocate(Comm *comm, Shape shape, MPI_Win *result)
+{
+    void *base;
+    return make(&(Order){MPI_WIN_FLAVOR_ALLOCATE, NULL, shape, MPI_INFO_NULL, &base, result}, comm);
+}
+
+static int create(Order order, MPI_Comm handle, const char *function)
+{
+    Comm *parent;
+    int error = comm_check_intra(handle, &parent);
+    if (!error) {
+        call_note(function, comm_describe, parent);
+        error = make(&order, parent);
     }
     return comm_raise(parent, error, function);
 }

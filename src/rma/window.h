@@ -157,6 +157,9 @@ static inline EndpointSet window_home(const Win *win)
  * threads that serve them. */
 void window_order_memory(Win *win);
 
+/* create.c: MPI_Win_allocate for the library's own use. The memory is zeroed, and an error is not raised. */
+int window_allocate(Comm *comm, Shape shape, MPI_Win *result);
+
 /* hints.c. `creating` also reads the keys that cannot change later. */
 void window_hints_read(WindowHints *hints, const Info *info, bool creating);
 
