@@ -5,6 +5,8 @@
 
 /* Marks a stamp that counts the messages of one (context, sender, receiver) from 1, with no gaps. */
 #define STAMP_DENSE ((uint64_t)1 << 63)
+/* Marks a stamp that is a time. One with neither mark counts a sole sender's messages to all receivers. */
+#define STAMP_CLOCK ((uint64_t)1 << 62)
 
 /* The body of PACKET_EAGER, followed by the payload. */
 typedef struct {

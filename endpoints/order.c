@@ -20,7 +20,8 @@ typedef struct Source {
     Message *first, *last;
     struct Source *next_holding;
     bool sorted;
-    /* For dense stamps: those up to `through` may go once `missing` more of them have come. */
+    /* Dense stamps up to `through` may go once `missing` more of them have come. For others, `through` is
+     * the last count that was released. */
     uint64_t through, missing;
 } Source;
 
@@ -121,10 +122,15 @@ void order_count_locked(Endpoint *endpoint, const Envelope *envelope)
     tally->highest = envelope->stamp & ~STAMP_DENSE; /* a channel keeps its order */
 }
 
-/* The locks of the merge and the endpoint are held. */
-static Source *hold(Merge *merge, Endpoint *endpoint, Message *message)
+static void note_endpoint(Merge *merge, const Endpoint *endpoint)
 {
-    Source *source = source_of(merge, message->offer.envelope.source);
+    if (UNLIKELY(!(order_endpoints(merge) & endpoint_set(endpoint))))
+        atomic_fetch_or(&merge->endpoints, endpoint_set(endpoint));
+}
+
+/* The locks of the merge and the endpoint are held. */
+static void hold(Merge *merge, Endpoint *endpoint, Source *source, Message *message)
+{
     message->queued.next = NULL;
     message->queued.pass = merge->passes;
     if (source->first) {
@@ -142,19 +148,37 @@ static Source *hold(Merge *merge, Endpoint *endpoint, Message *message)
         merge->unsettled[endpoint->index].next = endpoint->unsettled;
         endpoint->unsettled = merge;
         atomic_fetch_add(&merge->references, 1);
-        if (!(order_endpoints(merge) & endpoint_set(endpoint)))
-            atomic_fetch_or(&merge->endpoints, endpoint_set(endpoint));
+        note_endpoint(merge, endpoint);
         progress_wake(endpoint_set(endpoint)); /* this thread may be making a pass, and not come back here */
     }
-    return source;
+}
+
+/* The matcher takes an eager message that may be released. */
+static void deliver(Merge *merge, const Endpoint *endpoint, int from, const Offer *offer, const void *payload)
+{
+    Transfer *receive = matcher_take_receive(&merge->matcher, &offer->envelope);
+    note_endpoint(merge, endpoint);
+    if (receive) {
+        receive_fill(receive, &offer->envelope, payload, offer->size);
+        return;
+    }
+    matcher_add_message(&merge->matcher, message_create(&merge->matcher, from, endpoint->index, offer, payload));
+    progress_wake(order_endpoints(merge)); /* for probes */
 }
 
 void order_arrive_locked(Merge *merge, Endpoint *endpoint, int from, const Offer *offer, const void *payload)
 {
-    Message *message = message_create(order_lock(merge), from, endpoint->index, offer, payload);
-    Source *source = hold(merge, endpoint, message);
-    if (source->missing && stamp_of(message) <= source->through)
-        source->missing--;
+    Matcher *matcher = order_lock(merge);
+    Source *source = source_of(merge, offer->envelope.source);
+    const uint64_t stamp = offer->envelope.stamp & ~STAMP_DENSE;
+    if (stamp == source->through + 1 && !source->first && !source->missing && !offer->id) {
+        source->through = stamp;
+        deliver(merge, endpoint, from, offer, payload);
+    } else {
+        hold(merge, endpoint, source, message_create(matcher, from, endpoint->index, offer, payload));
+        if (source->missing && stamp <= source->through)
+            source->missing--;
+    }
     order_unlock(merge);
 }
 
@@ -193,7 +217,7 @@ static void absorb(Merge *merge, Endpoint *endpoint, uint64_t context)
         matcher_remove_message(matcher, message);
         message_discharge(matcher, message);
         message_charge(&merge->matcher, message);
-        hold(merge, endpoint, message);
+        hold(merge, endpoint, source_of(merge, message->offer.envelope.source), message);
     }
     const Map *tallies = map_find(&endpoint->arrivals, context);
     for (uint32_t i = 0; tallies && i < tallies->capacity; i++) {
@@ -332,8 +356,13 @@ static void sort_source(Source *source)
 
 static bool may_release(Source *source, const Message *message, uint64_t pass)
 {
-    if (!(message->offer.envelope.stamp & STAMP_DENSE))
-        return message->queued.pass < pass;
+    if (!(message->offer.envelope.stamp & STAMP_DENSE)) {
+        if (message->queued.pass >= pass)
+            return false;
+        if (!(stamp_of(message) & STAMP_CLOCK))
+            source->through = stamp_of(message);
+        return true;
+    }
     if (source->missing || stamp_of(message) > source->through + 1)
         return false;
     source->through += stamp_of(message) > source->through;

@@ -5,6 +5,8 @@
  *   on a node     once a pass over all endpoints has ended that began after the message was read;
  *   on a network  once all smaller dense stamps have arrived.
  *
+ * A count that is one more than the last one released needs neither.
+ *
  * tests/models/order.pml checks these rules. */
 #pragma once
 

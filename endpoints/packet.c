@@ -86,10 +86,10 @@ void channel_commit_locked(Channel *channel, unsigned flags)
 bool channel_backed_up_locked(Channel *channel)
 {
     /* The receiver's position is on a line that it writes, so look only when it could matter. */
-    if (!channel->net && channel->shm.position >= channel->unread_check_at) {
+    if (!channel->net && shm_position(&channel->shm) >= channel->unread_check_at) {
         const uint64_t unread = shm_unread_bytes(&channel->shm), budget = (uint64_t)setting_unexpected_bytes;
         channel->congested = unread > budget;
-        channel->unread_check_at = channel->congested ? 0 : channel->shm.position + (budget - unread) / CACHE_LINE;
+        channel->unread_check_at = channel->congested ? 0 : shm_position(&channel->shm) + (budget - unread) / CACHE_LINE;
     }
     return channel->congested || atomic_load_explicit(&channel->throttled, memory_order_relaxed);
 }

@@ -26,6 +26,7 @@ static ALWAYS_INLINE Result transfer_receive_inline(Transfer *receive, Context *
     Bin *bin = matcher->recent;
     const BinKey key = bin_key(context->id, source, tag);
     if (UNLIKELY(!bin || bin->key.context != key.context || bin->key.address != key.address || bin->oldest ||
+                 (tag < 0 && endpoint_count > 1) ||
                  atomic_load_explicit(&context->merge, memory_order_relaxed)))
         return receive_post_slow_locked(endpoint, receive);
     receive->posted = matcher->postings++;

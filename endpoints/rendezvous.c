@@ -118,6 +118,8 @@ static void send_accept_locked(Endpoint *endpoint, Transfer *receive, const Offe
                            .offset = offset,
                            .endpoint = endpoint->index,
                            .stage = stage};
+    if (stage == STAGE_SHARING)
+        atomic_store(&arena_self.header->unclaimed[endpoint->index], receive->id);
     if (stage == STAGE_BULK)
         net_bulk_receive_locked(endpoint, peer_get(receive->peer), (uint32_t)receive->id, receive->buffer.base,
                                 receive->matched.size, finish_locked, receive);
@@ -131,7 +133,12 @@ static void read_across(const Transfer *receive, uint64_t address, size_t from, 
         result_fatal("%s; it has ended, or a buffer is shorter than its count says", result_cause());
 }
 
-/* Two cores copy twice as fast as one, but only a sender that is waiting will join in soon. */
+static bool claim_second_half(ArenaHeader *receiver, unsigned endpoint, uint64_t receive_id)
+{
+    return atomic_compare_exchange_strong(&receiver->unclaimed[endpoint], &receive_id, 0);
+}
+
+/* Two cores copy twice as fast as one. */
 static bool worth_sharing(const Peer *peer, size_t size)
 {
     return size >= (size_t)setting_shared_copy_bytes && peer->number != peer_self && !endpoints_config.crowded;
@@ -158,7 +165,10 @@ void rendezvous_accept_locked(Endpoint *endpoint, Transfer *receive, int from, c
         receive->moved = half;
         receive->remote_address = offer->address;
         read_across(receive, offer->address, 0, half);
-        return;
+        if (!claim_second_half(arena_self.header, endpoint->index, receive->id))
+            return;
+        unregister_locked(endpoint, receive);
+        read_across(receive, offer->address, half, size);
     } else {
         read_across(receive, offer->address, 0, size);
     }
@@ -251,7 +261,8 @@ static bool handle_accept(Endpoint *endpoint, int from, const void *body, size_t
         net_bulk_send_locked(endpoint, peer, accept->endpoint, (uint32_t)accept->receive_id, send->buffer.base,
                              accept->size, finish_locked, send);
     } else if (accept->stage == STAGE_SHARING && peer->local && !send->buffer.layout) {
-        send_note(from, accept->endpoint, PACKET_PUSHED, accept->receive_id, push_half(send, peer, accept));
+        if (claim_second_half(peer->shm->header, accept->endpoint, accept->receive_id))
+            send_note(from, accept->endpoint, PACKET_PUSHED, accept->receive_id, push_half(send, peer, accept));
     } else {
         return false;
     }

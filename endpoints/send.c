@@ -66,6 +66,15 @@ static Result send_offer(Transfer *send, Channel *channel, Envelope envelope, un
     return result;
 }
 
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer, unsigned flags)
+{
+    if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
+        return RESULT_RETRY;
+    Channel *channel = peer_channel(peer_get(peer), context_key(context, tag));
+    return channel ? send_eagerly(channel, context, (Envelope){context->id, source, tag, 0}, buffer, flags)
+                   : RESULT_NO_MEMORY;
+}
+
 Result transfer_send(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
                      unsigned flags)
 {

@@ -4,14 +4,17 @@
 
 #include "endpoints/stamp.h"
 
-/* Returns whether the message is sent. If not, nothing has happened and transfer_send will do it. */
+_Static_assert(sizeof(Envelope) + BYTES_FEW == sizeof(((Record *)0)->body), "these fill one line");
+
+/* Returns whether the message is sent. If not, nothing has happened and transfer_send will do it. The size is
+ * at most BYTES_FEW, and the context is not CONTEXT_SINGLE. */
 static ALWAYS_INLINE bool transfer_try_send(Context *context, int to, int source, int tag, const void *data,
                                             size_t size)
 {
     const Peer *peer = atomic_load_explicit(&peers_reached[to], memory_order_acquire);
-    if (UNLIKELY(!peer || size > sizeof(((Record *)0)->body) - sizeof(Envelope)))
+    if (UNLIKELY(!peer))
         return false;
-    const unsigned remote = remainder_of(context_key(context, tag), peer->endpoint_magic, peer->endpoint_count);
+    const unsigned remote = remainder_of(context->base + (uint32_t)tag, peer->endpoint_magic, peer->endpoint_count);
     Channel *channel = atomic_load_explicit(&peer->channels[remote], memory_order_acquire);
     if (UNLIKELY(!channel || !lock_try(&channel->lock, LOCK_CHANNEL)))
         return false;
@@ -22,14 +25,13 @@ static ALWAYS_INLINE bool transfer_try_send(Context *context, int to, int source
         lock_release(&channel->lock);
         return false;
     }
-    const uint64_t stamp = stamp_needed(context, peer) ? stamp_local(context) : 0;
     Envelope *envelope = record_body(record);
-    record->shape = (uint32_t)(sizeof *envelope + size) << 8 | PACKET_EAGER;
+    const uint64_t stamp = stamp_local(context, peer);
     *envelope = (Envelope){context->id, source, tag, stamp};
-    bytes_copy(envelope + 1, data, size);
-    shm_publish(&channel->shm, 1, 1);
+    bytes_copy_few(envelope + 1, data, size);
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, size);
+    shm_publish(&channel->shm, record, record_shape(PACKET_EAGER, sizeof *envelope + size), 1);
     lock_release(&channel->lock);
     return true;
 }

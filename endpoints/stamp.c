@@ -31,7 +31,7 @@ NOINLINE uint64_t stamp_shared(Context *context)
     const uint64_t now = clock_nanoseconds();
     while (UNLIKELY(clock_can_tie) && clock_nanoseconds() == now)
         cpu_relax();
-    return now;
+    return STAMP_CLOCK | now;
 }
 
 static Numbering *numbering_of(Context *context)
@@ -73,10 +73,10 @@ bool stamp_prepare_locked(Context *context, Channel *channel)
 
 uint64_t stamp_take_locked(Context *context, Channel *channel)
 {
+    if (!channel->net)
+        return stamp_local(context, channel->peer);
     if (!stamp_needed(context, channel->peer))
         return 0;
-    if (!channel->net)
-        return stamp_local(context);
     return STAMP_DENSE | (atomic_fetch_add_explicit(channel->number, 1, memory_order_relaxed) + 1);
 }
 

@@ -12,17 +12,17 @@
 void stamp_start(void);
 uint64_t stamp_shared(Context *context);
 
-/* On a node: a plain count while one thread alone has sent, and then the clock, which is always larger. */
-static ALWAYS_INLINE uint64_t stamp_local(Context *context)
-{
-    if (LIKELY(atomic_load_explicit(&context->sole_sender, memory_order_relaxed) == &thread_token))
-        return ++context->sent;
-    return stamp_shared(context);
-}
-
 static ALWAYS_INLINE bool stamp_needed(const Context *context, const Peer *peer)
 {
     return context->stamped && peer->endpoint_count > 1;
+}
+
+/* On a node: a plain count while one thread alone has sent, and then the clock, which is always larger. */
+static ALWAYS_INLINE uint64_t stamp_local(Context *context, const Peer *peer)
+{
+    if (LIKELY(atomic_load_explicit(&context->sole_sender, memory_order_relaxed) == &thread_token))
+        return ++context->sent;
+    return stamp_needed(context, peer) ? stamp_shared(context) : 0;
 }
 
 /* A dense stamp that was not sent would leave a gap, so what can fail comes first. */

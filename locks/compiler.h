@@ -41,8 +41,12 @@ static inline size_t size_round_up(size_t size, size_t unit)
 /* For a statistic that one thread at a time adds to, and any thread reads. */
 static ALWAYS_INLINE void counter_add(_Atomic uint64_t *counter, uint64_t amount)
 {
+#if defined(__x86_64__) && !defined(__SANITIZE_THREAD__)
+    __asm__("addq %1, %0" : "+m"(*(uint64_t *)counter) : "er"(amount)); /* compilers make three of it */
+#else
     atomic_store_explicit(counter, atomic_load_explicit(counter, memory_order_relaxed) + amount,
                           memory_order_relaxed);
+#endif
 }
 
 static ALWAYS_INLINE void prefetch_for_write(const void *address)

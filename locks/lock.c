@@ -1,17 +1,42 @@
 /* Waiting for a lock, the single lock of the global build, and the checks of builds with assertions. */
 #include "locks/lock.h"
 
+#include "locks/park.h"
+
 #include <ck_backoff.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-_Atomic bool lock_enabled;
+_Atomic Locking locking;
+_Atomic unsigned locks_skipped;
+
+static void await_locking(void)
+{
+    while (!lock_needed())
+        sched_yield();
+}
 
 void lock_enable(void)
 {
-    if (!lock_needed())
-        atomic_store(&lock_enabled, true);
+    Locking off = LOCKING_OFF;
+    if (atomic_compare_exchange_strong(&locking, &off, LOCKING_STARTING)) {
+        park_heavy_fence();
+        while (atomic_load(&locks_skipped))
+            sched_yield();
+        locking = LOCKING_ON;
+    }
+    await_locking();
+}
+
+/* A thread that has skipped a lock skips those inside it too. */
+COLD bool lock_skip_while_starting(void)
+{
+    if (locks_skipped > 1)
+        return true;
+    lock_count_skipped(-1);
+    await_locking();
+    return false;
 }
 
 #if STRAND_LOCK_MUTEX

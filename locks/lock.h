@@ -1,7 +1,7 @@
 /* The one lock of the library: a ticket lock, or what STRAND_LOCK and STRAND_GRANULARITY put in its place.
  *
  * A zeroed Lock is free and needs no destruction. Locks are not recursive. Until lock_enable() is called
- * only one thread is in the library at a time, and locks cost a load and a branch. */
+ * only one thread is in the library at a time, and locks cost a count of how many are skipped. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -36,13 +36,17 @@ typedef struct {
 #endif
 } Lock;
 
-extern _Atomic bool lock_enabled;
+typedef enum { LOCKING_OFF, LOCKING_STARTING, LOCKING_ON } Locking;
+extern _Atomic Locking locking;
+extern _Atomic unsigned locks_skipped; /* that the one thread in the library would hold, were locking on */
 
-/* Turns locking on for good. The caller holds no lock, and no other thread is in the library. */
+/* Turns locking on for good. The caller holds no lock. If another thread is in the library, it waits until
+ * that one would hold none either. */
 void lock_enable(void);
 
 /* The parts of the functions below. */
 void lock_wait(Lock *lock);
+bool lock_skip_while_starting(void);
 bool lock_global_try(void);
 void lock_global_acquire(Lock *lock);
 void lock_global_release(void);
@@ -54,12 +58,28 @@ void lock_note_released(Lock *lock);
 
 static ALWAYS_INLINE bool lock_needed(void)
 {
-    return atomic_load_explicit(&lock_enabled, memory_order_relaxed);
+    return atomic_load_explicit(&locking, memory_order_acquire) == LOCKING_ON;
+}
+
+static ALWAYS_INLINE void lock_count_skipped(int change)
+{
+    atomic_store_explicit(&locks_skipped, atomic_load_explicit(&locks_skipped, memory_order_relaxed) + change,
+                          memory_order_release);
+}
+
+/* Whether the caller may go on without the lock. */
+static ALWAYS_INLINE bool lock_skip(void)
+{
+    if (LIKELY(lock_needed()))
+        return false;
+    lock_count_skipped(1);
+    atomic_signal_fence(memory_order_seq_cst); /* pairs with the heavy fence of lock_enable */
+    return LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF) || lock_skip_while_starting();
 }
 
 static ALWAYS_INLINE bool lock_try(Lock *lock, UNUSED LockLevel level)
 {
-    if (!lock_needed())
+    if (lock_skip())
         return true;
     if (!(STRAND_GRANULARITY_GLOBAL ? lock_global_try() : lock_word_try(lock)))
         return false;
@@ -71,7 +91,7 @@ static ALWAYS_INLINE bool lock_try(Lock *lock, UNUSED LockLevel level)
 
 static ALWAYS_INLINE void lock_acquire(Lock *lock, UNUSED LockLevel level)
 {
-    if (!lock_needed())
+    if (lock_skip())
         return;
 #ifndef NDEBUG
     lock_check_order(lock, level);
@@ -87,8 +107,10 @@ static ALWAYS_INLINE void lock_acquire(Lock *lock, UNUSED LockLevel level)
 
 static ALWAYS_INLINE void lock_release(Lock *lock)
 {
-    if (!lock_needed())
+    if (UNLIKELY(!lock_needed())) {
+        lock_count_skipped(-1);
         return;
+    }
 #ifndef NDEBUG
     lock_note_released(lock);
 #endif

@@ -23,17 +23,37 @@ static inline Buffer buffer_of_bytes(const void *base, size_t size)
     return (Buffer){(void *)base, size, NULL};
 }
 
-/* memcpy, without the call for the sizes that matter most. */
+enum { BYTES_FEW = 32 };
+
+static ALWAYS_INLINE void bytes_copy_ends(char *to, const char *from, size_t size, size_t each)
+{
+    memcpy(to, from, each);
+    memcpy(to + size - each, from + size - each, each);
+}
+
+/* memcpy with no call, for up to BYTES_FEW. */
+static ALWAYS_INLINE void bytes_copy_few(void *to, const void *from, size_t size)
+{
+    if (LIKELY(size - 8 <= 8))
+        bytes_copy_ends(to, from, size, 8);
+    else if (size > 16)
+        bytes_copy_ends(to, from, size, 16);
+    else if (size >= 4)
+        bytes_copy_ends(to, from, size, 4);
+    else if (size >= 2)
+        bytes_copy_ends(to, from, size, 2);
+    else if (size)
+        memcpy(to, from, 1);
+}
+
 static ALWAYS_INLINE void bytes_copy(void *to, const void *from, size_t size)
 {
-    if (LIKELY(size - 8 <= 8)) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + size - 8, (const char *)from + size - 8, 8);
-    } else if (size == 4) {
+    if (LIKELY(size - 8 <= 8))
+        bytes_copy_ends(to, from, size, 8);
+    else if (size == 4)
         memcpy(to, from, 4);
-    } else if (size) {
+    else if (size)
         memcpy(to, from, size);
-    }
 }
 
 static ALWAYS_INLINE void buffer_read(const Buffer *buffer, size_t offset, size_t size, void *packed)

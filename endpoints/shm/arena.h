@@ -6,6 +6,7 @@
 #pragma once
 
 #include "endpoints/peer.h"
+#include "endpoints/shm/record.h"
 
 enum { ARENA_RINGS_MAX = 1 << 16 };
 
@@ -25,6 +26,9 @@ typedef struct {
     /* Read by every send and poll, and seldom written. */
     OWN_LINE _Atomic EndpointSet sleeping; /* a thread may be asleep, waiting for these */
     _Atomic EndpointSet open;              /* these have ever had a ring or a hook */
+
+    /* For each endpoint, the receive whose second half either side may still claim to copy; or 0. */
+    OWN_LINE _Atomic uint64_t unclaimed[ENDPOINTS_MAX];
 
     OWN_LINE _Atomic uint32_t futex;
     _Atomic uint32_t rings;
@@ -46,7 +50,7 @@ typedef struct {
     /* Read by every send, and seldom written. */
     OWN_LINE _Atomic uint32_t attention;
     uint32_t next_bell;
-    uint32_t first_segment;
+    RecordPlace first_segment;
     ArenaKey sender;
     ProcessName name;
     struct ShmReader *reader; /* the receiver's */

@@ -10,6 +10,8 @@ typedef struct Block {
     uint64_t until; /* free once the ring is consumed up to here */
     uint32_t line;
     unsigned size_class;
+    uint32_t mark;  /* of its last use as a segment */
+    uint64_t dirty; /* a bit for each line that does not start with an old header or zeros */
 } Block;
 
 /* NULL without memory. */

@@ -17,7 +17,8 @@ enum {
 
 typedef struct ShmReader {
     Record *next;
-    uint64_t position;
+    uint64_t origin;
+    uint32_t mark; /* of the segment */
     struct ShmReader *link;
     const ArenaHeader *sender;
     RingControl *control;
@@ -27,53 +28,67 @@ typedef struct ShmReader {
     bool bell_due; /* ATTENTION_PARKED was set, and the bell has not come since */
 } ShmReader;
 
-static ALWAYS_INLINE bool has_record(const ShmReader *reader)
+static ALWAYS_INLINE uint64_t position_of(const ShmReader *reader)
 {
-    return atomic_load_explicit(&reader->next->mark, memory_order_acquire) == (uint32_t)reader->position;
+    return reader->origin + record_line(reader->next);
 }
 
-static NOINLINE void read_other_record(Endpoint *endpoint, ShmReader *reader)
+static ALWAYS_INLINE bool has_record(const ShmReader *reader)
+{
+    return atomic_load_explicit(&reader->next->header, memory_order_acquire) >> 32 == reader->mark;
+}
+
+static void enter_segment(ShmReader *reader, RecordPlace segment, uint64_t position)
+{
+    reader->next = arena_block(reader->sender, segment.line);
+    reader->mark = segment.mark;
+    reader->origin = position - record_line(reader->next);
+}
+
+static ALWAYS_INLINE void mark_consumed(const ShmReader *reader)
+{
+    atomic_store_explicit(&reader->control->consumed, position_of(reader), memory_order_release);
+}
+
+static NOINLINE void read_other_record(Endpoint *endpoint, ShmReader *reader, uint32_t shape)
 {
     Record *record = reader->next;
-    const unsigned type = record->shape & (RECORD_INDIRECT - 1);
-    const size_t size = record->shape >> 8;
+    const unsigned type = shape & (RECORD_INDIRECT - 1);
+    const size_t size = shape >> 8;
     const void *body = record_body(record);
-    if (record->shape == RECORD_JUMP) {
-        reader->next = arena_block(reader->sender, record->block);
-        reader->position++;
+    if (shape == RECORD_JUMP) {
+        enter_segment(reader, record->place, position_of(reader) + 1);
         return;
     }
-    if (record->shape & RECORD_INDIRECT) {
-        body = (char *)arena_block(reader->sender, record->block) + BLOCK_BODY_OFFSET;
+    if (shape & RECORD_INDIRECT) {
+        body = (char *)arena_block(reader->sender, record->place.line) + BLOCK_BODY_OFFSET;
         reader->next++;
-        reader->position += record_block_lines(size);
+        reader->origin += record_block_lines(size) - 1;
     } else {
         reader->next += record_inline_lines(size);
-        reader->position += record_inline_lines(size);
     }
     if (!packet_deliver_locked(endpoint, reader->peer, type, body, size))
         result_fatal("rank %d sent a packet of type %u that makes no sense here", reader->control->name.rank,
                      type);
-    /* At once, so that a pipeline's blocks are reused while they are warm. */
-    atomic_store_explicit(&reader->control->consumed, reader->position, memory_order_release);
+    mark_consumed(reader); /* at once, so that a pipeline's blocks are reused while they are warm */
 }
 
-/* There is at least one record. */
 static NOINLINE void read_batch(Endpoint *endpoint, ShmReader *reader)
 {
-    unsigned left = BATCH_RECORDS;
-    do {
+    for (unsigned left = BATCH_RECORDS; left; left--) {
         Record *record = reader->next;
-        const size_t size = record->shape >> 8;
-        if (LIKELY((uint8_t)record->shape == PACKET_EAGER)) {
-            reader->next += record_inline_lines(size);
-            reader->position += record_inline_lines(size);
+        const uint64_t header = atomic_load_explicit(&record->header, memory_order_acquire);
+        if (header >> 32 != reader->mark)
+            break;
+        const size_t size = (uint32_t)header >> 8;
+        if (LIKELY((uint8_t)header == PACKET_EAGER)) {
+            reader->next = record + record_inline_lines(size);
             arrival_eager_locked(endpoint, reader->peer, record_body(record), size - sizeof(Envelope));
         } else {
-            read_other_record(endpoint, reader);
+            read_other_record(endpoint, reader, (uint32_t)header);
         }
-    } while (--left && has_record(reader));
-    atomic_store_explicit(&reader->control->consumed, reader->position, memory_order_release);
+    }
+    mark_consumed(reader);
 }
 
 static ShmReader *reader_create(RingControl *control)
@@ -84,7 +99,7 @@ static ShmReader *reader_create(RingControl *control)
     ShmReader *reader = memory_lines_or_wait(sizeof *reader);
     reader->sender = sender->header;
     reader->control = control;
-    reader->next = arena_block(sender->header, control->first_segment);
+    enter_segment(reader, control->first_segment, 0);
     reader->peer = peer_number(control->name);
     if (reader->peer < 0)
         result_fatal("more than %d processes of other jobs have connected", PEERS_FOREIGN_MAX);
@@ -125,12 +140,12 @@ static COLD void park_idle_rings(ShmInbox *inbox)
     inbox->parked_at = now;
     bool any = false;
     for (ShmReader *reader = inbox->polled; reader; reader = reader->link) {
-        if (reader->position == reader->position_when_checked && !reader->bell_due) {
+        if (position_of(reader) == reader->position_when_checked && !reader->bell_due) {
             atomic_fetch_or(&reader->control->attention, ATTENTION_PARKED);
             reader->bell_due = true;
         }
         any |= reader->bell_due;
-        reader->position_when_checked = reader->position;
+        reader->position_when_checked = position_of(reader);
     }
     if (!any)
         return;
@@ -174,7 +189,7 @@ void shm_drain_locked(Endpoint *endpoint)
         _Static_assert((int)BATCH_RECORDS > (int)SEGMENT_LINES, "the last batch must finish a segment");
         const uint64_t start = atomic_load_explicit(&reader->control->segment_start, memory_order_relaxed);
         for (bool last = false; !last && has_record(reader);) {
-            last = reader->position >= start;
+            last = position_of(reader) >= start;
             read_batch(endpoint, reader);
         }
     }

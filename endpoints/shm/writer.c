@@ -3,14 +3,22 @@
 
 #include "endpoints/shm/pool.h"
 
-static void enter_segment(ShmWriter *writer, Block *segment, uint64_t position)
+static RecordPlace enter_segment(ShmWriter *writer, Block *segment, uint64_t position)
 {
+    Record *first = arena_block(arena_self.header, segment->line);
+    if (++segment->mark == 0) {
+        segment->mark = 1;
+        segment->dirty = UINT64_MAX;
+    }
+    for (; segment->dirty; segment->dirty &= segment->dirty - 1)
+        atomic_store_explicit(&first[__builtin_ctzll(segment->dirty)].header, 0, memory_order_relaxed);
     writer->segment = segment;
-    writer->next = arena_block(arena_self.header, segment->line);
-    writer->last = writer->next + SEGMENT_LINES - 1;
-    writer->position = position;
-    atomic_store_explicit(&writer->next->mark, (uint32_t)position - 1, memory_order_relaxed);
+    writer->next = first;
+    writer->last = first + SEGMENT_LINES - 1;
+    writer->mark = (uint64_t)segment->mark << 32;
+    writer->origin = position - record_line(first);
     atomic_store_explicit(&writer->control->segment_start, position, memory_order_relaxed);
+    return (RecordPlace){segment->line, segment->mark};
 }
 
 Result shm_writer_open(ShmWriter *writer, const Peer *peer, unsigned endpoint, unsigned pool)
@@ -24,13 +32,12 @@ Result shm_writer_open(ShmWriter *writer, const Peer *peer, unsigned endpoint, u
         result_fatal("rank %d has reached the limit of %d shared-memory rings; lower STRAND_ENDPOINTS",
                      peer->name.rank, ARENA_RINGS_MAX);
     RingControl *control = arena_ring(receiver, index);
-    control->first_segment = segment->line;
     control->sender = arena_self.key;
     control->name = peer_name(peer_self);
     control->attention = ATTENTION_PARKED | (peer->shm->asymmetric ? 0 : ATTENTION_FENCE);
     *writer = (ShmWriter){
         .control = control, .receiver = receiver, .endpoint = (EndpointSet)1 << endpoint, .pool = pool};
-    enter_segment(writer, segment, 0);
+    control->first_segment = enter_segment(writer, segment, 0);
     atomic_fetch_or(&receiver->open, writer->endpoint);
     return RESULT_OK;
 }
@@ -42,13 +49,12 @@ static bool jump(ShmWriter *writer)
     if (!entered)
         return false;
     Record *record = writer->next;
-    const uint64_t position = writer->position;
-    enter_segment(writer, entered, position + 1);
-    for (int line = 1; line < 4; line++)
+    const uint64_t position = shm_position(writer), mark = writer->mark;
+    const RecordPlace place = enter_segment(writer, entered, position + 1);
+    for (int line = 0; line < 4; line++)
         prefetch_for_write(writer->next + line);
-    record->shape = RECORD_JUMP;
-    record->block = entered->line;
-    atomic_store_explicit(&record->mark, (uint32_t)position, memory_order_release);
+    record->place = place;
+    atomic_store_explicit(&record->header, mark | RECORD_JUMP, memory_order_release);
     pool_lend(writer->pool, left, writer->control, position + 1);
     return true;
 }
@@ -60,32 +66,32 @@ void *shm_reserve(ShmWriter *writer, unsigned type, size_t size)
     if ((size_t)(writer->last - writer->next) < lines && !jump(writer))
         return NULL;
     Record *record = writer->next;
+    writer->reserved = record_shape(fits ? type : type | RECORD_INDIRECT, size);
     if (fits) {
-        record->shape = (uint32_t)size << 8 | type;
+        writer->segment->dirty |= (((uint64_t)1 << lines) - 2) << (SEGMENT_LINES - 1 - (writer->last - record));
         return record_body(record);
     }
     Block *block = pool_take(writer->pool, record_block_lines(size));
     if (!block)
         return NULL;
     const uint32_t line = block->line;
-    pool_lend(writer->pool, block, writer->control, writer->position + 1);
-    record->shape = (uint32_t)size << 8 | RECORD_INDIRECT | type;
-    record->block = line;
+    block->dirty = UINT64_MAX;
+    pool_lend(writer->pool, block, writer->control, shm_position(writer) + 1);
+    record->place.line = line;
     return (char *)arena_block(arena_self.header, line) + BLOCK_BODY_OFFSET;
 }
 
 void shm_commit(ShmWriter *writer)
 {
-    const uint32_t shape = writer->next->shape;
+    const uint32_t shape = writer->reserved;
     if (shape & RECORD_INDIRECT)
-        shm_publish(writer, 1, record_block_lines(shape >> 8));
-    else
-        shm_publish(writer, record_inline_lines(shape >> 8), record_inline_lines(shape >> 8));
+        writer->origin += record_block_lines(shape >> 8) - 1;
+    shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8));
 }
 
 uint64_t shm_unread_bytes(const ShmWriter *writer)
 {
-    return (writer->position - atomic_load_explicit(&writer->control->consumed, memory_order_relaxed)) *
+    return (shm_position(writer) - atomic_load_explicit(&writer->control->consumed, memory_order_relaxed)) *
            CACHE_LINE;
 }
 

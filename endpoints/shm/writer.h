@@ -8,12 +8,14 @@
 typedef struct {
     Record *next;
     Record *last; /* of the segment, which is kept for the jump; NULL on a network channel */
-    uint64_t position;
+    uint64_t mark; /* of the segment, in its place in a header */
     RingControl *control;
     ArenaHeader *receiver;
     EndpointSet endpoint; /* the receiver's */
+    uint64_t origin;
     struct Block *segment;
     unsigned pool;
+    uint32_t reserved; /* the shape of the record at `next` */
 } ShmWriter;
 
 /* Makes a ring to an endpoint of a local peer, out of the blocks of this process's endpoint `pool`. */
@@ -28,18 +30,18 @@ uint64_t shm_unread_bytes(const ShmWriter *writer);
 
 COLD void shm_attend(ShmWriter *writer);
 
-/* Publishes the record at `next`, which takes `lines` of the segment and `weight` positions. */
-static ALWAYS_INLINE void shm_publish(ShmWriter *writer, size_t lines, size_t weight)
+static inline uint64_t shm_position(const ShmWriter *writer)
+{
+    return writer->origin + record_line(writer->next);
+}
+
+/* Publishes `record`, which is the next one and takes `lines` of the segment. */
+static ALWAYS_INLINE void shm_publish(ShmWriter *writer, Record *record, uint32_t shape, size_t lines)
 {
     enum { PREFETCH_LINES = 4 };
-    Record *record = writer->next, *following = record + lines;
-    const uint64_t position = writer->position;
-    writer->next = following;
-    writer->position = position + weight;
-    if (UNLIKELY(atomic_load_explicit(&following->mark, memory_order_relaxed) == (uint32_t)(position + weight)))
-        atomic_store_explicit(&following->mark, (uint32_t)position, memory_order_relaxed);
+    writer->next = record + lines;
     sanitizer_release(&writer->control->consumed); /* the block's reuse is ordered by another process */
-    atomic_store_explicit(&record->mark, (uint32_t)position, memory_order_release);
+    atomic_store_explicit(&record->header, writer->mark | shape, memory_order_release);
     prefetch_for_write(record + PREFETCH_LINES);
 
     atomic_signal_fence(memory_order_seq_cst); /* park_light_fence; ATTENTION_FENCE asks for a real one */

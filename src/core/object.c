@@ -41,10 +41,15 @@ static void destroy(Object *object)
         integer_release(integer);
 }
 
+/* The last reference goes under the lock, so that no collection finds the count at 0 before it is listed. */
 static void retire(Object *object)
 {
+    for (int references = object->references; references > 1;)
+        if (atomic_compare_exchange_weak(&object->references, &references, references - 1))
+            return;
     lock_acquire(&retired_lock, LOCK_HANDLER);
-    map_put_or_wait(&retired, (uintptr_t)object, object);
+    if (atomic_fetch_sub(&object->references, 1) == 1)
+        map_put_or_wait(&retired, (uintptr_t)object, object);
     const bool due = retired.count >= BATCH_MIN + 2 * survivors + request_pool_size() / REQUESTS_SCANNED_PER_OBJECT;
     lock_release(&retired_lock);
     if (due)
@@ -55,12 +60,10 @@ void object_release(Object *object)
 {
     if (!object->destroy)
         return;
-    if (object->kind != OBJECT_COMM && object->kind != OBJECT_DATATYPE) {
-        if (atomic_fetch_sub(&object->references, 1) == 1)
-            destroy(object);
-    } else if (atomic_fetch_sub(&object->references, 1) == 1) {
+    if (object->kind == OBJECT_COMM || object->kind == OBJECT_DATATYPE)
         retire(object);
-    }
+    else if (atomic_fetch_sub(&object->references, 1) == 1)
+        destroy(object);
 }
 
 static void spare_if_retired(const void *pinned, void *doomed)

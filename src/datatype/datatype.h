@@ -86,6 +86,14 @@ static inline Datatype *datatype_predefined(MPI_Datatype handle)
     return (Datatype *)predefined_objects[(uintptr_t)handle];
 }
 
+extern uint8_t datatype_plain_sizes[PREDEFINED_HANDLES];
+
+/* The size of a predefined type whose elements are one run of bytes; 0 for any other handle. */
+static ALWAYS_INLINE size_t datatype_plain_size(MPI_Datatype handle)
+{
+    return LIKELY((uintptr_t)handle < PREDEFINED_HANDLES) ? datatype_plain_sizes[(uintptr_t)handle] : 0;
+}
+
 static inline MPI_Datatype datatype_handle(const Datatype *type)
 {
     return (MPI_Datatype)object_handle(&type->object);

@@ -10,6 +10,8 @@ _Static_assert(sizeof(long) == 8 && sizeof(MPI_Aint) == 8 && sizeof(wchar_t) == 
 
 #define NUMBER_CHAR (CHAR_MIN < 0 ? NUMBER_INT8 : NUMBER_UINT8)
 
+uint8_t datatype_plain_sizes[PREDEFINED_HANDLES];
+
 typedef struct {
     MPI_Datatype handle;
     char name[28];
@@ -171,6 +173,7 @@ static void basic_define(Datatype *type, const BasicRow *row)
     type->plain = type->typed = (Piece){0, type->extent, NULL, element};
     datatype_settle(type);
     object_predefine(&type->object, OBJECT_DATATYPE, row->handle);
+    datatype_plain_sizes[(uintptr_t)row->handle] = (uint8_t)type->size;
 }
 
 __attribute__((constructor)) static void datatypes_define(void)

@@ -75,16 +75,20 @@ static int hand_out(Request *request, Result started, MPI_Request *handle)
 
 int p2p_isend(const P2p *send, unsigned flags, MPI_Request *handle)
 {
-    Request *request = request_take(&send_request, send->comm, send->type);
+    Comm *comm = send->comm;
+    const Result sent = send->rank == MPI_PROC_NULL
+                            ? RESULT_OK
+                            : transfer_send_eagerly(&comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank,
+                                                    send->tag, &send->buffer, flags);
+    if (sent == RESULT_OK)
+        *handle = request_completed();
+    if (sent != RESULT_RETRY)
+        return error_from(sent);
+    Request *request = request_take(&send_request, comm, send->type);
     if (!request)
         return error_no_memory();
     request->destination = send->rank;
-    const Result started = p2p_send_start(&request->transfer, send, flags);
-    if (started != RESULT_OK || !completion_done(&request->transfer.completion))
-        return hand_out(request, started, handle);
-    request_give_back(request);
-    *handle = request_completed();
-    return MPI_SUCCESS;
+    return hand_out(request, p2p_send_start(&request->transfer, send, flags), handle);
 }
 
 int p2p_irecv(const P2p *receive, MPI_Request *handle)

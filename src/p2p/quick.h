@@ -4,18 +4,17 @@
 
 #include "src/p2p/p2p.h"
 
-/* Sets the communicator, the type and the buffer. Ranks and tags are the caller's to look at. */
-static ALWAYS_INLINE bool quick_arguments(P2p *call, const void *base, MPI_Count count, MPI_Datatype type,
-                                          MPI_Comm comm)
+/* The bytes of a buffer of a plain predefined type, which are at least 1; else 0. A negative count gives
+ * more than QUICK_BYTES_MAX. */
+enum { QUICK_BYTES_MAX = INT32_MAX };
+
+static ALWAYS_INLINE size_t quick_size(const void *base, int count, MPI_Datatype type)
 {
-    call->comm = object_from(comm, OBJECT_COMM);
-    call->type = object_from(type, OBJECT_DATATYPE);
-    if (UNLIKELY(!call->comm || !call->type || !call->type->committed || !call->type->dense || count < 0 ||
-                 (uintptr_t)base <= (uintptr_t)MPI_IN_PLACE))
-        return false;
-    int64_t size;
-    if (UNLIKELY(__builtin_mul_overflow(count, call->type->size, &size)))
-        return false;
-    call->buffer = (Buffer){(char *)base + call->type->true_lb, (size_t)size, NULL};
-    return true;
+    return LIKELY((uintptr_t)base > (uintptr_t)MPI_IN_PLACE) ? (uint32_t)count * datatype_plain_size(type) : 0;
+}
+
+/* A large count for that, which no fast path admits unless it fits. */
+static ALWAYS_INLINE int quick_count(MPI_Count count)
+{
+    return count == (int)count ? (int)count : -1;
 }

@@ -9,13 +9,14 @@
 static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
                                            MPI_Comm handle)
 {
-    P2p receive;
-    if (UNLIKELY(!quick_arguments(&receive, base, count, type, handle) ||
-                 (unsigned)source + 1 > (unsigned)receive.comm->remote_size || (tag < 0 && tag != MPI_ANY_TAG)))
+    Comm *comm = object_from(handle, OBJECT_COMM);
+    const size_t size = quick_size(base, quick_count(count), type);
+    if (UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX || (unsigned)source + 1 > (unsigned)comm->remote_size ||
+                 (tag < 0 && tag != MPI_ANY_TAG)))
         return NULL;
-    Request *request = request_take(&receive_request, receive.comm, receive.type);
-    if (LIKELY(request) && UNLIKELY(transfer_receive_inline(&request->transfer, &receive.comm->lanes[LANE_USER],
-                                                            source, tag, receive.buffer) != RESULT_OK)) {
+    Request *request = request_take(&receive_request, comm, NULL);
+    if (LIKELY(request) && UNLIKELY(transfer_receive_inline(&request->transfer, &comm->lanes[LANE_USER], source, tag,
+                                                            buffer_of_bytes(base, size)) != RESULT_OK)) {
         request_discard(request);
         return NULL;
     }

@@ -114,7 +114,7 @@ static Request *take_orphans(void)
     lock_acquire(&orphans_lock, LOCK_LEAF);
     Request *taken = orphans;
     orphans = NULL;
-    orphan_count = 0;
+    orphan_count = orphans_after_reaping = 0;
     lock_release(&orphans_lock);
     return taken;
 }

@@ -28,7 +28,8 @@ static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm 
     request->type = type;
     request->active = true;
     atomic_store_explicit(&request->comm, comm, memory_order_relaxed);
-    atomic_store_explicit(&request->datatype, datatype, memory_order_relaxed);
+    if (datatype)
+        atomic_store_explicit(&request->datatype, datatype, memory_order_relaxed);
     return request;
 }
 

@@ -7,12 +7,11 @@
 static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
                                        MPI_Comm handle)
 {
-    P2p send;
-    if (UNLIKELY(!quick_arguments(&send, base, count, type, handle) ||
-                 (unsigned)dest >= (unsigned)send.comm->remote_size || tag < 0))
+    Comm *comm = object_from(handle, OBJECT_COMM);
+    const size_t size = quick_size(base, quick_count(count), type);
+    if (UNLIKELY(!comm || size - 1 >= BYTES_FEW || (unsigned)dest >= (unsigned)comm->remote_size || tag < 0))
         return false;
-    return transfer_try_send(&send.comm->lanes[LANE_USER], comm_peer(send.comm, dest), send.comm->rank, tag,
-                             send.buffer.base, send.buffer.size);
+    return transfer_try_send(&comm->lanes[LANE_USER], comm_peer(comm, dest), comm->rank, tag, base, size);
 }
 
 static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
@@ -23,7 +22,9 @@ static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatyp
     int error = p2p_check_send(&send, base, count, type, dest, tag, comm);
     if (!error)
         error = p2p_isend(&send, flags, &request);
-    return error ? comm_raise(send.comm, error, function) : request_complete(&request, MPI_STATUS_IGNORE, function);
+    if (error || request == request_completed())
+        return comm_raise(send.comm, error, function);
+    return request_complete(&request, MPI_STATUS_IGNORE, function);
 }
 
 static NOINLINE int send_later(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,

@@ -189,33 +189,84 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
     return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int complete_all(Mode mode, int count, MPI_Request handles[], int *flag,
+/* Ends the complete requests from `first` on. */
+static int conclude_all(Mode mode, int first, int count, MPI_Request handles[], MPI_Status statuses[],
+                        const char *function)
+{
+    Errors errors = {0};
+    for (int i = first; i < count; i++) {
+        if (request_if_active(handles[i]))
+            conclude_among(mode, &handles[i], statuses, i, &errors);
+        else
+            status_of_nothing(status_at(statuses, i));
+    }
+    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+}
+
+/* Checks the handles and gathers what they wait for, in one pass. */
+static ALWAYS_INLINE bool survey(int count, const MPI_Request handles[], EndpointSet *pending)
+{
+    for (int i = 0; i < count; i++) {
+        if (handles[i] == request_completed())
+            continue;
+        const Request *request = object_from(handles[i], OBJECT_REQUEST);
+        if (UNLIKELY(!request) && handles[i] != MPI_REQUEST_NULL)
+            return false;
+        if (request && request->active && !request_done(request))
+            *pending |= request->transfer.completion.endpoints;
+    }
+    return true;
+}
+
+/* Ends each request while the next is on its way, up to the first that is of no common kind, since ending
+ * that may call the user. Returns how many it ended. */
+static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Request handles[],
+                                               MPI_Status statuses[])
+{
+    int i = 0;
+    for (; i < count; i++) {
+        Request *request = (Request *)handles[i];
+        if (request != &completed_request) {
+            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || request->type != &receive_request))
+                break;
+            while (!request_done(request))
+                waiter_step(waiter);
+        }
+        if (UNLIKELY(!request_end_quickly(request, &handles[i], status_at(statuses, i))))
+            break;
+    }
+    return i;
+}
+
+static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status statuses[], const char *function)
+{
+    EndpointSet pending = 0;
+    if (UNLIKELY(runtime_check() || count <= 0 || !handles || !survey(count, handles, &pending)))
+        return error_raise(check_call(count, handles, NULL), function);
+    const RequestList list = {count, handles};
+    Waiter waiter = waiter_start(pending);
+    call_note(function, requests_describe, &list);
+    const int ended = statuses == MPI_STATUSES_IGNORE
+                          ? await_and_end_quickly(&waiter, count, handles, MPI_STATUSES_IGNORE)
+                          : await_and_end_quickly(&waiter, count, handles, statuses);
+    waiter_finish(&waiter);
+    call_note(function, NULL, NULL);
+    await_all(count - ended, handles + ended, function);
+    return ended == count ? MPI_SUCCESS : conclude_all(MODE_WAIT, ended, count, handles, statuses, function);
+}
+
+static int test_all(Mode mode, int count, MPI_Request handles[], int *flag,
                                       MPI_Status statuses[], const char *function)
 {
     const int error = check_call(count, handles, flag ? NULL : "flag");
     if (error || !flag)
         return error_raise(error, function);
-    if (mode == MODE_WAIT) {
-        await_all(count, handles, function);
-    } else {
-        progress_flush();
-        const EndpointSet pending = pending_endpoints(count, handles);
-        if (pending)
-            progress_poll(pending);
-        *flag = !pending || !pending_endpoints(count, handles);
-        if (!*flag)
-            return MPI_SUCCESS;
-    }
-    Errors errors = {0};
-    for (int i = 0; i < count; i++) {
-        Request *request = request_if_active(handles[i]);
-        if (UNLIKELY(!request))
-            status_of_nothing(status_at(statuses, i));
-        else if (mode == MODE_LOOK || errors.first ||
-                 !request_end_quickly(request, &handles[i], status_at(statuses, i)))
-            conclude_among(mode, &handles[i], statuses, i, &errors);
-    }
-    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+    progress_flush();
+    const EndpointSet pending = pending_endpoints(count, handles);
+    if (pending)
+        progress_poll(pending);
+    *flag = !pending || !pending_endpoints(count, handles);
+    return *flag ? conclude_all(mode, 0, count, handles, statuses, function) : MPI_SUCCESS;
 }
 
 int PMPI_Wait(MPI_Request *request, MPI_Status *status)
@@ -253,7 +304,7 @@ MPI_ALIAS(MPI_Waitsome);
 
 int PMPI_Waitall(int count, MPI_Request array_of_requests[], MPI_Status *array_of_statuses)
 {
-    return complete_all(MODE_WAIT, count, array_of_requests, &(int){0}, array_of_statuses, __func__);
+    return wait_all(count, array_of_requests, array_of_statuses, __func__);
 }
 MPI_ALIAS(MPI_Waitall);
 
@@ -271,7 +322,7 @@ MPI_ALIAS(MPI_Testsome);
 
 int PMPI_Testall(int count, MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses)
 {
-    return complete_all(MODE_TEST, count, array_of_requests, flag, array_of_statuses, __func__);
+    return test_all(MODE_TEST, count, array_of_requests, flag, array_of_statuses, __func__);
 }
 MPI_ALIAS(MPI_Testall);
 
@@ -289,6 +340,6 @@ MPI_ALIAS(MPI_Request_get_status_some);
 
 int PMPI_Request_get_status_all(int count, const MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses)
 {
-    return complete_all(MODE_LOOK, count, (MPI_Request *)array_of_requests, flag, array_of_statuses, __func__);
+    return test_all(MODE_LOOK, count, (MPI_Request *)array_of_requests, flag, array_of_statuses, __func__);
 }
 MPI_ALIAS(MPI_Request_get_status_all);

@@ -1,5 +1,6 @@
 /* A lock excludes, and keeps working with many more threads than cores. */
 #include "locks/lock.h"
+#include "locks/park.h"
 #include "tests/support/check.h"
 
 #include <sched.h>
@@ -25,6 +26,26 @@ static void contend(int thread)
     }
 }
 
+/* Thread 0 is in and out of the locks all the time, from before thread 1 turns locking on. */
+static void start_locking_late(int thread)
+{
+    static _Atomic bool begun;
+    while (thread == 1 && !begun)
+        sched_yield();
+    if (thread == 1)
+        lock_enable();
+    for (int left = ROUNDS; left; left -= lock_needed()) {
+        lock_acquire(&outer, LOCK_ENDPOINT);
+        const long before = entries;
+        begun = true;
+        lock_acquire(&inner, LOCK_LEAF);
+        nested++;
+        lock_release(&inner);
+        entries = before + 1;
+        lock_release(&outer);
+    }
+}
+
 static void find_taken(UNUSED int thread)
 {
     CHECK(!lock_try(&outer, LOCK_ENDPOINT));
@@ -32,7 +53,11 @@ static void find_taken(UNUSED int thread)
 
 int main(void)
 {
-    lock_enable();
+    park_start();
+    test_threads(2, start_locking_late);
+    CHECK_EQUAL(entries, nested);
+
+    entries = nested = 0;
     test_threads(THREADS, contend);
     CHECK_EQUAL(entries, THREADS * ROUNDS); /* more than 65,536, so the tickets have wrapped */
     CHECK_EQUAL(nested, THREADS * ROUNDS);

@@ -15,6 +15,9 @@ bool locked[2], unsettled[2], merged;
 byte passes;
 byte arrived, highest, through, missing; /* of dense stamps; message m has stamp m + 1 */
 
+#define any_held (state[0] == held || state[1] == held || state[2] == held || state[3] == held)
+#define all_gone_before(m) ((m < 1 || state[0] == gone) && (m < 2 || state[1] == gone) && (m < 3 || state[2] == gone))
+
 inline lock(e) { atomic { !locked[e] -> locked[e] = true } }
 
 inline read_one(e)
@@ -22,12 +25,17 @@ inline read_one(e)
     atomic {
         wire[e] ? m;
         if
-        :: merged ->
+        :: merged && m == through && missing == 0 && !any_held ->
+            assert(all_gone_before(m));
+            state[m] = gone; through++
+        :: merged && (m != through || missing > 0 || any_held) ->
             state[m] = held; pass_of[m] = passes; unsettled[e] = true;
             if :: missing > 0 && m < through -> missing-- :: else fi
         :: else ->
+#ifdef NETWORK
             arrived++;
             highest = (m + 1 > highest -> m + 1 : highest);
+#endif
             if :: state[m] = unexpected :: state[m] = gone /* to an exact receive */ fi
         fi;
         m = 0
@@ -48,9 +56,9 @@ inline release()
         for (m : 0 .. SENDS - 1) {
             if
             :: state[m] == held && proven(m) ->
-                for (e : 0 .. m - 1) { assert(state[e] == gone) }
+                assert(all_gone_before(m));
                 state[m] = gone;
-                through = (m == through -> through + 1 : through)
+                through = (m >= through -> m + 1 : through)
             :: state[m] == held && !proven(m) -> break
             :: else
             fi
@@ -109,9 +117,11 @@ active proctype switcher()
         for (m : 0 .. SENDS - 1) {
             if :: state[m] == unexpected -> state[m] = held :: else fi
         }
+#ifdef NETWORK
         through = highest;
 #ifndef FAULT_NO_COUNT
         missing = highest - arrived;
+#endif
 #endif
         merged = true; locked[0] = false; locked[1] = false; m = 0
     }
