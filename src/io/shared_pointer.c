@@ -1,26 +1,20 @@
 /* The shared file pointer: a counter in a window, or in this process if the file has one rank. */
 #include "src/io/shared_pointer.h"
 
-/* Weak until the one-sided chapter provides them. */
-__attribute__((weak)) int window_counter_open(Comm *comm, struct Win **window);
-__attribute__((weak)) int window_counter_close(struct Win *window);
-__attribute__((weak)) int window_counter_update(struct Win *window, MPI_Op op, int64_t value, int64_t *before);
+#include "src/rma/counter.h"
 
 int shared_pointer_open(SharedPointer *pointer, Comm *comm)
 {
-    pointer->missing = comm->size > 1 && !window_counter_open;
-    return comm->size > 1 && window_counter_open ? window_counter_open(comm, &pointer->window) : MPI_SUCCESS;
+    return comm->size > 1 ? window_counter_open(comm, &pointer->window) : MPI_SUCCESS;
 }
 
 int shared_pointer_close(SharedPointer *pointer)
 {
-    return pointer->window ? window_counter_close(pointer->window) : MPI_SUCCESS;
+    return window_counter_close(pointer->window);
 }
 
 int shared_pointer_add(SharedPointer *pointer, int64_t amount, int64_t *before)
 {
-    if (pointer->missing)
-        return error_new(MPI_ERR_UNSUPPORTED_OPERATION, "shared file pointers need one-sided communication");
     if (pointer->window)
         return window_counter_update(pointer->window, MPI_SUM, amount, before);
     *before = atomic_fetch_add(&pointer->alone, amount);

@@ -7,7 +7,6 @@
 typedef struct {
     struct Win *window;    /* NULL for a file of one rank */
     _Atomic int64_t alone; /* the counter then */
-    bool missing;
 } SharedPointer;
 
 /* Collective. Its value is undefined until it is set. Closing is allowed after opening has failed. */
