@@ -7,7 +7,7 @@ file(GLOB description interface/*.txt generator/*.py)
 add_custom_command(OUTPUT ${generated} DEPENDS ${description} COMMENT "Generating the translation of MPICH's ABI"
                    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generator/mpich.py .)
 
-add_library(mpich_abi SHARED mpich/adjusted.c mpich/runtime.c mpich/symbols.c ${generated})
+add_library(mpich_abi SHARED mpich/adjusted.c mpich/quick.c mpich/runtime.c mpich/symbols.c ${generated})
 target_include_directories(mpich_abi PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(mpich_abi PRIVATE -fno-semantic-interposition)
 target_link_libraries(mpich_abi PRIVATE mpi_abi ${CMAKE_DL_LIBS})

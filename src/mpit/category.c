@@ -58,8 +58,8 @@ int PMPI_T_category_get_index(const char *name, int *cat_index)
 }
 MPI_ALIAS(MPI_T_category_get_index);
 
-int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len, int *num_cvars,
-                             int *num_pvars, int *num_categories)
+int PMPI_T_category_get_info(int cat_index, char *name, int *name_len, char *desc, int *desc_len,
+                             int *num_cvars, int *num_pvars, int *num_categories)
 {
     const int error = mpit_check_index(cat_index, CATEGORY_COUNT);
     if (error)

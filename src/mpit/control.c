@@ -22,7 +22,8 @@ static const char *name_of(int index)
 static int common_scope(void)
 {
     static atomic_int scope;
-    atomic_compare_exchange_strong(&scope, &(int){0}, settings_fixed() ? MPI_T_SCOPE_READONLY : MPI_T_SCOPE_ALL_EQ);
+    atomic_compare_exchange_strong(&scope, &(int){0},
+                                   settings_fixed() ? MPI_T_SCOPE_READONLY : MPI_T_SCOPE_ALL_EQ);
     return scope;
 }
 
@@ -112,7 +113,8 @@ static int write_locked(const Setting *setting, const void *buffer)
     if (setting->kind == SETTING_IS_TEXT)
         return setting_store_text(setting, buffer) ? MPI_SUCCESS : MPI_T_ERR_INVALID;
     const int64_t value = datatype_of(setting) == MPI_INT ? *(const int *)buffer : *(const MPI_Count *)buffer;
-    const int64_t most = setting->kind == SETTING_IS_CHOICE ? choices_count(setting->choices) - 1 : setting->most;
+    const int64_t most =
+        setting->kind == SETTING_IS_CHOICE ? choices_count(setting->choices) - 1 : setting->most;
     if (value < setting->least || value > most)
         return MPI_T_ERR_INVALID;
     *setting->number = value;

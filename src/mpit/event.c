@@ -80,8 +80,9 @@ int PMPI_T_event_get_index(const char *name, int *event_index)
 MPI_ALIAS(MPI_T_event_get_index);
 
 int PMPI_T_event_get_info(int event_index, char *name, int *name_len, int *verbosity,
-                          MPI_Datatype array_of_datatypes[], MPI_Aint array_of_displacements[], int *num_elements,
-                          MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len, int *bind)
+                          MPI_Datatype array_of_datatypes[], MPI_Aint array_of_displacements[],
+                          int *num_elements, MPI_T_enum *enumtype, MPI_Info *info, char *desc, int *desc_len,
+                          int *bind)
 {
     const int error = mpit_check_index(event_index, EVENT_COUNT);
     if (error)

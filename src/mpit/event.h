@@ -20,7 +20,8 @@ extern _Atomic int event_listeners[EVENT_COUNT];
 
 COLD void event_deliver(EventKind kind, EventData data);
 
-/* With no tool listening this is a load and a branch: event_raise(EVENT_ERROR, (EventData){{class, code}}); */
+/* With no tool listening this is a load and a branch: event_raise(EVENT_ERROR, (EventData){{class, code}});
+ */
 static inline void event_raise(EventKind kind, EventData data)
 {
     if (UNLIKELY(atomic_load_explicit(&event_listeners[kind], memory_order_relaxed)))

@@ -16,8 +16,8 @@ static const struct {
     {"mpi_logical_size", 4}, {"mpi_integer_size", 4}, {"mpi_real_size", 4}, {"mpi_double_precision_size", 8}};
 
 static const char *const fortran_optional_types[] = {
-    "logical1", "logical2", "logical4",  "logical8", "logical16", "integer1",  "integer2",
-    "integer4", "integer8", "integer16", "real2",    "real4",     "real8",     "real16",
+    "logical1", "logical2", "logical4",  "logical8",  "logical16",     "integer1", "integer2",
+    "integer4", "integer8", "integer16", "real2",     "real4",         "real8",    "real16",
     "complex4", "complex8", "complex16", "complex32", "double_complex"};
 
 int PMPI_Abi_get_version(int *abi_major, int *abi_minor)
@@ -66,8 +66,8 @@ static int set_fortran_info(MPI_Info handle)
         int64_t size = 0;
         if (info_get(info, fortran_sizes[i].key, value, sizeof value) &&
             (!info_get_number(info, fortran_sizes[i].key, &size) || size != fortran_sizes[i].size))
-            return error_new(MPI_ERR_ABI, "%s is '%s', and Strand supports only %d", fortran_sizes[i].key, value,
-                             (int)fortran_sizes[i].size);
+            return error_new(MPI_ERR_ABI, "%s is '%s', and Strand supports only %d", fortran_sizes[i].key,
+                             value, (int)fortran_sizes[i].size);
     }
     return atomic_exchange(&was_set, true) ? error_new(MPI_ERR_ABI, "Fortran's properties were set before")
                                            : MPI_SUCCESS;
@@ -110,7 +110,8 @@ static int set_booleans(int size, const void *logical_true, const void *logical_
     const int error = get_booleans(size, our_true, our_false);
     if (error)
         return error;
-    if (memcmp(logical_true, our_true, (size_t)size) != 0 || memcmp(logical_false, our_false, (size_t)size) != 0)
+    if (memcmp(logical_true, our_true, (size_t)size) != 0 ||
+        memcmp(logical_false, our_false, (size_t)size) != 0)
         return error_new(MPI_ERR_ABI, "Strand supports only 1 for logical_true and 0 for logical_false");
     if (atomic_fetch_or(&sizes_set, size) & size)
         return error_new(MPI_ERR_ABI, "the truth values of %d bytes were set before", size);

@@ -21,11 +21,11 @@
 #undef SETTING_CHOICE
 #undef SETTING_TEXT
 
-#define SETTING_NUMBER(variable, label, value, low, high, about)                                            \
+#define SETTING_NUMBER(variable, label, value, low, high, about) \
     {SETTING_IS_NUMBER, label, about, .number = &variable, .initial = value, .least = low, .most = high},
-#define SETTING_CHOICE(variable, label, names, about)                                                       \
+#define SETTING_CHOICE(variable, label, names, about) \
     {SETTING_IS_CHOICE, label, about, .number = &variable, .choices = names},
-#define SETTING_TEXT(variable, label, value, about)                                                         \
+#define SETTING_TEXT(variable, label, value, about) \
     {SETTING_IS_TEXT, label, about, .text = &variable, .initial_text = value},
 const Setting settings[] = {
 #include "endpoints/settings.def"
@@ -134,7 +134,8 @@ static int parse_number(const Setting *setting, const char *word)
     int64_t number = strtoll(word, &end, 10);
     const int shift = suffix_shift(end);
     if (end == word || shift < 0)
-        return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not a whole number (K, M, G or T may follow one)",
+        return error_new(MPI_ERR_ARG,
+                         "%s is '%.100s', which is not a whole number (K, M, G or T may follow one)",
                          setting->name, word);
     if (errno == ERANGE || __builtin_mul_overflow(number, (int64_t)1 << shift, &number) ||
         number < setting->least || number > setting->most)

@@ -20,14 +20,17 @@ static const char reference_opening[] =
     "# Settings\n\n"
     "Strand needs no setting to run at full speed. These environment variables choose a network, help to\n"
     "find faults, and let tests force rare paths. `strand_info --settings` shows the values in force, and a\n"
-    "tool may write them as [control variables](tools.md) before `MPI_Init`. Give every rank the same ones.\n\n"
+    "tool may write them as [control variables](tools.md) before `MPI_Init`. Give every rank the same "
+    "ones.\n\n"
     "- Letter case and spaces round a value do not matter, and an empty value means the default.\n"
     "- A number may end in `K`, `M`, `G` or `T`, which are powers of 1024.\n"
     "- `1`, `yes` and `true` mean `on`; `0`, `no` and `false` mean `off`.\n"
     "- A wrong value, or a `STRAND_` name that is not listed here, stops `MPI_Init` with a message that\n"
     "  suggests the nearest spelling.\n\n"
-    "libfabric's own `FI_PROVIDER` chooses the provider. `STRAND_CC` and `STRAND_CXX` choose the compilers behind\n"
-    "`mpicc` and `mpicxx`. `STRAND_GRANULARITY` and `STRAND_LOCK` are [options of the build](installing.md).\n\n"
+    "libfabric's own `FI_PROVIDER` chooses the provider. `STRAND_CC` and `STRAND_CXX` choose the compilers "
+    "behind\n"
+    "`mpicc` and `mpicxx`. `STRAND_GRANULARITY` and `STRAND_LOCK` are [options of the "
+    "build](installing.md).\n\n"
     "<!-- Generated from the settings.def files by the build target `refresh`. -->\n\n"
     "| Name | Default | Values | Meaning |\n"
     "|---|---|---|---|\n";
@@ -180,10 +183,11 @@ int main(int argc, char **argv)
     enum { SECTIONS = 4 }; /* that are printed when none is named */
     static bool (*const printers[])(void) = {print_build,     print_settings,  print_topology,
                                              print_providers, print_reference, print_version};
-    static const struct option options[] = {{"build", no_argument, NULL, 0},    {"settings", no_argument, NULL, 1},
-                                            {"topology", no_argument, NULL, 2}, {"providers", no_argument, NULL, 3},
-                                            {"markdown", no_argument, NULL, 4}, {"version", no_argument, NULL, 5},
-                                            {"help", no_argument, NULL, 'h'},   {0}};
+    static const struct option options[] = {
+        {"build", no_argument, NULL, 0},    {"settings", no_argument, NULL, 1},
+        {"topology", no_argument, NULL, 2}, {"providers", no_argument, NULL, 3},
+        {"markdown", no_argument, NULL, 4}, {"version", no_argument, NULL, 5},
+        {"help", no_argument, NULL, 'h'},   {0}};
     unsigned wanted = 0;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1; wanted |= 1U << option) {
         if (option >= (int)COUNT_OF(printers)) {

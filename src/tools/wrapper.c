@@ -122,7 +122,9 @@ static void print_word(const char *word)
         fputs(word, stdout);
         return;
     }
-    const int flag = strncmp(word, "-Wl,", 4) == 0 ? 4 : word[0] == '-' && word[1] && strchr("ILD", word[1]) ? 2 : 0;
+    const int flag = strncmp(word, "-Wl,", 4) == 0                         ? 4
+                     : word[0] == '-' && word[1] && strchr("ILD", word[1]) ? 2
+                                                                           : 0;
     printf("%.*s\"", flag, word);
     for (word += flag; *word; word++)
         printf("%s%c", strchr("\"\\$`", *word) ? "\\" : "", *word);

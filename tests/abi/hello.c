@@ -1,4 +1,5 @@
-/* Built by commands.py in every way that a user might, as C and as C++. Prints the sum of the ranks plus one. */
+/* Built by commands.py in every way that a user might, as C and as C++. Prints the sum of the ranks plus one.
+ */
 #include <mpi.h>
 #include <stdio.h>
 

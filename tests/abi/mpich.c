@@ -51,6 +51,20 @@ static void request_arrays_of_any_length(int thread)
     }
 }
 
+static void null_handles_of_one_number(void)
+{
+    int requests[3] = {REQUEST_NULL}, message, sent = 4, received = 0;
+    MPI_Isend(&sent, 1, INT, other, 9, WORLD, &requests[1]);
+    MPI_Isend(&sent, 1, INT, PROC_NULL, 9, WORLD, &requests[2]);
+    MPI_Mprobe(other, 9, WORLD, &message, STATUS_IGNORE);
+    CHECK_EQUAL(MPI_Mrecv(&received, 1, INT, &message, STATUS_IGNORE), 0);
+    CHECK_EQUAL(MPI_Waitall(3, requests, STATUS_IGNORE), 0);
+    CHECK(received == 4 && message == MESSAGE_NULL && requests[1] == REQUEST_NULL &&
+          requests[2] == REQUEST_NULL);
+    CHECK(MPI_Mrecv(&received, 1, INT, &message, STATUS_IGNORE) != 0);
+    CHECK_EQUAL(class_of(MPI_Isend(&sent, 1, INT, 5, 0, SELF, requests)), ERR_RANK);
+}
+
 static void note_error(int *comm, int *code, ...)
 {
     seen_handle = *comm;
@@ -119,7 +133,8 @@ static void collectives(void)
     int ranks[] = {rank, rank};
     MPI_Alltoallw(IN_PLACE, NULL, NULL, NULL, ranks, ones, offsets, types, WORLD);
     CHECK(ranks[0] == 0 && ranks[1] == 1);
-    MPI_Dist_graph_create_adjacent(WORLD, 1, &other, MPI_UNWEIGHTED, 1, &other, MPI_UNWEIGHTED, INFO_NULL, 0, &graph);
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &other, MPI_UNWEIGHTED, 1, &other, MPI_UNWEIGHTED, INFO_NULL, 0,
+                                   &graph);
     MPI_Neighbor_alltoallw(&rank, ones, &zero, types, &value, ones, &zero, types, graph);
     CHECK_EQUAL(value, other);
     MPI_Comm_free(&graph);
@@ -207,7 +222,9 @@ static void windows_and_files(void)
     MPI_Win_unlock(other, win);
     MPI_Win_free(&win);
 
-    CHECK_EQUAL(MPI_File_open(WORLD, "mpich.data", MODE_CREATE | MODE_RDWR | MODE_DELETE_ON_CLOSE, INFO_NULL, &file), 0);
+    CHECK_EQUAL(
+        MPI_File_open(WORLD, "mpich.data", MODE_CREATE | MODE_RDWR | MODE_DELETE_ON_CLOSE, INFO_NULL, &file),
+        0);
     MPI_File_get_amode(file, &mode);
     CHECK_EQUAL(mode, MODE_CREATE | MODE_RDWR | MODE_DELETE_ON_CLOSE);
     MPI_File_close(&file);
@@ -226,6 +243,7 @@ int main(void)
     other = 1 - rank;
     wildcards_and_statuses();
     test_threads(3, request_arrays_of_any_length);
+    null_handles_of_one_number();
     errors_have_mpich_classes();
     collectives();
     attributes();

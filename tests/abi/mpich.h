@@ -12,14 +12,34 @@ typedef struct {
 #define IN_PLACE ((void *)-1)
 
 enum {
-    COMM_NULL = 0x04000000, WORLD = 0x44000000, SELF = 0x44000001, REQUEST_NULL = 0x2c000000,
-    INFO_NULL = 0x1c000000, ERRORS_RETURN = 0x54000001, INT = 0x4c000405, BYTE = 0x4c00010d,
-    DOUBLE_INT = (int)0x8c000001, SUM = 0x58000003, MAXLOC = 0x5800000c, KEYVAL_INVALID = 0x24000000,
-    IO = 0x64400005, LASTUSEDCODE = 0x6440000b, WIN_CREATE_FLAVOR = 0x66000007, ERR_LASTCODE = 0x3fffffff
+    COMM_NULL = 0x04000000,
+    WORLD = 0x44000000,
+    SELF = 0x44000001,
+    REQUEST_NULL = 0x2c000000,
+    INFO_NULL = 0x1c000000,
+    ERRORS_RETURN = 0x54000001,
+    INT = 0x4c000405,
+    BYTE = 0x4c00010d,
+    DOUBLE_INT = (int)0x8c000001,
+    SUM = 0x58000003,
+    MAXLOC = 0x5800000c,
+    KEYVAL_INVALID = 0x24000000,
+    IO = 0x64400005,
+    LASTUSEDCODE = 0x6440000b,
+    WIN_CREATE_FLAVOR = 0x66000007,
+    ERR_LASTCODE = 0x3fffffff
 };
 enum { PROC_NULL = -1, ANY_SOURCE = -2, ANY_TAG = -1, THREAD_MULTIPLE = 3, CONGRUENT = 1 };
-enum { ERR_TAG = 4, ERR_COMM = 5, ERR_RANK = 6, ERR_ROOT = 7, ERR_TRUNCATE = 14, ERR_OTHER = 15, ERR_IN_STATUS = 17 };
-enum { ERR_UNSUPPORTED_OPERATION = 44 };
+enum {
+    ERR_TAG = 4,
+    ERR_COMM = 5,
+    ERR_RANK = 6,
+    ERR_ROOT = 7,
+    ERR_TRUNCATE = 14,
+    ERR_OTHER = 15,
+    ERR_IN_STATUS = 17
+};
+enum { ERR_UNSUPPORTED_OPERATION = 44, MESSAGE_NULL = 0x2c000000 };
 enum { ORDER_FORTRAN = 57, DISTRIBUTE_CYCLIC = 122, DISTRIBUTE_DFLT_DARG = -49767 };
 enum { FLAVOR_ALLOCATE = 2, LOCK_SHARED = 235, MODE_CREATE = 1, MODE_RDWR = 8, MODE_DELETE_ON_CLOSE = 16 };
 
@@ -36,7 +56,8 @@ int MPIX_Query_cuda_support(void);
 int MPI_Abi_get_version(int *, int *);
 int MPI_Add_error_class(int *);
 int MPI_Allreduce(const void *, void *, int, int, int, int);
-int MPI_Alltoallw(const void *, const int *, const int *, const int *, void *, const int *, const int *, const int *, int);
+int MPI_Alltoallw(const void *, const int *, const int *, const int *, void *, const int *, const int *,
+                  const int *, int);
 int MPI_Bcast(void *, int, int, int, int);
 int MPI_Cancel(int *);
 int MPI_Comm_compare(int, int, int *);
@@ -49,7 +70,8 @@ int MPI_Comm_get_attr(int, int, void *, int *);
 int MPI_Comm_rank(int, int *);
 int MPI_Comm_set_attr(int, int, void *);
 int MPI_Comm_set_errhandler(int, int);
-int MPI_Dist_graph_create_adjacent(int, int, const int *, const int *, int, const int *, const int *, int, int, int *);
+int MPI_Dist_graph_create_adjacent(int, int, const int *, const int *, int, const int *, const int *, int,
+                                   int, int *);
 int MPI_Errhandler_free(int *);
 int MPI_Error_class(int, int *);
 int MPI_File_close(void **);
@@ -63,14 +85,18 @@ int MPI_Grequest_start(int (*)(void *, Status *), int (*)(void *), int (*)(void 
 int MPI_Init_thread(int *, char ***, int, int *);
 int MPI_Irecv(void *, int, int, int, int, int, int *);
 int MPI_Isend(const void *, int, int, int, int, int, int *);
-int MPI_Neighbor_alltoallw(const void *, const int *, const intptr_t *, const int *, void *, const int *, const intptr_t *, const int *, int);
+int MPI_Mprobe(int, int, int, int *, Status *);
+int MPI_Mrecv(void *, int, int, int *, Status *);
+int MPI_Neighbor_alltoallw(const void *, const int *, const intptr_t *, const int *, void *, const int *,
+                           const intptr_t *, const int *, int);
 int MPI_Op_create(UserFunction *, int, int *);
 int MPI_Op_free(int *);
 int MPI_Recv(void *, int, int, int, int, int, Status *);
 int MPI_Send(const void *, int, int, int, int, int);
 int MPI_Status_set_elements_x(Status *, int, int64_t);
 int MPI_Test_cancelled(const Status *, int *);
-int MPI_Type_create_darray(int, int, int, const int *, const int *, const int *, const int *, int, int, int *);
+int MPI_Type_create_darray(int, int, int, const int *, const int *, const int *, const int *, int, int,
+                           int *);
 int MPI_Type_extent(int, intptr_t *);
 int MPI_Type_free(int *);
 int MPI_Type_get_contents(int, int, int, int, int *, intptr_t *, int *);

@@ -2,8 +2,8 @@
 #include "tests/support/test.h"
 
 /* A predefined handle's integer is its value, and any other's is above them all. */
-#define CHECK_PREDEFINED(Kind, handle)                                                   \
-    CHECK(MPI_##Kind##_toint(handle) == (int)(intptr_t)(handle) &&                       \
+#define CHECK_PREDEFINED(Kind, handle)                             \
+    CHECK(MPI_##Kind##_toint(handle) == (int)(intptr_t)(handle) && \
           MPI_##Kind##_fromint((int)(intptr_t)(handle)) == (handle))
 #define CHECK_MADE(Kind, handle) \
     CHECK(MPI_##Kind##_toint(handle) >= 4096 && MPI_##Kind##_fromint(MPI_##Kind##_toint(handle)) == (handle))

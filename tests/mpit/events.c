@@ -35,15 +35,15 @@ static void note_freed(MPI_T_event_registration registration, MPI_T_cb_safety sa
     ((Record *)user_data)->freed++;
 }
 
-static void note_dropped(MPI_Count count, MPI_T_event_registration registration, int source, MPI_T_cb_safety safety,
-                         void *user_data)
+static void note_dropped(MPI_Count count, MPI_T_event_registration registration, int source,
+                         MPI_T_cb_safety safety, void *user_data)
 {
     CHECK(registration && source == 0 && safety == MPI_T_CB_REQUIRE_THREAD_SAFE && user_data);
     dropped += count;
 }
 
-static void free_at_once(MPI_T_event_instance event, MPI_T_event_registration registration, MPI_T_cb_safety safety,
-                         void *user_data)
+static void free_at_once(MPI_T_event_instance event, MPI_T_event_registration registration,
+                         MPI_T_cb_safety safety, void *user_data)
 {
     CHECK_EQUAL(MPI_T_event_handle_free(registration, user_data, note_freed), MPI_SUCCESS);
     record(event, registration, safety, user_data);
@@ -56,7 +56,8 @@ static MPI_T_event_registration listen(const char *name, MPI_T_cb_safety safety,
     int index;
     CHECK_EQUAL(MPI_T_event_get_index(name, &index), MPI_SUCCESS);
     CHECK_EQUAL(MPI_T_event_handle_alloc(index, NULL, MPI_INFO_NULL, &registration), MPI_SUCCESS);
-    CHECK_EQUAL(MPI_T_event_register_callback(registration, safety, MPI_INFO_NULL, seen, callback), MPI_SUCCESS);
+    CHECK_EQUAL(MPI_T_event_register_callback(registration, safety, MPI_INFO_NULL, seen, callback),
+                MPI_SUCCESS);
     return registration;
 }
 
@@ -90,8 +91,10 @@ static void events_and_sources_are_described(void)
 static void communicators_raise_events(void)
 {
     Record made = {0}, freed = {0};
-    MPI_T_event_registration first = listen("strand_communicator_created", MPI_T_CB_REQUIRE_THREAD_SAFE, &made, record);
-    MPI_T_event_registration second = listen("strand_communicator_freed", MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE, &freed, record);
+    MPI_T_event_registration first =
+        listen("strand_communicator_created", MPI_T_CB_REQUIRE_THREAD_SAFE, &made, record);
+    MPI_T_event_registration second =
+        listen("strand_communicator_freed", MPI_T_CB_REQUIRE_ASYNC_SIGNAL_SAFE, &freed, record);
     MPI_Comm comm;
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     CHECK(made.delivered == 1 && made.elements[1] == world_size && made.elements[2] == world_rank);
@@ -106,7 +109,8 @@ static void communicators_raise_events(void)
 static void sleeping_raises_an_event(void)
 {
     Record seen = {0};
-    MPI_T_event_registration registration = listen("strand_thread_sleeping", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
+    MPI_T_event_registration registration =
+        listen("strand_thread_sleeping", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
     for (int slept = false, tries = 0; !slept; tries++) {
         CHECK(tries < 500);
         if (world_rank == 1)
@@ -122,7 +126,8 @@ static void sleeping_raises_an_event(void)
 static void unsafe_callbacks_lose_events(void)
 {
     Record seen = {0};
-    MPI_T_event_registration registration = listen("strand_error_raised", MPI_T_CB_REQUIRE_NONE, &seen, record);
+    MPI_T_event_registration registration =
+        listen("strand_error_raised", MPI_T_CB_REQUIRE_NONE, &seen, record);
     MPI_T_event_set_dropped_handler(registration, note_dropped);
     fail_a_call();
     fail_a_call();
@@ -156,7 +161,8 @@ static void registrations_race_with_events(int thread)
 {
     for (int i = 0; i < 50 + thread; i++) {
         Record seen = {0};
-        MPI_T_event_registration registration = listen("strand_error_raised", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
+        MPI_T_event_registration registration =
+            listen("strand_error_raised", MPI_T_CB_REQUIRE_THREAD_SAFE, &seen, record);
         fail_a_call();
         MPI_T_event_handle_free(registration, &seen, note_freed);
         while (!seen.freed)

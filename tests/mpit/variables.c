@@ -96,7 +96,8 @@ static MPI_T_pvar_handle counter(MPI_T_pvar_session session, const char *name, i
     int index, count, continuous;
     CHECK_EQUAL(MPI_T_pvar_get_index(name, MPI_T_PVAR_CLASS_TIMER, &index), MPI_T_ERR_INVALID_NAME);
     CHECK_EQUAL(MPI_T_pvar_get_index(name, class, &index), MPI_SUCCESS);
-    MPI_T_pvar_get_info(index, NULL, NULL, NULL, NULL, &type, NULL, NULL, NULL, NULL, NULL, &continuous, NULL);
+    MPI_T_pvar_get_info(index, NULL, NULL, NULL, NULL, &type, NULL, NULL, NULL, NULL, NULL, &continuous,
+                        NULL);
     CHECK_EQUAL(MPI_T_pvar_handle_alloc(session, index, NULL, &handle, &count), MPI_SUCCESS);
     CHECK(type == MPI_UNSIGNED_LONG_LONG && !continuous && count == ENDPOINTS);
     return handle;

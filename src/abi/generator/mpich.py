@@ -70,21 +70,9 @@ def number_converter(family: Family, name: str, pairs: dict[int, int]) -> Iterat
 
 
 def handle_converter(family: Family) -> Iterator[str]:
-    """A predefined handle is found by its low byte, or failing that by comparing."""
-    name = family.name
-    values = {each.mpich: each.value for each in family.constants if each.mpich}
-    by_byte = {int(theirs, 0) & 0xFF: (theirs, ours) for theirs, ours in values.items()} if len(values) > 4 else {}
-    yield f"static ALWAYS_INLINE MPI_{name} {name}_in(int handle)\n{{"
-    yield "    if ((unsigned)handle < CACHED_HANDLES)\n        return cached_object(handle);"
-    if by_byte:
-        rows = ", ".join(f"[{byte}] = {{{theirs}, {ours}}}" for byte, (theirs, ours) in by_byte.items())
-        yield f"    static const unsigned pairs[256][2] = {{{rows}}};"
-        yield "    if (LIKELY(pairs[handle & 0xff][0] == (unsigned)handle))"
-        yield f"        return (MPI_{name})(uintptr_t)pairs[handle & 0xff][1];"
-    for theirs, ours in values.items():
-        if (theirs, ours) not in by_byte.values():
-            yield f"    if ((unsigned)handle == {theirs})\n        return (MPI_{name}){ours};"
-    yield f"    return uncached_object(handle);\n}}\n"
+    name, null = family.name, family.constants[0]
+    lookup = f"handle == {null.mpich} ? MPI_{null.name} : handle_in(handle)" if name == "Message" else "handle_in(handle)"
+    yield f"static ALWAYS_INLINE MPI_{name} {name}_in(int handle)\n{{\n    return {lookup};\n}}\n"
     yield f"static ALWAYS_INLINE int {name}_out(MPI_{name} handle)\n{{\n    return handle_out(handle);\n}}\n"
 
 

@@ -69,8 +69,8 @@ static void translate_spawn_codes(int commands, const int maxprocs[], int codes[
             *codes = error_out(*codes);
 }
 
-int mpich_Comm_spawn(const char *command, char *argv[], int maxprocs, int info, int root, int comm, int *intercomm,
-                     int codes[])
+int mpich_Comm_spawn(const char *command, char *argv[], int maxprocs, int info, int root, int comm,
+                     int *intercomm, int codes[])
 {
     const int error = translated_Comm_spawn(command, argv, maxprocs, info, root, comm, intercomm, codes);
     if (error)
@@ -78,8 +78,8 @@ int mpich_Comm_spawn(const char *command, char *argv[], int maxprocs, int info, 
     return error;
 }
 
-int mpich_Comm_spawn_multiple(int count, char *commands[], char **argvs[], const int maxprocs[], const int infos[],
-                              int root, int comm, int *intercomm, int codes[])
+int mpich_Comm_spawn_multiple(int count, char *commands[], char **argvs[], const int maxprocs[],
+                              const int infos[], int root, int comm, int *intercomm, int codes[])
 {
     const int error =
         translated_Comm_spawn_multiple(count, commands, argvs, maxprocs, infos, root, comm, intercomm, codes);
@@ -110,13 +110,14 @@ int mpich_Lookup_name(const char *service_name, int info, char *port_name)
     return error || !port_name ? error : return_port(ours, port_name);
 }
 
-/* An array type's integers end with its order. A distributed one's have the distributions, their arguments and
- * the sizes of the grid before that, one of each for a dimension. */
+/* An array type's integers end with its order. A distributed one's have the distributions, their arguments
+ * and the sizes of the grid before that, one of each for a dimension. */
 static void translate_contents(int datatype, int integers[])
 {
     MPI_Count count, addresses, large_counts, datatypes;
     int combiner;
-    native.Type_get_envelope_c(Datatype_in(datatype), &count, &addresses, &large_counts, &datatypes, &combiner);
+    native.Type_get_envelope_c(Datatype_in(datatype), &count, &addresses, &large_counts, &datatypes,
+                               &combiner);
     if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY)
         return;
     int *order = &integers[count - 1];
@@ -129,11 +130,11 @@ static void translate_contents(int datatype, int integers[])
     }
 }
 
-int mpich_Type_get_contents(int datatype, int max_integers, int max_addresses, int max_datatypes, int integers[],
-                            MPI_Aint addresses[], int datatypes[])
+int mpich_Type_get_contents(int datatype, int max_integers, int max_addresses, int max_datatypes,
+                            int integers[], MPI_Aint addresses[], int datatypes[])
 {
-    const int error = translated_Type_get_contents(datatype, max_integers, max_addresses, max_datatypes, integers,
-                                                   addresses, datatypes);
+    const int error = translated_Type_get_contents(datatype, max_integers, max_addresses, max_datatypes,
+                                                   integers, addresses, datatypes);
     if (!error)
         translate_contents(datatype, integers);
     return error;
@@ -143,8 +144,9 @@ int mpich_Type_get_contents_c(int datatype, MPI_Count max_integers, MPI_Count ma
                               MPI_Count max_large_counts, MPI_Count max_datatypes, int integers[],
                               MPI_Aint addresses[], MPI_Count large_counts[], int datatypes[])
 {
-    const int error = translated_Type_get_contents_c(datatype, max_integers, max_addresses, max_large_counts,
-                                                     max_datatypes, integers, addresses, large_counts, datatypes);
+    const int error =
+        translated_Type_get_contents_c(datatype, max_integers, max_addresses, max_large_counts, max_datatypes,
+                                       integers, addresses, large_counts, datatypes);
     if (!error)
         translate_contents(datatype, integers);
     return error;

@@ -43,7 +43,8 @@ static inline int neighbours(int handle, bool outgoing)
         native.Dist_graph_neighbors_count(comm, &in, &out, &unused);
     if (topology == MPI_CART && !native.Cartdim_get(comm, &in))
         return 2 * in;
-    if (topology == MPI_GRAPH && !native.Comm_rank(comm, &unused) && !native.Graph_neighbors_count(comm, unused, &in))
+    if (topology == MPI_GRAPH && !native.Comm_rank(comm, &unused) &&
+        !native.Graph_neighbors_count(comm, unused, &in))
         return in;
     return outgoing ? out : in;
 }

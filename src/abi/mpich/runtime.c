@@ -6,11 +6,12 @@
 #include <stdio.h>
 #include <string.h>
 
-/* MPICH promises that the codes which a program adds lie above its MPI_ERR_LASTCODE, the number before this. */
+/* MPICH promises that the codes which a program adds lie above its MPI_ERR_LASTCODE, the number before this.
+ */
 enum { ADDED_CODE = 1 << 30 };
 
 Native native;
-void *_Atomic cached_objects[CACHED_HANDLES];
+void *_Atomic handle_slots[HANDLE_SLOTS];
 
 /* This library exports the same names, so those of libmpi_abi have to be asked for through its handle. */
 __attribute__((constructor)) static void find_native_functions(void)
@@ -25,18 +26,24 @@ __attribute__((constructor)) static void find_native_functions(void)
     }
 }
 
-/* Strand numbers the objects of all kinds together, so the functions for requests serve for every kind. */
-void *uncached_object(int handle)
+/* MPICH has one number for the null request and the null message. The request is later, and gets the slot. */
+__attribute__((constructor)) static void fill_predefined_slots(void)
 {
-    return native.Request_fromint(handle);
+    for (uintptr_t ours = 0; ours < PREDEFINED_HANDLES; ours++)
+        if (predefined_out[ours])
+            handle_slots[slot_of(predefined_out[ours])] = (void *)ours;
 }
 
-int uncached_handle(void *object)
+/* Strand numbers the objects of all kinds together, so the function for requests serves for every kind. */
+int handle_out_first(void *object)
 {
-    const int integer = native.Request_toint(object);
-    if (integer >= PREDEFINED_HANDLES && integer < CACHED_HANDLES)
-        atomic_store_explicit(&cached_objects[integer], object, memory_order_relaxed);
-    return integer;
+    const unsigned slot = PREDEFINED_SLOTS + (unsigned)native.Request_toint(object);
+    if (slot >= HANDLE_SLOTS) {
+        warnx("Strand's libmpi.so.12: a process may hold at most 15 million handles");
+        native.Abort(MPI_COMM_WORLD, 1);
+    }
+    atomic_store_explicit(&handle_slots[slot], object, memory_order_relaxed);
+    return handle_of(slot);
 }
 
 static bool is_added_code(int code)
@@ -74,16 +81,18 @@ int refuse_memory(void)
 int refuse_callback(void)
 {
     _Static_assert(CALLBACK_SLOTS == 128, "the message and the manual give this number");
-    return refuse(MPI_ERR_OTHER, "a program may use at most 128 different functions for each kind of callback");
+    return refuse(MPI_ERR_OTHER,
+                  "a program may use at most 128 different functions for each kind of callback");
 }
 
 int refuse_extension(const char *name)
 {
     char cause[256];
-    snprintf(cause, sizeof cause, "%s is MPICH's own and not part of MPI%s", name,
-             strstr(name, "MPII_") || strstr(name, "_x")
-                 ? "; its C++ and Fortran bindings use it for attributes and callbacks, which work only from C"
-                 : "");
+    snprintf(
+        cause, sizeof cause, "%s is MPICH's own and not part of MPI%s", name,
+        strstr(name, "MPII_") || strstr(name, "_x")
+            ? "; its C++ and Fortran bindings use it for attributes and callbacks, which work only from C"
+            : "");
     return refuse(MPI_ERR_UNSUPPORTED_OPERATION, cause);
 }
 

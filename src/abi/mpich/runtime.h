@@ -1,8 +1,10 @@
 /* What the translation from MPICH's ABI stands on: Strand's own functions, handles, error codes, and room for
  * translated arrays. Any thread may use all of it, and nothing here takes a lock.
  *
- * MPICH's handles are integers. One that is not predefined is the integer of MPI_*_toint, which an object
- * keeps for life and a request's slot for ever, so both directions are a load or two. */
+ * MPICH's handles are integers, and each is turned into a slot of one table of our handles by a rotation.
+ * That brings the bits which tell the kinds of predefined handle apart down beside those which number them.
+ * Any other object has the slot after those that its MPI_*_toint gives, which it keeps for life and a
+ * request's memory for ever. So both directions take a load or two, and the way in has no branch. */
 #pragma once
 
 #include "native.h"
@@ -14,17 +16,18 @@
 #pragma GCC visibility push(hidden)
 
 enum {
-    CACHED_HANDLES = 1 << 20,
-    NEAR_ELEMENTS = 256 /* arrays up to this long are translated on the stack */
+    KIND_BITS = 6,
+    PREDEFINED_SLOTS = 1 << 20,
+    HANDLE_SLOTS = 1 << 24, /* only the pages that are used take memory */
+    NEAR_ELEMENTS = 256     /* arrays up to this long are translated on the stack */
 };
 
 extern Native native;
 extern const char native_names[]; /* in the order of Native's members, each terminated */
 extern const unsigned predefined_out[PREDEFINED_HANDLES];
-extern void *_Atomic cached_objects[CACHED_HANDLES];
+extern void *_Atomic handle_slots[HANDLE_SLOTS];
 
-COLD void *uncached_object(int handle);
-COLD int uncached_handle(void *object);
+COLD int handle_out_first(void *object);
 
 int error_in(int code);
 int error_out(int code);
@@ -42,17 +45,39 @@ int callback_slot(AnyFunction *_Atomic slots[CALLBACK_SLOTS], AnyFunction *funct
 
 #pragma GCC visibility pop
 
-static ALWAYS_INLINE void *cached_object(int handle)
+static ALWAYS_INLINE unsigned slot_of(unsigned handle)
 {
-    return atomic_load_explicit(&cached_objects[(unsigned)handle], memory_order_relaxed);
+    return (handle << KIND_BITS | handle >> (32 - KIND_BITS)) % HANDLE_SLOTS;
+}
+
+static ALWAYS_INLINE int handle_of(unsigned slot)
+{
+    return (int)(slot >> KIND_BITS | slot << (32 - KIND_BITS));
+}
+
+static ALWAYS_INLINE size_t slot_of_object(const void *object)
+{
+    return PREDEFINED_SLOTS +
+           (size_t)atomic_load_explicit(&((const Object *)object)->integer, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void *slot_content(size_t slot)
+{
+    return atomic_load_explicit(&handle_slots[slot], memory_order_relaxed);
+}
+
+/* NULL, which every function refuses, for a number that has never been a handle. */
+static ALWAYS_INLINE void *handle_in(int handle)
+{
+    return slot_content(slot_of((unsigned)handle));
 }
 
 static ALWAYS_INLINE int handle_out(void *handle)
 {
     if (UNLIKELY((uintptr_t)handle < PREDEFINED_HANDLES))
         return (int)predefined_out[(uintptr_t)handle];
-    const int integer = atomic_load_explicit(&((Object *)handle)->integer, memory_order_relaxed);
-    return LIKELY(cached_object(integer & (CACHED_HANDLES - 1)) == handle) ? integer : uncached_handle(handle);
+    const size_t slot = slot_of_object(handle);
+    return LIKELY(slot_content(slot) == handle) ? handle_of((unsigned)slot) : handle_out_first(handle);
 }
 
 /* A file is a pointer in both ABIs. */

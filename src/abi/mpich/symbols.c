@@ -1,4 +1,5 @@
-/* The symbols of MPICH's ABI that need nothing of Strand. This file cannot include mpi.h, where they are macros. */
+/* The symbols of MPICH's ABI that need nothing of Strand. This file cannot include mpi.h, where they are
+ * macros. */
 
 /* These have the standard ABI's values, and so need no translation. */
 int *const MPI_UNWEIGHTED = (int *)10;
