@@ -18,6 +18,8 @@ target_link_options(mpich_abi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/names.ld
 set_target_properties(mpich_abi PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LINK_DEPENDS_NO_SHARED ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../..)
+# libmpi.so.12 exports the PMPI_ names too, and must not catch the calls that the library makes to its own.
+target_link_options(mpi_abi PRIVATE LINKER:-Bsymbolic-functions)
 # An array of no elements is passed on unwritten.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/functions.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
