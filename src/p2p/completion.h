@@ -39,7 +39,8 @@ static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *han
 {
     if (request == &completed_request) {
         status_fill_empty(status);
-    } else if (LIKELY(request->type == &receive_request && request->transfer.completion.result == RESULT_OK)) {
+    } else if (LIKELY(request->type == &receive_request && request->transfer.completion.result == RESULT_OK &&
+                      !request->transfer.buffer.layout)) {
         const Matched *matched = &request->transfer.matched;
         status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
         request_give_back(request);

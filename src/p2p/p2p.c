@@ -107,6 +107,8 @@ int p2p_outcome(const Transfer *transfer, MPI_Status *status)
         status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
     if (result == RESULT_CANCELLED && status != MPI_STATUS_IGNORE)
         status_set_cancelled(status, true);
+    if (result == RESULT_OK && !transfer->sending)
+        return datatype_check_received(&transfer->buffer, matched->size);
     if (result != RESULT_TRUNCATED)
         return MPI_SUCCESS;
     return error_new(MPI_ERR_TRUNCATE,

@@ -162,7 +162,7 @@ static int check_abandonable(const MPI_Request *handle, Request **request, const
 {
     *request = NULL;
     const int error = handle ? request_check(*handle, request) : error_null("request");
-    if (!error && (*request)->active && (*request)->type->must_complete)
+    if (!error && (*request)->active && (*request)->type->must_complete && !request_done(*request))
         return error_new(MPI_ERR_REQUEST, "the request is %s, which cannot be %s while it is active",
                          (*request)->type->name, verb);
     return error;

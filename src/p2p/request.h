@@ -25,7 +25,7 @@ typedef struct {
     int (*abandon)(Request *request);
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
-    bool must_complete; /* cancelling or freeing it while it is active is an error */
+    bool must_complete; /* cancelling or freeing it while it is pending is an error */
     bool plain_transfer; /* its Transfer is a send or a receive in the user's lane */
 } RequestType;
 

@@ -120,7 +120,7 @@ static int conclude_one(Mode mode, MPI_Request *handle, MPI_Status *status, cons
                              : request_raise_kept(failed, error, function);
 }
 
-/* MPI_ERROR is written only by a call that fails, and then in every status. */
+/* The standard sets MPI_ERROR only in a call that fails, but programs written for MPICH read it after any. */
 static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[], int index, Errors *errors)
 {
     const int error = conclude(mode, handle, status_at(statuses, index), &errors->failed);
@@ -128,10 +128,8 @@ static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[]
         errors->first = error;
         if (mode == MODE_LOOK)
             errors->failed = (Request *)*handle;
-        for (int i = 0; statuses != MPI_STATUSES_IGNORE && i < index; i++)
-            statuses[i].MPI_ERROR = MPI_SUCCESS;
     }
-    if (errors->first && statuses != MPI_STATUSES_IGNORE)
+    if (statuses != MPI_STATUSES_IGNORE)
         statuses[index].MPI_ERROR = error;
 }
 
@@ -234,6 +232,8 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
         }
         if (UNLIKELY(!request_end_quickly(request, &handles[i], status_at(statuses, i))))
             break;
+        if (statuses != MPI_STATUSES_IGNORE)
+            statuses[i].MPI_ERROR = MPI_SUCCESS;
     }
     return i;
 }
