@@ -143,6 +143,11 @@ Span datatype_scratch_span(const Datatype *type, int64_t count)
 int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype handle, Datatype **type,
                                Buffer *buffer)
 {
+    *type = object_from(handle, OBJECT_DATATYPE);
+    if (count == 1 && *type && (*type)->committed && (uintptr_t)base >= LOWEST_ADDRESS) {
+        *buffer = datatype_buffer(base, 1, *type);
+        return MPI_SUCCESS;
+    }
     if (count == 0 && handle == MPI_DATATYPE_NULL) /* programs written for MPICH send nothing this way */
         handle = MPI_BYTE;
     int error = datatype_check_committed(handle, "datatype", type);

@@ -89,12 +89,14 @@ static void copy_strided(const Plane *plane, size_t size)
 {
     if (size == 8)
         copy_rows(*plane, 8, 8);
-    else if (size > 64)
+    else if (size > 128)
         copy_rows(*plane, size, 0);
     else if (size == 4)
         copy_rows(*plane, 4, 4);
     else if (size == 16)
         copy_rows(*plane, 16, 16);
+    else if (size > 64)
+        copy_rows(*plane, size, 64);
     else if (size > 32)
         copy_rows(*plane, size, 32);
     else if (size > 16)
@@ -140,8 +142,24 @@ static void copy_indexed(uintptr_t memory, const int64_t *places, uintptr_t pack
         copy_places(memory, places, packed, count, size, direction);
 }
 
-static void move_row(const Piece *piece, Row row, int64_t count, Direction direction);
+static void move_row_of_loops(const Piece *piece, Row row, int64_t count, Direction direction);
 static void move_loop(const Loop *loop, uintptr_t memory, uintptr_t packed, Direction direction);
+
+static ALWAYS_INLINE void move_row(const Piece *piece, Row row, int64_t count, Direction direction)
+{
+    const Loop *loop = piece->loop;
+    row.memory += piece->shift;
+    if (!loop)
+        move_plane((Side){row.memory, row.memory_step, 0}, (Side){row.packed, row.packed_step, 0}, 1, count,
+                   piece->size, direction);
+    else if (loop->kind == LOOP_STRIDED && !loop->body.loop &&
+             (loop->count >= FEW_TURNS || count < FEW_TURNS))
+        move_plane((Side){row.memory, loop->stride, row.memory_step},
+                   (Side){row.packed, loop->body.size, row.packed_step}, count, loop->count, loop->body.size,
+                   direction);
+    else
+        move_row_of_loops(piece, row, count, direction);
+}
 
 static ALWAYS_INLINE void move_whole(const Piece *piece, uintptr_t memory, uintptr_t packed,
                                      Direction direction)
@@ -191,21 +209,9 @@ static void move_across(const Loop *loop, Row row, int64_t count, Direction dire
     }
 }
 
-static void move_row(const Piece *piece, Row row, int64_t count, Direction direction)
+static void move_row_of_loops(const Piece *piece, Row row, int64_t count, Direction direction)
 {
     const Loop *loop = piece->loop;
-    row.memory += piece->shift;
-    if (!loop) {
-        move_plane((Side){row.memory, row.memory_step, 0}, (Side){row.packed, row.packed_step, 0}, 1, count,
-                   piece->size, direction);
-        return;
-    }
-    if (loop->kind == LOOP_STRIDED && !loop->body.loop && (loop->count >= FEW_TURNS || count < FEW_TURNS)) {
-        move_plane((Side){row.memory, loop->stride, row.memory_step},
-                   (Side){row.packed, loop->body.size, row.packed_step}, count, loop->count, loop->body.size,
-                   direction);
-        return;
-    }
     const bool across = count >= FEW_TURNS && piece->size <= TOGETHER_BYTES / FEW_TURNS &&
                         (loop->kind == LOOP_LIST || loop->count < FEW_TURNS);
     const int64_t most = across ? (int64_t)size_min(64, TOGETHER_BYTES / (size_t)piece->size) : 1;
@@ -275,14 +281,24 @@ static void move_part(const Piece *piece, uintptr_t memory, uintptr_t packed, in
     }
 }
 
+/* One whole element is the usual message, and needs no division. */
+static ALWAYS_INLINE void move_elements(const Piece *body, int64_t stride, const void *base, size_t offset,
+                                        size_t size, const void *packed, Direction direction)
+{
+    if (offset == 0 && (int64_t)size == body->size)
+        move_whole(body, (uintptr_t)base, (uintptr_t)packed, direction);
+    else
+        move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size,
+                   direction);
+}
+
 void loop_pack(const Piece *body, int64_t stride, const void *base, size_t offset, size_t size, void *packed)
 {
-    move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size, PACK);
+    move_elements(body, stride, base, offset, size, packed, PACK);
 }
 
 void loop_unpack(const Piece *body, int64_t stride, void *base, size_t offset, size_t size,
                  const void *packed)
 {
-    move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size,
-               UNPACK);
+    move_elements(body, stride, base, offset, size, packed, UNPACK);
 }

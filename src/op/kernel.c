@@ -108,13 +108,13 @@ size_t op_kernel_size(OpKernel kernel)
            number_size(kernel_index(kernel));
 }
 
-void op_kernel_combine(OpKernel kernel, const void *a, const void *b, void *out, size_t size)
+static NOINLINE void combine_otherwise(OpKernel kernel, const void *a, const void *b, void *out, size_t size)
 {
     const OpCode code = op_kernel_code(kernel);
     const Number number = kernel_number(kernel);
-    if (UNLIKELY(code == OP_PROD && kernel & KERNEL_COMPLEX)) {
+    if (code == OP_PROD && kernel & KERNEL_COMPLEX) {
         complex_multiply(number, a, b, out, size);
-    } else if (LIKELY(vector_ops[number][code])) {
+    } else if (vector_ops[number][code]) {
         vector_combine(vector_ops[number][code], a, b, out, size);
     } else if (code == OP_REPLACE || code == OP_NO_OP) {
         const void *kept = code == OP_REPLACE ? a : b;
@@ -125,6 +125,15 @@ void op_kernel_combine(OpKernel kernel, const void *a, const void *b, void *out,
     } else {
         scalar_combine(code, number, a, b, out, size);
     }
+}
+
+void op_kernel_combine(OpKernel kernel, const void *a, const void *b, void *out, size_t size)
+{
+    const VectorOp op = vector_ops[kernel_number(kernel)][op_kernel_code(kernel)];
+    if (LIKELY(op && !(kernel & KERNEL_COMPLEX) && size % sizeof(uint64_t) == 0))
+        vector_kernel(size)(op, a, b, out, size);
+    else
+        combine_otherwise(kernel, a, b, out, size);
 }
 
 static const void *packed_view(const Buffer *buffer, size_t offset, size_t size, void *scratch)

@@ -18,104 +18,16 @@ typedef double F64 VECTOR;
 /* Lanes of `a` where the mask is set, and of `b` elsewhere. */
 #define CHOOSE(mask, a, b) ((b) ^ (((a) ^ (b)) & (U64)(mask)))
 
-/* Unsigned lanes serve for signed sums and products, which then wrap. */
 static VECTOR_TARGET ALWAYS_INLINE U64 vector_step(VectorOp op, U64 a, U64 b)
 {
     switch (op) {
-    case SUM_U8:
-        return (U64)((U8)a + (U8)b);
-    case SUM_U16:
-        return (U64)((U16)a + (U16)b);
-    case SUM_U32:
-        return (U64)((U32)a + (U32)b);
-    case SUM_U64:
-        return (U64)((U64)a + (U64)b);
-    case SUM_F32:
-        return (U64)((F32)a + (F32)b);
-    case SUM_F64:
-        return (U64)((F64)a + (F64)b);
-    case PROD_U8:
-        return (U64)((U8)a * (U8)b);
-    case PROD_U16:
-        return (U64)((U16)a * (U16)b);
-    case PROD_U32:
-        return (U64)((U32)a * (U32)b);
-    case PROD_U64:
-        return (U64)((U64)a * (U64)b);
-    case PROD_F32:
-        return (U64)((F32)a * (F32)b);
-    case PROD_F64:
-        return (U64)((F64)a * (F64)b);
-    case MIN_I8:
-        return CHOOSE((I8)a < (I8)b, a, b);
-    case MIN_I16:
-        return CHOOSE((I16)a < (I16)b, a, b);
-    case MIN_I32:
-        return CHOOSE((I32)a < (I32)b, a, b);
-    case MIN_I64:
-        return CHOOSE((I64)a < (I64)b, a, b);
-    case MIN_U8:
-        return CHOOSE((U8)a < (U8)b, a, b);
-    case MIN_U16:
-        return CHOOSE((U16)a < (U16)b, a, b);
-    case MIN_U32:
-        return CHOOSE((U32)a < (U32)b, a, b);
-    case MIN_U64:
-        return CHOOSE((U64)a < (U64)b, a, b);
-    case MIN_F32:
-        return CHOOSE((F32)a < (F32)b, a, b);
-    case MIN_F64:
-        return CHOOSE((F64)a < (F64)b, a, b);
-    case MAX_I8:
-        return CHOOSE((I8)a > (I8)b, a, b);
-    case MAX_I16:
-        return CHOOSE((I16)a > (I16)b, a, b);
-    case MAX_I32:
-        return CHOOSE((I32)a > (I32)b, a, b);
-    case MAX_I64:
-        return CHOOSE((I64)a > (I64)b, a, b);
-    case MAX_U8:
-        return CHOOSE((U8)a > (U8)b, a, b);
-    case MAX_U16:
-        return CHOOSE((U16)a > (U16)b, a, b);
-    case MAX_U32:
-        return CHOOSE((U32)a > (U32)b, a, b);
-    case MAX_U64:
-        return CHOOSE((U64)a > (U64)b, a, b);
-    case MAX_F32:
-        return CHOOSE((F32)a > (F32)b, a, b);
-    case MAX_F64:
-        return CHOOSE((F64)a > (F64)b, a, b);
-    case LAND_U8:
-        return (U64)(((U8)a != 0) & ((U8)b != 0) & 1);
-    case LAND_U16:
-        return (U64)(((U16)a != 0) & ((U16)b != 0) & 1);
-    case LAND_U32:
-        return (U64)(((U32)a != 0) & ((U32)b != 0) & 1);
-    case LAND_U64:
-        return (U64)(((U64)a != 0) & ((U64)b != 0) & 1);
-    case LOR_U8:
-        return (U64)(((U8)(a | b) != 0) & 1);
-    case LOR_U16:
-        return (U64)(((U16)(a | b) != 0) & 1);
-    case LOR_U32:
-        return (U64)(((U32)(a | b) != 0) & 1);
-    case LOR_U64:
-        return (U64)(((U64)(a | b) != 0) & 1);
-    case LXOR_U8:
-        return (U64)((((U8)a != 0) ^ ((U8)b != 0)) & 1);
-    case LXOR_U16:
-        return (U64)((((U16)a != 0) ^ ((U16)b != 0)) & 1);
-    case LXOR_U32:
-        return (U64)((((U32)a != 0) ^ ((U32)b != 0)) & 1);
-    case LXOR_U64:
-        return (U64)((((U64)a != 0) ^ ((U64)b != 0)) & 1);
-    case BITS_AND:
-        return a & b;
-    case BITS_OR:
-        return a | b;
+#define VECTOR_OP(name, result) \
+    case name:                  \
+        return (U64)(result);
+#include "src/op/vector.def"
+#undef VECTOR_OP
     default:
-        return a ^ b;
+        __builtin_unreachable();
     }
 }
 
@@ -140,11 +52,17 @@ static VECTOR_TARGET ALWAYS_INLINE void vector_loop(VectorOp op, const char *a, 
     }
 }
 
-/* Unrolling leaves a copy of the loop for each operation, with the choice made outside it. */
+/* Each operation has a copy of the loop. */
 VECTOR_TARGET void VECTOR_KERNEL(VectorOp op, const char *a, const char *b, char *out, size_t size)
 {
-#pragma GCC unroll 64
-    for (VectorOp each = VECTOR_NONE + 1; each < VECTOR_OPS; each++)
-        if (each == op)
-            vector_loop(each, a, b, out, size);
+    switch (op) {
+#define VECTOR_OP(name, result)             \
+    case name:                              \
+        vector_loop(name, a, b, out, size); \
+        break;
+#include "src/op/vector.def"
+#undef VECTOR_OP
+    default:
+        __builtin_unreachable();
+    }
 }

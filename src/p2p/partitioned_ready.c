@@ -126,12 +126,15 @@ static EndpointSet partition_awaits(const Partitioned *self, int partition)
     const EndpointSet hook_endpoint = self->handshake->transfer.completion.endpoints;
     if (!is_planned(self))
         return hook_endpoint;
-    if (self->plan.part_size == 0 || self->partition_size == 0)
+    if (self->plan.parts == 0)
         return 0;
-    const int64_t start = partition * (int64_t)self->partition_size;
-    const int64_t last = (start + (int64_t)self->partition_size - 1) / self->plan.part_size;
+    /* Empty partitions are given the sizes that would make the two sides equally long. */
+    const bool empty = self->plan.part_size == 0 || self->partition_size == 0;
+    const int64_t own_size = empty ? self->plan.parts : (int64_t)self->partition_size;
+    const int64_t part_size = empty ? self->partitions : self->plan.part_size;
+    const int64_t start = partition * own_size, last = (start + own_size - 1) / part_size;
     EndpointSet awaited = 0;
-    for (int64_t i = start / self->plan.part_size; i <= last && i < self->plan.parts; i++) {
+    for (int64_t i = start / part_size; i <= last && i < self->plan.parts; i++) {
         const Part *part = &self->parts[i];
         if (atomic_load_explicit(&part->stage, memory_order_acquire) != PART_STARTED)
             return hook_endpoint;

@@ -139,6 +139,19 @@ static void truncated(int count)
     free(data);
 }
 
+static void mismatched(void)
+{
+    int data[3] = {0};
+    MPI_Datatype spaced;
+    MPI_Type_vector(2, 1, 2, MPI_INT, &spaced);
+    if (world_rank == 0)
+        MPI_Send("abcde", 5, MPI_CHAR, 1, 4, MPI_COMM_WORLD);
+    else
+        CHECK_ERROR(MPI_Recv(data, 1, committed(spaced), 0, 4, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
+                    MPI_ERR_TYPE, "has 5 bytes");
+    MPI_Type_free(&spaced);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
@@ -152,6 +165,7 @@ int main(void)
                              1 - world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE),
                 MPI_SUCCESS);
     test_return_errors();
+    mismatched();
     truncated(5);
     truncated(50000);
     return test_finish();

@@ -270,6 +270,7 @@ int main(void)
     shapes(200, 1, 400, 1, 2);
     shapes(2, 3, 0, 1, 1);
     shapes(0, 0, 0, 1, 1);
+    early_arrival(0);
     early_arrival(1);
     early_arrival(10000);
     matching();
