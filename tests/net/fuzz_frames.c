@@ -10,6 +10,7 @@
 #include "endpoints/net/service.h"
 #include "endpoints/settings.h"
 
+#include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 
 enum { JOB = 7, OTHER_JOB = 8, CONTEXT_ID = 16, ENDPOINTS = 2, TRANSFERS_MAX = 12, QUEUE_MAX = 256 };
@@ -356,7 +357,9 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
     int number;
     endpoints_card(card);
     snprintf(description, sizeof description, "%x:0:%s", OTHER_JOB, card);
+    __lsan_disable(); /* the card stays for good, in a table that the leak checker does not scan */
     require(peer_import(description, &number) == RESULT_OK);
+    __lsan_enable();
     return 0;
 }
 
