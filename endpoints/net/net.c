@@ -30,6 +30,7 @@ Result net_start_on(const Transport *chosen, bool loopback_only)
     if (result != RESULT_OK)
         return result;
     network.transport = chosen;
+    net_refuse_every((uint64_t)setting_fail_post);
     result = port_open(0);
     if (result != RESULT_OK) {
         chosen->stop();

@@ -47,5 +47,8 @@ void net_bulk_receive_locked(Endpoint *endpoint, Peer *from, uint32_t tag, void 
 void net_bulk_send_locked(Endpoint *endpoint, Peer *to, unsigned remote_endpoint, uint32_t tag,
                           const void *data, size_t size, NetDone *done, void *argument);
 
+/* For tests: refuses every Nth operation from now on, as FI_EAGAIN would. 0 and 1 refuse none. */
+void net_refuse_every(uint64_t period);
+
 /* Completions that were read from the port's queue by a thread that could not handle them. */
 uint64_t net_buffered_completions(unsigned endpoint);

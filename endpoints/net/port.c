@@ -10,6 +10,12 @@ enum { POOL_MAX = 16 };
 
 Port ports[ENDPOINTS_MAX];
 _Atomic EndpointSet net_open_ports;
+static _Atomic uint64_t refusal_period;
+
+void net_refuse_every(uint64_t period)
+{
+    atomic_store_explicit(&refusal_period, period, memory_order_relaxed);
+}
 
 static Frame *frame_create(OperationKind kind, size_t capacity)
 {
@@ -110,7 +116,8 @@ static bool try_post_locked(Port *port, Operation *operation)
         if (route->in_flight >= setting_net_queue_depth)
             return false;
     }
-    if (UNLIKELY(setting_fail_post > 1) && ++port->posts % (uint64_t)setting_fail_post == 0)
+    const uint64_t period = atomic_load_explicit(&refusal_period, memory_order_relaxed);
+    if (UNLIKELY(period > 1) && ++port->posts % period == 0)
         return false;
     const Result result = network.transport->post(port->wire, &route->destination, operation);
     if (UNLIKELY(result == RESULT_RETRY))

@@ -1,4 +1,4 @@
-/* The watch on lost peers, with STRAND_NET_TIMEOUT=1. Rank 1 first computes for longer than that, which is no
+/* The watch on lost peers, with STRAND_NET_TIMEOUT=2. Rank 1 first computes for longer than that, which is no
  * fault. Then it stops dead with its connections open, as it would look behind a cut link. */
 #include "tests/support/test.h"
 
@@ -10,7 +10,7 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 1)
-        usleep(1200000);
+        usleep(2200000);
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 0) {
         fputs("a busy peer was waited for\n", stderr);

@@ -1,6 +1,8 @@
 /* Messages over a network: order across sizes, floods, batches, and ports opened on demand. */
-#include "endpoints/net/providers.h"
+#include "endpoints/endpoint.h"
+#include "endpoints/net/port.h"
 #include "endpoints/net/service.h"
+#include "endpoints/settings.h"
 #include "tests/support/test.h"
 
 #include <netinet/in.h>
@@ -19,7 +21,7 @@ static void the_provider_is_the_one_asked_for(void)
 {
     const NetProvider used = net_provider_in_use();
     const char *asked = getenv("FI_PROVIDER");
-    if (!asked) {
+    if (!asked || setting_transport == TRANSPORT_UCX) {
         CHECK(!strcmp(used.name, "ucx"));
     } else if (!strcmp(asked, "tcp")) {
         CHECK(!strcmp(used.name, "tcp") || !strcmp(used.name, "net"));
@@ -117,6 +119,75 @@ static void ranks_that_only_send_do_not_block_each_other(void)
     MPI_Waitall(FLOOD, sends, MPI_STATUSES_IGNORE);
 }
 
+static uint32_t frames_sent(void)
+{
+    uint32_t sum = 0;
+    for (Port *port = ports; port < ports + endpoint_count; port++) {
+        lock_acquire(&port->lock, LOCK_PORT);
+        for (uint32_t i = 0; i < port->routes.capacity; i++) {
+            const Route *route = port->routes.slots[i].value;
+            sum += route ? route->sequence : 0;
+        }
+        lock_release(&port->lock);
+    }
+    return sum;
+}
+
+/* The synchronous ones are answered, and the answers share frames too. */
+static void nonblocking_sends_share_frames(void)
+{
+    enum { BURST = 200 };
+    int values[BURST] = {0};
+    MPI_Request requests[BURST];
+    for (int i = 0; i < BURST && world_rank == 1; i++)
+        MPI_Irecv(&values[i], 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &requests[i]);
+    const uint32_t before = frames_sent();
+    MPI_Barrier(MPI_COMM_WORLD);
+    for (int i = 0; i < BURST && world_rank == 0; i++)
+        MPI_Issend(&values[i], 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[i]);
+    MPI_Waitall(BURST, requests, MPI_STATUSES_IGNORE);
+    CHECK(frames_sent() - before < BURST * 3 / 4);
+}
+
+static _Atomic uint64_t numbers_received;
+
+static bool on_number(UNUSED Endpoint *endpoint, UNUSED int from, const void *body, UNUSED size_t size)
+{
+    CHECK_EQUAL(*(const uint64_t *)body, atomic_fetch_add(&numbers_received, 1));
+    return true;
+}
+
+static void send_number(uint64_t number)
+{
+    packet_reply(next, 0, PACKET_FIRST_NET + 1, &number, sizeof number, NULL, 0, 0);
+    batches_flush(&ports[0]);
+}
+
+/* Like a handler, rank 0 holds its endpoint's lock as it sends, so it cannot handle what rank 1 sends back. */
+static void a_sender_sets_completions_aside_in_order(void)
+{
+    uint64_t sent = 0, expected;
+    packet_register(PACKET_FIRST_NET + 1, on_number);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        lock_acquire(&endpoints[0].lock, LOCK_ENDPOINT);
+        for (const uint64_t before = net_buffered_completions(0); net_buffered_completions(0) < before + 2;) {
+            send_number(sent++);
+            usleep(20);
+        }
+        lock_release(&endpoints[0].lock);
+    } else {
+        while (!atomic_load(&numbers_received))
+            usleep(100);
+        while (sent < 6)
+            send_number(sent++);
+    }
+    MPI_Sendrecv(&sent, 1, MPI_UINT64_T, next, 0, &expected, 1, MPI_UINT64_T, previous, 0, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    while (atomic_load(&numbers_received) < expected)
+        usleep(100);
+}
+
 static _Atomic bool answered;
 
 static bool on_answer(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body, UNUSED size_t size)
@@ -181,6 +252,8 @@ int main(void)
     threads_get_ports_of_their_own_and_keep_order();
     a_job_on_one_host_stays_on_loopback();
     ranks_that_only_send_do_not_block_each_other();
+    nonblocking_sends_share_frames();
+    a_sender_sets_completions_aside_in_order();
     a_batch_leaves_without_another_call();
     a_blocked_rank_sleeps();
     CHECK_EQUAL(net_rejected_frames(), 0);
