@@ -1,0 +1,101 @@
+/* A libFuzzer target for what a window's owner parses: batches of one-sided steps, and the datatypes in them.
+ *
+ * An input is read as batches that this process has sent to its own window. Numbers take one byte unless it
+ * is WIDE, so most are small enough to be plausible. The sanitizer guards the ends of the window. */
+#include "endpoints/base/memory.h"
+#include "endpoints/endpoint.h"
+#include "src/rma/window.h"
+#include "src/rma/wire.h"
+
+#include <mpi.h>
+
+enum { WINDOW_BYTES = 100, BATCH_BYTES = 4096, STEP_DATA_MAX = 512, WIDE = 0x80 };
+
+static const uint8_t *input, *input_end;
+
+static unsigned next_byte(void)
+{
+    return input < input_end ? *input++ : 0;
+}
+
+static int64_t next_number(void)
+{
+    const unsigned first = next_byte();
+    if (first != WIDE)
+        return first < WIDE ? (int64_t)first : (int64_t)first - 256;
+    uint64_t wide = 0;
+    for (unsigned i = 0; i < sizeof wide; i++)
+        wide = wide << 8 | next_byte();
+    return (int64_t)wide;
+}
+
+/* Returns the bytes written, which are fewer than the step claims if it claims too many. */
+static size_t write_step(char *start)
+{
+    Step *step = (Step *)start;
+    const unsigned kind = next_byte();
+    *step = (Step){.kind = kind & 15, .continues = kind >> 7};
+    if (step->kind >= STEP_ACCUMULATE && step->kind <= STEP_SWAP) {
+        step->kernel = (OpKernel)next_byte();
+        step->kernel |= (OpKernel)(next_byte() << 8);
+    }
+    step->size = (uint32_t)next_number() * (kind & 64 ? sizeof(int64_t) : 1);
+    step->place = next_number();
+    const size_t size = wire_padded(size_min(step_carries(step), STEP_DATA_MAX));
+    int64_t *words = memset(step + 1, 1, size);
+    for (size_t i = 0; step->kind >= STEP_OPEN && i < size / sizeof *words; i++)
+        words[i] = next_number();
+
+    /* A description may take up to DESCRIPTION_MAX, which is more than the fuzzer allows. */
+    Opening *opening = (Opening *)words;
+    if (step->kind == STEP_OPEN && size >= sizeof *opening && opening->description_size <= DESCRIPTION_MAX)
+        opening->description_size %= BATCH_BYTES;
+    return sizeof *step + size;
+}
+
+static void deliver_batch(const Win *win)
+{
+    static _Alignas(uint64_t) char bytes[BATCH_BYTES];
+    const unsigned choice = next_byte();
+    *(Batch *)bytes = (Batch){.address = {window_id(win), choice == UINT8_MAX, choice & 15}};
+    size_t size = sizeof(Batch);
+    for (unsigned steps = choice >> 4 & 7; steps; steps--)
+        size += write_step(bytes + size);
+    if (choice & 128)
+        size -= next_byte() % (size + 1);
+
+    void *exact = memcpy(memory_alloc_or_wait(size), bytes, size);
+    Endpoint *home = endpoint_first(window_home(win));
+    lock_acquire(&home->lock, LOCK_ENDPOINT);
+    packet_deliver_locked(home, peer_self, PACKET_RMA_BATCH, exact, size);
+    lock_release(&home->lock);
+    free(exact);
+}
+
+static bool ignore_answer(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body,
+                          UNUSED size_t size)
+{
+    return true;
+}
+
+int LLVMFuzzerInitialize(int *argc, char ***argv)
+{
+    return MPI_Init(argc, argv);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    input = data;
+    input_end = data + size;
+    MPI_Win win;
+    void *memory = memset(memory_alloc_or_wait(WINDOW_BYTES), 0, WINDOW_BYTES);
+    MPI_Win_create(memory, WINDOW_BYTES, 1, MPI_INFO_NULL, MPI_COMM_SELF, &win);
+    packet_register(PACKET_RMA_ANSWER, ignore_answer);
+    while (input < input_end)
+        deliver_batch(window_from(win));
+    while (progress_poll(endpoints_all()))
+        continue;
+    MPI_Win_free(&win);
+    free(memory);
+    return 0;
+}
