@@ -105,6 +105,11 @@ void contact_ask_for_port(Contact *contact, unsigned remote)
         send_control(contact, CONTROL_OPEN, remote);
 }
 
+void net_watch_peer(Peer *peer)
+{
+    contact_ask_for_port(contact_of_peer(peer), 0);
+}
+
 static bool learn_address(Contact *contact, unsigned remote, const Address *address)
 {
     if (!address->size || address->size > ADDRESS_MAX)

@@ -20,6 +20,9 @@ void net_stop(void);
 /* Printable, with no space, '=' or ';'. Empty if the network has not been started. */
 void net_card(char card[NET_CARD_MAX]);
 
+/* Makes this process and a peer on the network watch each other, as their first message would. */
+void net_watch_peer(Peer *peer);
+
 /* Sets channel->net. The peer's lock is held, so this may not wait for the peer. */
 Result net_channel_open(Channel *channel);
 
