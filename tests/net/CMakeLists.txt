@@ -1,4 +1,4 @@
-include(../launch/Scripts.cmake)
+include(../launch/Scripts.cmake OPTIONAL RESULT_VARIABLE scripts)
 
 strand_test(choices INTERNAL)
 strand_test(traffic RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx)
@@ -8,6 +8,8 @@ strand_test(outsider RANKS 2 INTERNAL PATHS tcp sockets ucx)
 strand_test(mixed RANKS 4 INTERNAL PATHS tcp ENV STRAND_TRANSPORT=auto STRAND_SIMULATED_NODES=2)
 
 strand_test_program(silence OFF target)
-strand_script_test(providers PATH tcp)
+if(scripts)
+  strand_script_test(providers PATH tcp)
+endif()
 
 include(Fuzzer.cmake)
