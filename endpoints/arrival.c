@@ -46,7 +46,8 @@ static bool handle_offer(Endpoint *endpoint, int from, const void *body, size_t 
 {
     const Offer *offer = body;
     if (size < sizeof *offer || size - sizeof *offer != message_payload_size(offer) || !offer->id ||
-        offer->size > INT64_MAX || offer->endpoint >= ENDPOINTS_MAX || !admit_locked(endpoint, &offer->envelope))
+        offer->size > INT64_MAX || offer->endpoint >= ENDPOINTS_MAX ||
+        !admit_locked(endpoint, &offer->envelope))
         return false;
     counter_add(&endpoint->received, 1);
     Transfer *receive = matcher_take_receive(&endpoint->matcher, &offer->envelope);

@@ -174,7 +174,8 @@ static void ring_remove(Message **oldest, Message *message, unsigned ring)
 
 static void file_message(Matcher *matcher, Message *message, unsigned pattern)
 {
-    ring_append(&bin_or_wait(matcher, pattern_key(&message->offer.envelope, pattern))->oldest, message, pattern);
+    ring_append(&bin_or_wait(matcher, pattern_key(&message->offer.envelope, pattern))->oldest, message,
+                pattern);
 }
 
 void matcher_add_pattern(Matcher *matcher, unsigned pattern)

@@ -162,7 +162,8 @@ static void deliver(Merge *merge, const Endpoint *endpoint, int from, const Offe
         receive_fill(receive, &offer->envelope, payload, offer->size);
         return;
     }
-    matcher_add_message(&merge->matcher, message_create(&merge->matcher, from, endpoint->index, offer, payload));
+    matcher_add_message(&merge->matcher,
+                        message_create(&merge->matcher, from, endpoint->index, offer, payload));
     progress_wake(order_endpoints(merge)); /* for probes */
 }
 

@@ -89,7 +89,8 @@ bool channel_backed_up_locked(Channel *channel)
     if (!channel->net && shm_position(&channel->shm) >= channel->unread_check_at) {
         const uint64_t unread = shm_unread_bytes(&channel->shm), budget = (uint64_t)setting_unexpected_bytes;
         channel->congested = unread > budget;
-        channel->unread_check_at = channel->congested ? 0 : shm_position(&channel->shm) + (budget - unread) / CACHE_LINE;
+        channel->unread_check_at =
+            channel->congested ? 0 : shm_position(&channel->shm) + (budget - unread) / CACHE_LINE;
     }
     return channel->congested || atomic_load_explicit(&channel->throttled, memory_order_relaxed);
 }

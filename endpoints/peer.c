@@ -67,7 +67,8 @@ static uint64_t identify_host(void)
 /* Address space only: a page takes memory once a peer on it is used. */
 static void *sparse_table(size_t size)
 {
-    void *table = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *table =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (table == MAP_FAILED)
         return NULL;
     madvise(table, size, MADV_NOHUGEPAGE);
@@ -94,7 +95,8 @@ void endpoints_card(char card[CARD_MAX])
     char network[NET_CARD_MAX];
     net_card(network);
     snprintf(card, CARD_MAX, "%" PRIx64 ".%x.%x.%x.%" PRIx64 "/%s", own_host, endpoint_count,
-             (unsigned)arena_self.key.pid, (unsigned)arena_self.key.descriptor, arena_self.key.cookie, network);
+             (unsigned)arena_self.key.pid, (unsigned)arena_self.key.descriptor, arena_self.key.cookie,
+             network);
 }
 
 /* Reads a hexadecimal number and the character that has to follow it. */

@@ -95,7 +95,8 @@ static NOINLINE unsigned sweep(EndpointSet own)
         self.attended = 0;
     self.attended |= look_for_pollers(others & ~self.attended);
     if (expired)
-        self.attended_until = now + ATTENDED_NANOSECONDS * (1 + (uint64_t)__builtin_popcountll(self.attended) / 2);
+        self.attended_until =
+            now + ATTENDED_NANOSECONDS * (1 + (uint64_t)__builtin_popcountll(self.attended) / 2);
     self.swept_at = now;
     const unsigned outcome = poll_as_guest(others & ~self.attended) & POLL_WORKED;
     if (outcome) /* there may be more to come */

@@ -173,7 +173,8 @@ void transfer_cancel(Transfer *transfer)
 
 static bool visit_matcher(const Matcher *matcher, MessageVisitor *visit, void *argument)
 {
-    for (const Message *message = matcher->oldest; message; message = matcher_next_message(matcher, message)) {
+    for (const Message *message = matcher->oldest; message;
+         message = matcher_next_message(matcher, message)) {
         const Matched matched = matched_of(message);
         if (!visit(message->offer.envelope.context, &matched, argument))
             return false;

@@ -19,8 +19,9 @@ typedef enum {
 
 typedef struct {
     uint64_t send_id, receive_id;
-    uint64_t size;            /* that the receive has room for */
-    uint64_t address, offset; /* for a shared copy: the receive's buffer, and where the sender's half starts */
+    uint64_t size; /* that the receive has room for */
+    uint64_t address,
+        offset; /* for a shared copy: the receive's buffer, and where the sender's half starts */
     uint32_t endpoint;
     uint32_t stage; /* the receive's */
 } Accept;
@@ -62,7 +63,8 @@ static void unregister_locked(Endpoint *endpoint, const Transfer *transfer)
 static Transfer *find_locked(const Endpoint *endpoint, int peer, uint64_t id, Stage stage)
 {
     Transfer *transfer = map_find(&endpoint->transfers, (uint32_t)id);
-    return transfer && transfer->id == id && transfer->peer == peer && transfer->stage == stage ? transfer : NULL;
+    return transfer && transfer->id == id && transfer->peer == peer && transfer->stage == stage ? transfer
+                                                                                                : NULL;
 }
 
 Result rendezvous_register_send(Endpoint *endpoint, Transfer *send)
@@ -121,8 +123,8 @@ static void send_accept_locked(Endpoint *endpoint, Transfer *receive, const Offe
     if (stage == STAGE_SHARING)
         atomic_store(&arena_self.header->unclaimed[endpoint->index], receive->id);
     if (stage == STAGE_BULK)
-        net_bulk_receive_locked(endpoint, peer_get(receive->peer), (uint32_t)receive->id, receive->buffer.base,
-                                receive->matched.size, finish_locked, receive);
+        net_bulk_receive_locked(endpoint, peer_get(receive->peer), (uint32_t)receive->id,
+                                receive->buffer.base, receive->matched.size, finish_locked, receive);
     packet_reply(receive->peer, offer->endpoint, PACKET_ACCEPT, &accept, sizeof accept, NULL, 0, 0);
 }
 
@@ -141,7 +143,8 @@ static bool claim_second_half(ArenaHeader *receiver, unsigned endpoint, uint64_t
 /* Two cores copy twice as fast as one. */
 static bool worth_sharing(const Peer *peer, size_t size)
 {
-    return size >= (size_t)setting_shared_copy_bytes && peer->number != peer_self && !endpoints_config.crowded;
+    return size >= (size_t)setting_shared_copy_bytes && peer->number != peer_self &&
+           !endpoints_config.crowded;
 }
 
 void rendezvous_accept_locked(Endpoint *endpoint, Transfer *receive, int from, const Offer *offer,
@@ -192,7 +195,8 @@ static bool handle_pushed(Endpoint *endpoint, int from, const void *body, size_t
 static bool handle_fragment(Endpoint *endpoint, int from, const void *body, size_t size)
 {
     const Note *note = body;
-    Transfer *receive = size > sizeof *note ? find_locked(endpoint, from, note->id, STAGE_STREAMING_IN) : NULL;
+    Transfer *receive =
+        size > sizeof *note ? find_locked(endpoint, from, note->id, STAGE_STREAMING_IN) : NULL;
     size -= sizeof *note;
     if (!receive || note->value != receive->moved || size > receive->matched.size - receive->moved)
         return false;
@@ -225,8 +229,9 @@ static void stream_locked(Endpoint *endpoint, Transfer *send)
     const size_t window = window_of(send);
     while (send->moved < send->matched.size && send->moved - send->credited < window) {
         const size_t size = size_min((size_t)setting_fragment_bytes, send->matched.size - send->moved);
-        packet_reply(send->peer, send->remote_endpoint, PACKET_FRAGMENT, &(Note){send->remote_id, send->moved, 0},
-                     sizeof(Note), &send->buffer, send->moved, size);
+        packet_reply(send->peer, send->remote_endpoint, PACKET_FRAGMENT,
+                     &(Note){send->remote_id, send->moved, 0}, sizeof(Note), &send->buffer, send->moved,
+                     size);
         send->moved += size;
     }
     if (send->moved == send->matched.size)
@@ -244,7 +249,8 @@ static Result push_half(const Transfer *send, Peer *peer, const Accept *accept)
 static bool handle_accept(Endpoint *endpoint, int from, const void *body, size_t size)
 {
     const Accept *accept = body;
-    Transfer *send = size == sizeof *accept ? find_locked(endpoint, from, accept->send_id, STAGE_OFFERED) : NULL;
+    Transfer *send =
+        size == sizeof *accept ? find_locked(endpoint, from, accept->send_id, STAGE_OFFERED) : NULL;
     if (!send || !accept->size || accept->size > send->buffer.size || accept->offset > accept->size)
         return false;
     Peer *peer = peer_get(from);
@@ -258,11 +264,12 @@ static bool handle_accept(Endpoint *endpoint, int from, const void *body, size_t
         stream_locked(endpoint, send);
     } else if (accept->stage == STAGE_BULK && !peer->local && !send->buffer.layout) {
         send->stage = STAGE_BULK;
-        net_bulk_send_locked(endpoint, peer, accept->endpoint, (uint32_t)accept->receive_id, send->buffer.base,
-                             accept->size, finish_locked, send);
+        net_bulk_send_locked(endpoint, peer, accept->endpoint, (uint32_t)accept->receive_id,
+                             send->buffer.base, accept->size, finish_locked, send);
     } else if (accept->stage == STAGE_SHARING && peer->local && !send->buffer.layout) {
         if (claim_second_half(peer->shm->header, accept->endpoint, accept->receive_id))
-            send_note(from, accept->endpoint, PACKET_PUSHED, accept->receive_id, push_half(send, peer, accept));
+            send_note(from, accept->endpoint, PACKET_PUSHED, accept->receive_id,
+                      push_half(send, peer, accept));
     } else {
         return false;
     }

@@ -2,9 +2,8 @@
  *
  *   with the offer      FINISH
  *   cross-memory copy   the receiver reads it; FINISH
- *   shared copy         ACCEPT; the receiver reads half; the sender writes the rest and says PUSHED, unless the
- *                       receiver claims that first; FINISH
- *   network bulk        ACCEPT; a tagged send into the posted buffer
+ *   shared copy         ACCEPT; the receiver reads half; the sender writes the rest and says PUSHED, unless
+ * the receiver claims that first; FINISH network bulk        ACCEPT; a tagged send into the posted buffer
  *   pipeline            ACCEPT; FRAGMENTs, each answered by a CREDIT
  *
  * A transfer that waits for a packet is in its endpoint's table, and is guarded by that endpoint's lock. */

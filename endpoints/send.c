@@ -32,8 +32,8 @@ static Result send_eagerly(Channel *channel, Context *context, Envelope envelope
     Result result = RESULT_RETRY;
     lock_acquire(&channel->lock, LOCK_CHANNEL);
     if (!channel_backed_up_locked(channel))
-        result =
-            emit_locked(channel, context, PACKET_EAGER, &envelope, sizeof envelope, buffer, buffer->size, flags);
+        result = emit_locked(channel, context, PACKET_EAGER, &envelope, sizeof envelope, buffer, buffer->size,
+                             flags);
     const uint64_t sent = atomic_load_explicit(&channel->messages, memory_order_relaxed);
     const bool poll_due = sent - channel->messages_when_polled >= SENDS_BETWEEN_POLLS;
     if (poll_due)
@@ -56,8 +56,8 @@ static Result send_offer(Transfer *send, Channel *channel, Envelope envelope, un
     if (!buffer.layout)
         offer.address = channel->net ? 1 : (uintptr_t)buffer.base;
     lock_acquire(&channel->lock, LOCK_CHANNEL);
-    offer.with_payload =
-        buffer.size == 0 || (buffer.size <= (size_t)setting_eager_bytes && !channel_backed_up_locked(channel));
+    offer.with_payload = buffer.size == 0 ||
+                         (buffer.size <= (size_t)setting_eager_bytes && !channel_backed_up_locked(channel));
     result = emit_locked(channel, send->context, PACKET_OFFER, &offer.envelope, sizeof offer, &buffer,
                          message_payload_size(&offer), flags);
     lock_release(&channel->lock);
@@ -66,7 +66,8 @@ static Result send_offer(Transfer *send, Channel *channel, Envelope envelope, un
     return result;
 }
 
-Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer, unsigned flags)
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+                             unsigned flags)
 {
     if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
         return RESULT_RETRY;

@@ -14,7 +14,8 @@ static ALWAYS_INLINE bool transfer_try_send(Context *context, int to, int source
     const Peer *peer = atomic_load_explicit(&peers_reached[to], memory_order_acquire);
     if (UNLIKELY(!peer))
         return false;
-    const unsigned remote = remainder_of(context->base + (uint32_t)tag, peer->endpoint_magic, peer->endpoint_count);
+    const unsigned remote =
+        remainder_of(context->base + (uint32_t)tag, peer->endpoint_magic, peer->endpoint_count);
     Channel *channel = atomic_load_explicit(&peer->channels[remote], memory_order_acquire);
     if (UNLIKELY(!channel || !lock_try(&channel->lock, LOCK_CHANNEL)))
         return false;

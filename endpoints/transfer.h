@@ -82,7 +82,8 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
 Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
 
 /* transfer_send for a message that can leave at once, and so needs no Transfer; else RESULT_RETRY. */
-Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer, unsigned flags);
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+                             unsigned flags);
 
 /* Asks for a pending transfer to end with RESULT_CANCELLED. It may end normally instead. */
 void transfer_cancel(Transfer *transfer);

@@ -54,7 +54,8 @@ void message_discharge(Matcher *matcher, const Message *message)
         release_senders(matcher);
 }
 
-Message *message_create(Matcher *matcher, int peer, unsigned endpoint, const Offer *offer, const void *payload)
+Message *message_create(Matcher *matcher, int peer, unsigned endpoint, const Offer *offer,
+                        const void *payload)
 {
     Message *message = matcher->spares;
     if (message && message_payload_size(offer) <= SMALL_PAYLOAD) {

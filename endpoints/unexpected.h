@@ -6,7 +6,8 @@
 #include "endpoints/matcher.h"
 
 /* A copy of what arrived, charged to the matcher. Waits for memory. */
-Message *message_create(Matcher *matcher, int peer, unsigned endpoint, const Offer *offer, const void *payload);
+Message *message_create(Matcher *matcher, int peer, unsigned endpoint, const Offer *offer,
+                        const void *payload);
 
 /* Moves the charge for a message. One that is charged to nobody is released with free(). */
 void message_charge(Matcher *matcher, const Message *message);
@@ -16,7 +17,8 @@ void message_recycle(Matcher *matcher, Message *message);
 
 static inline bool message_is_offer(const Message *message, int peer, const Offer *offer)
 {
-    return message->peer == peer && message->offer.id == offer->id && message->offer.endpoint == offer->endpoint;
+    return message->peer == peer && message->offer.id == offer->id &&
+           message->offer.endpoint == offer->endpoint;
 }
 
 void unexpected_start(void);

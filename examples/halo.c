@@ -35,16 +35,19 @@ static void exchange(double *grid, int first, int width, int thread)
     MPI_Irecv(row_of(grid, -1) + first, width, MPI_DOUBLE, above, downward, MPI_COMM_WORLD, &requests[0]);
     MPI_Irecv(row_of(grid, rows) + first, width, MPI_DOUBLE, below, upward, MPI_COMM_WORLD, &requests[1]);
     MPI_Isend(row_of(grid, 0) + first, width, MPI_DOUBLE, above, upward, MPI_COMM_WORLD, &requests[2]);
-    MPI_Isend(row_of(grid, rows - 1) + first, width, MPI_DOUBLE, below, downward, MPI_COMM_WORLD, &requests[3]);
+    MPI_Isend(row_of(grid, rows - 1) + first, width, MPI_DOUBLE, below, downward, MPI_COMM_WORLD,
+              &requests[3]);
     MPI_Waitall(4, requests, MPI_STATUSES_IGNORE);
 }
 
 static void relax(double *from, double *to, int first, int end)
 {
     for (int row = 0; row < rows; row++) {
-        const double *above = row_of(from, row - 1), *here = row_of(from, row), *below = row_of(from, row + 1);
+        const double *above = row_of(from, row - 1), *here = row_of(from, row),
+                     *below = row_of(from, row + 1);
         for (int i = first; i < end; i++) {
-            const double around = above[i] + below[i] + here[i ? i - 1 : columns - 1] + here[i + 1 < columns ? i + 1 : 0];
+            const double around =
+                above[i] + below[i] + here[i ? i - 1 : columns - 1] + here[i + 1 < columns ? i + 1 : 0];
             row_of(to, row)[i] = here[i] + DIFFUSION * (around - 4 * here[i]);
         }
     }
@@ -55,7 +58,8 @@ static void solve(double *grids[2], int threads)
 #pragma omp parallel num_threads(threads)
     {
         const int thread = omp_get_thread_num();
-        const int first = (int)((long)columns * thread / threads), end = (int)((long)columns * (thread + 1) / threads);
+        const int first = (int)((long)columns * thread / threads),
+                  end = (int)((long)columns * (thread + 1) / threads);
         for (int step = 0; step < steps; step++) {
             exchange(grids[step % 2], first, end - first, thread);
             relax(grids[step % 2], grids[1 - step % 2], first, end);

@@ -74,7 +74,8 @@ static ALWAYS_INLINE bool lock_skip(void)
         return false;
     lock_count_skipped(1);
     atomic_signal_fence(memory_order_seq_cst); /* pairs with the heavy fence of lock_enable */
-    return LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF) || lock_skip_while_starting();
+    return LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF) ||
+           lock_skip_while_starting();
 }
 
 static ALWAYS_INLINE bool lock_try(Lock *lock, UNUSED LockLevel level)

@@ -24,7 +24,8 @@ static ALWAYS_INLINE bool lock_word_try(Lock *lock)
     /* CK's own try-lock loads both halves at once, which stalls on the release's store to one of them. */
     const uint16_t *halves = (const uint16_t *)(const void *)&lock->ticket.value;
     const uint32_t serving = ck_pr_load_16(&halves[0]), free = serving * 0x10001;
-    if (UNLIKELY(ck_pr_load_16(&halves[1]) != serving || !ck_pr_cas_32(&lock->ticket.value, free, free + 0x10000)))
+    if (UNLIKELY(ck_pr_load_16(&halves[1]) != serving ||
+                 !ck_pr_cas_32(&lock->ticket.value, free, free + 0x10000)))
         return false;
     ck_pr_fence_lock();
 #else

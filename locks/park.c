@@ -32,8 +32,8 @@ bool park_sleep(_Atomic uint32_t *word, uint32_t expected, uint32_t bits, uint64
         deadline.tv_sec += (time_t)(total / BILLION);
         deadline.tv_nsec = (long)(total % BILLION);
     }
-    return syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected, nanoseconds == PARK_FOREVER ? NULL : &deadline,
-                   NULL, bits) == 0 ||
+    return syscall(SYS_futex, word, FUTEX_WAIT_BITSET, expected,
+                   nanoseconds == PARK_FOREVER ? NULL : &deadline, NULL, bits) == 0 ||
            errno != ETIMEDOUT;
 }
 

@@ -39,7 +39,8 @@ static int descriptor_of(ShmPeer *peer)
     if (known)
         return known;
     /* Opened for reading too, so that a peer that has ended gives no SIGPIPE. */
-    const int opened = arena_open_descriptor(peer->key.pid, peer->header->alert_descriptor, O_RDWR | O_NONBLOCK);
+    const int opened =
+        arena_open_descriptor(peer->key.pid, peer->header->alert_descriptor, O_RDWR | O_NONBLOCK);
     if (opened < 0)
         result_fatal("cannot alert process %d: %s", peer->key.pid, strerror(errno));
     if (atomic_compare_exchange_strong(&peer->alert_descriptor, &known, opened))

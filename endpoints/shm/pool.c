@@ -7,7 +7,7 @@
 enum { SIZE_CLASSES = 7, SMALLEST_LINES = 16, STUCK_BLOCKS_SKIPPED = 4 };
 
 typedef struct {
-    Block *free; /* a stack, so that the warmest is used first */
+    Block *free;            /* a stack, so that the warmest is used first */
     Block *oldest, *newest; /* lent */
 } Shelf;
 

@@ -67,7 +67,8 @@ Result segment_map(const Peer *owner, const SegmentKey *key, void *address, void
         else if (errno == ENOMEM)
             result = RESULT_NO_MEMORY;
         else
-            result = result_fail("cannot map shared memory of rank %d: %s", owner->name.rank, strerror(errno));
+            result =
+                result_fail("cannot map shared memory of rank %d: %s", owner->name.rank, strerror(errno));
     }
     close(descriptor);
     return result;

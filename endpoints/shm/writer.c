@@ -68,7 +68,8 @@ void *shm_reserve(ShmWriter *writer, unsigned type, size_t size)
     Record *record = writer->next;
     writer->reserved = record_shape(fits ? type : type | RECORD_INDIRECT, size);
     if (fits) {
-        writer->segment->dirty |= (((uint64_t)1 << lines) - 2) << (SEGMENT_LINES - 1 - (writer->last - record));
+        writer->segment->dirty |= (((uint64_t)1 << lines) - 2)
+                                  << (SEGMENT_LINES - 1 - (writer->last - record));
         return record_body(record);
     }
     Block *block = pool_take(writer->pool, record_block_lines(size));

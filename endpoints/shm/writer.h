@@ -7,7 +7,7 @@
 
 typedef struct {
     Record *next;
-    Record *last; /* of the segment, which is kept for the jump; NULL on a network channel */
+    Record *last;  /* of the segment, which is kept for the jump; NULL on a network channel */
     uint64_t mark; /* of the segment, in its place in a header */
     RingControl *control;
     ArenaHeader *receiver;
@@ -45,7 +45,8 @@ static ALWAYS_INLINE void shm_publish(ShmWriter *writer, Record *record, uint32_
     prefetch_for_write(record + PREFETCH_LINES);
 
     atomic_signal_fence(memory_order_seq_cst); /* park_light_fence; ATTENTION_FENCE asks for a real one */
-    if (UNLIKELY(atomic_load_explicit(&writer->control->attention, memory_order_relaxed) |
-                 (atomic_load_explicit(&writer->receiver->sleeping, memory_order_relaxed) & writer->endpoint)))
+    if (UNLIKELY(
+            atomic_load_explicit(&writer->control->attention, memory_order_relaxed) |
+            (atomic_load_explicit(&writer->receiver->sleeping, memory_order_relaxed) & writer->endpoint)))
         shm_attend(writer);
 }

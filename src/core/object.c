@@ -13,7 +13,7 @@ enum { BATCH_MIN = 16, REQUESTS_SCANNED_PER_OBJECT = 64 };
 Object *predefined_objects[PREDEFINED_HANDLES];
 
 static Lock retired_lock;
-static Map retired;     /* by address */
+static Map retired;      /* by address */
 static size_t survivors; /* of the last collection */
 
 void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *))
@@ -50,7 +50,8 @@ static void retire(Object *object)
     lock_acquire(&retired_lock, LOCK_HANDLER);
     if (atomic_fetch_sub(&object->references, 1) == 1)
         map_put_or_wait(&retired, (uintptr_t)object, object);
-    const bool due = retired.count >= BATCH_MIN + 2 * survivors + request_pool_size() / REQUESTS_SCANNED_PER_OBJECT;
+    const bool due =
+        retired.count >= BATCH_MIN + 2 * survivors + request_pool_size() / REQUESTS_SCANNED_PER_OBJECT;
     lock_release(&retired_lock);
     if (due)
         objects_collect();

@@ -19,7 +19,8 @@ enum { ACCOUNT_BYTES = 12288, SHARING_LEAST = 100, SHARING_ONE_IN = 100 };
 static void add_transport(char *text)
 {
     const NetProvider provider = net_provider_in_use();
-    text_append(text, ACCOUNT_BYTES, "  transport: %s", setting_transport == TRANSPORT_AUTO ? "shared memory" : "");
+    text_append(text, ACCOUNT_BYTES, "  transport: %s",
+                setting_transport == TRANSPORT_AUTO ? "shared memory" : "");
     if (*provider.name && setting_transport == TRANSPORT_AUTO)
         text_append(text, ACCOUNT_BYTES, " and ");
     if (*provider.name && setting_transport == TRANSPORT_UCX)
@@ -47,7 +48,8 @@ static void add_binding(char *text)
 
 static uint64_t traffic_of(unsigned endpoint)
 {
-    return endpoint_counter(endpoint, COUNTER_MESSAGES_SENT) + endpoint_counter(endpoint, COUNTER_MESSAGES_RECEIVED);
+    return endpoint_counter(endpoint, COUNTER_MESSAGES_SENT) +
+           endpoint_counter(endpoint, COUNTER_MESSAGES_RECEIVED);
 }
 
 static void add_endpoints(char *text)
@@ -55,10 +57,14 @@ static void add_endpoints(char *text)
     static const struct {
         const char *heading;
         Counter counter;
-    } columns[] = {{"sent", COUNTER_MESSAGES_SENT},         {"bytes sent", COUNTER_BYTES_SENT},
-                   {"received", COUNTER_MESSAGES_RECEIVED}, {"unexpected", COUNTER_UNEXPECTED},
-                   {"ordered", COUNTER_ORDERED},            {"contended", COUNTER_CONTENDED},
-                   {"handovers", COUNTER_HANDOVERS},        {"sleeps", COUNTER_SLEEPS}};
+    } columns[] = {{"sent", COUNTER_MESSAGES_SENT},
+                   {"bytes sent", COUNTER_BYTES_SENT},
+                   {"received", COUNTER_MESSAGES_RECEIVED},
+                   {"unexpected", COUNTER_UNEXPECTED},
+                   {"ordered", COUNTER_ORDERED},
+                   {"contended", COUNTER_CONTENDED},
+                   {"handovers", COUNTER_HANDOVERS},
+                   {"sleeps", COUNTER_SLEEPS}};
     text_append(text, ACCOUNT_BYTES, "  endpoint");
     for (size_t column = 0; column < COUNT_OF(columns); column++)
         text_append(text, ACCOUNT_BYTES, " %11s", columns[column].heading);
@@ -67,7 +73,8 @@ static void add_endpoints(char *text)
             continue;
         text_append(text, ACCOUNT_BYTES, "\n  %8u", endpoint);
         for (size_t column = 0; column < COUNT_OF(columns); column++)
-            text_append(text, ACCOUNT_BYTES, " %11" PRIu64, endpoint_counter(endpoint, columns[column].counter));
+            text_append(text, ACCOUNT_BYTES, " %11" PRIu64,
+                        endpoint_counter(endpoint, columns[column].counter));
     }
     text_append(text, ACCOUNT_BYTES, "\n");
 }
@@ -84,16 +91,18 @@ static void add_advice(char *text)
         ordered += endpoint_counter(endpoint, COUNTER_ORDERED);
     }
     if (*shared)
-        text_append(text, ACCOUNT_BYTES,
-                    "  advice: threads shared endpoint %s. Give each thread tags or a communicator of its own; "
-                    "with more than %u threads, raise STRAND_ENDPOINTS.\n",
-                    shared, endpoint_count);
+        text_append(
+            text, ACCOUNT_BYTES,
+            "  advice: threads shared endpoint %s. Give each thread tags or a communicator of its own; "
+            "with more than %u threads, raise STRAND_ENDPOINTS.\n",
+            shared, endpoint_count);
     if (ordered)
-        text_append(text, ACCOUNT_BYTES,
-                    "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, where a "
-                    "communicator's threads take turns. Name the tag, or keep such receives on a communicator "
-                    "that one thread uses.\n",
-                    ordered);
+        text_append(
+            text, ACCOUNT_BYTES,
+            "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, where a "
+            "communicator's threads take turns. Name the tag, or keep such receives on a communicator "
+            "that one thread uses.\n",
+            ordered);
 }
 
 void account_print(void)

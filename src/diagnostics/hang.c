@@ -26,8 +26,9 @@ static uint64_t finishing_since;
 static void report(uint64_t waited)
 {
     char subject[REPORT_BYTES] = "", text[REPORT_BYTES];
-    snprintf(text, sizeof text, "Strand: rank %d, thread %d: waiting for %.1f s in %s\n", runtime_rank(), gettid(),
-             (double)waited / SECOND, current_call.function ? error_public_name(current_call.function) : "MPI");
+    snprintf(text, sizeof text, "Strand: rank %d, thread %d: waiting for %.1f s in %s\n", runtime_rank(),
+             gettid(), (double)waited / SECOND,
+             current_call.function ? error_public_name(current_call.function) : "MPI");
     if (current_call.describe)
         current_call.describe(current_call.subject, subject, sizeof subject);
     char *rest;

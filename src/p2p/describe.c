@@ -22,11 +22,12 @@ static bool note_near_match(uint64_t context, const Matched *message, void *argu
     const bool other_tag = near->tag != MPI_ANY_TAG && near->tag != message->tag;
     if (context % CONTEXT_ID_SPAN != LANE_USER || other_comm + other_source + other_tag != 1)
         return true;
-    text_append(near->text, near->size, "\n  not received: %zu bytes from rank %d with tag %d, which has another %s",
-           message->size, message->source, message->tag,
-           other_comm     ? "communicator"
-           : other_source ? "source"
-                          : "tag");
+    text_append(near->text, near->size,
+                "\n  not received: %zu bytes from rank %d with tag %d, which has another %s", message->size,
+                message->source, message->tag,
+                other_comm     ? "communicator"
+                : other_source ? "source"
+                               : "tag");
     return ++near->shown < NEAR_MATCHES_SHOWN;
 }
 

@@ -8,8 +8,9 @@ int p2p_check_envelope_slow(const Comm *comm, int rank, int tag, bool receiving)
 {
     if ((unsigned)rank >= (unsigned)comm->remote_size && rank != MPI_PROC_NULL &&
         !(receiving && rank == MPI_ANY_SOURCE))
-        return error_new(MPI_ERR_RANK, "%s is %d, but the %s has ranks 0 to %d", receiving ? "source" : "dest",
-                         rank, comm->inter ? "remote group" : "communicator", comm->remote_size - 1);
+        return error_new(MPI_ERR_RANK, "%s is %d, but the %s has ranks 0 to %d",
+                         receiving ? "source" : "dest", rank, comm->inter ? "remote group" : "communicator",
+                         comm->remote_size - 1);
     if (tag < 0 && !(receiving && tag == MPI_ANY_TAG))
         return error_new(MPI_ERR_TAG, "tag is %d, which is negative%s", tag,
                          tag == MPI_ANY_TAG ? " (a send cannot use MPI_ANY_TAG)" : "");
@@ -52,8 +53,8 @@ Result p2p_send_start(Transfer *transfer, const P2p *send, unsigned flags)
     Comm *comm = send->comm;
     if (send->rank == MPI_PROC_NULL)
         return complete_at_once(transfer, true);
-    return transfer_send(transfer, &comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank, send->tag,
-                         send->buffer, flags);
+    return transfer_send(transfer, &comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank,
+                         send->tag, send->buffer, flags);
 }
 
 Result p2p_receive_start(Transfer *transfer, const P2p *receive)
@@ -78,8 +79,8 @@ int p2p_isend(const P2p *send, unsigned flags, MPI_Request *handle)
     Comm *comm = send->comm;
     const Result sent = send->rank == MPI_PROC_NULL
                             ? RESULT_OK
-                            : transfer_send_eagerly(&comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank,
-                                                    send->tag, &send->buffer, flags);
+                            : transfer_send_eagerly(&comm->lanes[LANE_USER], comm_peer(comm, send->rank),
+                                                    comm->rank, send->tag, &send->buffer, flags);
     if (sent == RESULT_OK)
         *handle = request_completed();
     if (sent != RESULT_RETRY)
@@ -94,7 +95,8 @@ int p2p_isend(const P2p *send, unsigned flags, MPI_Request *handle)
 int p2p_irecv(const P2p *receive, MPI_Request *handle)
 {
     Request *request = request_take(&receive_request, receive->comm, receive->type);
-    return request ? hand_out(request, p2p_receive_start(&request->transfer, receive), handle) : error_no_memory();
+    return request ? hand_out(request, p2p_receive_start(&request->transfer, receive), handle)
+                   : error_no_memory();
 }
 
 int p2p_outcome(const Transfer *transfer, MPI_Status *status)
@@ -111,9 +113,10 @@ int p2p_outcome(const Transfer *transfer, MPI_Status *status)
         return datatype_check_received(&transfer->buffer, matched->size);
     if (result != RESULT_TRUNCATED)
         return MPI_SUCCESS;
-    return error_new(MPI_ERR_TRUNCATE,
-                     "the message from rank %d with tag %d was truncated: it has %zu bytes, and the buffer %zu",
-                     matched->source, matched->tag, transfer->offered, matched->size);
+    return error_new(
+        MPI_ERR_TRUNCATE,
+        "the message from rank %d with tag %d was truncated: it has %zu bytes, and the buffer %zu",
+        matched->source, matched->tag, transfer->offered, matched->size);
 }
 
 int p2p_query(Request *request, MPI_Status *status)

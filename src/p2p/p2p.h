@@ -5,7 +5,8 @@
 #include "src/datatype/datatype.h"
 #include "src/p2p/request.h"
 
-_Static_assert(MPI_ANY_SOURCE == MATCH_ANY_SOURCE && MPI_ANY_TAG == MATCH_ANY_TAG, "wildcards pass as they are");
+_Static_assert(MPI_ANY_SOURCE == MATCH_ANY_SOURCE && MPI_ANY_TAG == MATCH_ANY_TAG,
+               "wildcards pass as they are");
 
 /* The checked arguments of a send or a receive. */
 typedef struct {

@@ -69,7 +69,8 @@ static int receive_init(void *base, MPI_Count count, MPI_Datatype type, int sour
 {
     P2p receive;
     const int error = p2p_check_receive(&receive, base, count, type, source, tag, comm);
-    return comm_raise(receive.comm, error ? error : save(&persistent_receive, &receive, 0, request), function);
+    return comm_raise(receive.comm, error ? error : save(&persistent_receive, &receive, 0, request),
+                      function);
 }
 
 static int check_startable(MPI_Request handle, Request **request)
@@ -78,7 +79,8 @@ static int check_startable(MPI_Request handle, Request **request)
     if (error)
         return error;
     if (!(*request)->type->start)
-        return error_new(MPI_ERR_REQUEST, "the request is %s, which is not persistent", (*request)->type->name);
+        return error_new(MPI_ERR_REQUEST, "the request is %s, which is not persistent",
+                         (*request)->type->name);
     if ((*request)->active)
         return error_new(MPI_ERR_REQUEST, "the request, %s, is already active", (*request)->type->name);
     return MPI_SUCCESS;
@@ -114,49 +116,57 @@ int PMPI_Startall(int count, MPI_Request array_of_requests[])
 }
 MPI_ALIAS(MPI_Startall);
 
-int PMPI_Send_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Send_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                   MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Send_init);
 
-int PMPI_Send_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Send_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                     MPI_Comm comm, MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Send_init_c);
 
-int PMPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Rsend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                    MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Rsend_init);
 
-int PMPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Rsend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                      MPI_Comm comm, MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Rsend_init_c);
 
-int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Ssend_init(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                    MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_SYNCHRONOUS, __func__);
 }
 MPI_ALIAS(MPI_Ssend_init);
 
-int PMPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Ssend_init_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
+                      MPI_Comm comm, MPI_Request *request)
 {
     return send_init(buf, count, datatype, dest, tag, comm, request, SEND_SYNCHRONOUS, __func__);
 }
 MPI_ALIAS(MPI_Ssend_init_c);
 
-int PMPI_Recv_init(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Recv_init(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+                   MPI_Request *request)
 {
     return receive_init(buf, count, datatype, source, tag, comm, request, __func__);
 }
 MPI_ALIAS(MPI_Recv_init);
 
-int PMPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Recv_init_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+                     MPI_Request *request)
 {
     return receive_init(buf, count, datatype, source, tag, comm, request, __func__);
 }

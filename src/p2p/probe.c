@@ -25,8 +25,8 @@ static void describe_probe(const void *subject, char *text, size_t size)
 static Result look(Probe *probe)
 {
     Message *message = NULL;
-    const Result result = transfer_probe(&probe->comm->lanes[LANE_USER], probe->source, probe->tag, &probe->found,
-                                         probe->slot ? &message : NULL);
+    const Result result = transfer_probe(&probe->comm->lanes[LANE_USER], probe->source, probe->tag,
+                                         &probe->found, probe->slot ? &message : NULL);
     if (probe->slot)
         probe->slot->state = message;
     return result;
@@ -52,7 +52,8 @@ static Result look_until_found(Probe *probe, const char *function)
     call_note(function, describe_probe, probe);
     Waiter waiter = waiter_start(0);
     while ((result = look(probe)) == RESULT_RETRY) {
-        /* A message on a new endpoint widens the set. It may then have come after the look, and woken nobody. */
+        /* A message on a new endpoint widens the set. It may then have come after the look, and woken nobody.
+         */
         const EndpointSet endpoints = endpoints_of(probe);
         if (endpoints & ~waiter.endpoints)
             waiter.endpoints |= endpoints;
@@ -65,7 +66,8 @@ static Result look_until_found(Probe *probe, const char *function)
 }
 
 /* Blocks if `flag` is NULL, and takes the message if `message` is not. */
-static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Status *status, const char *function)
+static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Status *status,
+                         const char *function)
 {
     Result result = RESULT_OK;
     probe->found = (Matched){MPI_PROC_NULL, MPI_ANY_TAG, 0};
@@ -136,7 +138,8 @@ static int start_probed(Request *slot, void *base, MPI_Count count, MPI_Datatype
         return error_null(message ? "request" : "message");
     if (!slot && *message != MPI_MESSAGE_NO_PROC)
         return error_new(MPI_ERR_REQUEST, "message is %s",
-                         *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL" : "not a message from a matched probe");
+                         *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL"
+                                                      : "not a message from a matched probe");
     P2p receive = {.rank = MPI_PROC_NULL};
     int error = datatype_check_buffer(base, count, type, &receive.type, &receive.buffer);
     if (!error && slot) {
@@ -186,7 +189,8 @@ int PMPI_Imrecv(void *buf, int count, MPI_Datatype datatype, MPI_Message *messag
 }
 MPI_ALIAS(MPI_Imrecv);
 
-int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message, MPI_Request *request)
+int PMPI_Imrecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, MPI_Message *message,
+                  MPI_Request *request)
 {
     return receive_probed_later(buf, count, datatype, message, request, __func__);
 }

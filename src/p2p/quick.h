@@ -10,7 +10,8 @@ enum { QUICK_BYTES_MAX = INT32_MAX };
 
 static ALWAYS_INLINE size_t quick_size(const void *base, int count, MPI_Datatype type)
 {
-    return LIKELY((uintptr_t)base > (uintptr_t)MPI_IN_PLACE) ? (uint32_t)count * datatype_plain_size(type) : 0;
+    return LIKELY((uintptr_t)base > (uintptr_t)MPI_IN_PLACE) ? (uint32_t)count * datatype_plain_size(type)
+                                                             : 0;
 }
 
 /* A large count for that, which no fast path admits unless it fits. */

@@ -6,8 +6,8 @@
 #include "src/p2p/request_pool.h"
 
 /* NULL if the call has to go the general way. */
-static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
-                                           MPI_Comm handle)
+static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Datatype type, int source,
+                                           int tag, MPI_Comm handle)
 {
     Comm *comm = object_from(handle, OBJECT_COMM);
     const size_t size = quick_size(base, quick_count(count), type);
@@ -15,8 +15,9 @@ static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Data
                  (tag < 0 && tag != MPI_ANY_TAG)))
         return NULL;
     Request *request = request_take(&receive_request, comm, NULL);
-    if (LIKELY(request) && UNLIKELY(transfer_receive_inline(&request->transfer, &comm->lanes[LANE_USER], source, tag,
-                                                            buffer_of_bytes(base, size)) != RESULT_OK)) {
+    if (LIKELY(request) &&
+        UNLIKELY(transfer_receive_inline(&request->transfer, &comm->lanes[LANE_USER], source, tag,
+                                         buffer_of_bytes(base, size)) != RESULT_OK)) {
         request_discard(request);
         return NULL;
     }
@@ -52,25 +53,29 @@ static ALWAYS_INLINE int receive_now(void *base, MPI_Count count, MPI_Datatype t
     return UNLIKELY(request == MPI_REQUEST_NULL) ? error : request_complete(&request, status, function);
 }
 
-int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Recv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+              MPI_Status *status)
 {
     return receive_now(buf, count, datatype, source, tag, comm, status, __func__);
 }
 MPI_ALIAS(MPI_Recv);
 
-int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Recv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+                MPI_Status *status)
 {
     return receive_now(buf, count, datatype, source, tag, comm, status, __func__);
 }
 MPI_ALIAS(MPI_Recv_c);
 
-int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Irecv(void *buf, int count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+               MPI_Request *request)
 {
     return receive_later(buf, count, datatype, source, tag, comm, request, __func__);
 }
 MPI_ALIAS(MPI_Irecv);
 
-int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, int tag, MPI_Comm comm,
+                 MPI_Request *request)
 {
     return receive_later(buf, count, datatype, source, tag, comm, request, __func__);
 }

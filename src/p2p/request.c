@@ -35,7 +35,8 @@ int request_check(MPI_Request handle, Request **request)
         return MPI_SUCCESS;
     if (handle == MPI_REQUEST_NULL)
         return error_new(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
-    return error_new(MPI_ERR_REQUEST, "request is %p, which is not a request or has been freed", (void *)handle);
+    return error_new(MPI_ERR_REQUEST, "request is %p, which is not a request or has been freed",
+                     (void *)handle);
 }
 
 int requests_check_array(int count, const MPI_Request handles[])
@@ -47,10 +48,11 @@ int requests_check_array(int count, const MPI_Request handles[])
     for (int i = 0; i < count; i++) {
         Request *request;
         if (handles[i] != MPI_REQUEST_NULL && UNLIKELY(!object_from(handles[i], OBJECT_REQUEST)))
-            return count == 1 ? request_check(handles[i], &request)
-                              : error_new(MPI_ERR_REQUEST,
-                                          "array_of_requests[%d] is %p, which is not a request or has been freed",
-                                          i, (void *)handles[i]);
+            return count == 1
+                       ? request_check(handles[i], &request)
+                       : error_new(MPI_ERR_REQUEST,
+                                   "array_of_requests[%d] is %p, which is not a request or has been freed", i,
+                                   (void *)handles[i]);
     }
     return MPI_SUCCESS;
 }
@@ -147,11 +149,6 @@ static void reap(bool wait)
     }
 }
 
-void requests_reap(void)
-{
-    reap(false);
-}
-
 void requests_drain(void)
 {
     reap(true);
@@ -182,7 +179,7 @@ int PMPI_Request_free(MPI_Request *request)
     if (found->type->abandon)
         return error_raise(found->type->abandon(found), __func__);
     if (add_orphan(found, false))
-        requests_reap();
+        reap(false);
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Request_free);

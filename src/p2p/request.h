@@ -25,7 +25,7 @@ typedef struct {
     int (*abandon)(Request *request);
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
-    bool must_complete; /* cancelling or freeing it while it is pending is an error */
+    bool must_complete;  /* cancelling or freeing it while it is pending is an error */
     bool plain_transfer; /* its Transfer is a send or a receive in the user's lane */
 } RequestType;
 
@@ -63,9 +63,6 @@ static inline MPI_Request request_completed(void)
 
 /* Waits for a request that the library made for itself, frees it, and returns its error unraised. */
 int request_wait(MPI_Request *handle, MPI_Status *status);
-
-/* Releases those of the requests that the user freed while pending that are now complete. */
-void requests_reap(void);
 
 /* For finalisation: waits for the requests that the user freed while they were pending. */
 void requests_drain(void);

@@ -17,7 +17,8 @@ COLD Request *request_pool_refill(void);
 COLD void request_pool_make_room(void);
 
 /* request_new, inline, for a type that is not persistent. */
-static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm *comm, struct Datatype *datatype)
+static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm *comm,
+                                           struct Datatype *datatype)
 {
     Request *request = free_requests.top;
     if (UNLIKELY(!request) && !(request = request_pool_refill()))
@@ -36,7 +37,8 @@ static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm 
 static ALWAYS_INLINE void request_give_back(Request *request)
 {
     request->object.kind = OBJECT_NONE;
-    atomic_store_explicit(&request->comm, NULL, memory_order_release); /* pairs with request_pool_visit_pins */
+    atomic_store_explicit(&request->comm, NULL,
+                          memory_order_release); /* pairs with request_pool_visit_pins */
     atomic_store_explicit(&request->datatype, NULL, memory_order_release);
     request->next = free_requests.top;
     free_requests.top = request;

@@ -4,8 +4,8 @@
 #include "src/p2p/completion.h"
 #include "src/p2p/quick.h"
 
-static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                                       MPI_Comm handle)
+static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Datatype type, int dest,
+                                       int tag, MPI_Comm handle)
 {
     Comm *comm = object_from(handle, OBJECT_COMM);
     const size_t size = quick_size(base, quick_count(count), type);
@@ -37,16 +37,16 @@ static NOINLINE int send_later(const void *base, MPI_Count count, MPI_Datatype t
     return comm_raise(send.comm, error, function);
 }
 
-static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                                       MPI_Comm comm, const char *function)
+static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
+                                       int tag, MPI_Comm comm, const char *function)
 {
     if (LIKELY(sent_quickly(base, count, type, dest, tag, comm)))
         return MPI_SUCCESS;
     return send_and_wait(base, count, type, dest, tag, comm, SEND_NOW, function);
 }
 
-static ALWAYS_INLINE int isend_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
-                                        MPI_Comm comm, MPI_Request *request, const char *function)
+static ALWAYS_INLINE int isend_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
+                                        int tag, MPI_Comm comm, MPI_Request *request, const char *function)
 {
     if (UNLIKELY(!request || !sent_quickly(base, count, type, dest, tag, comm)))
         return send_later(base, count, type, dest, tag, comm, request, SEND_NOW, function);
@@ -90,37 +90,43 @@ int PMPI_Ssend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int de
 }
 MPI_ALIAS(MPI_Ssend_c);
 
-int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+               MPI_Request *request)
 {
     return isend_standard(buf, count, datatype, dest, tag, comm, request, __func__);
 }
 MPI_ALIAS(MPI_Isend);
 
-int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                 MPI_Request *request)
 {
     return isend_standard(buf, count, datatype, dest, tag, comm, request, __func__);
 }
 MPI_ALIAS(MPI_Isend_c);
 
-int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Irsend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                MPI_Request *request)
 {
     return send_later(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Irsend);
 
-int PMPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Irsend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                  MPI_Request *request)
 {
     return send_later(buf, count, datatype, dest, tag, comm, request, SEND_NOW, __func__);
 }
 MPI_ALIAS(MPI_Irsend_c);
 
-int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Issend(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                MPI_Request *request)
 {
     return send_later(buf, count, datatype, dest, tag, comm, request, SEND_SYNCHRONOUS, __func__);
 }
 MPI_ALIAS(MPI_Issend);
 
-int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm,
+                  MPI_Request *request)
 {
     return send_later(buf, count, datatype, dest, tag, comm, request, SEND_SYNCHRONOUS, __func__);
 }

@@ -73,7 +73,8 @@ static int exchange_now(Exchange *exchange, int error, MPI_Status *status, const
 static HookState pair_advance(Hook *hook)
 {
     Pair *pair = CONTAINER_OF(hook, Pair, hook);
-    if (!completion_done(&part_of(pair, RECEIVE)->completion) || !completion_done(&part_of(pair, SEND)->completion))
+    if (!completion_done(&part_of(pair, RECEIVE)->completion) ||
+        !completion_done(&part_of(pair, SEND)->completion))
         return HOOK_IDLE;
     completion_signal(&pair->whole->transfer.completion, RESULT_OK);
     return HOOK_FINISHED;
@@ -143,66 +144,82 @@ static int check_replace(Exchange *exchange, void *buf, MPI_Count count, MPI_Dat
     return error ? error : copy_outgoing(exchange);
 }
 
-int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                  void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm,
+                  MPI_Status *status)
 {
     Exchange exchange;
-const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm);
-return exchange_now(&exchange, error, status, __func__);
+    const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
+                                     recvcount, recvtype, source, recvtag, comm);
+    return exchange_now(&exchange, error, status, __func__);
 }
 MPI_ALIAS(MPI_Sendrecv);
 
-int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                    void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                    MPI_Comm comm, MPI_Status *status)
 {
     Exchange exchange;
-const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm);
-return exchange_now(&exchange, error, status, __func__);
+    const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
+                                     recvcount, recvtype, source, recvtag, comm);
+    return exchange_now(&exchange, error, status, __func__);
 }
 MPI_ALIAS(MPI_Sendrecv_c);
 
-int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                   void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                   MPI_Comm comm, MPI_Request *request)
 {
     Exchange exchange;
-const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm);
-return exchange_later(&exchange, error, request, __func__);
+    const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
+                                     recvcount, recvtype, source, recvtag, comm);
+    return exchange_later(&exchange, error, request, __func__);
 }
 MPI_ALIAS(MPI_Isendrecv);
 
-int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag, void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendtype, int dest, int sendtag,
+                     void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
+                     MPI_Comm comm, MPI_Request *request)
 {
     Exchange exchange;
-const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf, recvcount, recvtype, source, recvtag, comm);
-return exchange_later(&exchange, error, request, __func__);
+    const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
+                                     recvcount, recvtype, source, recvtag, comm);
+    return exchange_later(&exchange, error, request, __func__);
 }
 MPI_ALIAS(MPI_Isendrecv_c);
 
-int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
+                          int recvtag, MPI_Comm comm, MPI_Status *status)
 {
     Exchange exchange;
-const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
-return exchange_now(&exchange, error, status, __func__);
+    const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
+    return exchange_now(&exchange, error, status, __func__);
 }
 MPI_ALIAS(MPI_Sendrecv_replace);
 
-int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Status *status)
+int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
+                            int source, int recvtag, MPI_Comm comm, MPI_Status *status)
 {
     Exchange exchange;
-const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
-return exchange_now(&exchange, error, status, __func__);
+    const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
+    return exchange_now(&exchange, error, status, __func__);
 }
 MPI_ALIAS(MPI_Sendrecv_replace_c);
 
-int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
+                           int recvtag, MPI_Comm comm, MPI_Request *request)
 {
     Exchange exchange;
-const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
-return exchange_later(&exchange, error, request, __func__);
+    const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
+    return exchange_later(&exchange, error, request, __func__);
 }
 MPI_ALIAS(MPI_Isendrecv_replace);
 
-int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag, int source, int recvtag, MPI_Comm comm, MPI_Request *request)
+int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
+                             int source, int recvtag, MPI_Comm comm, MPI_Request *request)
 {
     Exchange exchange;
-const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
-return exchange_later(&exchange, error, request, __func__);
+    const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
+    return exchange_later(&exchange, error, request, __func__);
 }
 MPI_ALIAS(MPI_Isendrecv_replace_c);

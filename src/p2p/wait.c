@@ -107,7 +107,8 @@ static int find_done(Mode mode, int count, const MPI_Request handles[], const ch
 
 static int conclude(Mode mode, MPI_Request *handle, MPI_Status *status, Request **failed)
 {
-    return mode == MODE_LOOK ? request_query((Request *)*handle, status) : request_end(handle, status, failed);
+    return mode == MODE_LOOK ? request_query((Request *)*handle, status)
+                             : request_end(handle, status, failed);
 }
 
 static int conclude_one(Mode mode, MPI_Request *handle, MPI_Status *status, const char *function)
@@ -151,8 +152,8 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
     return conclude_one(MODE_WAIT, handle, status, function);
 }
 
-static int complete_any(Mode mode, int count, MPI_Request handles[], int *index, int *flag, MPI_Status *status,
-                        const char *function)
+static int complete_any(Mode mode, int count, MPI_Request handles[], int *index, int *flag,
+                        MPI_Status *status, const char *function)
 {
     const int error = check_call(count, handles, !index ? "index" : !flag ? "flag" : NULL);
     if (error || !index || !flag)
@@ -169,9 +170,9 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
                          MPI_Status statuses[], const char *function)
 {
     const int error = check_call(count, handles,
-                                 !outcount                ? "outcount"
+                                 !outcount               ? "outcount"
                                  : count > 0 && !indices ? "array_of_indices"
-                                                          : NULL);
+                                                         : NULL);
     if (error || !outcount)
         return error_raise(error, function);
     const int first = find_done(mode, count, handles, function);
@@ -238,7 +239,8 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
     return i;
 }
 
-static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status statuses[], const char *function)
+static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status statuses[],
+                                  const char *function)
 {
     EndpointSet pending = 0;
     if (UNLIKELY(runtime_check() || count <= 0 || !handles || !survey(count, handles, &pending)))
@@ -255,8 +257,8 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
     return ended == count ? MPI_SUCCESS : conclude_all(MODE_WAIT, ended, count, handles, statuses, function);
 }
 
-static int test_all(Mode mode, int count, MPI_Request handles[], int *flag,
-                                      MPI_Status statuses[], const char *function)
+static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_Status statuses[],
+                    const char *function)
 {
     const int error = check_call(count, handles, flag ? NULL : "flag");
     if (error || !flag)
@@ -296,9 +298,11 @@ int PMPI_Waitany(int count, MPI_Request array_of_requests[], int *indx, MPI_Stat
 }
 MPI_ALIAS(MPI_Waitany);
 
-int PMPI_Waitsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+int PMPI_Waitsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[],
+                  MPI_Status *array_of_statuses)
 {
-    return complete_some(MODE_WAIT, incount, array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+    return complete_some(MODE_WAIT, incount, array_of_requests, outcount, array_of_indices, array_of_statuses,
+                         __func__);
 }
 MPI_ALIAS(MPI_Waitsome);
 
@@ -314,9 +318,11 @@ int PMPI_Testany(int count, MPI_Request array_of_requests[], int *indx, int *fla
 }
 MPI_ALIAS(MPI_Testany);
 
-int PMPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+int PMPI_Testsome(int incount, MPI_Request array_of_requests[], int *outcount, int array_of_indices[],
+                  MPI_Status *array_of_statuses)
 {
-    return complete_some(MODE_TEST, incount, array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+    return complete_some(MODE_TEST, incount, array_of_requests, outcount, array_of_indices, array_of_statuses,
+                         __func__);
 }
 MPI_ALIAS(MPI_Testsome);
 
@@ -326,19 +332,23 @@ int PMPI_Testall(int count, MPI_Request array_of_requests[], int *flag, MPI_Stat
 }
 MPI_ALIAS(MPI_Testall);
 
-int PMPI_Request_get_status_any(int count, const MPI_Request array_of_requests[], int *indx, int *flag, MPI_Status *status)
+int PMPI_Request_get_status_any(int count, const MPI_Request array_of_requests[], int *indx, int *flag,
+                                MPI_Status *status)
 {
     return complete_any(MODE_LOOK, count, (MPI_Request *)array_of_requests, indx, flag, status, __func__);
 }
 MPI_ALIAS(MPI_Request_get_status_any);
 
-int PMPI_Request_get_status_some(int incount, const MPI_Request array_of_requests[], int *outcount, int array_of_indices[], MPI_Status *array_of_statuses)
+int PMPI_Request_get_status_some(int incount, const MPI_Request array_of_requests[], int *outcount,
+                                 int array_of_indices[], MPI_Status *array_of_statuses)
 {
-    return complete_some(MODE_LOOK, incount, (MPI_Request *)array_of_requests, outcount, array_of_indices, array_of_statuses, __func__);
+    return complete_some(MODE_LOOK, incount, (MPI_Request *)array_of_requests, outcount, array_of_indices,
+                         array_of_statuses, __func__);
 }
 MPI_ALIAS(MPI_Request_get_status_some);
 
-int PMPI_Request_get_status_all(int count, const MPI_Request array_of_requests[], int *flag, MPI_Status *array_of_statuses)
+int PMPI_Request_get_status_all(int count, const MPI_Request array_of_requests[], int *flag,
+                                MPI_Status *array_of_statuses)
 {
     return test_all(MODE_LOOK, count, (MPI_Request *)array_of_requests, flag, array_of_statuses, __func__);
 }

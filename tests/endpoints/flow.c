@@ -40,8 +40,8 @@ int main(void)
     /* Once the receiver has caught up, small sends need no receive again. */
     MPI_Barrier(MPI_COMM_WORLD);
     for (int round = 0; round < 2; round++)
-        MPI_Sendrecv(NULL, 0, MPI_BYTE, 1 - world_rank, TAG_FLOOD, NULL, 0, MPI_BYTE, 1 - world_rank, TAG_FLOOD,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Sendrecv(NULL, 0, MPI_BYTE, 1 - world_rank, TAG_FLOOD, NULL, 0, MPI_BYTE, 1 - world_rank,
+                     TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Send(data[0], 1, MPI_LONG, 1 - world_rank, TAG_FLOOD, MPI_COMM_WORLD);
     MPI_Recv(data[1], 1, MPI_LONG, 1 - world_rank, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return test_finish();

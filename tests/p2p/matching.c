@@ -2,8 +2,9 @@
  *
  * Every rank derives the same script from the seed: for each pair of ranks, the messages that one sends and
  * the receives that the other posts. The model gives each receive the earliest message that it matches, which
- * is what MPI's order demands however the timing falls. A team of threads then plays the script, passing a turn
- * among them, so that operations are ordered but come from different threads. Several teams play at once. */
+ * is what MPI's order demands however the timing falls. A team of threads then plays the script, passing a
+ * turn among them, so that operations are ordered but come from different threads. Several teams play at
+ * once. */
 #include "tests/p2p/pattern.h"
 
 #include <sched.h>
@@ -46,7 +47,8 @@ static uint64_t seed;
 
 static uint64_t stream_for(int team, int round, int from, int to)
 {
-    uint64_t state = seed * 1000003 + (uint64_t)((((round * TEAMS) + team) * RANKS + from) * (RANKS + 1) + to);
+    uint64_t state =
+        seed * 1000003 + (uint64_t)((((round * TEAMS) + team) * RANKS + from) * (RANKS + 1) + to);
     test_random(&state, 1);
     return state ^ state >> 29;
 }
@@ -71,7 +73,8 @@ static void write_script(Script *script, uint64_t random, int round, int source)
         int wanted = (int)test_random(&random, MESSAGES), earliest = 0;
         while (taken[wanted])
             wanted = (wanted + 1) % MESSAGES;
-        const int tag = test_random(&random, 100) < any_tag_percent[round % 4] ? MPI_ANY_TAG : script->sent[wanted].tag;
+        const int tag =
+            test_random(&random, 100) < any_tag_percent[round % 4] ? MPI_ANY_TAG : script->sent[wanted].tag;
         while (taken[earliest] || (tag != MPI_ANY_TAG && script->sent[earliest].tag != tag))
             earliest++;
         taken[earliest] = true;

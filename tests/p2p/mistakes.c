@@ -23,7 +23,8 @@ static void bad_envelopes_and_buffers(void)
     CHECK_ERROR(MPI_Recv(&value, 1, MPI_INT, 0, -9, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TAG, "tag is -9");
     CHECK_ERROR(MPI_Iprobe(0, 0, WORLD, NULL, MPI_STATUS_IGNORE), MPI_ERR_ARG, "flag");
     CHECK_ERROR(MPI_Probe(5, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_RANK, "source is 5");
-    CHECK_ERROR(MPI_Mrecv(&value, 1, MPI_INT, &message, MPI_STATUS_IGNORE), MPI_ERR_REQUEST, "MPI_MESSAGE_NULL");
+    CHECK_ERROR(MPI_Mrecv(&value, 1, MPI_INT, &message, MPI_STATUS_IGNORE), MPI_ERR_REQUEST,
+                "MPI_MESSAGE_NULL");
     MPI_Type_contiguous(1, MPI_INT, &uncommitted);
     CHECK_ERROR(MPI_Send(&value, 1, uncommitted, 0, 0, WORLD), MPI_ERR_TYPE, "commit");
     MPI_Type_free(&uncommitted);

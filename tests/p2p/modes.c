@@ -19,14 +19,15 @@ static void run_persistent(MPI_Request *request)
 /* The last READY_WAYS need their receive posted. */
 static void send_in_way(int way, const void *data, int size)
 {
-    static int (*const blocking[])(const void *, int, MPI_Datatype, int, int, MPI_Comm) = {MPI_Send, MPI_Ssend,
-                                                                                           MPI_Rsend};
+    static int (*const blocking[])(const void *, int, MPI_Datatype, int, int,
+                                   MPI_Comm) = {MPI_Send, MPI_Ssend, MPI_Rsend};
     static int (*const blocking_c[])(const void *, MPI_Count, MPI_Datatype, int, int,
                                      MPI_Comm) = {MPI_Send_c, MPI_Ssend_c, MPI_Rsend_c};
     static int (*const later[])(const void *, int, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) = {
         MPI_Isend, MPI_Issend, MPI_Irsend, MPI_Send_init, MPI_Ssend_init, MPI_Rsend_init};
-    static int (*const later_c[])(const void *, MPI_Count, MPI_Datatype, int, int, MPI_Comm, MPI_Request *) = {
-        MPI_Isend_c, MPI_Issend_c, MPI_Irsend_c, MPI_Send_init_c, MPI_Ssend_init_c, MPI_Rsend_init_c};
+    static int (*const later_c[])(const void *, MPI_Count, MPI_Datatype, int, int, MPI_Comm,
+                                  MPI_Request *) = {MPI_Isend_c,     MPI_Issend_c,     MPI_Irsend_c,
+                                                    MPI_Send_init_c, MPI_Ssend_init_c, MPI_Rsend_init_c};
     const int mode = way / 6, form = way % 6 / 2, large = way % 2;
     MPI_Request request = MPI_REQUEST_NULL;
     if (form == 0 && large)
