@@ -2,6 +2,7 @@
 #include "src/io/file.h"
 
 #include "src/comm/group.h"
+#include "src/runtime/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,12 +71,11 @@ MPI_ALIAS(MPI_File_get_size);
 
 int file_flush(File *file)
 {
-    if (!atomic_exchange(&file->written, false))
-        return MPI_SUCCESS;
-    const int number = storage_sync(file->descriptor);
+    /* Linux reports a failed write-back once, and drops the data. So the failure is remembered here. */
+    const int number = atomic_exchange(&file->written, false) ? storage_sync(file->descriptor) : 0;
     if (number)
-        file_note_written(file);
-    return storage_error(number, "store the data written to", file->name);
+        file->lost = number;
+    return storage_error(file->lost, "store the data written to", file->name);
 }
 
 int PMPI_File_sync(MPI_File fh)
@@ -169,7 +169,7 @@ int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used)
     info_put_bool(info, "collective_buffering", file->collective_buffering);
     info_put_number(info, "cb_buffer_size", file->window_size);
     info_put_number(info, "cb_nodes", (int64_t)size_min(file->aggregators, file->comm->size));
-    info_put(info, "mpi_memory_alloc_kinds", "mpi,system");
+    environment_put_memory_kinds(info);
     return file_raise(file, info_finish(info, info_used), __func__);
 }
 MPI_ALIAS(MPI_File_get_info);

@@ -57,20 +57,38 @@ void file_describe(const void *subject, char *text, size_t size)
     snprintf(text, size, "the other ranks of the file '%s'", file->name);
 }
 
-int file_agree_same(Comm *comm, int error, const char *argument, int64_t value)
+/* Also gives the least and the greatest of the ranks' values. */
+static int agree(Comm *comm, int error, int64_t value, int64_t *least, int64_t *greatest)
 {
     /* The greatest complement is that of the least value. */
     int64_t most[] = {error ? (int64_t)error_class_of(error) << 32 | comm->rank : 0, value, ~value};
     const int failure = coll_allreduce_int64(comm, most, COUNT_OF(most), MPI_MAX);
+    *greatest = most[1];
+    *least = ~most[2];
     if (error || failure)
         return error ? error : failure;
     if (most[0])
         return error_new((int)(most[0] >> 32), "the call failed in rank %d of the file's group",
                          (int)(most[0] & INT32_MAX));
-    if (most[1] != ~most[2])
-        return error_new(MPI_ERR_NOT_SAME, "%s is %lld in one rank and %lld in another", argument,
-                         (long long)~most[2], (long long)most[1]);
     return MPI_SUCCESS;
+}
+
+int file_agree_same(Comm *comm, int error, const char *argument, int64_t value)
+{
+    int64_t least, greatest;
+    error = agree(comm, error, value, &least, &greatest);
+    if (!error && least != greatest)
+        return error_new(MPI_ERR_NOT_SAME, "%s is %lld in one rank and %lld in another", argument,
+                         (long long)least, (long long)greatest);
+    return error;
+}
+
+int file_agree_any(Comm *comm, int error, bool *flag)
+{
+    int64_t least, greatest;
+    error = agree(comm, error, *flag, &least, &greatest);
+    *flag = greatest;
+    return error;
 }
 
 int file_agree(Comm *comm, int error)

@@ -18,6 +18,7 @@ typedef struct File {
     /* Changed by collective calls, which may not overlap an access. */
     View view;
     bool atomic;
+    int lost; /* the errno value of a sync that has failed */
 
     /* Hints, which may change at any time. */
     _Atomic bool collective_buffering;
@@ -66,6 +67,9 @@ void file_describe(const void *file, char *text, size_t size);
  * is MPI_ERR_NOT_SAME if there is none but the ranks differ in `value`. */
 int file_agree(Comm *comm, int error);
 int file_agree_same(Comm *comm, int error, const char *argument, int64_t value);
+
+/* As file_agree. Without an error, *flag becomes whether it is true in any rank. */
+int file_agree_any(Comm *comm, int error, bool *flag);
 
 /* Collective. Rank 0 sets the shared pointer unless it has an `error`; then as file_agree. */
 int file_set_shared_pointer(File *file, int64_t position, int error);

@@ -157,7 +157,7 @@ static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_hand
         error = open_everywhere(file, permissions);
     if (!error)
         error = shared_pointer_open(&file->shared, file->comm);
-    if (!error)
+    if (!error && file->position > 0)
         error = file_set_shared_pointer(file, file->position, MPI_SUCCESS);
     if (error) {
         shared_pointer_close(&file->shared);

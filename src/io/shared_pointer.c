@@ -15,6 +15,8 @@ int shared_pointer_close(SharedPointer *pointer)
 
 int shared_pointer_add(SharedPointer *pointer, int64_t amount, int64_t *before)
 {
+    if (amount != 0)
+        atomic_store_explicit(&pointer->moved, true, memory_order_relaxed);
     if (pointer->window)
         return window_counter_update(pointer->window, MPI_SUM, amount, before);
     *before = atomic_fetch_add(&pointer->alone, amount);
@@ -24,6 +26,7 @@ int shared_pointer_add(SharedPointer *pointer, int64_t amount, int64_t *before)
 int shared_pointer_set(SharedPointer *pointer, int64_t value)
 {
     int64_t before;
+    atomic_store_explicit(&pointer->moved, true, memory_order_relaxed);
     if (pointer->window)
         return window_counter_update(pointer->window, MPI_REPLACE, value, &before);
     atomic_store(&pointer->alone, value);

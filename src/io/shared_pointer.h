@@ -7,9 +7,10 @@
 typedef struct {
     struct Win *window;    /* NULL for a file of one rank */
     _Atomic int64_t alone; /* the counter then */
+    _Atomic bool moved;    /* this rank has changed it since the view was set */
 } SharedPointer;
 
-/* Collective. Its value is undefined until it is set. Closing is allowed after opening has failed. */
+/* Collective. It starts at 0. Closing is allowed after opening has failed. */
 int shared_pointer_open(SharedPointer *pointer, Comm *comm);
 int shared_pointer_close(SharedPointer *pointer);
 

@@ -192,8 +192,10 @@ static int set_view(File *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatyp
     }
     if (!error)
         error = view_check_reach(&view, 0, 0);
-    error = file_agree(file->comm, error);
-    if (!error)
+    /* Libraries such as HDF5 set a view for every access, and never use the shared pointer. */
+    bool moved = atomic_load(&file->shared.moved);
+    error = file_agree_any(file->comm, error, &moved);
+    if (!error && moved)
         error = file_set_shared_pointer(file, 0, MPI_SUCCESS);
     if (error) {
         view_clear(&view);
@@ -202,6 +204,7 @@ static int set_view(File *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatyp
     view_clear(&file->view);
     file->view = view;
     atomic_store(&file->position, 0);
+    atomic_store(&file->shared.moved, false);
     file_take_hints(file, info);
     return MPI_SUCCESS;
 }

@@ -144,6 +144,40 @@ static void seeks_count_etypes_of_the_view(void)
     OK(MPI_File_close(&file));
 }
 
+static void a_new_view_rewinds_the_shared_pointer_whoever_moved_it(void)
+{
+    MPI_File file = open_world("rewound", SCRATCH);
+    for (int mover = 0; mover <= world_size; mover++) {
+        if (world_rank == mover)
+            OK(MPI_File_write_shared(file, "ab", 2, MPI_CHAR, MPI_STATUS_IGNORE));
+        OK(MPI_File_set_view(file, 0, MPI_CHAR, MPI_CHAR, "native", MPI_INFO_NULL));
+        CHECK_EQUAL(shared_position_of(file), 0);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    OK(MPI_File_close(&file));
+}
+
+/* As HDF5 does. */
+static int close_at_finalize(MPI_Comm comm, int key, void *file, void *state)
+{
+    CHECK(comm == MPI_COMM_SELF && key != MPI_KEYVAL_INVALID && !state);
+    OK(MPI_File_write_ordered(*(MPI_File *)file, "a", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    OK(MPI_File_close(file));
+    return MPI_SUCCESS;
+}
+
+static void files_may_be_open_when_finalize_starts(MPI_File *late)
+{
+    static MPI_File forgotten;
+    int key;
+    *late = open_world("/dev/null", MPI_MODE_WRONLY);
+    forgotten = open_world("/dev/null", MPI_MODE_WRONLY);
+    OK(MPI_File_write_shared(forgotten, "a", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, close_at_finalize, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, late);
+    MPI_Comm_free_keyval(&key);
+}
+
 static MPI_File handled_file;
 static int handled_class;
 
@@ -151,6 +185,8 @@ static void note_error(MPI_File *file, int *code, ...)
 {
     handled_file = *file;
     MPI_Error_class(*code, &handled_class);
+    if (handled_class == MPI_ERR_ARG)
+        *code = MPI_SUCCESS;
 }
 
 static void files_inherit_the_handler_of_the_null_file(void)
@@ -170,7 +206,7 @@ static void files_inherit_the_handler_of_the_null_file(void)
     CHECK(found == handler);
     MPI_Errhandler_free(&found);
     MPI_Errhandler_free(&handler);
-    MPI_File_seek(file, 0, -1);
+    OK(MPI_File_seek(file, 0, -1)); /* the handler has cleared the code */
     CHECK(handled_file == file && handled_class == MPI_ERR_ARG);
     OK(MPI_File_call_errhandler(file, MPI_ERR_QUOTA));
     CHECK_EQUAL(handled_class, MPI_ERR_QUOTA);
@@ -185,6 +221,11 @@ int main(void)
     sizes_change_for_all_ranks();
     append_and_sequential_modes_start_where_they_should();
     seeks_count_etypes_of_the_view();
+    a_new_view_rewinds_the_shared_pointer_whoever_moved_it();
     files_inherit_the_handler_of_the_null_file();
-    return files_finish();
+    MPI_File late;
+    files_may_be_open_when_finalize_starts(&late);
+    const int status = files_finish();
+    CHECK(late == MPI_FILE_NULL);
+    return status;
 }
