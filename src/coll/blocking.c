@@ -62,6 +62,10 @@ static NOINLINE int run_schedule(const Collective *call, Comm *comm, CollState *
     if (!error) {
         schedule_advance(&schedule, true);
         error = schedule.error;
+    } else {
+        coll_state_return_turn(state, false);
+        if (suits_board(call, comm) && state->calls <= setting_coll_direct_after)
+            state->calls--;
     }
     schedule_clear(&schedule);
     return error;

@@ -23,7 +23,7 @@ enum { ALLTOALL_BRUCK = 1, ALLTOALL_PAIRWISE };
 enum { REDUCE_TREE = 1, REDUCE_HALVING };
 enum { ALLREDUCE_DOUBLING = 1, ALLREDUCE_HALVING, ALLREDUCE_RING };
 enum { REDUCE_SCATTER_WHOLE = 1, REDUCE_SCATTER_HALVING, REDUCE_SCATTER_PAIRWISE };
-enum { SCAN_DOUBLING = 1, SCAN_CHAIN };
+enum { SCAN_DOUBLING = 1, SCAN_HALVING, SCAN_CHAIN };
 
 /* `bytes` counts the whole vector, or the blocks of all ranks. */
 int choice_make(const Schedule *schedule, Choice choice, int ranks, size_t bytes);

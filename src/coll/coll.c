@@ -1,4 +1,5 @@
 /* The collectives that the library itself calls. */
+#include "endpoints/base/memory.h"
 #include "src/coll/forms.h"
 
 static Blocks elements(const void *base, int64_t count, Datatype *type)
@@ -34,14 +35,22 @@ static Collective summing_int64(CollKind kind, int64_t *values, int count, MPI_O
                         .reduction = {op_predefined(op), type}};
 }
 
-static int run(Comm *comm, Collective call)
+/* A call that lacks memory has done nothing, and no user is there to repeat it. */
+static bool worth_repeating(int error, unsigned *attempts)
 {
-    return collective_run(&call, comm, "a collective call");
+    if (!error || error_class_of(error) != MPI_ERR_NO_MEM)
+        return false;
+    memory_wait(attempts);
+    return true;
 }
 
-static int start(Comm *comm, Collective call, CollDone *done, void *argument)
+static int run(Comm *comm, Collective call)
 {
-    return collective_launch(&call, comm, done, argument);
+    for (unsigned attempts = 0;;) {
+        const int error = collective_run(&call, comm, "a collective call");
+        if (!worth_repeating(error, &attempts))
+            return error;
+    }
 }
 
 int coll_barrier(Comm *comm)
@@ -59,11 +68,6 @@ int coll_gather_bytes(Comm *comm, const void *send, void *receive, size_t size, 
     return run(comm, moving(COLL_GATHER, bytes(send, size), bytes(receive, size), root));
 }
 
-int coll_scatter_bytes(Comm *comm, const void *send, void *receive, size_t size, int root)
-{
-    return run(comm, moving(COLL_SCATTER, bytes(send, size), bytes(receive, size), root));
-}
-
 int coll_allgather_bytes(Comm *comm, const void *send, void *receive, size_t size)
 {
     return run(comm, moving(COLL_ALLGATHER, bytes(send, size), bytes(receive, size), 0));
@@ -72,12 +76,6 @@ int coll_allgather_bytes(Comm *comm, const void *send, void *receive, size_t siz
 int coll_alltoall_bytes(Comm *comm, const void *send, void *receive, size_t size)
 {
     return run(comm, moving(COLL_ALLTOALL, bytes(send, size), bytes(receive, size), 0));
-}
-
-int coll_allgatherv_bytes(Comm *comm, const void *send, size_t size, void *receive, const int64_t *sizes,
-                          const int64_t *offsets)
-{
-    return run(comm, moving(COLL_ALLGATHER, bytes(send, size), varying_bytes(receive, sizes, offsets), 0));
 }
 
 int coll_alltoallv_bytes(Comm *comm, const void *send, const int64_t *send_sizes, const int64_t *send_offsets,
@@ -100,13 +98,13 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count)
     return error;
 }
 
-int coll_start_barrier(Comm *comm, CollDone *done, void *argument)
-{
-    return start(comm, (Collective){.kind = COLL_BARRIER}, done, argument);
-}
-
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
                                void *argument)
 {
-    return start(comm, summing_int64(COLL_ALLREDUCE, values, count, op), done, argument);
+    const Collective call = summing_int64(COLL_ALLREDUCE, values, count, op);
+    for (unsigned attempts = 0;;) {
+        const int error = collective_launch(&call, comm, done, argument);
+        if (!worth_repeating(error, &attempts))
+            return error;
+    }
 }

@@ -1,6 +1,7 @@
 /* Collectives for the library's own use, on intracommunicators and intercommunicators alike, with MPI's
  * meaning: MPI_IN_PLACE, MPI_ROOT and MPI_PROC_NULL included. They trust their arguments, return an error
- * unraised, and take their turn among the user's collectives on the communicator. Call with no lock held. */
+ * unraised, and take their turn among the user's collectives on the communicator. They wait for memory. Call
+ * with no lock held. */
 #pragma once
 
 #include "src/comm/comm.h"
@@ -11,11 +12,8 @@ int coll_barrier(Comm *comm);
 /* On bytes. `size` is that of one rank's block, and offsets count bytes. */
 int coll_bcast_bytes(Comm *comm, void *data, size_t size, int root);
 int coll_gather_bytes(Comm *comm, const void *send, void *receive, size_t size, int root);
-int coll_scatter_bytes(Comm *comm, const void *send, void *receive, size_t size, int root);
 int coll_allgather_bytes(Comm *comm, const void *send, void *receive, size_t size);
 int coll_alltoall_bytes(Comm *comm, const void *send, void *receive, size_t size);
-int coll_allgatherv_bytes(Comm *comm, const void *send, size_t size, void *receive, const int64_t *sizes,
-                          const int64_t *offsets);
 int coll_alltoallv_bytes(Comm *comm, const void *send, const int64_t *send_sizes, const int64_t *send_offsets,
                          void *receive, const int64_t *receive_sizes, const int64_t *receive_offsets);
 
@@ -23,13 +21,12 @@ int coll_alltoallv_bytes(Comm *comm, const void *send, const int64_t *send_sizes
 int coll_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op);
 int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
 
-/* Nonblocking forms. They take their turn on the communicator before they return. Unless they return an
- * error, they call `done` once with the outcome: perhaps before they return, or else from a progress hook,
- * so it may not wait. The caller keeps the communicator and the buffers alive until then. To wait for one,
- * poll context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0). */
+/* A nonblocking form, which takes its turn on the communicator before it returns. Unless it returns an error,
+ * it calls `done` once with the outcome: perhaps before it returns, or else from a progress hook, so that may
+ * not wait. The caller keeps the communicator and the values alive until then. To wait, poll
+ * context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0). */
 typedef void CollDone(void *argument, int error);
 
-int coll_start_barrier(Comm *comm, CollDone *done, void *argument);
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
                                void *argument);
 

@@ -85,6 +85,7 @@ static int operation_new(const Collective *call, Comm *comm, bool persistent, Op
     coll_state_take_turn(state, comm, persistent, &operation->schedule);
     const int error = schedule_build(&operation->schedule, call);
     if (error) {
+        coll_state_return_turn(state, persistent);
         operation_free(operation);
         return error;
     }

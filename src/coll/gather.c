@@ -127,7 +127,7 @@ void gather_build(Schedule *schedule, const Collective *call)
             return;
         }
         if (choice_depends_on_size(schedule, CHOICE_GATHER, placement->size, bytes)) {
-            schedule_rehearse(schedule, block);
+            schedule_rehearse(schedule, ANY_LONG_SIZE);
             gather_tree(schedule, gathering, all, own, call->root);
             schedule_end_rehearsal(schedule);
         }

@@ -20,7 +20,7 @@ void group_reduce(Schedule *schedule, int root, const void *in, void *out, int64
 {
     const int64_t bytes = count * schedule->reduction.type->size;
     if (bytes > setting_coll_short_bytes && schedule->placement->size > 2 && !schedule->remote_size) {
-        schedule_rehearse(schedule, (size_t)bytes);
+        schedule_rehearse(schedule, ANY_LONG_SIZE);
         reduce_by_levels(schedule, root, NULL, NULL, 0);
         schedule_end_rehearsal(schedule);
     }

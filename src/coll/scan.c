@@ -16,6 +16,13 @@ static Buffer vector(const Scan *scan, const void *base)
     return schedule_elements(scan->schedule, base, 0, scan->count);
 }
 
+static Scan scan_part(const Scan *scan, int64_t first, int64_t count)
+{
+    const Reduction *reduction = &scan->schedule->reduction;
+    return (Scan){scan->schedule, reduction_at(reduction, scan->in, first),
+                  reduction_at(reduction, scan->out, first), count, scan->exclusive};
+}
+
 /* After the round at distance d, `partial` covers the 2d members that end with this one. */
 static void scan_doubling(const Scan *scan, const Team *team)
 {
@@ -37,6 +44,75 @@ static void scan_doubling(const Scan *scan, const Team *team)
         schedule_combine(schedule, arriving, partial, partial, scan->count);
     }
     schedule_wait(schedule);
+}
+
+/* `scan->in` is a part of the sum over this seat's aligned run of `bit` seats. Leaves in `scan->out` the same
+ * part of the sum over all seats before that run, if there are any. Two runs trade halves, find what comes
+ * before both, and trade back, so each member moves twice the vector in all. */
+static void prefix_by_halves(const Scan *scan, const Team *team, Fold fold, int bit)
+{
+    if (bit == fold.seats)
+        return;
+    Schedule *schedule = scan->schedule;
+    const int seat = fold_seat(fold, team->me), partner = fold_first_member(fold, seat ^ bit);
+    const bool high = seat & bit, preceded = seat >= 2 * bit;
+    const int64_t half = scan->count / 2;
+    const Scan halves[] = {scan_part(scan, 0, half), scan_part(scan, half, scan->count - half)};
+    const Scan *kept = &halves[high], *given = &halves[!high];
+    void *arriving = schedule_scratch_elements(schedule, kept->count);
+    void *sum = schedule_scratch_elements(schedule, kept->count);
+    const void *low_sum = high ? arriving : kept->in;
+    schedule_receive(schedule, team, partner, vector(kept, arriving));
+    schedule_send(schedule, team, partner, vector(given, given->in));
+    schedule_wait(schedule);
+    schedule_combine(schedule, low_sum, high ? kept->in : arriving, sum, kept->count);
+    prefix_by_halves(&(Scan){schedule, sum, kept->out, kept->count, true}, team, fold, 2 * bit);
+
+    if (preceded)
+        schedule_combine(schedule, kept->out, low_sum, sum, kept->count);
+    const void *before_high = preceded ? sum : low_sum;
+    if (high || preceded)
+        schedule_receive(schedule, team, partner, vector(given, given->out));
+    if (!high || preceded)
+        schedule_send(schedule, team, partner, vector(kept, high ? kept->out : before_high));
+    schedule_wait(schedule);
+    if (high)
+        schedule_copy(schedule, vector(kept, kept->out), vector(kept, before_high));
+}
+
+/* For the first of two members that share a seat. */
+static void prefix_of_pair(const Scan *scan, const Team *team, Fold fold)
+{
+    Schedule *schedule = scan->schedule;
+    void *sum = schedule_scratch_elements(schedule, scan->count);
+    schedule_receive(schedule, team, team->me + 1, vector(scan, sum));
+    schedule_wait(schedule);
+    schedule_combine(schedule, scan->in, sum, sum, scan->count);
+    prefix_by_halves(&(Scan){schedule, sum, scan->out, scan->count, true}, team, fold, 1);
+    if (team->me)
+        schedule_combine(schedule, scan->out, scan->in, sum, scan->count);
+    schedule_send(schedule, team, team->me + 1, vector(scan, team->me ? sum : scan->in));
+}
+
+static void scan_halving(const Scan *scan, const Team *team)
+{
+    Schedule *schedule = scan->schedule;
+    const Fold fold = fold_make(team->size);
+    const Scan before = {schedule, scan->in, schedule_scratch_elements(schedule, scan->count), scan->count,
+                         true};
+    if (fold_seat(fold, team->me) >= fold.extra) {
+        prefix_by_halves(&before, team, fold, 1);
+    } else if (team->me % 2 == 0) {
+        prefix_of_pair(&before, team, fold);
+    } else {
+        schedule_send(schedule, team, team->me - 1, vector(scan, scan->in));
+        schedule_receive(schedule, team, team->me - 1, vector(scan, before.out));
+    }
+    schedule_wait(schedule);
+    if (team->me && !scan->exclusive)
+        schedule_combine(schedule, before.out, scan->in, scan->out, scan->count);
+    else if (team->me || !scan->exclusive)
+        schedule_copy(schedule, vector(scan, scan->out), vector(scan, team->me ? before.out : scan->in));
 }
 
 /* One segment's way along the chain. Its send ends with the next segment's round. */
@@ -66,9 +142,8 @@ static void scan_chain(const Scan *scan, const Team *team)
     void *arriving = schedule_scratch_elements(schedule, segment);
     void *leaving = scan->exclusive ? schedule_scratch_elements(schedule, segment) : NULL;
     for (int64_t first = 0; first < scan->count; first += segment) {
-        const Scan part = {schedule, reduction_at(reduction, scan->in, first),
-                           reduction_at(reduction, scan->out, first),
-                           scan->count - first < segment ? scan->count - first : segment, scan->exclusive};
+        const Scan part =
+            scan_part(scan, first, scan->count - first < segment ? scan->count - first : segment);
         scan_link(&part, team, arriving, leaving);
     }
     schedule_wait(schedule);
@@ -76,8 +151,11 @@ static void scan_chain(const Scan *scan, const Team *team)
 
 static void team_scan(const Scan *scan, const Team *team)
 {
-    if (choice_make(scan->schedule, CHOICE_SCAN, team->size, vector(scan, NULL).size) == SCAN_CHAIN)
+    const int algorithm = choice_make(scan->schedule, CHOICE_SCAN, team->size, vector(scan, NULL).size);
+    if (algorithm == SCAN_CHAIN)
         scan_chain(scan, team);
+    else if (algorithm == SCAN_HALVING)
+        scan_halving(scan, team);
     else
         scan_doubling(scan, team);
 }
@@ -107,7 +185,8 @@ static void group_scan(const Scan *scan)
     const Levels levels = levels_make(schedule->placement, 0, true);
     const Team all = team_of_all(schedule->placement, 0);
     /* A chain crosses between two nodes only once anyway. */
-    if (levels.leaders.runs && choice_make(schedule, CHOICE_SCAN, all.size, vector(scan, NULL).size) != SCAN_CHAIN)
+    if (levels.leaders.runs &&
+        choice_make(schedule, CHOICE_SCAN, all.size, vector(scan, NULL).size) != SCAN_CHAIN)
         scan_by_levels(scan, &levels);
     else
         team_scan(scan, &all);
@@ -118,9 +197,9 @@ void scan_build(Schedule *schedule, const Collective *call)
     const Scan scan = {schedule, collective_input(call), call->receive.base, call->send.count,
                        call->kind == COLL_EXSCAN};
     const size_t bytes = vector(&scan, NULL).size;
-    if (choice_depends_on_size(schedule, CHOICE_SCAN, schedule->placement->size, bytes)) {
-        schedule_rehearse(schedule, bytes);
-        group_scan(&scan);
+    if ((int64_t)bytes > setting_coll_short_bytes && schedule->placement->size > 2) {
+        schedule_rehearse(schedule, (bytes - 1) / (size_t)setting_coll_segment_bytes);
+        group_scan(&(Scan){.schedule = schedule, .exclusive = scan.exclusive});
         schedule_end_rehearsal(schedule);
     }
     group_scan(&scan);

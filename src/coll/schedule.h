@@ -132,7 +132,12 @@ static inline Buffer schedule_elements(const Schedule *schedule, const void *bas
 /* Ranks that disagree on a size may choose different algorithms, and then wait for each other for ever. So a
  * rank that chooses one for long data first rehearses the one for short data: between these two calls, every
  * transfer carries only the size. Where each rank's result depends on all ranks, each then knows whether all
- * agree, and gives up if not. Elsewhere at least one rank finds out, and ends with the error. */
+ * agree, and gives up if not.
+ *
+ * Elsewhere only some ranks find out, and the others may be left waiting. So those collectives give no more
+ * of the size than their pattern of messages depends on. */
+enum { ANY_LONG_SIZE = 0 };
+
 void schedule_rehearse(Schedule *schedule, size_t size);
 void schedule_end_rehearsal(Schedule *schedule);
 

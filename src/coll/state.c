@@ -82,3 +82,8 @@ void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedul
     schedule->comm = comm;
     schedule->tag = (int)(turn % TURNS) * 2 + (persistent ? PERSISTENT_TAGS : 0);
 }
+
+void coll_state_return_turn(CollState *state, bool persistent)
+{
+    atomic_fetch_sub(persistent ? &state->persistent_turns : &state->turns, 1);
+}

@@ -61,3 +61,6 @@ static ALWAYS_INLINE void coll_state_leave(CollState *state)
 
 /* Readies an empty schedule, with the tag of the communicator's next collective. */
 void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedule *schedule);
+
+/* For a schedule that could not be built, so that the call may be repeated. */
+void coll_state_return_turn(CollState *state, bool persistent);

@@ -1,5 +1,5 @@
 /* MPI_Dims_create. Of all ways to factor the number it takes that whose largest and smallest factors are
- * closest, and among those the one whose larger factors are least. Any thread may enter. */
+ * closest, and among those the one whose smaller factors are largest. Any thread may enter. */
 #include "src/core/api.h"
 
 #include <limits.h>
@@ -35,12 +35,22 @@ static int64_t power(int64_t base, int exponent)
     return result;
 }
 
+static bool trial_is_better(const Search *search)
+{
+    int at = search->length - 1;
+    if (search->trial[0] - search->trial[at] != search->spread)
+        return search->trial[0] - search->trial[at] < search->spread;
+    while (at && search->trial[at] == search->best[at])
+        at--;
+    return search->trial[at] > search->best[at];
+}
+
 /* Tries the factors of `rest` from place `at` on, each one of the first `choices` divisors. */
 static void search_from(Search *search, int at, int rest, int choices)
 {
     const int left = search->length - at;
     if (!left) {
-        if (rest == 1 && search->trial[0] - search->trial[at - 1] < search->spread) {
+        if (rest == 1 && trial_is_better(search)) {
             search->spread = search->trial[0] - search->trial[at - 1];
             memcpy(search->best, search->trial, sizeof search->best);
         }
@@ -50,8 +60,8 @@ static void search_from(Search *search, int at, int rest, int choices)
         const int factor = search->trial[at] = search->divisors[i];
         if (rest % factor || power(factor, left) < rest)
             continue;
-        /* To do better, every later factor has to be at least this. */
-        const int64_t least = (int64_t)search->trial[0] - search->spread + 1;
+        /* To do as well, every later factor has to be at least this. */
+        const int64_t least = (int64_t)search->trial[0] - search->spread;
         if (least > 1 && power(least, left - 1) > rest / factor)
             return;
         search_from(search, at + 1, rest / factor, i + 1);

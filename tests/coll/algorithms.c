@@ -17,7 +17,8 @@ static void set_round(int round)
             continue;
         const bool forces = setting->kind == SETTING_IS_CHOICE && strncmp(setting->choices, "auto|", 5) == 0;
         CHECK(!forces || choices_count(setting->choices) - 1 <= FORCED_ROUNDS);
-        *setting->number = forces && round < FORCED_ROUNDS ? 1 + round % (choices_count(setting->choices) - 1) : setting->initial;
+        *setting->number = forces && round < FORCED_ROUNDS ? 1 + round % (choices_count(setting->choices) - 1)
+                                                           : setting->initial;
     }
     setting_coll_direct_after = 2;
     if (round < FORCED_ROUNDS)
@@ -71,7 +72,8 @@ static void try_all(MPI_Comm parent, bool second, int round, int node_ranks)
     for (int long_one = 0; long_one < 2; long_one++) {
         CHECK_EQUAL(MPI_Barrier(comm), MPI_SUCCESS);
         for (Kind kind = 0; kind < KINDS; kind++) {
-            const Trial trial = trial_draw(comm, second, kind, draw_count(kind, long_one, &shared_random), &shared_random);
+            const Trial trial =
+                trial_draw(comm, second, kind, draw_count(kind, long_one, &shared_random), &shared_random);
             trial_run(&trial);
         }
         if (!inter && round >= SHRUNK_ROUND)

@@ -7,7 +7,8 @@ static void check_every_form(MPI_Comm comm, bool second)
 {
     for (Kind kind = 0; kind < KINDS; kind++) {
         for (int variant = 0; variant < 2 * FORMS; variant++) {
-            Trial trial = trial_draw(comm, second, kind, 1 + (int)test_random(&shared_random, 20), &shared_random);
+            Trial trial =
+                trial_draw(comm, second, kind, 1 + (int)test_random(&shared_random, 20), &shared_random);
             trial.form = (Form)(variant / 2);
             trial.wide = variant % 2;
             trial_run(&trial);
@@ -129,9 +130,11 @@ static void check_persistent_order(void)
     int values[COUNT];
     for (int i = 0; i < COUNT; i++) {
         if (i % 2)
-            MPI_Allreduce_init(MPI_IN_PLACE, &values[i], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[i]);
+            MPI_Allreduce_init(MPI_IN_PLACE, &values[i], 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD, MPI_INFO_NULL,
+                               &requests[i]);
         else
-            MPI_Bcast_init(&values[i], 1, MPI_INT, i % world_size, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[i]);
+            MPI_Bcast_init(&values[i], 1, MPI_INT, i % world_size, MPI_COMM_WORLD, MPI_INFO_NULL,
+                           &requests[i]);
     }
     for (int pass = 1; pass <= 3; pass++) {
         for (int i = 0; i < COUNT; i++)
@@ -164,7 +167,8 @@ static void check_handles_freed_early(void)
         exchanged[i][1] = (uint64_t)world_rank;
     }
     MPI_Allreduce_init(MPI_IN_PLACE, value, 1, type, op, comm, MPI_INFO_NULL, &requests[0]);
-    MPI_Ialltoallw(MPI_IN_PLACE, NULL, NULL, NULL, exchanged, counts, displacements, types, comm, &requests[1]);
+    MPI_Ialltoallw(MPI_IN_PLACE, NULL, NULL, NULL, exchanged, counts, displacements, types, comm,
+                   &requests[1]);
     for (int i = 0; i < world_size; i++)
         MPI_Type_free(&types[i]);
     MPI_Type_free(&type);

@@ -22,11 +22,15 @@ static inline int form_complete(Form form, MPI_Request *request, int error)
 static _Thread_local MPI_Request form_request;
 
 /* IN_FORM(form, Bcast, Ibcast, _c, buffer, count, type, root, comm) gives the call's error. */
-#define IN_FORM(form, name, nonblocking, suffix, ...) \
-    ((form) == BLOCKING ? MPI_##name##suffix(__VA_ARGS__) \
-     : form_complete(form, &form_request, (form) == NONBLOCKING ? MPI_##nonblocking##suffix(__VA_ARGS__, &form_request) \
-                     : MPI_##name##_init##suffix(__VA_ARGS__, MPI_INFO_NULL, &form_request)))
+#define IN_FORM(form, name, nonblocking, suffix, ...)                                \
+    ((form) == BLOCKING                                                              \
+         ? MPI_##name##suffix(__VA_ARGS__)                                           \
+         : form_complete(form, &form_request,                                        \
+                         (form) == NONBLOCKING                                       \
+                             ? MPI_##nonblocking##suffix(__VA_ARGS__, &form_request) \
+                             : MPI_##name##_init##suffix(__VA_ARGS__, MPI_INFO_NULL, &form_request)))
 
 /* For a collective whose large-count form takes the same arguments. */
-#define IN_WIDTH(form, wide, name, nonblocking, ...) \
-    ((wide) ? IN_FORM(form, name, nonblocking, _c, __VA_ARGS__) : IN_FORM(form, name, nonblocking, , __VA_ARGS__))
+#define IN_WIDTH(form, wide, name, nonblocking, ...)            \
+    ((wide) ? IN_FORM(form, name, nonblocking, _c, __VA_ARGS__) \
+            : IN_FORM(form, name, nonblocking, , __VA_ARGS__))

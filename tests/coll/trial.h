@@ -1,12 +1,28 @@
 /* One call of one collective, checked against what the standard's definition gives. All ranks of the
- * communicator make the same Trial from the same seed. Buffers are compared whole, gaps and guards included. */
+ * communicator make the same Trial from the same seed. Buffers are compared whole, gaps and guards included.
+ */
 #pragma once
 
 #include "tests/coll/forms.h"
 
 typedef enum {
-    BCAST, GATHER, GATHERV, SCATTER, SCATTERV, ALLGATHER, ALLGATHERV, ALLTOALL, ALLTOALLV, ALLTOALLW,
-    REDUCE, ALLREDUCE, REDUCE_SCATTER, REDUCE_SCATTER_BLOCK, SCAN, EXSCAN, KINDS
+    BCAST,
+    GATHER,
+    GATHERV,
+    SCATTER,
+    SCATTERV,
+    ALLGATHER,
+    ALLGATHERV,
+    ALLTOALL,
+    ALLTOALLV,
+    ALLTOALLW,
+    REDUCE,
+    ALLREDUCE,
+    REDUCE_SCATTER,
+    REDUCE_SCATTER_BLOCK,
+    SCAN,
+    EXSCAN,
+    KINDS
 } Kind;
 
 enum { RANKS_MAX = 64, GUARD = 4 };
@@ -90,7 +106,8 @@ static inline Trial trial_draw(MPI_Comm comm, bool second, Kind kind, int count,
     trial.self = trial.rank + second * RANKS_MAX;
     trial.first_partner = trial.inter && !second ? RANKS_MAX : 0;
     const bool root_second = test_random(random, 2) && trial.inter;
-    trial.root = root_second * RANKS_MAX + (int)test_random(random, root_second == second ? trial.size : trial.partners);
+    trial.root = root_second * RANKS_MAX +
+                 (int)test_random(random, root_second == second ? trial.size : trial.partners);
     return trial;
 }
 
@@ -138,9 +155,11 @@ static inline void side_compare(const Trial *trial, Side *got, Side *wanted)
     for (size_t i = 0; i < got->length; i++) {
         if (got->words[i] == wanted->words[i])
             continue;
-        fprintf(stderr, "kind %d, form %d, count %d, in place %d, ordered %d, root %d, process %d of %d and %d, stride %d: word %zu is wrong\n",
-                trial->kind, trial->form, trial->count, trial->in_place, trial->ordered, trial->root, trial->self,
-                trial->size, trial->inter ? trial->partners : 0, got->stride, i);
+        fprintf(stderr,
+                "kind %d, form %d, count %d, in place %d, ordered %d, root %d, process %d of %d and %d, "
+                "stride %d: word %zu is wrong\n",
+                trial->kind, trial->form, trial->count, trial->in_place, trial->ordered, trial->root,
+                trial->self, trial->size, trial->inter ? trial->partners : 0, got->stride, i);
         _exit(1);
     }
     free(got->words);
@@ -159,7 +178,8 @@ static inline bool kind_scatters(Kind kind)
 
 static inline bool kind_varies(Kind kind)
 {
-    return kind == GATHERV || kind == SCATTERV || kind == ALLGATHERV || kind == ALLTOALLV || kind == ALLTOALLW;
+    return kind == GATHERV || kind == SCATTERV || kind == ALLGATHERV || kind == ALLTOALLV ||
+           kind == ALLTOALLW;
 }
 
 /* Whether each partner is sent a block of its own. */
@@ -180,7 +200,11 @@ static inline int trial_count(const Trial *trial, int from, int to)
     if (!kind_varies(trial->kind))
         return trial->count;
     const bool mirrored = trial->in_place && trial->kind >= ALLTOALL && from > to;
-    const uint64_t hash = trial_hash(trial, mirrored ? to : from, !kind_is_personal(trial->kind) ? 0 : mirrored ? from : to, -1);
+    const uint64_t hash = trial_hash(trial, mirrored ? to : from,
+                                     !kind_is_personal(trial->kind) ? 0
+                                     : mirrored                     ? from
+                                                                    : to,
+                                     -1);
     return hash % 4 ? (int)(hash / 4 % (uint64_t)(2 * trial->count + 1)) : 0;
 }
 
@@ -196,35 +220,50 @@ static inline int trial_call_rooted(const Trial *t, const void *in, const Side *
     if (t->kind == BCAST)
         return IN_WIDTH(t->form, t->wide, Bcast, Ibcast, out, t->count, r->type, root, t->comm);
     if (t->kind == GATHER)
-        return IN_WIDTH(t->form, t->wide, Gather, Igather, in, t->count, s->type, out, t->count, r->type, root, t->comm);
+        return IN_WIDTH(t->form, t->wide, Gather, Igather, in, t->count, s->type, out, t->count, r->type,
+                        root, t->comm);
     if (t->kind == SCATTER)
-        return IN_WIDTH(t->form, t->wide, Scatter, Iscatter, in, t->count, s->type, out, t->count, r->type, root, t->comm);
+        return IN_WIDTH(t->form, t->wide, Scatter, Iscatter, in, t->count, s->type, out, t->count, r->type,
+                        root, t->comm);
     if (t->kind == GATHERV && t->wide)
-        return IN_FORM(t->form, Gatherv, Igatherv, _c, in, s->counts[0], s->type, out, r->wide_counts, r->wide_displacements, r->type, root, t->comm);
+        return IN_FORM(t->form, Gatherv, Igatherv, _c, in, s->counts[0], s->type, out, r->wide_counts,
+                       r->wide_displacements, r->type, root, t->comm);
     if (t->kind == GATHERV)
-        return IN_FORM(t->form, Gatherv, Igatherv, , in, s->counts[0], s->type, out, r->counts, r->displacements, r->type, root, t->comm);
+        return IN_FORM(t->form, Gatherv, Igatherv, , in, s->counts[0], s->type, out, r->counts,
+                       r->displacements, r->type, root, t->comm);
     if (t->wide)
-        return IN_FORM(t->form, Scatterv, Iscatterv, _c, in, s->wide_counts, s->wide_displacements, s->type, out, r->counts[0], r->type, root, t->comm);
-    return IN_FORM(t->form, Scatterv, Iscatterv, , in, s->counts, s->displacements, s->type, out, r->counts[0], r->type, root, t->comm);
+        return IN_FORM(t->form, Scatterv, Iscatterv, _c, in, s->wide_counts, s->wide_displacements, s->type,
+                       out, r->counts[0], r->type, root, t->comm);
+    return IN_FORM(t->form, Scatterv, Iscatterv, , in, s->counts, s->displacements, s->type, out,
+                   r->counts[0], r->type, root, t->comm);
 }
 
-static inline int trial_call_among_all(const Trial *t, const void *in, const Side *s, void *out, const Side *r)
+static inline int trial_call_among_all(const Trial *t, const void *in, const Side *s, void *out,
+                                       const Side *r)
 {
     if (t->kind == ALLGATHER)
-        return IN_WIDTH(t->form, t->wide, Allgather, Iallgather, in, t->count, s->type, out, t->count, r->type, t->comm);
+        return IN_WIDTH(t->form, t->wide, Allgather, Iallgather, in, t->count, s->type, out, t->count,
+                        r->type, t->comm);
     if (t->kind == ALLTOALL)
-        return IN_WIDTH(t->form, t->wide, Alltoall, Ialltoall, in, t->count, s->type, out, t->count, r->type, t->comm);
+        return IN_WIDTH(t->form, t->wide, Alltoall, Ialltoall, in, t->count, s->type, out, t->count, r->type,
+                        t->comm);
     if (t->kind == ALLGATHERV && t->wide)
-        return IN_FORM(t->form, Allgatherv, Iallgatherv, _c, in, s->counts[0], s->type, out, r->wide_counts, r->wide_displacements, r->type, t->comm);
+        return IN_FORM(t->form, Allgatherv, Iallgatherv, _c, in, s->counts[0], s->type, out, r->wide_counts,
+                       r->wide_displacements, r->type, t->comm);
     if (t->kind == ALLGATHERV)
-        return IN_FORM(t->form, Allgatherv, Iallgatherv, , in, s->counts[0], s->type, out, r->counts, r->displacements, r->type, t->comm);
+        return IN_FORM(t->form, Allgatherv, Iallgatherv, , in, s->counts[0], s->type, out, r->counts,
+                       r->displacements, r->type, t->comm);
     if (t->kind == ALLTOALLV && t->wide)
-        return IN_FORM(t->form, Alltoallv, Ialltoallv, _c, in, s->wide_counts, s->wide_displacements, s->type, out, r->wide_counts, r->wide_displacements, r->type, t->comm);
+        return IN_FORM(t->form, Alltoallv, Ialltoallv, _c, in, s->wide_counts, s->wide_displacements, s->type,
+                       out, r->wide_counts, r->wide_displacements, r->type, t->comm);
     if (t->kind == ALLTOALLV)
-        return IN_FORM(t->form, Alltoallv, Ialltoallv, , in, s->counts, s->displacements, s->type, out, r->counts, r->displacements, r->type, t->comm);
+        return IN_FORM(t->form, Alltoallv, Ialltoallv, , in, s->counts, s->displacements, s->type, out,
+                       r->counts, r->displacements, r->type, t->comm);
     if (t->wide)
-        return IN_FORM(t->form, Alltoallw, Ialltoallw, _c, in, s->wide_counts, s->wide_byte_displacements, s->types, out, r->wide_counts, r->wide_byte_displacements, r->types, t->comm);
-    return IN_FORM(t->form, Alltoallw, Ialltoallw, , in, s->counts, s->byte_displacements, s->types, out, r->counts, r->byte_displacements, r->types, t->comm);
+        return IN_FORM(t->form, Alltoallw, Ialltoallw, _c, in, s->wide_counts, s->wide_byte_displacements,
+                       s->types, out, r->wide_counts, r->wide_byte_displacements, r->types, t->comm);
+    return IN_FORM(t->form, Alltoallw, Ialltoallw, , in, s->counts, s->byte_displacements, s->types, out,
+                   r->counts, r->byte_displacements, r->types, t->comm);
 }
 
 /* Each process picks its own datatypes and displacements. */
@@ -233,7 +272,8 @@ static inline void trial_move(const Trial *trial)
     const Kind kind = trial->kind;
     const int self = trial->self, first = trial->first_partner;
     const bool one_source = kind == BCAST || kind_scatters(kind);
-    const int sent = kind_is_personal(kind) ? trial->partners : 1, received = one_source ? 1 : trial->partners;
+    const int sent = kind_is_personal(kind) ? trial->partners : 1,
+              received = one_source ? 1 : trial->partners;
     const uint64_t choices = trial_hash(trial, self, 0, -2);
     Side send = {0}, receive = {0};
     for (int i = 0; i < sent; i++)
@@ -258,7 +298,8 @@ static inline void trial_move(const Trial *trial)
             trial_fill(trial, &wanted, one_source ? 0 : i, first + i, self);
 
     const int error = (kind < ALLGATHER ? trial_call_rooted : trial_call_among_all)(
-        trial, in_place && !skips ? MPI_IN_PLACE : send.words, &send, skips ? MPI_IN_PLACE : receive.words, &receive);
+        trial, in_place && !skips ? MPI_IN_PLACE : send.words, &send, skips ? MPI_IN_PLACE : receive.words,
+        &receive);
     CHECK_EQUAL(error, MPI_SUCCESS);
     side_compare(trial, &receive, &wanted);
     side_compare(trial, &send, &unchanged);
@@ -269,7 +310,8 @@ static inline int trial_call_reduction(const Trial *t, const void *in, void *out
     MPI_Op op = t->ordered ? compose_op : MPI_SUM;
     MPI_Datatype type = pieces->type;
     if (t->kind == REDUCE)
-        return IN_WIDTH(t->form, t->wide, Reduce, Ireduce, in, out, t->count, type, op, trial_root_argument(t), t->comm);
+        return IN_WIDTH(t->form, t->wide, Reduce, Ireduce, in, out, t->count, type, op,
+                        trial_root_argument(t), t->comm);
     if (t->kind == ALLREDUCE)
         return IN_WIDTH(t->form, t->wide, Allreduce, Iallreduce, in, out, t->count, type, op, t->comm);
     if (t->kind == SCAN)
@@ -277,9 +319,11 @@ static inline int trial_call_reduction(const Trial *t, const void *in, void *out
     if (t->kind == EXSCAN)
         return IN_WIDTH(t->form, t->wide, Exscan, Iexscan, in, out, t->count, type, op, t->comm);
     if (t->kind == REDUCE_SCATTER_BLOCK)
-        return IN_WIDTH(t->form, t->wide, Reduce_scatter_block, Ireduce_scatter_block, in, out, pieces->counts[0], type, op, t->comm);
+        return IN_WIDTH(t->form, t->wide, Reduce_scatter_block, Ireduce_scatter_block, in, out,
+                        pieces->counts[0], type, op, t->comm);
     if (t->wide)
-        return IN_FORM(t->form, Reduce_scatter, Ireduce_scatter, _c, in, out, pieces->wide_counts, type, op, t->comm);
+        return IN_FORM(t->form, Reduce_scatter, Ireduce_scatter, _c, in, out, pieces->wide_counts, type, op,
+                       t->comm);
     return IN_FORM(t->form, Reduce_scatter, Ireduce_scatter, , in, out, pieces->counts, type, op, t->comm);
 }
 
@@ -315,7 +359,8 @@ static inline void trial_reduce(const Trial *trial)
     const bool holed = trial_hash(trial, 0, 0, -2) & 1;
     const bool in_place = trial->in_place && (trial->kind != REDUCE || trial->self == trial->root);
     const int piece = scatters ? trial->rank : 0, operands = trial_operands(trial);
-    Side send = trial_vector(trial, scatters ? trial->size : 1, holed), receive = {.counts = {send.counts[piece]}};
+    Side send = trial_vector(trial, scatters ? trial->size : 1, holed),
+         receive = {.counts = {send.counts[piece]}};
     if (in_place)
         receive = side_copy(&send);
     else
@@ -324,12 +369,14 @@ static inline void trial_reduce(const Trial *trial)
     for (int i = 0; operands && i < send.counts[piece]; i++) {
         uint64_t result = 0;
         for (int partner = 0; partner < operands; partner++) {
-            const uint64_t value = trial_hash(trial, trial->first_partner + partner, 0, send.displacements[piece] + i);
+            const uint64_t value =
+                trial_hash(trial, trial->first_partner + partner, 0, send.displacements[piece] + i);
             result = trial->ordered && partner ? compose(result, value) : result + value;
         }
         *side_at(&wanted, 0, i) = result;
     }
-    CHECK_EQUAL(trial_call_reduction(trial, in_place ? MPI_IN_PLACE : send.words, receive.words, &send), MPI_SUCCESS);
+    CHECK_EQUAL(trial_call_reduction(trial, in_place ? MPI_IN_PLACE : send.words, receive.words, &send),
+                MPI_SUCCESS);
     side_compare(trial, &receive, &wanted);
     side_compare(trial, &send, &unchanged);
 }
