@@ -58,6 +58,8 @@ static int check_arrival(const Schedule *schedule, const Flight *flight)
             !truncated && size == TOKEN_BYTES && memcmp(step->buffer.base, schedule->token, TOKEN_BYTES) == 0;
         return same ? MPI_SUCCESS : collective_disagreement();
     }
+    if (truncated && transfer->offered == TOKEN_BYTES)
+        return collective_disagreement();
     if (truncated)
         return collective_size_error(transfer->offered, step->buffer.size);
     if (size == step->buffer.size || !schedule->exact || step->kind == STEP_RECEIVE_ANY_SIZE)

@@ -111,7 +111,6 @@ static void check_truncation(Form form, MPI_Comm comm, int few, int many)
     const int n = world_rank == 1 ? few : many, all = world_size * few;
     expect_truncation(IN_FORM(form, Bcast, Ibcast, , out, n, MPI_INT, 0, comm), few, comm);
     expect_truncation(IN_FORM(form, Allreduce, Iallreduce, , in, out, n, MPI_INT, MPI_SUM, comm), few, comm);
-    expect_truncation(IN_FORM(form, Scan, Iscan, , in, out, n, MPI_INT, MPI_SUM, comm), few, comm);
     expect_truncation(IN_FORM(form, Gather, Igather, , in, n, MPI_INT, out, n, MPI_INT, 1, comm), all, comm);
     expect_truncation(IN_FORM(form, Scatter, Iscatter, , in, n, MPI_INT, out, n, MPI_INT, 0, comm), few,
                       comm);
@@ -121,18 +120,35 @@ static void check_truncation(Form form, MPI_Comm comm, int few, int many)
     expect_truncation(
         IN_FORM(form, Reduce_scatter_block, Ireduce_scatter_block, , in, out, n, MPI_INT, MPI_SUM, comm), few,
         comm);
-    /* With messages, ranks that chose another algorithm than the root's would be left waiting. */
-    if (few > LONG / 2 || many < LONG / 2)
-        expect_truncation(IN_FORM(form, Reduce, Ireduce, , in, out, n, MPI_INT, MPI_SUM, 1, comm), few, comm);
+    if (few < LONG / 2 && many > LONG / 2)
+        return;
+    expect_truncation(IN_FORM(form, Scan, Iscan, , in, out, n, MPI_INT, MPI_SUM, comm), few, comm);
+    expect_truncation(IN_FORM(form, Reduce, Ireduce, , in, out, n, MPI_INT, MPI_SUM, 1, comm), few, comm);
 }
 
-int main(void)
+/* Sizes that lead to different algorithms leave some ranks waiting, so the one that is told ends the job. */
+static void check_truncation_across_algorithms(bool scan)
+{
+    const int n = world_rank == 1 ? 3 : LONG;
+    const int error = scan ? MPI_Scan(sent, received, n, MPI_INT, MPI_SUM, MPI_COMM_WORLD)
+                           : MPI_Reduce(sent, received, n, MPI_INT, MPI_SUM, 1, MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        CHECK_ERROR(error, MPI_ERR_TRUNCATE, "disagree");
+        CHECK_EQUAL(received[n], UNTOUCHED);
+        MPI_Abort(MPI_COMM_WORLD, 0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+int main(int argc, char **argv)
 {
     test_start(MPI_THREAD_SINGLE);
     CHECK(world_size <= RANKS_MAX);
     test_return_errors();
     for (int i = 0; i <= world_size * LONG; i++)
         received[i] = UNTOUCHED;
+    if (argc > 1)
+        check_truncation_across_algorithms(strcmp(argv[1], "scan") == 0);
     for (Form form = 0; form < FORMS; form++) {
         check_truncation(form, MPI_COMM_WORLD, 2, 5);
         check_truncation(form, MPI_COMM_WORLD, 0, 1);
