@@ -3,6 +3,7 @@
  * that waits. */
 #include "src/runtime/runtime.h"
 
+#include "endpoints/net/net.h"
 #include "src/comm/draft.h"
 #include "src/diagnostics/diagnostics.h"
 #include "src/dynamic/dynamic.h"
@@ -131,9 +132,14 @@ static Result join_job(bool threaded)
         result = launcher_fence(NULL);
     if (result == RESULT_OK)
         result = launcher_get(0, "job", text);
-    if (result == RESULT_OK)
-        endpoints_join(strtoull(text, NULL, 16));
-    return result;
+    if (result != RESULT_OK)
+        return result;
+    endpoints_join(strtoull(text, NULL, 16));
+    /* Hosts watch each other in a ring, so that a cut link is noticed also between ranks that never talk. */
+    const int next = (config.rank + 1) % config.size;
+    if (launcher_node_of(next) != launcher_node_of(config.rank))
+        net_watch_peer(peer_get(next));
+    return RESULT_OK;
 }
 
 static bool serve_peers(void)
