@@ -1,5 +1,6 @@
 strand_test(rank_maps INTERNAL)
 strand_test(groups RANKS 7 PATHS shm)
+strand_test(attributes RANKS 2 PATHS shm)
 strand_test(constructors RANKS 5 PATHS shm shm-tiny)
 strand_test(constructors RANKS 3 SUFFIX network PATHS tcp-tiny mixed ucx)
 strand_test(hardware RANKS 4 PATHS shm mixed)
