@@ -4,6 +4,7 @@
  * is WIDE, so most are small enough to be plausible. The sanitizer guards the ends of the window. */
 #include "endpoints/base/memory.h"
 #include "endpoints/endpoint.h"
+#include "src/datatype/internal.h"
 #include "src/rma/window.h"
 #include "src/rma/wire.h"
 
@@ -53,6 +54,37 @@ static size_t write_step(char *start)
     return sizeof *step + size;
 }
 
+/* A well-framed long access with a type of up to two loops, which chance alone would seldom put together. */
+static size_t write_long_access(char *start)
+{
+    struct {
+        Step open;
+        Opening opening;
+        Step describe;
+        int64_t words[];
+    } *access = (void *)start;
+    size_t count = 0;
+    const int64_t token = next_byte() & 1, loops = next_byte() % 3;
+    access->words[count++] = next_number();
+    access->words[count++] = loops;
+    for (int64_t i = 0; i < loops; i++) {
+        const int64_t kind = next_byte() % 3, length = kind == LOOP_STRIDED ? next_number() : next_byte() % 4;
+        access->words[count++] = kind;
+        access->words[count++] = length;
+        for (int64_t left = kind == LOOP_STRIDED ? 3 : kind == LOOP_LIST ? 2 * length : 2 + length; left; left--)
+            access->words[count++] = next_number();
+    }
+    access->words[count++] = next_number();
+    access->words[count++] = loops ? -loops : next_number();
+    access->open = (Step){.kind = STEP_OPEN, .size = sizeof(Opening), .place = token};
+    access->describe = (Step){.kind = STEP_DESCRIBE, .size = count * sizeof(int64_t), .place = token};
+    access->opening.offset = next_number();
+    access->opening.count = next_number();
+    access->opening.size = (uint64_t)next_number();
+    access->opening.description_size = access->describe.size;
+    return sizeof *access + access->describe.size;
+}
+
 static void deliver_batch(const Win *win)
 {
     static _Alignas(uint64_t) char bytes[BATCH_BYTES];
@@ -60,7 +92,7 @@ static void deliver_batch(const Win *win)
     *(Batch *)bytes = (Batch){.address = {window_id(win), choice == UINT8_MAX, choice & 15}};
     size_t size = sizeof(Batch);
     for (unsigned steps = choice >> 4 & 7; steps; steps--)
-        size += write_step(bytes + size);
+        size += next_byte() & 1 ? write_long_access(bytes + size) : write_step(bytes + size);
     if (choice & 128)
         size -= next_byte() % (size + 1);
 
