@@ -8,6 +8,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 
 /* How long net_stop tries to get its goodbyes out to peers that may be gone. */
 static const uint64_t GOODBYE_NANOSECONDS = 250000000;
@@ -22,10 +23,19 @@ uint64_t net_random(void)
     return value;
 }
 
+/* Over TCP each pair of endpoints takes a descriptor, so the usual soft limit of 1024 is soon reached. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
 Result net_start_on(const Transport *chosen, bool loopback_only)
 {
     if (network.transport)
         return RESULT_OK;
+    allow_all_descriptors();
     Result result = chosen->start(loopback_only, &network.abilities);
     if (result != RESULT_OK)
         return result;

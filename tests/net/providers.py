@@ -14,6 +14,9 @@ class Providers(JobTest):
             self.succeeds(MPIEXEC, "-n", 2, SILENCE.with_name(program),
                           env=OFI | {"FI_PROVIDER": "tcp;ofi_rxm", "STRAND_OFI_REGISTER": "always"})
 
+    def test_the_default_provider_under_a_low_limit_on_descriptors(self) -> None:
+        self.succeeds(MPIEXEC, "-n", 2, "prlimit", "--nofile=40:", SILENCE.with_name("refusals"), env=OFI)
+
     def test_a_silent_peer_is_named_and_a_busy_one_is_not(self) -> None:
         self.fails(None, "(?s)a busy peer was waited for.*rank 1 is lost on the network.*STRAND_NET_TIMEOUT",
                    MPIEXEC, "-n", 2, SILENCE, env=OFI | {"FI_PROVIDER": " TCP\r\n", "STRAND_NET_TIMEOUT": "2"})
