@@ -132,14 +132,23 @@ static int start_rank(Rank *rank, const Processors *mask)
     return error;
 }
 
+/* The universe is never smaller than all that is running. */
+static int universe_with(int newcomers)
+{
+    int running = newcomers;
+    for (const Job *job = jobs; job; job = job->next)
+        running += job->running;
+    const int wanted = options.universe_size ? options.universe_size : processors_allowed();
+    return wanted > running ? wanted : running;
+}
+
 static Job *job_new(int size)
 {
-    const int usual = size > processors_allowed() ? size : processors_allowed();
     Job *job = must_have(malloc(sizeof *job));
     *job = (Job){.next = jobs,
                  .number = jobs ? jobs->number + 1 : 0,
                  .size = size,
-                 .universe_size = options.universe_size ? options.universe_size : usual,
+                 .universe_size = universe_with(size),
                  .ranks = must_have(calloc(size, sizeof *job->ranks))};
     for (int i = 0; i < size; i++)
         job->ranks[i] = (Rank){.socket.fd = -1, .job = job, .number = i, .lifeline = -1};

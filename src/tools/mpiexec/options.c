@@ -54,7 +54,7 @@ static const struct {
                       "start each line of output with its rank"},
     [OPTION_TIMEOUT] = {"--timeout", "", "SECONDS", "end the job after this long (also MPIEXEC_TIMEOUT)"},
     [OPTION_REPORT] = {"--report", "", NULL, "end with each rank's account of its traffic and contention"},
-    [OPTION_ABI] = {"--abi", "", "mpich|standard", "mpich runs a program built for MPICH or Intel MPI"},
+    [OPTION_ABI] = {"--abi", "", "mpich|standard", "run a program that another MPI built for that ABI"},
     [OPTION_HOSTS] = {"--hosts", "host H", "HOST[:N],...", "run on these hosts, through Hydra or prterun"},
     [OPTION_HOSTFILE] = {"--hostfile", "f machinefile", "FILE", "the same, with the hosts in a file"},
     [OPTION_PER_HOST] = {"-ppn", "npernode", "N", "ranks on each of those hosts"},
@@ -73,7 +73,15 @@ static const struct {
 
 static char **unread;
 static int per_host;
-static bool mpich_abi;
+
+/* Where each ABI's library is, below the installation's prefix. */
+typedef struct {
+    const char *name, *folder, *library;
+} Abi;
+
+static const Abi abis[] = {{"mpich", "lib/strand/mpich-abi", "libmpi.so.12"},
+                           {"standard", "lib", "libmpi_abi.so.1"}};
+static const Abi *abi; /* NULL leaves the program to find its library */
 
 static void print_help(void)
 {
@@ -194,8 +202,8 @@ static void apply_value(OptionId id, const char *option, const char *value, Prog
         options.timeout = number_for(option, value, 0);
         break;
     case OPTION_ABI:
-        mpich_abi = strcasecmp(value, "mpich") == 0;
-        if (!mpich_abi && strcasecmp(value, "standard") != 0)
+        abi = &abis[strcasecmp(value, abis[0].name) != 0];
+        if (strcasecmp(value, abi->name) != 0)
             give_up(STATUS_USAGE, "%s is '%s'; it must be mpich or standard", option, value);
         break;
     case OPTION_HOSTS:
@@ -274,17 +282,17 @@ static void prepend(const char *name, const char *item)
             prepend_in(&options.plan.programs[i].environment, name, item, NULL);
 }
 
-static void use_mpich_abi(void)
+static void use_abi(void)
 {
     char *prefix = realpath("/proc/self/exe", NULL);
     if (!prefix)
-        give_up(STATUS_FAILED, "--abi mpich cannot find the installation without /proc");
+        give_up(STATUS_FAILED, "--abi cannot find the installation without /proc");
     for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
         *strrchr(prefix, '/') = '\0';
-    char *folder = text_format("%s/lib/strand/mpich-abi", prefix);
-    char *library = text_format("%s/libmpi.so.12", folder);
+    char *folder = text_format("%s/%s", prefix, abi->folder);
+    char *library = text_format("%s/%s", folder, abi->library);
     if (access(library, R_OK) != 0)
-        give_up(STATUS_FAILED, "--abi mpich needs %s, which is not installed", library);
+        give_up(STATUS_FAILED, "--abi %s needs %s, which is not installed", abi->name, library);
     prepend("LD_LIBRARY_PATH", folder);
     /* A program's DT_RPATH would beat the search path. The loader cannot preload a name with these in it. */
     if (!strpbrk(library, " :"))
@@ -325,6 +333,6 @@ void options_parse(char **arguments)
         take_program();
     while (*unread++);
     settle_counts();
-    if (mpich_abi)
-        use_mpich_abi();
+    if (abi)
+        use_abi();
 }
