@@ -28,7 +28,7 @@ Result launcher_start(void);
 Result launcher_put(const char *key, const char *value);
 
 /* A barrier of the whole job. While it waits it calls `idle`, unless that is NULL, with no lock held: again
- * at once if that returned true, else within a millisecond. `idle` and other threads may call launcher_get.
+ * at once if that returned true, else within 10 ms. `idle` and other threads may call launcher_get.
  */
 Result launcher_fence(bool (*idle)(void));
 

@@ -2,6 +2,8 @@
  * a barrier may come at any time; whichever thread reads it notes it for the one that waits. */
 #include "src/runtime/pmi/link.h"
 
+#include "src/runtime/pmi/pause.h"
+
 #include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
@@ -129,9 +131,8 @@ Result pmi_link_barrier(PmiLink *link, bool (*idle)(void))
     bool waiting = link->in_barrier = result == RESULT_OK;
     lock_release(&link->lock);
 
-    while (waiting) {
-        if (!idle || !idle())
-            await(link->fd, POLLIN, idle ? 1 : 100);
+    for (unsigned steps = 0; waiting;) {
+        await(link->fd, POLLIN, idle ? pause_milliseconds(&steps, idle()) : 100);
         PmiReply reply;
         lock_acquire(&link->lock, LOCK_LEAF);
         result = link->in_barrier ? take_reply_locked(link, &reply) : RESULT_RETRY;

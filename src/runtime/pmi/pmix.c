@@ -4,6 +4,9 @@
 
 #if STRAND_HAVE_PMIX
 
+#include "endpoints/base/memory.h"
+#include "src/runtime/pmi/pause.h"
+
 #include <dlfcn.h>
 #include <pmix.h>
 #include <semaphore.h>
@@ -25,6 +28,9 @@ static struct {
 } pmix;
 
 static pmix_proc_t self;
+static _Atomic bool uncommitted;
+static char *host_names;   /* with commas between them */
+static _Atomic int *hosts; /* of each rank, plus one; 0 until it is needed */
 
 static Result load(void)
 {
@@ -66,27 +72,64 @@ static pmix_proc_t process(pmix_rank_t rank)
     return other;
 }
 
-/* A number that the launcher gave at start-up, or -1. */
-static int job_number(pmix_rank_t rank, const char *name)
+/* What the launcher gave at start-up, or NULL. The caller frees it. */
+static pmix_value_t *job_value(pmix_rank_t rank, const char *name)
 {
     const pmix_proc_t owner = process(rank);
     const pmix_info_t local_only = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_key_t key;
     snprintf(key, sizeof key, "%s", name);
     pmix_value_t *value;
-    if (pmix.get(&owner, key, &local_only, 1, &value) != PMIX_SUCCESS)
-        return -1;
-    const int number = value->type == PMIX_UINT32 || value->type == PMIX_INT ? (int)value->data.uint32 : -1;
+    return pmix.get(&owner, key, &local_only, 1, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+/* -1 if there is none. */
+static int job_number(pmix_rank_t rank, const char *name)
+{
+    pmix_value_t *value = job_value(rank, name);
+    const bool found = value && (value->type == PMIX_UINT32 || value->type == PMIX_INT);
+    const int number = found ? (int)value->data.uint32 : -1;
     free(value);
     return number;
 }
 
+/* NULL if there is none. The caller frees it. */
+static char *job_text(pmix_rank_t rank, const char *name)
+{
+    pmix_value_t *value = job_value(rank, name);
+    char *text = value && value->type == PMIX_STRING ? value->data.string : NULL;
+    free(value);
+    return text;
+}
+
+/* By name, since neither Slurm nor PRRTE always gives PMIX_NODEID for the ranks of other hosts. */
+static int find_host(int rank)
+{
+    char *name = job_text(rank, PMIX_HOSTNAME);
+    const char *next = host_names;
+    for (int host = 0; name && *next; host++) {
+        const size_t length = strcspn(next, ",");
+        if (length == strlen(name) && strncmp(next, name, length) == 0) {
+            free(name);
+            return host;
+        }
+        next += length + (next[length] == ',');
+    }
+    result_fatal("the PMIx launcher does not say which host rank %d is on", rank);
+}
+
 static int node_of(int rank)
 {
-    const int node = job_number(rank, PMIX_NODEID);
-    if (node < 0)
-        result_fatal("the PMIx launcher does not say which host rank %d is on", rank);
-    return node;
+    if (!hosts[rank])
+        hosts[rank] = 1 + find_host(rank);
+    return hosts[rank] - 1;
+}
+
+static Result learn_hosts(const LauncherJob *job)
+{
+    if (!(host_names = job_text(PMIX_RANK_WILDCARD, PMIX_NODE_LIST)))
+        return result_fail("the PMIx launcher does not list the job's hosts");
+    return (hosts = memory_zeroed(job->size, sizeof *hosts)) ? RESULT_OK : RESULT_NO_MEMORY;
 }
 
 static Result start(LauncherJob *job)
@@ -106,7 +149,7 @@ static Result start(LauncherJob *job)
         return result_fail("the PMIx launcher does not give the job's size");
     if (job->universe_size >= 0 && job->universe_size < job->size)
         job->universe_size = job->size;
-    return RESULT_OK;
+    return job->local_size == job->size ? RESULT_OK : learn_hosts(job);
 }
 
 static Result put(const char *key, const char *value)
@@ -114,8 +157,8 @@ static Result put(const char *key, const char *value)
     pmix_key_t name;
     snprintf(name, sizeof name, "strand.%s", key);
     pmix_value_t text = {.type = PMIX_STRING, .data.string = (char *)value};
-    const Result result = check(pmix.put(PMIX_GLOBAL, name, &text), "PMIx_Put");
-    return result == RESULT_OK ? check(pmix.commit(), "PMIx_Commit") : result;
+    uncommitted = true;
+    return check(pmix.put(PMIX_GLOBAL, name, &text), "PMIx_Put");
 }
 
 static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
@@ -148,16 +191,39 @@ static void fence_done(pmix_status_t status, void *argument)
 
 static Result fence(bool (*idle)(void))
 {
+    /* Once for all the puts: under Slurm, other hosts sometimes miss what a second commit adds. */
+    if (atomic_exchange(&uncommitted, false) && check(pmix.commit(), "PMIx_Commit") != RESULT_OK)
+        return RESULT_FAILED;
     Fence pending;
     sem_init(&pending.done, 0, 0);
     const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
     const pmix_status_t status = pmix.fence(&all, 1, NULL, 0, fence_done, &pending);
     if (status != PMIX_SUCCESS)
         return status == PMIX_OPERATION_SUCCEEDED ? RESULT_OK : check(status, "PMIx_Fence_nb");
-    while ((idle ? sem_trywait(&pending.done) : sem_wait(&pending.done)) != 0)
-        if (idle && !idle())
-            nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    for (unsigned steps = 0;;) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_nsec += 1000000L * pause_milliseconds(&steps, idle && idle());
+        until.tv_sec += until.tv_nsec / 1000000000;
+        until.tv_nsec %= 1000000000;
+        if (sem_clockwait(&pending.done, CLOCK_MONOTONIC, &until) == 0)
+            break;
+    }
     return check(pending.status, "the launcher's barrier");
+}
+
+/* `port` may be NULL. */
+static bool look_up(const pmix_info_t *entry, char *port)
+{
+    pmix_pdata_t found = {0};
+    memcpy(found.key, entry->key, sizeof found.key);
+    if (pmix.lookup(&found, 1, NULL, 0) != PMIX_SUCCESS || found.value.type != PMIX_STRING ||
+        !found.value.data.string)
+        return false;
+    if (port)
+        snprintf(port, LAUNCHER_PORT_MAX, "%s", found.value.data.string);
+    free(found.value.data.string);
+    return true;
 }
 
 static Result name(NameAction action, NameRequest *request)
@@ -165,20 +231,12 @@ static Result name(NameAction action, NameRequest *request)
     /* The prefix keeps a service from being taken for one of PMIx's directives. */
     pmix_info_t entry = {.value = {.type = PMIX_STRING, .data.string = request->port}};
     snprintf(entry.key, sizeof entry.key, "strand.%s", request->service);
-    if (action == NAME_PUBLISH) {
-        request->refused = pmix.publish(&entry, 1) != PMIX_SUCCESS;
-    } else if (action == NAME_UNPUBLISH) {
+    if (action == NAME_PUBLISH) /* PRRTE would take a name twice */
+        request->refused = look_up(&entry, NULL) || pmix.publish(&entry, 1) != PMIX_SUCCESS;
+    else if (action == NAME_UNPUBLISH)
         request->refused = pmix.unpublish((char *[]){entry.key, NULL}, NULL, 0) != PMIX_SUCCESS;
-    } else {
-        pmix_pdata_t found = {0};
-        memcpy(found.key, entry.key, sizeof found.key);
-        request->refused = pmix.lookup(&found, 1, NULL, 0) != PMIX_SUCCESS ||
-                           found.value.type != PMIX_STRING || !found.value.data.string;
-        if (!request->refused) {
-            snprintf(request->port, sizeof request->port, "%s", found.value.data.string);
-            free(found.value.data.string);
-        }
-    }
+    else
+        request->refused = !look_up(&entry, request->port);
     return RESULT_OK;
 }
 
