@@ -54,7 +54,10 @@ static int open_port(MPI_Info handle, char *port_name)
     sscanf(info_get(info, "ip_address", given, sizeof given) ? given : setting_port_address, "%63s", address);
     if (!*address && !launcher_job.one_host)
         first_outside_address(address);
-    return port_error(meeting_port_open(*address ? address : number ? "127.0.0.1" : NULL, (int)number, port_name));
+    return port_error(meeting_port_open(*address ? address
+                                        : number ? "127.0.0.1"
+                                                 : NULL,
+                                        (int)number, port_name));
 }
 
 int PMPI_Open_port(MPI_Info info, char *port_name)
@@ -171,6 +174,7 @@ static int join(int fd, MPI_Comm *intercomm)
 int PMPI_Comm_join(int fd, MPI_Comm *intercomm)
 {
     const int error = runtime_check();
+    call_note(__func__, NULL, NULL);
     return error_raise(error ? error : join(fd, intercomm), __func__);
 }
 MPI_ALIAS(MPI_Comm_join);

@@ -5,6 +5,7 @@
 #include "src/dynamic/meeting.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/helper.h"
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
 #include "src/dynamic/socket.h"
@@ -173,14 +174,21 @@ static bool all_share(const Summary *own, const Summary *other, int trait)
            other->negated_least[trait] == -value;
 }
 
+static Result start_network(bool loopback_only)
+{
+    const Result result = net_start(loopback_only);
+    if (result != RESULT_OK)
+        return result;
+    net_join();
+    return helper_start();
+}
+
 static int describe_self(const Meeting *meeting, const Summary *own, const Summary *other, char *description)
 {
     if (!all_share(own, other, TRAIT_TRANSPORT))
         return error_new(meeting->error_class, "the two groups differ in STRAND_TRANSPORT");
-    Result result = RESULT_OK;
-    if (!all_share(own, other, TRAIT_MEMORY) &&
-        (result = net_start(all_share(own, other, TRAIT_HOST))) == RESULT_OK)
-        net_join();
+    const Result result =
+        all_share(own, other, TRAIT_MEMORY) ? RESULT_OK : start_network(all_share(own, other, TRAIT_HOST));
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 

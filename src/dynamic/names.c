@@ -1,5 +1,6 @@
 /* Name publishing, through the launcher. A look-up that fails there also asks the user's other jobs on this
  * host. Any thread may enter. */
+#include "src/core/call.h"
 #include "src/dynamic/socket.h"
 #include "src/info/info.h"
 #include "src/runtime/pmi/client.h"
@@ -105,6 +106,7 @@ MPI_ALIAS(MPI_Unpublish_name);
 int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name)
 {
     const int error = check_arguments(service_name, info, port_name);
+    call_note(__func__, NULL, NULL);
     return error_raise(error ? error : look_up(service_name, port_name), __func__);
 }
 MPI_ALIAS(MPI_Lookup_name);

@@ -3,12 +3,11 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/progress.h"
+#include "src/runtime/pmi/pause.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-
-enum { STEP_MILLISECONDS_MAX = 10, STEPS_PER_MILLISECOND = 8 };
 
 Patience patience_of(int64_t seconds)
 {
@@ -18,12 +17,14 @@ Patience patience_of(int64_t seconds)
 
 bool socket_step(Patience *patience, struct pollfd *fds, int count)
 {
-    if (progress_poll(endpoints_all()))
-        patience->idle_steps = 0;
-    else if (patience->idle_steps < STEP_MILLISECONDS_MAX * STEPS_PER_MILLISECOND)
-        patience->idle_steps++;
-    poll(fds, count, (int)patience->idle_steps / STEPS_PER_MILLISECOND);
-    return !patience->deadline || clock_nanoseconds() < patience->deadline;
+    const int pause = pause_milliseconds(&patience->idle_steps, progress_poll(endpoints_all()));
+    const uint64_t now = clock_nanoseconds();
+    if (!patience->since)
+        patience->since = now;
+    if (pause == PAUSE_MILLISECONDS_MAX && progress_on_sleep)
+        progress_on_sleep(patience->since);
+    poll(fds, count, pause);
+    return !patience->deadline || now < patience->deadline;
 }
 
 static bool is_fault(ssize_t moved)

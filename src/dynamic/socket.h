@@ -8,6 +8,7 @@
 /* The state of one wait. Zeroed, it has no limit. */
 typedef struct {
     uint64_t deadline; /* on the monotonic clock; 0 for none */
+    uint64_t since;    /* its first step, for hang reports */
     unsigned idle_steps;
 } Patience;
 
