@@ -1,0 +1,12 @@
+# Each script is skipped, with a message, where its launcher is missing or namespaces may not be made.
+include(../launch/Scripts.cmake)
+
+set(STRAND_HYDRA mpiexec.hydra CACHE STRING "MPICH's launcher, for tests: a path, or a name on PATH")
+set(STRAND_PRTERUN prterun CACHE STRING "PRRTE's launcher, for tests: a path, or a name on PATH")
+
+strand_test_program(threads OFF target)
+strand_script_test(hydra PATH tcp ARGS ${STRAND_HYDRA})
+if(PMIX_FOUND)
+  strand_script_test(prterun ARGS ${STRAND_PRTERUN})
+endif()
+strand_script_test(slurm PATH tcp)

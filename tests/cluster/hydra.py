@@ -1,0 +1,70 @@
+"""Jobs on two hosts under MPICH's Hydra, to which mpiexec hands over.
+
+usage: hydra.py BUILD MPIEXEC.HYDRA
+"""
+
+import os
+import signal
+import sys
+import unittest
+
+from harness import BUILD, MPIEXEC, Process, Word
+from namespaces import ADDRESSES, ClusterTest, require
+
+HYDRA = sys.argv.pop(1)
+THREADS = BUILD / "tests/cluster/threads"
+PARTNER = BUILD / "tests/dynamic/partner"
+
+
+class TwoHosts(ClusterTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.environment |= {"HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": str(self.remote_shell()),
+                             "HYDRA_RMK": "user", "FI_PROVIDER": "tcp"}
+
+    def launch(self, *arguments: Word, hosts: str = "alpha:2,beta:2") -> Process:
+        return self.start(*self.enter("alpha"), MPIEXEC, "--via", HYDRA, "--hosts", hosts, *arguments)
+
+    def test_threads_talk_within_and_between_hosts(self) -> None:
+        done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
+        self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
+                                        "rank 2 on beta, one of 2, program 0", "rank 3 on beta, one of 2, program 1"])
+
+    def test_a_rank_killed_in_mid_transfer_ends_the_job(self) -> None:
+        job = self.launch(THREADS, "forever")
+        victim = self.read_pids(job, 4)[3]
+        os.kill(victim, signal.SIGKILL)
+        done = self.expect(self.finish(job), None)
+        self.assertRegex(done.out + done.error, r"PID \d+ RUNNING AT beta|(?<!Strand: )rank 3")
+
+    def test_a_cut_link_ends_the_job_and_names_a_peer(self) -> None:
+        job = self.launch("-genv", "STRAND_NET_TIMEOUT=3", THREADS, "forever")
+        self.read_pids(job, 4)
+        self.cut_cable()
+        self.expect(self.finish(job), None, "rank [01]: rank [23] is lost on the network")
+
+    def test_a_cut_link_is_noticed_by_ranks_that_have_never_talked(self) -> None:
+        job = self.launch("-genv", "STRAND_NET_TIMEOUT=3", THREADS, "silent", hosts="alpha,beta")
+        self.read_pids(job, 2)
+        self.cut_cable()
+        self.expect(self.finish(job), None, "rank 0: rank 1 is lost on the network")
+
+    def test_a_job_on_both_hosts_spawns(self) -> None:
+        done = self.expect(self.finish(self.launch(PARTNER, "spawn", "-", "disconnect", hosts="alpha,beta")), 0)
+        self.assertEqual(done.lines(), ["met 2", "met 2"])
+
+    def test_jobs_on_different_hosts_connect_and_notice_a_cut(self) -> None:
+        self.environment["STRAND_NET_TIMEOUT"] = "3"
+        server = self.start(*self.enter("beta"), PARTNER, "serve", "service", "wait",
+                            env={"STRAND_PORT_ADDRESS": ADDRESSES["beta"]})
+        client = self.start(*self.enter("alpha"), PARTNER, "call", self.read_line(server), "wait")
+        self.read_pids(server, 1)
+        self.read_pids(client, 1)
+        self.cut_cable()
+        for job in (server, client):
+            self.expect(self.finish(job), None, "rank 0 of a connected job is lost")
+
+
+if __name__ == "__main__":
+    require(HYDRA, "nft")
+    unittest.main()

@@ -1,0 +1,49 @@
+"""Jobs under PRRTE, which speaks PMIx.
+
+usage: prterun.py BUILD PRTERUN
+"""
+
+import os
+import signal
+import sys
+import unittest
+
+from harness import BUILD, MPIEXEC, Process, Word
+from namespaces import ClusterTest, require
+
+PRTERUN = sys.argv.pop(1)
+THREADS = BUILD / "tests/cluster/threads"
+
+
+class Prterun(ClusterTest):
+    """Jobs on one host are in a namespace too, since prterun listens on every interface."""
+
+    def launch(self, *arguments: Word, hosts: str = "alpha:4") -> Process:
+        return self.start(*self.enter("alpha"), MPIEXEC, "--via", PRTERUN, "--hosts", hosts, *arguments,
+                          env={"PRTE_ALLOW_RUN_AS_ROOT": "1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+                               "PRTE_MCA_plm_ssh_agent": str(self.remote_shell()), "FI_PROVIDER": "tcp"})
+
+    def test_two_hosts(self) -> None:
+        done = self.expect(self.finish(self.launch(THREADS, hosts="alpha:2,beta")), 0)
+        self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
+                                        "rank 2 on beta, one of 1, program 0"])
+
+    def test_threads_talk(self) -> None:
+        done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
+        self.assertEqual(done.lines(), [f"rank {rank} on alpha, one of 4, program {rank // 3}" for rank in range(4)])
+
+    def test_a_rank_killed_in_mid_transfer_ends_the_job(self) -> None:
+        job = self.launch(THREADS, "forever")
+        os.kill(self.read_pids(job, 4)[3], signal.SIGKILL)
+        self.expect(self.finish(job), None, "rank 3")
+
+    def test_abort_gives_its_status(self) -> None:
+        self.expect(self.finish(self.launch("-n", 2, BUILD / "tests/launch/rank", "abort", 42)), 42, "MPI_Abort")
+
+    def test_ports_and_names(self) -> None:
+        self.expect(self.finish(self.launch("-n", 3, BUILD / "tests/dynamic/ports")), 0)
+
+
+if __name__ == "__main__":
+    require(PRTERUN)
+    unittest.main()

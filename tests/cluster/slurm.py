@@ -1,0 +1,85 @@
+"""The Slurm commands of docs/running.md, against a controller and two nodes that only the test can reach.
+
+usage: slurm.py BUILD
+"""
+
+import os
+import signal
+import unittest
+
+from harness import BUILD, MPIEXEC, PATIENCE, Process, Word, eventually, skip_all
+from namespaces import ADDRESSES, ClusterTest, require
+
+THREADS = BUILD / "tests/cluster/threads"
+SETTINGS = """
+ClusterName=test
+SlurmctldHost=alpha
+SlurmUser=root
+SlurmctldDebug=fatal
+SlurmdDebug=error
+AuthType=auth/none
+CredType=cred/none
+MailProg=/bin/true
+ProctrackType=proctrack/linuxproc
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SlurmdParameters=config_overrides
+StateSaveLocation={work}/state
+SlurmdSpoolDir={work}/%n
+SlurmctldPidFile={work}/controller.pid
+SlurmdPidFile={work}/%n.pid
+TmpFS=/dev/shm
+NodeName=alpha,beta CPUs=8
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+def places(*hosts: str) -> list[str]:
+    return [f"rank {rank} on {host}, one of {hosts.count(host)}" for rank, host in enumerate(hosts)]
+
+
+class TwoNodes(ClusterTest):
+    def setUp(self) -> None:
+        super().setUp()
+        (self.work / "slurm.conf").write_text(SETTINGS.format(work=self.work))
+        for host in ADDRESSES:
+            (self.work / host).mkdir()
+        self.environment |= {"SLURM_CONF": str(self.work / "slurm.conf"), "FI_PROVIDER": "tcp"}
+        for host, name in (("alpha", "slurmctld"), *((host, "slurmd") for host in ADDRESSES)):
+            daemon = self.start(*self.enter(host), name, "-D", stdout=None, stderr=None)
+            self.resident.add(daemon.pid)
+            self.addCleanup(daemon.communicate, timeout=PATIENCE)
+            self.addCleanup(daemon.terminate)
+        self.assertTrue(eventually(lambda: self.finish(self.submit("sinfo", "-ho", "%D %t")).out == "2 idle\n"))
+
+    def submit(self, *command: Word) -> Process:
+        return self.start(*self.enter("alpha"), *command)
+
+    def check_places(self, wanted: list[str], *command: Word) -> None:
+        done = self.expect(self.finish(self.submit(*command)), 0)
+        self.assertEqual([line.rpartition(",")[0] for line in done.lines()], wanted)
+
+    def test_jobs(self) -> None:
+        shape: list[Word] = ["-N", 2, "-n", 4, "--ntasks-per-node", 2, "-c", 2]
+        self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmi2", *shape, THREADS)
+        self.check_places(places("alpha", "beta", "alpha"), "srun", "--mpi=pmi2", "-N", 2, "-n", 3, "-m", "cyclic",
+                          THREADS)
+        if "pmix" in self.on("alpha", "sh", "-c", "srun --mpi=list 2>&1"):
+            self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmix", *shape, THREADS)
+        self.check_places(places("alpha", "alpha"), "salloc", "-w", "alpha", "-c", 4, MPIEXEC, "-n", 2, THREADS)
+
+        self.expect(self.finish(self.submit("srun", "--mpi=none", *shape, THREADS)), None, "use srun --mpi=pmi2")
+
+        job = self.submit("srun", "--mpi=pmi2", "--kill-on-bad-exit", *shape, THREADS, "forever")
+        os.kill(self.read_pids(job, 4)[3], signal.SIGKILL)
+        self.expect(self.finish(job), None, "task 3: Killed")
+
+        self.expect(self.finish(self.submit("srun", "--mpi=pmi2", *shape, BUILD / "tests/launch/rank", "abort", 42)),
+                    None, "rank 3: MPI_Abort")
+
+
+if __name__ == "__main__":
+    require("slurmctld", "slurmd", "srun")
+    if os.geteuid() != 0:
+        skip_all("slurmd needs root")
+    unittest.main()

@@ -1,0 +1,65 @@
+"""Jobs that start apart and connect, and what a death in one does to the other.
+
+usage: jobs.py BUILD
+"""
+
+import os
+import signal
+import subprocess
+import unittest
+
+from harness import BUILD, MPIEXEC, JobTest, Word
+
+PARTNER = BUILD / "tests/dynamic/partner"
+SERVICE = f"test of jobs {os.getpid()}"
+LAUNCHED: list[Word] = [MPIEXEC, "-n", 2, PARTNER]
+ALONE: list[Word] = [PARTNER]
+
+
+class SeparateJobs(JobTest):
+    def test_they_meet_by_a_published_name(self) -> None:
+        for server, client, ending in ((LAUNCHED, ALONE, "disconnect"), (ALONE, LAUNCHED, "finalize")):
+            serving = self.start(*server, "serve", SERVICE, ending)
+            self.read_line(serving)
+            self.assertEqual(self.succeeds(*client, "find", SERVICE, ending).out, f"met {1 + (server == LAUNCHED)}\n")
+            self.assertEqual(self.expect(self.finish(serving), 0).out, f"met {1 + (client == LAUNCHED)}\n")
+        self.fails(None, "is not published", PARTNER, "find", SERVICE, "finalize")
+
+    def test_a_wait_for_a_caller_shows_in_the_hang_report(self) -> None:
+        serving = self.start(*ALONE, "serve", SERVICE, "finalize", env={"STRAND_HANG_TIMEOUT": "1"},
+                             stderr=subprocess.STDOUT)
+        port = self.read_line(serving)
+        self.assertIn("MPI_Comm_accept", self.read_line(serving))
+        self.succeeds(*ALONE, "call", port, "finalize")
+        self.expect(self.finish(serving), 0)
+
+    def test_a_death_in_one_ends_the_other(self) -> None:
+        serving = self.start(*LAUNCHED, "serve", SERVICE, "wait")
+        calling = self.start(*LAUNCHED, "call", self.read_line(serving), "wait")
+        self.read_pids(serving, 2)
+        os.kill(self.read_pids(calling, 2)[1], signal.SIGKILL)
+        self.expect(self.finish(calling), 137, "rank 1 .* was killed")
+        self.expect(self.finish(serving), None, "a connected job .* has ended without disconnecting")
+
+
+class SpawnedJobs(JobTest):
+    def test_they_need_not_disconnect(self) -> None:
+        self.assertEqual(self.succeeds(*ALONE, "spawn", "-", "finalize").lines(), ["met 1", "met 2"])
+        self.assertEqual(self.succeeds(MPIEXEC, "-l", PARTNER, "spawn", "-", "finalize").lines(),
+                         ["[0] met 2", "[1.0] met 1"])
+
+    def test_the_death_of_a_child_ends_its_parents(self) -> None:
+        for command, processes in ((LAUNCHED, 4), (ALONE, 3)):
+            job = self.start(*command, "spawn", "-", "wait")
+            os.kill(self.read_pids(job, processes)[-1], signal.SIGKILL)
+            self.expect(self.finish(job), None, "rank 1 of spawned job 1 .* was killed by signal 9")
+
+    def test_the_death_of_a_lone_parent_ends_its_children(self) -> None:
+        job = self.start(*ALONE, "spawn", "-", "wait")
+        self.read_pids(job, 3)
+        job.kill()
+        self.expect(self.finish(job), -signal.SIGKILL, "the spawning process .* ended without calling MPI_Finalize")
+
+
+if __name__ == "__main__":
+    unittest.main()

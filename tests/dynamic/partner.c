@@ -1,0 +1,56 @@
+/* One of two connected jobs, for the scripts.
+ *
+ *     partner serve SERVICE ENDING     opens a port, publishes it and prints it
+ *     partner find SERVICE ENDING      connects by the published name
+ *     partner call PORT ENDING         connects by the port's name
+ *     partner spawn - ENDING           spawns two copies
+ *
+ * The ENDING is "disconnect", "finalize", or "wait", which prints "ready RANK PID" and waits for ever. */
+#include "tests/dynamic/exchange.h"
+
+static MPI_Comm connect_as(char **argv)
+{
+    char port[MPI_MAX_PORT_NAME];
+    MPI_Comm inter;
+    MPI_Comm_get_parent(&inter);
+    if (inter != MPI_COMM_NULL)
+        return inter;
+    if (strcmp(argv[1], "spawn") == 0) {
+        MPI_Comm_spawn(argv[0], argv + 1, 2, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter, MPI_ERRCODES_IGNORE);
+    } else if (strcmp(argv[1], "serve") == 0) {
+        if (world_rank == 0) {
+            MPI_Open_port(MPI_INFO_NULL, port);
+            MPI_Publish_name(argv[2], MPI_INFO_NULL, port);
+            puts(port);
+            fflush(stdout);
+        }
+        MPI_Comm_accept(port, MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter);
+    } else {
+        const bool named = strcmp(argv[1], "find") == 0;
+        if (named)
+            MPI_Lookup_name(argv[2], MPI_INFO_NULL, port);
+        MPI_Comm_connect(named ? port : argv[2], MPI_INFO_NULL, 0, MPI_COMM_WORLD, &inter);
+    }
+    return inter;
+}
+
+int main(int argc, char **argv)
+{
+    CHECK_EQUAL(argc, 4);
+    test_start(MPI_THREAD_SINGLE);
+    MPI_Comm inter = connect_as(argv), parent;
+    MPI_Comm_get_parent(&parent);
+    int remote_size;
+    MPI_Comm_remote_size(inter, &remote_size);
+    check_connected(inter, remote_size);
+    if (strcmp(argv[3], "wait") == 0) {
+        printf("ready %d %d\n", world_rank + (inter == parent ? remote_size : 0), getpid());
+        fflush(stdout);
+        MPI_Recv(NULL, 0, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
+    }
+    if (strcmp(argv[3], "disconnect") == 0)
+        MPI_Comm_disconnect(&inter);
+    if (world_rank == 0)
+        printf("met %d\n", remote_size);
+    return test_finish();
+}

@@ -1,0 +1,36 @@
+include(Scripts.cmake)
+
+strand_test_program(rank OFF target)
+strand_script_test(command_line)
+strand_script_test(endings)
+
+if(STRAND_SANITIZE STREQUAL none)
+  strand_test(footprint RANKS 2 SUFFIX pair PATHS shm ARGS Rss)
+  strand_test(footprint RANKS 64 SUFFIX many PATHS shm ARGS Pss)
+endif()
+
+# The libFuzzer target. Only the build with the address sanitizer makes it unasked, and runs it for a few seconds.
+find_program(CLANG clang)
+if(NOT CLANG)
+  return()
+endif()
+set(sources tests/launch/fuzz_pmi.c src/runtime/pmi/wire.c src/runtime/pmi/link.c src/runtime/pmi/pmi1.c
+    src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
+    endpoints/base/result.c endpoints/base/memory.c)
+list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
+add_custom_command(
+  OUTPUT fuzz_pmi
+  COMMAND ${CLANG} -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -I${PROJECT_SOURCE_DIR}
+          "-D$<JOIN:$<TARGET_PROPERTY:strand_locks,COMPILE_DEFINITIONS>,;-D>" ${sources} -o fuzz_pmi
+  COMMAND ${CMAKE_COMMAND} -E copy_directory ${CMAKE_CURRENT_SOURCE_DIR}/pmi_seeds pmi_corpus
+  DEPENDS ${sources} mpiexec COMMAND_EXPAND_LISTS VERBATIM)
+if(STRAND_SANITIZE STREQUAL address)
+  add_custom_target(pmi_fuzzer ALL DEPENDS fuzz_pmi)
+  add_test(NAME launch.fuzz_pmi COMMAND ${CMAKE_CURRENT_BINARY_DIR}/fuzz_pmi -max_total_time=3 -seed=1 pmi_corpus)
+  set_tests_properties(launch.fuzz_pmi PROPERTIES TIMEOUT 120 LABELS "launch;shm")
+else()
+  add_custom_target(pmi_fuzzer DEPENDS fuzz_pmi)
+endif()
+# Compiled with the usual warnings too, which also shows it to clang-tidy.
+add_library(fuzz_pmi_checked OBJECT fuzz_pmi.c)
+target_link_libraries(fuzz_pmi_checked PRIVATE strand_locks)

@@ -1,0 +1,195 @@
+"""mpiexec's options, its forwarding of input and output, and its hand-over to other launchers.
+
+usage: command_line.py BUILD
+"""
+
+import os
+import pty
+import socket
+import subprocess
+import unittest
+
+from harness import BUILD, MPIEXEC, JobTest, Word
+
+RANK = BUILD / "tests/launch/rank"
+
+
+class Starting(JobTest):
+    def test_a_program_alone_is_a_world_of_one(self) -> None:
+        self.assertEqual(self.succeeds(RANK).out, "rank 0 of 1, program -1, universe -1\n")
+
+    def test_several_programs_share_a_world(self) -> None:
+        done = self.succeeds(MPIEXEC, "-usize", 9, "-n", 2, RANK, ":", RANK, ":", "-np=2", RANK)
+        self.assertEqual(done.lines(), [f"rank {rank} of 5, program {program}, universe 9"
+                                        for rank, program in enumerate((0, 0, 1, 2, 2))])
+
+    def test_each_program_has_its_own_folder_and_variables(self) -> None:
+        (self.work / "a b").mkdir()
+        show = ("sh", "-c", 'echo "$PMI_RANK $(pwd -P) $OWN $ALL $KEPT $STRAND_REPORT"')
+        done = self.succeeds(MPIEXEC, "-genv", "ALL", "x=y", "-x", "KEPT", "--report", "-wdir", "a b", "-env",
+                             "OWN=1", *show, ":", "-env", "ALL=mine", *show, env={"KEPT": "k", "OWN": "0"})
+        self.assertEqual(done.lines(), [f"0 {self.work}/a b 1 x=y k on", f"1 {self.work} 0 mine k on"])
+
+    def test_arguments_arrive_untouched(self) -> None:
+        words = ["", "-n", "a  b", "$(false)", "%s%n", "é", "*"]
+        self.assertEqual(self.succeeds(MPIEXEC, "-n1", "--", "printf", "%s\n", *words).out.split("\n")[:-1], words)
+
+    def test_programs_are_found_by_path_and_in_the_working_folder(self) -> None:
+        (self.work / "here").symlink_to(RANK)
+        self.succeeds(MPIEXEC, "here", ":", "-path", RANK.parent, "rank", ":", "-wdir", RANK.parent, "./rank")
+
+    def test_a_rank_may_be_under_a_script_or_start_a_job_of_its_own(self) -> None:
+        done = self.succeeds(MPIEXEC, "-n", 2, "sh", "-c", '"$0" -n 3 "$1" && "$1"; true', MPIEXEC, RANK)
+        self.assertEqual([line[:11] for line in done.lines() if line.startswith("rank 1")],
+                         ["rank 1 of 2", "rank 1 of 3", "rank 1 of 3"])
+
+    def test_the_initial_error_handler(self) -> None:
+        done = self.succeeds(MPIEXEC, "-initial-errhandler", "MPI_ERRORS_RETURN", "printenv",
+                             "MPIEXEC_INITIAL_ERRHANDLER")
+        self.assertEqual(done.out, "mpi_errors_return\n")
+
+    def test_help_and_version(self) -> None:
+        self.assertIn("--bind-to", self.succeeds(MPIEXEC, "--help").out)
+        self.assertIn("Strand", self.succeeds(BUILD / "bin/mpirun", "--version").out)
+
+    def test_mistakes_are_named(self) -> None:
+        (self.work / "text").write_text("words")
+        (self.work / "script").write_text("#!/bin/sh\r\ntrue\r\n")
+        (self.work / "script").chmod(0o755)
+        mistakes: list[tuple[int, str, list[Word]]] = [
+            (2, "no program to run", []),
+            (2, "no program to run after ':'", ["true", ":"]),
+            (2, "-n is '0'", ["-n", 0, "true"]),
+            (2, "-n is 'true'", ["-n", "true"]),
+            (2, "-n needs N", ["-n"]),
+            (2, "5000 ranks are more than the 4096", ["-n", 5000, "true"]),
+            (2, "unknown option '--bind'", ["--bind", "core", "true"]),
+            (2, "--bind-to is 'moon'", ["--bind-to", "moon", "true"]),
+            (2, "--label takes no value", ["--label=no", "true"]),
+            (2, "-env needs the name of a variable", ["-env", "=1", "true"]),
+            (2, "cannot work in 'nowhere'", ["-wdir", "nowhere", "true"]),
+            (127, "cannot run '%s%n': no such program", ["-n", 2, "true", ":", "%s%n"]),
+            (126, "cannot run './text': it is not an executable", ["./text"]),
+            (126, "script': its interpreter is missing", ["./script"]),
+        ]
+        for status, message, arguments in mistakes:
+            with self.subTest(arguments):
+                self.fails(status, message, MPIEXEC, *arguments)
+        self.fails(2, "MPIEXEC_TIMEOUT is 'soon'", MPIEXEC, "true", env={"MPIEXEC_TIMEOUT": "soon"})
+
+    def test_running_out_of_descriptors_is_reported(self) -> None:
+        self.fails(1, "could not be started: Too many open files",
+                   "sh", "-c", 'ulimit -n 40 && exec "$0" -n 30 sleep 600', MPIEXEC)
+
+
+class Binding(JobTest):
+    def masks(self, *options: Word) -> list[set[int]]:
+        done = self.succeeds(MPIEXEC, "-l", *options, "grep", "Cpus_allowed:", "/proc/self/status")
+        numbers = (int(line.split()[-1].replace(",", ""), 16) for line in done.lines())
+        return [{bit for bit in range(number.bit_length()) if number >> bit & 1} for number in numbers]
+
+    def test_ranks_divide_the_allowed_processors(self) -> None:
+        allowed = os.sched_getaffinity(0)
+        self.assertEqual(self.masks("-n", 1), [allowed])
+        self.assertEqual(self.masks("-n", 2, "--bind-to", "NONE"), [allowed] * 2)
+        self.assertEqual(self.masks("-n", len(allowed) + 1), [allowed] * (len(allowed) + 1))
+        self.assertEqual([len(mask) for mask in self.masks("-n", 3, "--bind-to", "hwthread")], [1] * 3)
+        if len(allowed) > 1:
+            first, second = self.masks("-n", 2)
+            self.assertEqual((first | second, first & second), (allowed, set()))
+
+    def test_ranks_stay_within_the_processors_of_mpiexec(self) -> None:
+        allowed = os.sched_getaffinity(0)
+        self.addCleanup(os.sched_setaffinity, 0, allowed)
+        os.sched_setaffinity(0, {max(allowed)})
+        self.assertEqual(self.masks("-n", 2, "--bind-to", "core"), [{max(allowed)}] * 2)
+
+    def test_on_a_larger_machine(self) -> None:
+        for binding, ranks, wanted in (("share", 4, "0-3 4-7 8-11 12-15"), ("core", 3, "0-1 2-3 4-5"),
+                                       ("package", 3, "0-7 8-15 0-7")):
+            done = self.succeeds(MPIEXEC, "--dry-run", "--report-bindings", "--bind-to", binding, "-n", ranks,
+                                 "true", env={"HWLOC_SYNTHETIC": "package:2 core:4 pu:2"})
+            self.assertEqual([line.split()[-1] for line in done.error.splitlines()], wanted.split())
+
+
+class Forwarding(JobTest):
+    def test_lines_stay_whole_and_in_order(self) -> None:
+        script = 'i=0; while [ $i -lt 300 ]; do printf "$PMI_RANK "; printf "%0999d" $i; echo; i=$((i+1)); done'
+        lines = self.succeeds(MPIEXEC, "-n", 4, "sh", "-c", script).out.splitlines()
+        for rank in "0123":
+            self.assertEqual([line for line in lines if line[0] == rank], [f"{rank} {i:0999}" for i in range(300)])
+
+    def test_labels_and_unfinished_lines(self) -> None:
+        done = self.succeeds(MPIEXEC, "--label", "-n", 2, "sh", "-c", r'printf "a\nb"; echo c >&2')
+        self.assertEqual(done.lines(), ["[0] a", "[0] b", "[1] a", "[1] b"])
+        self.assertEqual(sorted(done.error.splitlines()), ["[0] c", "[1] c"])
+
+    def test_input_goes_to_rank_0_and_long_lines_come_back_unchanged(self) -> None:
+        text = "x\0" * 2_000_000 + "\nend"
+        self.assertTrue(self.succeeds(MPIEXEC, "-n", 3, "cat", feed=text).out == text)
+        self.assertEqual(self.succeeds(MPIEXEC, "-l", "-n", 2, "wc", "-c", feed="abc").lines(), ["[0] 3", "[1] 0"])
+
+    def test_a_prompt_reaches_a_terminal(self) -> None:
+        near, far = pty.openpty()
+        job = self.start(MPIEXEC, "sh", "-c", 'test -t 1 && printf "?" && read answer', stdout=far)
+        os.close(far)
+        self.assertEqual(os.read(near, 1), b"?")
+        self.expect(self.finish(job, "yes\n"), 0)
+        os.close(near)
+
+    def test_a_reader_that_leaves_ends_the_writers(self) -> None:
+        job = self.start(MPIEXEC, "-n", 2, "yes")
+        self.assertEqual(self.read_line(job), "y")
+        assert job.stdout
+        job.stdout.close()
+        self.expect(self.finish(job), 141, "Broken pipe")
+
+    def test_lost_output_is_a_failure(self) -> None:
+        with open("/dev/full", "w") as full:
+            self.fails(1, "could not be written: No space", MPIEXEC, "echo", "lost", stdout=full)
+
+    def test_closed_standard_descriptors(self) -> None:
+        self.succeeds("sh", "-c", '"$0" -n 2 "$1" <&- >&- 2>&-', MPIEXEC, RANK, stdin=subprocess.DEVNULL)
+
+
+class Hosts(JobTest):
+    """The launchers here only print their arguments."""
+
+    def handed_over(self, launcher: str, *arguments: Word) -> str:
+        (self.work / launcher).write_text('#!/bin/sh\necho "$@"\n')
+        (self.work / launcher).chmod(0o755)
+        self.environment = {"PATH": str(self.work), "STRAND_ENDPOINTS": "5"}
+        return self.succeeds(MPIEXEC, *arguments).out.strip()
+
+    def test_hydra(self) -> None:
+        self.assertEqual(
+            self.handed_over("mpiexec.hydra", "--hosts", "a:2,b", "--report", "-l", "-n", 2, "-env", "V=1", "p", "x",
+                             ":", "-wdir", "/w", "q"),
+            "-hosts a:2,b:1 -bind-to none -prepend-rank -genv STRAND_REPORT on -n 2 -env V 1 p x : -n 1 -wdir /w q")
+
+    def test_prterun(self) -> None:
+        self.assertEqual(self.handed_over("prterun", "--hosts", "a,b", "-ppn", 2, "--bind-to", "core", "p"),
+                         "--bind-to core --map-by slot:oversubscribe -n 4 --host a:2,b:2 -x STRAND_ENDPOINTS p")
+
+    def test_host_files_as_people_write_them(self) -> None:
+        (self.work / "hosts").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n a : 2 \r\nb Slots = 3 # big\nc 4\nd\nD\n\n")
+        self.assertEqual(self.handed_over("mpiexec.hydra", "--hostfile", "hosts", "p"),
+                         "-hosts a:2,b:3,c:4,d:2 -bind-to none -n 11 p")
+
+    def test_this_host_needs_no_other_launcher(self) -> None:
+        done = self.succeeds(MPIEXEC, "--hosts", f"localhost:2,{socket.gethostname()}", RANK, env={"PATH": ""})
+        self.assertEqual(len(done.lines()), 3)
+
+    def test_mistakes_are_named(self) -> None:
+        self.environment["PATH"] = str(self.work)
+        self.fails(127, "install mpiexec.hydra .* or prterun", MPIEXEC, "--hosts", "a,b", "p")
+        self.fails(2, "cannot read the host file 'hosts'", MPIEXEC, "-f", "hosts", "p")
+        for text, message in ((b"a\nb:many\n", "line 2: the slots of b are 'many'"), (b"# none\n", "names no host"),
+                              (b"-v\n", "'-v' is not a host name"), (b"a cores=2", "'cores=' is not known"),
+                              ("a\n".encode("utf-16"), "not plain text")):
+            (self.work / "hosts").write_bytes(text)
+            self.fails(2, message, MPIEXEC, "-f", "hosts", "p")
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,52 @@
+/* The program that the scripts launch. Its first argument says what the last rank does while the others wait
+ * for it; with none, every rank prints its place in the job. */
+#include "tests/support/test.h"
+
+#include <signal.h>
+
+static int attribute(int keyval)
+{
+    int *value, found;
+    MPI_Comm_get_attr(MPI_COMM_WORLD, keyval, &value, &found);
+    return found ? *value : -1;
+}
+
+static void print_place(void)
+{
+    int sum;
+    MPI_Allreduce(&world_rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+    CHECK_EQUAL(sum, world_size * (world_size - 1) / 2);
+    printf("rank %d of %d, program %d, universe %d\n", world_rank, world_size, attribute(MPI_APPNUM),
+           attribute(MPI_UNIVERSE_SIZE));
+}
+
+static void misbehave(const char *action, int number)
+{
+    if (strcmp(action, "exit") == 0)
+        _exit(number);
+    if (strcmp(action, "abort") == 0)
+        MPI_Abort(MPI_COMM_WORLD, number);
+    if (strcmp(action, "raise") == 0)
+        raise(number);
+    if (strcmp(action, "send-to") == 0)
+        MPI_Send(NULL, 0, MPI_INT, number, 0, MPI_COMM_WORLD);
+}
+
+int main(int argc, char **argv)
+{
+    test_start(MPI_THREAD_SINGLE);
+    const int number = argc > 2 ? (int)strtol(argv[2], NULL, 10) : 0;
+    const bool last = world_rank == world_size - 1;
+    if (argc == 1 || strcmp(argv[1], "return") == 0) {
+        print_place();
+        test_finish();
+        return last ? number : 0;
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("ready %d %d\n", world_rank, getpid());
+    fflush(stdout);
+    if (last)
+        misbehave(argv[1], number);
+    MPI_Recv(NULL, 0, MPI_INT, world_size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    return 1;
+}
