@@ -1,45 +1,32 @@
 /* The entry points of puts and gets. Any thread may enter.
  *
- * A small one on mapped memory is a few compares and a move. So that it needs no stack frame, the rest of
+ * One of a word on mapped memory is a few compares and a move. So that it needs no stack frame, the rest of
  * each call is a function with the same arguments, which it jumps to. */
 #include "src/p2p/request.h"
 #include "src/rma/access.h"
 #include "src/rma/plain.h"
 #include "src/rma/stream.h"
 
-typedef struct {
-    Target *target;
-    size_t size;
-} Plain;
-
-/* Its target is NULL unless the call is for a quick path. */
-static ALWAYS_INLINE Plain plain_call(const LocalArguments *local, const TargetArguments *remote, MPI_Win win)
+/* The bytes to move, or 0 unless the arguments are for a quick path. */
+static ALWAYS_INLINE size_t plain_bytes(const LocalArguments *local, const TargetArguments *remote)
 {
     if (UNLIKELY(local->type != remote->type || local->count != remote->count ||
-                 (uint64_t)local->count > INT32_MAX || !plain_buffer(local->base)))
-        return (Plain){0};
-    const size_t size = plain_size(plain_sizes, local->type) * (size_t)local->count;
-    return (Plain){LIKELY(size) ? plain_target(win, remote->rank) : NULL, size};
+                 local->count != (int)local->count || !plain_buffer(local->base)))
+        return 0;
+    return plain_size(plain_sizes, local->type) *
+           (size_t)local->count; /* 2^63 or more for a negative count */
 }
 
-static ALWAYS_INLINE bool copy_quickly(StepKind kind, LocalArguments local, TargetArguments remote,
-                                       MPI_Win win)
+static ALWAYS_INLINE bool copy_word(StepKind kind, LocalArguments local, TargetArguments remote, MPI_Win win)
 {
-    const Plain call = plain_call(&local, &remote, win);
+    const Target *target =
+        LIKELY(plain_bytes(&local, &remote) == WORD_BYTES) ? plain_target(win, remote.rank) : NULL;
     int64_t offset;
-    if (UNLIKELY(!call.target) ||
-        !plain_offset(call.target, remote.disp, call.size,
-                      atomic_load_explicit(&call.target->copy_limit, memory_order_acquire), &offset))
+    if (UNLIKELY(!target || __builtin_mul_overflow(remote.disp, target->disp_unit, &offset) ||
+                 (uint64_t)offset >= atomic_load_explicit(&target->word_starts, memory_order_acquire)))
         return false;
-    char *place = call.target->base + offset;
-    void *to = kind == STEP_PUT ? place : (void *)local.base;
-    const void *from = kind == STEP_PUT ? local.base : place;
-    if (LIKELY(call.size == 8))
-        memmove(to, from, 8);
-    else if (call.size == 4)
-        memmove(to, from, 4);
-    else
-        return false;
+    char *place = target->base + offset;
+    memmove(kind == STEP_PUT ? place : (void *)local.base, kind == STEP_PUT ? local.base : place, WORD_BYTES);
     return true;
 }
 
@@ -47,22 +34,21 @@ static ALWAYS_INLINE bool copy_quickly(StepKind kind, LocalArguments local, Targ
 static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, TargetArguments remote,
                                        MPI_Win win, bool may_batch)
 {
-    const Plain call = plain_call(&local, &remote, win);
-    Target *target = call.target;
+    const size_t size = plain_bytes(&local, &remote);
+    Target *target = (int64_t)size > 0 ? plain_target(win, remote.rank) : NULL;
     int64_t offset;
     if (!target || target->stage != STAGE_READY ||
-        !plain_offset(target, remote.disp, call.size, (uint64_t)target->size, &offset))
+        !plain_offset(target, remote.disp, size, (uint64_t)target->size, &offset))
         return false;
     if (target->way == WAY_MAPPED) {
         char *place = target->base + offset;
-        memmove(kind == STEP_PUT ? place : (void *)local.base, kind == STEP_PUT ? local.base : place,
-                call.size);
+        memmove(kind == STEP_PUT ? place : (void *)local.base, kind == STEP_PUT ? local.base : place, size);
         return true;
     }
-    if (target->way != WAY_PACKETS || !may_batch || call.size >= size_min(STEPS_BYTES, net_rma_least_bytes()))
+    if (target->way != WAY_PACKETS || !may_batch || size >= size_min(STEPS_BYTES, net_rma_least_bytes()))
         return false;
-    const Destination mine = {.buffer = buffer_of_bytes(local.base, call.size)};
-    const Step step = {.kind = (uint8_t)kind, .size = (uint32_t)call.size, .place = offset};
+    const Destination mine = {.buffer = buffer_of_bytes(local.base, size)};
+    const Step step = {.kind = (uint8_t)kind, .size = (uint32_t)size, .place = offset};
     stream_add(stream_of_thread(target), step, &mine.buffer, 0, &mine);
     return true;
 }
@@ -98,8 +84,8 @@ static NOINLINE int put_otherwise(const void *origin_addr, int origin_count, MPI
 int PMPI_Put(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
              MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win)
 {
-    if (copy_quickly(STEP_PUT, (LocalArguments){origin_addr, origin_count, origin_datatype},
-                     (TargetArguments){target_rank, target_disp, target_count, target_datatype}, win))
+    if (copy_word(STEP_PUT, (LocalArguments){origin_addr, origin_count, origin_datatype},
+                  (TargetArguments){target_rank, target_disp, target_count, target_datatype}, win))
         return MPI_SUCCESS;
     return put_otherwise(origin_addr, origin_count, origin_datatype, target_rank, target_disp, target_count,
                          target_datatype, win);
@@ -145,8 +131,8 @@ static NOINLINE int get_otherwise(void *origin_addr, int origin_count, MPI_Datat
 int PMPI_Get(void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
              MPI_Aint target_disp, int target_count, MPI_Datatype target_datatype, MPI_Win win)
 {
-    if (copy_quickly(STEP_GET, (LocalArguments){origin_addr, origin_count, origin_datatype},
-                     (TargetArguments){target_rank, target_disp, target_count, target_datatype}, win))
+    if (copy_word(STEP_GET, (LocalArguments){origin_addr, origin_count, origin_datatype},
+                  (TargetArguments){target_rank, target_disp, target_count, target_datatype}, win))
         return MPI_SUCCESS;
     return get_otherwise(origin_addr, origin_count, origin_datatype, target_rank, target_disp, target_count,
                          target_datatype, win);

@@ -88,7 +88,8 @@ static void make_ready_locked(Target *target)
     const Win *win = target->win;
     const bool passive = win->epoch == EPOCH_LOCK || win->epoch == EPOCH_LOCK_ALL;
     const uint64_t limit = target->way == WAY_MAPPED ? (uint64_t)target->size : 0;
-    atomic_store_explicit(&target->copy_limit, limit, memory_order_release);
+    atomic_store_explicit(&target->word_starts, limit < WORD_BYTES ? 0 : limit - WORD_BYTES + 1,
+                          memory_order_release);
     atomic_store_explicit(&target->atomic_limit, win->atomics == ATOMICS_CPU ? limit : 0,
                           memory_order_release);
     atomic_store_explicit(&target->flush_is_fence, passive && win->on_node, memory_order_release);
@@ -115,7 +116,7 @@ void target_open_locked(Target *target, Claim claim)
 
 void target_close_locked(Target *target)
 {
-    atomic_store_explicit(&target->copy_limit, 0, memory_order_relaxed);
+    atomic_store_explicit(&target->word_starts, 0, memory_order_relaxed);
     atomic_store_explicit(&target->atomic_limit, 0, memory_order_relaxed);
     atomic_store_explicit(&target->flush_is_fence, false, memory_order_relaxed);
     atomic_store_explicit(&target->exclusive, false, memory_order_relaxed);

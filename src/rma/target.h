@@ -12,6 +12,8 @@ typedef enum {
     WAY_PACKETS, /* and the network's own operations, where they apply */
 } Way;
 
+enum { WORD_BYTES = sizeof(uint64_t) };
+
 typedef enum { STAGE_CLOSED, STAGE_AWAITED, STAGE_READY } Stage;
 
 /* What an open target waited or waits for. */
@@ -20,13 +22,12 @@ typedef enum { CLAIM_NONE, CLAIM_POST, CLAIM_SHARED, CLAIM_EXCLUSIVE } Claim;
 typedef enum { FLUSH_LOCAL, FLUSH_REMOTE } FlushKind;
 
 struct Target {
-    /* All that the quick paths read. The limits are its size while it is ready and those paths apply, else 0.
-     */
-    _Atomic uint64_t copy_limit, atomic_limit;
-    char *base; /* here with WAY_MAPPED, there with WAY_COPY */
+    /* All that the quickest paths read. The first two are 0 unless it is mapped and ready. */
+    _Atomic uint64_t word_starts;  /* how many offsets a word can start at */
+    _Atomic uint64_t atomic_limit; /* its size, if the window has ATOMICS_CPU */
+    char *base;                    /* here with WAY_MAPPED, there with WAY_COPY */
     int64_t disp_unit;
-    _Atomic bool
-        flush_is_fence; /* it is in a passive-target epoch, and operations on it end before they return */
+    _Atomic bool flush_is_fence; /* it is locked, and operations end before they return */
 
     /* Fixed. */
     Way way;

@@ -106,7 +106,9 @@ static int query_shared(Win *win, int rank, MPI_Aint *size, MPI_Aint *disp_unit,
         win->load_store = true;
     *size = shared ? target->size : 0;
     *disp_unit = target->disp_unit;
-    *base = shared ? target->base : NULL;
+    /* Only among parts that follow each other does an empty one have a place. */
+    const bool contiguous = win->flavor == MPI_WIN_FLAVOR_SHARED && !win->hints.noncontiguous;
+    *base = *size || contiguous ? target->base : NULL;
     return MPI_SUCCESS;
 }
 
@@ -204,6 +206,8 @@ MPI_ALIAS(MPI_Win_set_name);
 
 int PMPI_Win_get_name(MPI_Win win, char *win_name, int *resultlen)
 {
+    if (win == MPI_WIN_NULL)
+        return error_raise(object_name_get(&(ObjectName){0}, "MPI_WIN_NULL", win_name, resultlen), __func__);
     Win *found;
     int error = window_check(win, &found);
     if (!error)

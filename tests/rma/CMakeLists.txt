@@ -1,0 +1,8 @@
+strand_test(objects RANKS 3 PATHS shm)
+strand_test(operations RANKS 3 PATHS shm shm-tiny mixed ENV STRAND_RMA_BACKLOG_BYTES=64K)
+strand_test(operations RANKS 2 SUFFIX pair PATHS tcp-tiny sockets ucx ENV STRAND_RMA_BACKLOG_BYTES=4K)
+strand_test(epochs RANKS 3 PATHS shm shm-tiny tcp mixed ucx)
+strand_test(threads RANKS 3 PATHS shm shm-tiny mixed)
+strand_test(threads RANKS 2 SUFFIX pair PATHS tcp sockets ucx)
+strand_test(paths RANKS 2 INTERNAL PATHS shm tcp sockets ucx)
+strand_test(large RANKS 2 HEAVY PATHS shm-tiny tcp ENV STRAND_FRAGMENT_BYTES=32K)
