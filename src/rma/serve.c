@@ -52,10 +52,28 @@ Service *service_new(void)
     return memory_zeroed(1, sizeof(Service) + endpoint_count * sizeof(Map));
 }
 
+static void access_free(LongAccess *access)
+{
+    if (access->type)
+        datatype_discard(access->type);
+    free(access->description);
+    free(access);
+}
+
+/* Only an origin that broke off leaves accesses and batches behind. */
 void service_free(Service *service)
 {
-    for (unsigned i = 0; i < endpoint_count; i++)
-        map_clear(&service->accesses[i]);
+    for (Map *accesses = service->accesses; accesses < service->accesses + endpoint_count; accesses++) {
+        for (uint32_t i = 0; i < accesses->capacity; i++)
+            if (accesses->slots[i].value)
+                access_free(accesses->slots[i].value);
+        map_clear(accesses);
+    }
+    for (Applicant *applicant; (applicant = service->first); free(applicant)) {
+        service->first = applicant->next;
+        for (HeldBatch *held; (held = applicant->first); free(held))
+            applicant->first = held->next;
+    }
     map_clear(&service->applicants);
     free(service);
 }
@@ -151,11 +169,8 @@ static bool continue_access(Job *job, const Step *step, const char *data)
     if (!access->fault.size)
         apply(job, step, data, &access->place, access->moved, old);
     access->moved += step->size;
-    if (access->moved == access->opening.size) {
-        if (access->type)
-            datatype_discard(access->type);
-        free(map_remove(job->accesses, access_key(job, step)));
-    }
+    if (access->moved == access->opening.size)
+        access_free(map_remove(job->accesses, access_key(job, step)));
     return true;
 }
 
