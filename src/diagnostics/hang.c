@@ -3,6 +3,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/progress.h"
 #include "locks/park.h"
+#include "src/comm/comm.h"
 #include "src/core/call.h"
 #include "src/diagnostics/account.h"
 #include "src/diagnostics/diagnostics.h"
@@ -33,7 +34,8 @@ static void report(uint64_t waited)
         current_call.describe(current_call.subject, subject, sizeof subject);
     char *rest;
     for (const char *line = strtok_r(subject, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        text_append(text, sizeof text, "    %s\n", line);
+        text_append(text, sizeof text, "    %s%s\n", current_call.describe == comm_describe ? "on " : "",
+                    line);
     fputs(text, stderr);
 }
 

@@ -43,7 +43,7 @@ class Reports(unittest.TestCase):
                         r"rank 1, thread \d+: waiting for [\d.]+ s in MPI_Recv\n"
                         r" +a receive from rank 0 with tag 2 on .*halo.*\n"
                         r" +not received: 8 bytes from rank 0 with tag 0, which has another tag\n",
-                        r"rank 0, thread \d+: waiting for [\d.]+ s in MPI_Barrier\n.*halo")
+                        r"rank 0, thread \d+: waiting for [\d.]+ s in MPI_Barrier\n +on halo")
         self.assertIsNone(process.poll())
 
     def test_time_out_shows_the_wrong_tag(self) -> None:
