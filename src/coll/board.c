@@ -183,3 +183,14 @@ void board_wait(Board *board, size_t offset, uint64_t step, int first, int end)
         waiter_step(&waiter);
     waiter_finish(&waiter);
 }
+
+NOINLINE void board_catch_up(Board *board, uint64_t step)
+{
+    board_await(board, 0, step, 0, board->size);
+    board->finished = board->step - 1;
+    for (int member = 0; member < board->size; member++) {
+        const uint64_t finished = atomic_load_explicit(board_word(board, member, 0), memory_order_acquire);
+        if (finished < board->finished)
+            board->finished = finished;
+    }
+}

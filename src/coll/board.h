@@ -82,7 +82,7 @@ void board_wait(Board *board, size_t offset, uint64_t step, int first, int end);
 
 static ALWAYS_INLINE bool board_reached(const Board *board, int member, size_t offset, uint64_t step)
 {
-    /* Pairs with board_post and board_finish. A member's own line may be in a reader's cache by now. */
+    /* Pairs with board_stamp and board_finish. A member's own line may be in a reader's cache by now. */
     return member == board->me ||
            atomic_load_explicit(board_word(board, member, offset), memory_order_acquire) >= step;
 }
@@ -95,18 +95,14 @@ static ALWAYS_INLINE void board_await(Board *board, size_t offset, uint64_t step
         board_wait(board, offset, step, first, end);
 }
 
+/* Waits until all have finished `step`, and notes how far the slowest is. */
+void board_catch_up(Board *board, uint64_t step);
+
 /* For the current step's place in a ring of that length. */
 static ALWAYS_INLINE void board_claim(Board *board, unsigned ring)
 {
-    if (LIKELY(board->step <= board->finished + ring))
-        return;
-    board_await(board, 0, board->step - ring, 0, board->size);
-    board->finished = board->step - 1;
-    for (int member = 0; member < board->size; member++) {
-        const uint64_t finished = atomic_load_explicit(board_word(board, member, 0), memory_order_acquire);
-        if (finished < board->finished)
-            board->finished = finished;
-    }
+    if (UNLIKELY(board->step > board->finished + ring))
+        board_catch_up(board, board->step - ring);
 }
 
 /* A member does this once in every step, which also serves those who wait for it to finish the step before:
@@ -117,12 +113,17 @@ static ALWAYS_INLINE void board_wake(const Board *board)
         progress_wake_peer(board->others[i], board->key);
 }
 
-static ALWAYS_INLINE void board_post(const Board *board, Cell *own, uint64_t size)
+static ALWAYS_INLINE void board_stamp(const Board *board, Cell *own, uint64_t size)
 {
     own->size = size;
     atomic_store_explicit(&own->step, board->step, memory_order_release);
     /* The next post then finds its line in this cache, and its readers pay the only miss. */
     prefetch_for_write(board_word(board, board->me, board_cell_offset(board, board->step + 1)));
+}
+
+static ALWAYS_INLINE void board_post(const Board *board, Cell *own, uint64_t size)
+{
+    board_stamp(board, own, size);
     board_wake(board);
 }
 

@@ -150,9 +150,38 @@ static ALWAYS_INLINE int reduce_in_cells(Board *board, OpKernel kernel, const vo
     return error;
 }
 
-int direct_allreduce_short(Board *board, OpKernel kernel, const void *in, void *out, size_t size)
+/* reduce_in_cells without its loops. Between two ranks the instructions weigh as much as the cache miss. */
+static ALWAYS_INLINE int allreduce_in_pair(Board *board, OpKernel kernel, const void *in, void *out,
+                                           size_t size)
+{
+    board_claim(board, BOARD_CELLS);
+    const uint64_t step = board->step;
+    const int me = board->me;
+    Cell *own = board_cell(board, me), *other = board_cell(board, !me);
+    bytes_copy(own->data, in, size);
+    board_stamp(board, own, size);
+    progress_wake_peer(board->others[0], board->key);
+    if (atomic_load_explicit(&other->step, memory_order_acquire) < step)
+        board_wait(board, board_cell_offset(board, step), step, !me, !me + 1);
+    board->finished = step - 1;
+    int error = MPI_SUCCESS;
+    if (UNLIKELY(other->size != size))
+        error = size_error(other->size, size);
+    else
+        op_kernel_combine(kernel, me ? other->data : in, me ? in : other->data, out, size);
+    board_finish(board);
+    return error;
+}
+
+static NOINLINE int allreduce_in_cells(Board *board, OpKernel kernel, const void *in, void *out, size_t size)
 {
     return reduce_in_cells(board, kernel, in, out, size, true);
+}
+
+int direct_allreduce_short(Board *board, OpKernel kernel, const void *in, void *out, size_t size)
+{
+    return board->size == 2 ? allreduce_in_pair(board, kernel, in, out, size)
+                            : allreduce_in_cells(board, kernel, in, out, size);
 }
 
 static int reduce_short(Board *board, OpKernel kernel, const Buffer *in, const Buffer *out)

@@ -126,6 +126,20 @@ static void check_truncation(Form form, MPI_Comm comm, int few, int many)
     expect_truncation(IN_FORM(form, Reduce, Ireduce, , in, out, n, MPI_INT, MPI_SUM, 1, comm), few, comm);
 }
 
+static void check_pair_truncation(void)
+{
+    MPI_Comm pair;
+    int out[2];
+    MPI_Comm_split(MPI_COMM_WORLD, world_rank < 2 ? 0 : MPI_UNDEFINED, 0, &pair);
+    if (pair == MPI_COMM_NULL)
+        return;
+    CHECK_EQUAL(MPI_Allreduce(sent, out, 1, MPI_INT, MPI_SUM, pair), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Allreduce(sent, out, 1 + world_rank, MPI_INT, MPI_SUM, pair), MPI_ERR_TRUNCATE,
+                world_rank ? "4 bytes were sent where 8" : "8 bytes were sent, but");
+    CHECK_EQUAL(MPI_Allreduce(sent, out, 2, MPI_INT, MPI_SUM, pair), MPI_SUCCESS);
+    MPI_Comm_free(&pair);
+}
+
 /* Sizes that lead to different algorithms leave some ranks waiting, so the one that is told ends the job. */
 static void check_truncation_across_algorithms(bool scan)
 {
@@ -156,6 +170,7 @@ int main(int argc, char **argv)
         check_truncation(form, MPI_COMM_WORLD, LONG - 1, LONG);
         check_arguments(form, MPI_COMM_WORLD);
     }
+    check_pair_truncation();
     check_requests();
     check_intercommunicator();
     return test_finish();

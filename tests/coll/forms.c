@@ -85,6 +85,25 @@ static void check_running_ahead(void)
     }
 }
 
+/* Calls like the one before take a shorter way, which has to notice each change. */
+static void check_repeated_allreduce(void)
+{
+    enum { MOST = 70 };
+    int64_t in[MOST], out[MOST];
+    for (int call = 0; call < 4 * MOST; call++) {
+        const int count = call % MOST;
+        const bool most = call / 5 % 2, in_place = call % 3 == 0;
+        for (int i = 0; i < MOST; i++)
+            in[i] = out[i] = call + i + world_rank;
+        MPI_Allreduce(in_place ? MPI_IN_PLACE : in, out, count, call / 7 % 2 ? MPI_INT64_T : MPI_UINT64_T,
+                      most ? MPI_MAX : MPI_SUM, MPI_COMM_WORLD);
+        for (int i = 0; i < count; i++)
+            CHECK_EQUAL(out[i], most ? call + i + world_size - 1
+                                     : (2 * (call + i) + world_size - 1) * world_size / 2);
+        CHECK_EQUAL(out[count], in[count]);
+    }
+}
+
 /* Pairs have padding, and an odd size when packed. */
 static void check_pairs(int count)
 {
@@ -200,6 +219,7 @@ int main(void)
     check_barrier_holds(PERSISTENT);
     check_blocking_barrier_holds();
     check_running_ahead();
+    check_repeated_allreduce();
     check_pairs(3);
     check_pairs(25000);
     check_progress_elsewhere(false);
