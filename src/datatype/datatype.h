@@ -56,7 +56,7 @@ typedef struct Datatype {
     /* The one predefined type that all its data has, or NULL if there are several or none. A predefined type
      * names itself. A pair type counts as one here, and its size may be less than its extent. */
     struct Datatype *basic;
-    bool predefined; /* also the unnamed ones of MPI_Type_create_f90_* and MPI_Type_get_value_index */
+    bool predefined; /* also the unnamed ones of MPI_Type_create_f90_* */
     Family family;
     Number number, index_number; /* of a predefined type; the second for a pair */
     int64_t external_size;       /* in external32 */

@@ -68,9 +68,6 @@ Datatype *datatype_new(void);
 /* Sets the fields that follow from `plain` and `extent`. */
 void datatype_settle(Datatype *type);
 
-/* Makes a blank type the C structure of a value and an index. */
-int datatype_build_pair(Datatype *type, const Datatype *value, const Datatype *index);
-
 /* The pair type that the standard names for these, or MPI_DATATYPE_NULL. */
 MPI_Datatype datatype_named_pair(MPI_Datatype value, MPI_Datatype index);
 

@@ -139,7 +139,8 @@ MPI_Datatype datatype_named_pair(MPI_Datatype value, MPI_Datatype index)
     return MPI_DATATYPE_NULL;
 }
 
-int datatype_build_pair(Datatype *type, const Datatype *value, const Datatype *index)
+/* Makes a blank type the C structure of a value and an index. */
+static int pair_build(Datatype *type, const Datatype *value, const Datatype *index)
 {
     const int64_t index_at = (int64_t)size_round_up((size_t)value->size, (size_t)index->alignment);
     type->alignment = value->alignment > index->alignment ? value->alignment : index->alignment;
@@ -182,8 +183,7 @@ __attribute__((constructor)) static void datatypes_define(void)
         basic_define(&basic_types[i], &basic_rows[i]);
     for (size_t i = 0; i < COUNT_OF(pair_rows); i++) {
         const PairRow *row = &pair_rows[i];
-        if (datatype_build_pair(&pair_types[i], datatype_predefined(row->value),
-                                datatype_predefined(row->index)))
+        if (pair_build(&pair_types[i], datatype_predefined(row->value), datatype_predefined(row->index)))
             result_fatal("out of memory while loading the library");
         object_predefine(&pair_types[i].object, OBJECT_DATATYPE, row->handle);
     }

@@ -1,5 +1,5 @@
-/* Predefined types that are found by a description: Fortran's kinds, sizes, and value-index pairs. Those
- * without a name are made on first use and last as long as the process. Any thread may enter. */
+/* Predefined types that are found by a description: Fortran's kinds, sizes, and value-index pairs. The
+ * kinds have no names, are made on first use, and last as long as the process. Any thread may enter. */
 #include "endpoints/base/memory.h"
 #include "src/datatype/internal.h"
 
@@ -20,7 +20,7 @@ static bool recipes_equal(const Recipe *a, const Recipe *b)
     for (int i = 0; i < a->field_count; i++)
         if (recipe_value(a, i, 0) != recipe_value(b, i, 0))
             return false;
-    return a->type_count == 0 || (a->types[0] == b->types[0] && a->types[1] == b->types[1]);
+    return true;
 }
 
 /* Takes over `type`, and gives the first type that was made from an equal recipe. */
@@ -157,34 +157,14 @@ int PMPI_Type_match_size(int typeclass, int size, MPI_Datatype *datatype)
 }
 MPI_ALIAS(MPI_Type_match_size);
 
-static bool type_is_integer(const Datatype *type)
-{
-    return type->family == FAMILY_C_INTEGER || type->family == FAMILY_INTEGER;
-}
-
 static int pair_find(MPI_Datatype value_type, MPI_Datatype index_type, MPI_Datatype *pair_type)
 {
     Datatype *value, *index;
     int error = pair_type ? datatype_check(value_type, "value_type", &value) : error_null("pair_type");
     if (!error)
         error = datatype_check(index_type, "index_type", &index);
-    if (error)
-        return error;
-    *pair_type = datatype_named_pair(value_type, index_type);
-    if (*pair_type != MPI_DATATYPE_NULL || !type_is_integer(index) ||
-        !(type_is_integer(value) || value->family == FAMILY_REAL))
-        return MPI_SUCCESS;
-
-    Datatype *type = datatype_new();
-    if (!type)
-        return error_no_memory();
-    const MPI_Datatype members[] = {value_type, index_type};
-    error = recipe_new(MPI_COMBINER_VALUE_INDEX, NULL, 0, members, 2, &type->recipe);
     if (!error)
-        error = datatype_build_pair(type, value, index);
-    if (!error)
-        return unnamed_intern(type, pair_type);
-    datatype_discard(type);
+        *pair_type = datatype_named_pair(value_type, index_type);
     return error;
 }
 

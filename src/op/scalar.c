@@ -112,45 +112,24 @@ void complex_multiply(Number number, const char *a, const char *b, char *out, si
 #define AT(type, address) \
     (((const struct __attribute__((packed, may_alias)) { type value; } *)(address))->value)
 
-static bool half_less(const char *a, const char *b)
-{
-    float x, y;
-    half_load(&x, a);
-    half_load(&y, b);
-    return x < y;
-}
-
+/* For the numbers that pair types have. */
 static ALWAYS_INLINE bool number_less(Number number, const char *a, const char *b)
 {
     switch (number) {
-    case NUMBER_INT8:
-        return AT(int8_t, a) < AT(int8_t, b);
     case NUMBER_INT16:
         return AT(int16_t, a) < AT(int16_t, b);
     case NUMBER_INT32:
         return AT(int32_t, a) < AT(int32_t, b);
     case NUMBER_INT64:
         return AT(int64_t, a) < AT(int64_t, b);
-    case NUMBER_UINT8:
-        return AT(uint8_t, a) < AT(uint8_t, b);
-    case NUMBER_UINT16:
-        return AT(uint16_t, a) < AT(uint16_t, b);
-    case NUMBER_UINT32:
-        return AT(uint32_t, a) < AT(uint32_t, b);
-    case NUMBER_UINT64:
-        return AT(uint64_t, a) < AT(uint64_t, b);
-    case NUMBER_INT128:
-        return AT(__int128, a) < AT(__int128, b);
     case NUMBER_FLOAT:
         return AT(float, a) < AT(float, b);
     case NUMBER_DOUBLE:
         return AT(double, a) < AT(double, b);
     case NUMBER_EXTENDED:
         return AT(long double, a) < AT(long double, b);
-    case NUMBER_QUAD:
-        return AT(Quad, a) < AT(Quad, b);
     default:
-        return half_less(a, b);
+        return false;
     }
 }
 

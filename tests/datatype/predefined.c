@@ -81,7 +81,7 @@ static void check_unnamed(MPI_Datatype type, int combiner, int size)
 
 static void unnamed_types(void)
 {
-    MPI_Datatype type, again, members[2];
+    MPI_Datatype type, again;
     int arguments[2];
     MPI_Type_create_f90_integer(5, &type);
     check_unnamed(type, MPI_COMBINER_F90_INTEGER, 4);
@@ -104,10 +104,6 @@ static void unnamed_types(void)
     CHECK(type == MPI_DOUBLE_INT);
     MPI_Type_get_value_index(MPI_DOUBLE, MPI_FLOAT, &type);
     CHECK(type == MPI_DATATYPE_NULL);
-    MPI_Type_get_value_index(MPI_FLOAT, MPI_UINT64_T, &type);
-    check_unnamed(type, MPI_COMBINER_VALUE_INDEX, 12);
-    MPI_Type_get_contents(type, 0, 0, 2, NULL, NULL, members);
-    CHECK(members[0] == MPI_FLOAT && members[1] == MPI_UINT64_T);
 }
 
 /* `compared` leaves out the padding of a long double. */

@@ -61,9 +61,6 @@ static void locations(MPI_Datatype pair, MPI_Datatype value, MPI_Datatype index,
 
 static void all_locations(MPI_Op op)
 {
-    MPI_Datatype unnamed;
-    MPI_Type_get_value_index(MPI_SHORT, MPI_LONG, &unnamed);
-    locations(unnamed, MPI_SHORT, MPI_LONG, op);
     locations(MPI_SHORT_INT, MPI_SHORT, MPI_INT, op);
     locations(MPI_2INT, MPI_INT, MPI_INT, op);
     locations(MPI_LONG_INT, MPI_LONG, MPI_INT, op);
