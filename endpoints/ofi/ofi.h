@@ -33,7 +33,7 @@ typedef struct {
     struct fi_info *info;
     struct fid_fabric *fabric;
     unsigned ports_per_site;
-    bool scalable, registers_local;
+    bool scalable, registers_local, progress_is_shared;
     WakeMethod wake;
 } Ofi;
 
@@ -45,7 +45,22 @@ typedef struct {
     struct fid_av *addresses;
     struct fid_ep *endpoint;
     unsigned wires;
+    Lock progress_lock; /* see site_enter */
 } Site;
+
+/* In `sockets`, progress on one context walks all those of its endpoint, even one that is still being made.
+ * That provider takes a lock for the whole domain anyway. */
+static inline void site_enter(Site *site)
+{
+    if (ofi.progress_is_shared)
+        lock_acquire(&site->progress_lock, LOCK_LEAF);
+}
+
+static inline void site_leave(Site *site)
+{
+    if (ofi.progress_is_shared)
+        lock_release(&site->progress_lock);
+}
 
 struct Wire {
     Site *site;

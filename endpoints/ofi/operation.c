@@ -197,10 +197,10 @@ static COLD unsigned read_failure(Wire *wire, ssize_t code, CqEntry *entry)
 static unsigned ofi_poll(Wire *wire, CqEntry *entries)
 {
     struct fi_cq_msg_entry read[WIRE_POLL_MAX];
+    site_enter(wire->site);
     const ssize_t count = fi_cq_read(wire->queue, read, WIRE_POLL_MAX);
-    if (count < 0)
-        return LIKELY(count == -FI_EAGAIN) ? 0 : read_failure(wire, count, entries);
-    unsigned kept = 0;
+    unsigned kept = UNLIKELY(count < 0 && count != -FI_EAGAIN) ? read_failure(wire, count, entries) : 0;
+    site_leave(wire->site);
     for (ssize_t i = 0; i < count; i++) {
         if (LIKELY(read[i].op_context)) /* an outsider can cause completions that belong to no operation */
             entries[kept++] = (CqEntry){.context = read[i].op_context, .length = read[i].len};
@@ -216,7 +216,9 @@ static const char *ofi_describe(int error)
 /* Failures are read from the completion queue, which names their operation. */
 static uint64_t ofi_counted(Wire *wire)
 {
+    site_enter(wire->site);
     const uint64_t count = fi_cntr_read(wire->counter);
+    site_leave(wire->site);
     return count > wire->also_counted ? count - wire->also_counted : 0;
 }
 

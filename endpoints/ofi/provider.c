@@ -244,6 +244,7 @@ static void adopt_provider(Abilities *abilities)
     ofi.ports_per_site = ofi.scalable ? (unsigned)contexts / LANES : 1;
     ofi.registers_local = (domain->mr_mode & FI_MR_LOCAL) || setting_ofi_register == REGISTER_ALWAYS;
     const Tier tier = tier_of(info);
+    ofi.progress_is_shared = tier == TIER_SOCKETS;
     ofi.wake = tier == TIER_TCP ? WAKE_BY_IDLE_QUEUE : tier >= TIER_SOCKETS ? WAKE_NEVER : WAKE_BY_QUEUE;
     *abilities = (Abilities){
         .provider = describe_provider(info),

@@ -142,8 +142,10 @@ Result ofi_open(unsigned index, Wire **opened, Address *address)
     Result result = wire->site->wires++ ? RESULT_OK : site_open(wire->site);
     if (result == RESULT_OK)
         result = open_queues(wire);
+    site_enter(wire->site);
     if (result == RESULT_OK)
         result = open_lanes(wire, slot);
+    site_leave(wire->site);
     if (result == RESULT_OK)
         result = read_address(wire, slot, address);
     lock_release(&sites_lock);
