@@ -17,14 +17,15 @@
 #include <unistd.h>
 
 /* In nanoseconds. A tick is an eighth of the time since there was last something to do, within these. */
-enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_MOST = 4000000, TICK_SHARE = 8, TIMER_SLACK = 10000 };
+enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_LONG = 4000000, TICK_MOST = 20000000 };
+enum { TICK_SHARE = 8, TIMER_SLACK = 10000 };
 
 /* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
 enum { SHORT_TICKS_NANOSECONDS = 100000000 };
 
 typedef enum {
     SLEEP_SHORT, /* at most TICK_SHORT */
-    SLEEP_LONG,  /* at most TICK_MOST, because a port is attended */
+    SLEEP_LONG,  /* at most TICK_LONG, because a port is attended */
     SLEEP_DEEP
 } Sleep;
 
@@ -112,7 +113,7 @@ static bool serve(Plan *plan)
     if (net_flush_batches(ports & attended) || before < plan->announced)
         plan->nudged_at = now;
     if (attended)
-        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_MOST);
+        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_LONG);
     watch_ports(plan, ports & ~attended, now);
 
     plan->announced = plan->tick <= TICK_SHORT ? SLEEP_SHORT : attended ? SLEEP_LONG : SLEEP_DEEP;

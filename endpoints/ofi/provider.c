@@ -124,6 +124,9 @@ static Result load(void)
     /* sockets sleeps for ten seconds, inside the send, between attempts to reach a peer that is gone. */
     library_default("FI_SOCKETS_MAX_CONN_RETRY", "1");
 
+    /* tcp keeps 1024 buffers of this size for each endpoint, for tagged messages that nobody expects. */
+    library_default("FI_TCP_MAX_RX_SIZE", "128");
+
     /* At its defaults ofi_rxm takes about 100 MB for each endpoint. */
     library_default("FI_OFI_RXM_MSG_RX_SIZE", "128");
     library_default("FI_OFI_RXM_MSG_TX_SIZE", "128");

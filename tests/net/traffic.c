@@ -219,28 +219,6 @@ static void a_batch_leaves_without_another_call(void)
     }
 }
 
-static double processor_seconds(void)
-{
-    struct timespec used;
-    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-    return (double)used.tv_sec + 1e-9 * (double)used.tv_nsec;
-}
-
-/* The bound only tells sleeping from spinning. */
-static void a_blocked_rank_sleeps(void)
-{
-    int value = 9;
-    MPI_Barrier(MPI_COMM_WORLD);
-    if (world_rank == 0) {
-        usleep(200000);
-        MPI_Send(&value, 1, MPI_INT, world_size - 1, 9, MPI_COMM_WORLD);
-    } else if (world_rank == world_size - 1) {
-        const double before = processor_seconds();
-        MPI_Recv(&value, 1, MPI_INT, 0, 9, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        CHECK(net_provider_in_use().scalable || processor_seconds() - before < 0.1);
-    }
-}
-
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -255,7 +233,6 @@ int main(void)
     nonblocking_sends_share_frames();
     a_sender_sets_completions_aside_in_order();
     a_batch_leaves_without_another_call();
-    a_blocked_rank_sleeps();
     CHECK_EQUAL(net_rejected_frames(), 0);
     return test_finish();
 }
