@@ -4,9 +4,11 @@
 set(net_tiny ${tiny} STRAND_NET_BATCH_BYTES=256 STRAND_NET_PIECE_BYTES=3000 STRAND_NET_RMA_BYTES=0
     STRAND_NET_QUEUE_DEPTH=2 STRAND_NET_RECEIVE_BUFFERS=2 STRAND_NET_RING_ENTRIES=2 STRAND_FAIL_POST=13)
 
-set(path_tcp STRAND_TRANSPORT=ofi FI_PROVIDER=tcp)
+set(libfabric_leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_LIST_DIR}/leaks.txt:print_suppressions=0)
+
+set(path_tcp STRAND_TRANSPORT=ofi FI_PROVIDER=tcp ${libfabric_leaks})
 set(path_tcp-tiny ${path_tcp} ${net_tiny})
 set(path_sockets STRAND_TRANSPORT=ofi FI_PROVIDER=sockets)
 set(path_sockets-tiny ${path_sockets} ${net_tiny})
 set(path_ucx STRAND_TRANSPORT=ucx UCX_TLS=tcp UCX_NET_DEVICES=lo)
-set(path_mixed STRAND_SIMULATED_NODES=2 FI_PROVIDER=tcp)
+set(path_mixed STRAND_SIMULATED_NODES=2 FI_PROVIDER=tcp ${libfabric_leaks})
