@@ -218,7 +218,7 @@ def plot_script(names: list[str], rates: Rates) -> Iterator[str]:
     rows = math.ceil(len(workloads) / columns)
     yield f"set terminal svg size {400 * columns},{300 * rows} font 'sans,11' background 'white' noenhanced"
     yield f"set multiplot layout {rows},{columns}"
-    yield "set logscale x 2\nset yrange [0:*]\nset offsets 0, 0, graph 0.1, 0\nset grid\nset key below"
+    yield "set logscale x 2\nset yrange [0:*]\nset offsets 0, 0, graph 0.1, 0\nset grid\nset key below height 1"
     yield f"set xlabel 'lanes, on {cpus()} CPUs'"
     for workload in workloads:
         mine = [case for case in rates if case.workload == workload]

@@ -285,8 +285,8 @@ static void *run_follower(void *lane)
 static int rank_of_end(int lane, bool first)
 {
     if (first || ranks == first_ranks)
-        return lane / (lanes / first_ranks);
-    return first_ranks + lane / (lanes / (ranks - first_ranks));
+        return lane * first_ranks / lanes;
+    return first_ranks + lane * (ranks - first_ranks) / lanes;
 }
 
 /* Fills in the ends that this rank has, and returns how many. All ranks call it together. */

@@ -128,6 +128,10 @@ static void collectives(void)
     MPI_Allreduce(IN_PLACE, &best, 1, DOUBLE_INT, MAXLOC, WORLD);
     CHECK_EQUAL(best.rank, 1);
 
+    uint16_t half = 0x3c00; /* 1.0 */
+    MPI_Allreduce(IN_PLACE, &half, 1, C_FLOAT16, SUM, WORLD);
+    CHECK_EQUAL(half, 0x4000);
+
     const int ones[] = {1, 1}, offsets[] = {0, 4}, types[] = {INT, INT};
     const intptr_t zero = 0;
     int ranks[] = {rank, rank};

@@ -10,6 +10,8 @@
  */
 enum { ADDED_CODE = 1 << 30 };
 
+enum { MPIX_C_FLOAT16 = 0x4c000246 };
+
 Native native;
 void *_Atomic handle_slots[HANDLE_SLOTS];
 
@@ -32,6 +34,7 @@ __attribute__((constructor)) static void fill_predefined_slots(void)
     for (uintptr_t ours = 0; ours < PREDEFINED_HANDLES; ours++)
         if (predefined_out[ours])
             handle_slots[slot_of(predefined_out[ours])] = (void *)ours;
+    handle_slots[slot_of(MPIX_C_FLOAT16)] = MPI_REAL2; /* the same format; mpi4py uses it for numpy.float16 */
 }
 
 /* Strand numbers the objects of all kinds together, so the function for requests serves for every kind. */
