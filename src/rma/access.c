@@ -72,7 +72,8 @@ static int check_operation(const Arguments *arguments, Access *access, Op **op)
 {
     int error = arguments->single ? check_single(arguments, access->type) : MPI_SUCCESS;
     if (!error) /* any operation takes no elements at all */
-        error = access->count ? op_check_accumulate(arguments->op, access->type, op) : op_check(arguments->op, op);
+        error = access->count ? op_check_accumulate(arguments->op, access->type, op)
+                              : op_check(arguments->op, op);
     if (error)
         return error;
     if (access->kind == STEP_ACCUMULATE && (*op)->code == OP_NO_OP)

@@ -84,43 +84,57 @@ static int update_across(const Access *access, Update update, size_t offset, siz
     return error;
 }
 
-static void update_run(const Access *access, Update update, size_t at, char *place, size_t size)
+static void update_run(const Access *access, Update update, size_t at, char *place, size_t size, bool guarded)
 {
     const size_t element = (size_t)access->type->basic->size;
+    const Buffer run = buffer_of_bytes(place, size);
     update.operand = update.operand ? (const char *)update.operand + at : NULL;
     update.old = update.old ? (char *)update.old + at : NULL;
-    if (update_suits_cpu(place, element)) {
+    if (update_suits_cpu(place, element))
         update_atomically(&update, place, size, element);
-    } else {
-        const Buffer run = buffer_of_bytes(place, size);
+    else if (guarded)
+        update_plainly(&update, &run, 0, size);
+    else
         update_guarded(access->target->control, &update, &run, 0, size);
-    }
 }
 
-/* Whether an element takes atomic instructions depends only on its type and address, so all origins agree.
- * One that is alone with the target needs none. */
-static bool takes_cpu_atomics(const Access *access)
-{
-    const Target *target = access->target;
-    const Datatype *basic = access->type->basic;
-    return target->win->atomics == ATOMICS_CPU && basic->dense &&
-           update_suits_cpu(NULL, (size_t)basic->size) && !(target->exclusive && !lock_needed());
-}
-
-static void update_mapped(const Access *access, Update update, size_t offset, size_t size)
+/* Whether an element takes atomic instructions depends only on its type and address, so all origins agree. */
+static void update_runs(const Access *access, Update update, size_t offset, size_t size, bool guarded)
 {
     const Buffer place = place_of(access);
-    if (!takes_cpu_atomics(access)) {
-        update_guarded(access->target->control, &update, &place, offset, size);
-    } else if (!place.layout) {
-        update_run(access, update, 0, (char *)place.base + offset, size);
-    } else {
-        RunCursor cursor;
-        datatype_runs_start(&cursor, access->type, (int64_t)offset, (int64_t)size);
-        size_t at = 0;
-        for (Run run; datatype_runs_next(&cursor, &run); at += (size_t)run.size)
-            update_run(access, update, at, (char *)place.base + run.displacement, (size_t)run.size);
+    if (!place.layout) {
+        update_run(access, update, 0, (char *)place.base + offset, size, guarded);
+        return;
     }
+    RunCursor cursor;
+    datatype_runs_start(&cursor, access->type, (int64_t)offset, (int64_t)size);
+    size_t at = 0;
+    for (Run run; datatype_runs_next(&cursor, &run); at += (size_t)run.size)
+        update_run(access, update, at, (char *)((uintptr_t)place.base + (uintptr_t)run.displacement),
+                   (size_t)run.size, guarded);
+}
+
+/* Single elements take no lock. Longer updates take the guard, under which vector instructions will often do.
+ */
+static void update_mapped(const Access *access, Update update, size_t offset, size_t size)
+{
+    Target *target = access->target;
+    const Datatype *basic = access->type->basic;
+    const bool suits =
+        target->win->atomics == ATOMICS_CPU && basic->dense && update_suits_cpu(NULL, (size_t)basic->size);
+    if (suits && !target->atomic_limit && access->size == (size_t)basic->size)
+        target_go_unguarded(target);
+    if (suits && target->atomic_limit) {
+        update_runs(access, update, offset, size, false);
+        return;
+    }
+    const Buffer place = place_of(access);
+    guard_acquire(target->control);
+    if (suits && target->control->unguarded)
+        update_runs(access, update, offset, size, true);
+    else
+        update_plainly(&update, &place, offset, size);
+    guard_release(target->control);
 }
 
 static int move_piece(const Access *access, size_t offset, size_t size, const Scratch *scratch)

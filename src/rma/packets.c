@@ -87,5 +87,7 @@ int access_by_packets(const Access *access)
     send_pieces(access, stream, step, piece, request);
     if (access->result.layout && !request)
         stream_keep(stream, access->result_type);
+    if (access->request && !request)
+        stream_ask(stream, FLUSH_LOCAL);
     return MPI_SUCCESS;
 }

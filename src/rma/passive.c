@@ -31,7 +31,6 @@ static int open_lock_locked(Target *target, int lock_type, int assertions)
         return error;
     const bool exclusive = lock_type == MPI_LOCK_EXCLUSIVE;
     atomic_store_explicit(&win->epoch, EPOCH_LOCK, memory_order_release);
-    atomic_store_explicit(&target->exclusive, exclusive && !assertions, memory_order_relaxed);
     win->locks++;
     win->newest_lock = target;
     target->locker = &thread_token;

@@ -65,7 +65,7 @@ static ALWAYS_INLINE int copy(StepKind kind, LocalArguments local, TargetArgumen
 static int copy_with_request(StepKind kind, LocalArguments local, TargetArguments remote, MPI_Win win,
                              MPI_Request *request, const char *function)
 {
-    if (request && copy_plainly(kind, local, remote, win, kind == STEP_PUT)) {
+    if (request && copy_plainly(kind, local, remote, win, false)) {
         *request = request_completed();
         return MPI_SUCCESS;
     }

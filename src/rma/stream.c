@@ -5,6 +5,7 @@
 #include "src/rma/stream.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/shm/alert.h"
 #include "src/runtime/settings.h"
 
 enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
@@ -39,6 +40,7 @@ struct Stream {
     Fault fault;
     StreamCounts counts;
     size_t used, fetching; /* by the batch that is gathering, and by its answer */
+    bool requested;        /* a request depends on that batch */
     Batch batch;
     char steps[STEPS_BYTES];
 };
@@ -114,9 +116,8 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
         batch->position - load(&stream->asked) >= (uint64_t)setting_rma_backlog_bytes / ASKS_PER_BACKLOG)
         batch->address.extra |= BATCH_ASKS;
     const bool asks = batch->address.extra & BATCH_ASKS;
-    /* The target of a fence is bound to come into the library. */
-    const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) |
-                           (asks && stream->target->win->epoch != EPOCH_FENCE ? PACKET_URGENT : 0);
+    /* A thread that waits alerts the target's helper itself, but one that tests a request cannot. */
+    const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) | (stream->requested ? PACKET_URGENT : 0);
     for (unsigned attempts = 0;
          packet_send(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
                      size, flags) != RESULT_OK;)
@@ -128,14 +129,21 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
         store(&stream->fetched, batch->position);
     stream->counts.batches++;
     stream->used = stream->fetching = 0;
+    stream->requested = false;
     batch->address.extra = 0;
 }
 
+/* A target on this node that is inside the library answers sooner than its helper thread could be woken. */
 static void wait_for(const Stream *stream, uint64_t position)
 {
+    const Peer *peer = stream->target->peer;
     Waiter waiter = waiter_start(stream_endpoint(stream));
-    while (load(&stream->answered) < position)
-        waiter_step(&waiter);
+    for (bool alerted = !peer->local; load(&stream->answered) < position; waiter_step(&waiter)) {
+        if (!alerted && waiter.waiting_since) {
+            shm_alert_send(peer->shm);
+            alerted = true;
+        }
+    }
     waiter_finish(&waiter);
 }
 
@@ -154,6 +162,7 @@ static void expect_locked(Stream *stream, const Destination *destination, size_t
     else
         fetch = memory_alloc_or_wait(sizeof *fetch);
     *fetch = (Fetch){NULL, *destination, size};
+    stream->requested = destination->request;
     *(stream->oldest ? &stream->newest->next : &stream->oldest) = fetch;
     stream->newest = fetch;
 }
@@ -182,7 +191,7 @@ void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, co
             buffer_read(data, offset, carried, place + sizeof step);
             stream->used += wire_padded(carried);
         }
-        if (fetched && (destination->request || stream->fetching >= STEPS_BYTES))
+        if (fetched && (stream->requested || stream->fetching >= STEPS_BYTES))
             send_locked(stream, false, NULL, 0, 0);
     }
     const uint64_t sent = load(&stream->sent);
@@ -253,27 +262,14 @@ void stream_unlock(Stream *stream)
     lock_release(&stream->lock);
 }
 
-static void ask_locked(Stream *stream, FlushKind kind)
-{
-    const bool owed =
-        stream->used || stream->batch.address.extra || load(&stream->asked) < load(&stream->sent);
-    if (kind == FLUSH_REMOTE ? owed : stream->fetching)
-        send_locked(stream, true, NULL, 0, 0);
-}
-
 void stream_ask(Stream *stream, FlushKind kind)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    ask_locked(stream, kind);
-    lock_release(&stream->lock);
-}
-
-void stream_push(Stream *stream, FlushKind kind)
-{
-    lock_acquire(&stream->lock, LOCK_HANDLER);
-    ask_locked(stream, kind);
-    if (stream->used)
-        send_locked(stream, false, NULL, 0, 0);
+    const bool owed =
+        stream->used || stream->batch.address.extra || load(&stream->asked) < load(&stream->sent);
+    const bool awaited = kind == FLUSH_REMOTE ? owed : stream->fetching;
+    if (awaited || stream->used)
+        send_locked(stream, awaited, NULL, 0, 0);
     lock_release(&stream->lock);
 }
 

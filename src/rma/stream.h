@@ -62,10 +62,8 @@ bool stream_has_passed(const Stream *stream, uint64_t position);
 /* Sends the batch with an unlock and asks for an answer, or sends nothing if the lock was never requested. */
 void stream_unlock(Stream *stream);
 
-/* A flush is stream_ask, which does not wait, and then stream_wait. stream_push also sends what a local flush
- * may hold back. */
+/* A flush is stream_ask, which sends the batch and does not wait, and then stream_wait. */
 void stream_ask(Stream *stream, FlushKind kind);
-void stream_push(Stream *stream, FlushKind kind);
 void stream_wait(Stream *stream, FlushKind kind);
 
 /* The first fault since the last call. */

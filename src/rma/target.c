@@ -8,6 +8,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/shm/segment.h"
 #include "src/rma/stream.h"
+#include "src/rma/update.h"
 
 static void choose_way(Target *target)
 {
@@ -90,8 +91,6 @@ static void make_ready_locked(Target *target)
     const uint64_t limit = target->way == WAY_MAPPED ? (uint64_t)target->size : 0;
     atomic_store_explicit(&target->word_starts, limit < WORD_BYTES ? 0 : limit - WORD_BYTES + 1,
                           memory_order_release);
-    atomic_store_explicit(&target->atomic_limit, win->atomics == ATOMICS_CPU ? limit : 0,
-                          memory_order_release);
     atomic_store_explicit(&target->flush_is_fence, passive && win->on_node, memory_order_release);
     atomic_store_explicit(&target->stage, STAGE_READY, memory_order_release);
 }
@@ -117,10 +116,23 @@ void target_open_locked(Target *target, Claim claim)
 void target_close_locked(Target *target)
 {
     atomic_store_explicit(&target->word_starts, 0, memory_order_relaxed);
+    if (atomic_load_explicit(&target->atomic_limit, memory_order_relaxed))
+        target->control->unguarded--;
     atomic_store_explicit(&target->atomic_limit, 0, memory_order_relaxed);
     atomic_store_explicit(&target->flush_is_fence, false, memory_order_relaxed);
-    atomic_store_explicit(&target->exclusive, false, memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_CLOSED, memory_order_release);
+}
+
+void target_go_unguarded(Target *target)
+{
+    lock_acquire(&target->win->lock, LOCK_OUTER);
+    if (!target->atomic_limit) {
+        guard_acquire(target->control);
+        target->control->unguarded++;
+        guard_release(target->control);
+        atomic_store_explicit(&target->atomic_limit, (uint64_t)target->size, memory_order_release);
+    }
+    lock_release(&target->win->lock);
 }
 
 int target_admit(Target *target)
@@ -157,12 +169,13 @@ void target_await(Target *target)
 {
     if (target_try_ready(target))
         return;
-    Waiter waiter = waiter_start(window_home(target->win));
     if (is_lock(target->claim) && !target->win->on_node) {
-        Stream *home = stream_home(target);
-        stream_ask(home, FLUSH_REMOTE);
-        waiter.endpoints = stream_endpoint(home);
+        stream_ask(stream_home(target), FLUSH_REMOTE);
+        stream_wait(stream_home(target), FLUSH_REMOTE);
+        target_try_ready(target);
+        return;
     }
+    Waiter waiter = waiter_start(window_home(target->win));
     while (!target_try_ready(target))
         waiter_step(&waiter);
     waiter_finish(&waiter);
@@ -267,7 +280,7 @@ void target_release_start(Target *target)
     if (win->epoch == EPOCH_START) {
         complete_all_but_home(target);
         if (target->streams_used)
-            stream_push(stream_home(target), completion_kind(win));
+            stream_ask(stream_home(target), completion_kind(win));
         target_notify(target, PACKET_RMA_COMPLETE);
     } else if (claim == CLAIM_NONE) {
         ask(target, target->streams_used, FLUSH_REMOTE);

@@ -24,7 +24,7 @@ typedef enum { FLUSH_LOCAL, FLUSH_REMOTE } FlushKind;
 struct Target {
     /* All that the quickest paths read. The first two are 0 unless it is mapped and ready. */
     _Atomic uint64_t word_starts;  /* how many offsets a word can start at */
-    _Atomic uint64_t atomic_limit; /* its size, if the window has ATOMICS_CPU */
+    _Atomic uint64_t atomic_limit; /* its size, after target_go_unguarded */
     char *base;                    /* here with WAY_MAPPED, there with WAY_COPY */
     int64_t disp_unit;
     _Atomic bool flush_is_fence; /* it is locked, and operations end before they return */
@@ -42,9 +42,8 @@ struct Target {
     _Atomic Stage stage;
     _Atomic Claim claim;
     _Atomic uint64_t ticket;
-    _Atomic bool exclusive; /* no other process accesses it in this epoch */
-    const void *locker;     /* the thread that called MPI_Win_lock */
-    uint64_t starts;        /* that have claimed a post */
+    const void *locker; /* the thread that called MPI_Win_lock */
+    uint64_t starts;    /* that have claimed a post */
 
     _Atomic uint64_t posts; /* that have arrived */
     _Atomic bool native_asked;
@@ -70,6 +69,9 @@ void target_close_locked(Target *target);
 
 /* Opens a closed target if the epoch takes in every rank. MPI_ERR_RMA_SYNC if it stays closed. */
 int target_admit(Target *target);
+
+/* Lets this process use atomic instructions on a ready target without its guard, until the epoch ends. */
+void target_go_unguarded(Target *target);
 
 /* Whether it is ready, or can be made so at once. */
 bool target_try_ready(Target *target);

@@ -16,7 +16,11 @@ typedef struct {
     uint64_t offset;                           /* of the same in the node's segment, if it is there */
 
     OWN_LINE _Atomic uint64_t tickets, returned; /* its passive-target lock, if the window is on_node */
-    OWN_LINE _Atomic bool guard;                 /* held for accumulates that use no atomic instruction */
+
+    /* Accumulates hold the guard, unless they use atomic instructions and their process counts as unguarded.
+     * The count rises only under the guard, so a holder that finds it 0 needs no such instructions. */
+    OWN_LINE _Atomic bool guard;
+    _Atomic int unguarded;
 } Control;
 
 typedef struct {
@@ -26,7 +30,7 @@ typedef struct {
 /* The one means by which all accumulates of a window are atomic. */
 typedef enum {
     ATOMICS_GUARDED, /* the target's guard */
-    ATOMICS_CPU,     /* the processor's instructions; the guard for elements that those cannot take */
+    ATOMICS_CPU,     /* the processor's instructions and the guard, as Control describes */
     ATOMICS_NETWORK  /* the network's operations; packets and the guard for elements that it cannot take */
 } Atomics;
 

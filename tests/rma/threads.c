@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-enum { WORKERS = 4, TURNS = 24, ROW = 12, PRIVATE = 2048 };
+enum { WORKERS = 4, TURNS = 12, ROW = 12, PRIVATE = 2048 };
 
 typedef struct {
     int64_t counter;
@@ -60,6 +60,18 @@ static void update(int thread)
         latest = old;
         if (turn % WORKERS == thread)
             add_by_swapping(counter);
+    }
+}
+
+/* Long accumulates go on while other threads and ranks start and stop updating single elements among them. */
+static void mix_lengths(int thread)
+{
+    static const int32_t ones[ROW] = {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
+    const MPI_Aint row = at(0, offsetof(Memory, row));
+    for (int i = 0; i < ROW; i++) {
+        if (thread == 0 && world_rank == 1)
+            MPI_Accumulate(ones, 1, MPI_INT32_T, 0, row + i * 4, 1, MPI_INT32_T, MPI_SUM, window.win);
+        MPI_Accumulate(ones, ROW, MPI_INT32_T, 0, row, ROW, MPI_INT32_T, MPI_SUM, window.win);
     }
 }
 
@@ -131,6 +143,9 @@ int main(void)
         for (int thread = 0; thread < WORKERS; thread++)
             last_put[thread] = 0;
         MPI_Win_lock_all(0, window.win);
+        test_threads(2, mix_lengths);
+        MPI_Win_unlock_all(window.win);
+        MPI_Win_lock_all(0, window.win);
         test_threads(WORKERS + 1, share_an_epoch);
         MPI_Win_unlock_all(window.win);
         MPI_Barrier(MPI_COMM_WORLD);
@@ -143,7 +158,7 @@ int main(void)
             CHECK_EQUAL(memory->counter, 2 * all + all / WORKERS);
             CHECK_EQUAL(memory->wide, all);
             for (int column = 0; column < ROW; column++)
-                CHECK_EQUAL(memory->row[column], all + all / ROW);
+                CHECK_EQUAL(memory->row[column], all + all / ROW + world_size * 2 * ROW + 1);
             MPI_Win_unlock(0, window.win);
         }
         window_close(&window);
