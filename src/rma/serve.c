@@ -15,6 +15,7 @@ typedef struct {
     char *description;
     size_t described, moved;
     Datatype *type;
+    bool located; /* one of the next two is set */
     Buffer place;
     Fault fault;
 } LongAccess;
@@ -94,6 +95,7 @@ static bool locate(Job *job, LongAccess *access)
         access->place = range_buffer(job->win->base, opening->offset, opening->count, type);
     else
         access->fault = (Fault){opening->offset, opening->size};
+    access->located = true;
     return true;
 }
 
@@ -163,7 +165,7 @@ static void *report(Job *job, const Step *step, Fault fault)
 static bool continue_access(Job *job, const Step *step, const char *data)
 {
     LongAccess *access = map_find(job->accesses, access_key(job, step));
-    if (!access || access->description || step->size > access->opening.size - access->moved)
+    if (!access || !access->located || step->size > access->opening.size - access->moved)
         return false;
     void *old = report(job, step, access->fault);
     if (!access->fault.size)
