@@ -6,6 +6,8 @@
 #include <time.h>
 
 static _Atomic uint64_t failure_period, allocations;
+static THREAD_LOCAL unsigned
+    spared; /* an injected shortage passes for a thread that waits, as a real one may */
 
 void memory_fail_every(uint64_t period)
 {
@@ -15,7 +17,13 @@ void memory_fail_every(uint64_t period)
 bool memory_refused(void)
 {
     const uint64_t period = atomic_load_explicit(&failure_period, memory_order_relaxed);
-    return UNLIKELY(period) && atomic_fetch_add(&allocations, 1) % period == period - 1;
+    if (LIKELY(!period))
+        return false;
+    if (spared) {
+        spared--;
+        return false;
+    }
+    return atomic_fetch_add(&allocations, 1) % period == period - 1;
 }
 
 void *memory_alloc(size_t size)
@@ -49,6 +57,7 @@ void *memory_lines(size_t size)
 
 void memory_wait(unsigned *attempts)
 {
+    spared = *attempts > 0 ? 64 : 0;
     enum { AT_ONCE = 3, PAUSE_NANOSECONDS = 1000000, ATTEMPTS_MAX = 10000 };
     if (++*attempts > ATTEMPTS_MAX)
         result_fatal("out of memory for 10 seconds while handling a message; if this is shared memory, "
