@@ -151,6 +151,25 @@ static int check_range(Access *access, MPI_Aint disp)
     return inside ? MPI_SUCCESS : error_outside(access, disp);
 }
 
+/* The kernel pins pages for each run of a cross-memory copy, so the target itself scatters many short ones
+ * faster. */
+static bool is_scattered(const Access *access)
+{
+    enum { MANY_RUNS = 64, SHORT_RUN = 1024 };
+    const Datatype *type = access->type;
+    const int64_t runs = type->dense ? 0 : datatype_run_count(type);
+    return runs && type->size / runs < SHORT_RUN &&
+           access->size / (size_t)(type->size / runs + 1) >= MANY_RUNS;
+}
+
+/* Like a direct access, it is over on return. */
+static int hand_to_target(Access access)
+{
+    access.request = NULL;
+    const int error = access_by_packets(&access);
+    return error ? error : target_flush(access.target, FLUSH_REMOTE);
+}
+
 static int carry_out(const Access *access)
 {
     Target *target = access->target;
@@ -160,6 +179,8 @@ static int carry_out(const Access *access)
         target_await(target);
     if (native && native_open(target))
         return native_access(access);
+    if (target->way == WAY_COPY && is_scattered(access))
+        return hand_to_target(*access);
     return target->way == WAY_PACKETS ? access_by_packets(access) : access_directly(access);
 }
 

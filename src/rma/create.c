@@ -216,7 +216,7 @@ static int build(const Order *order, Comm *comm, Win **result)
         error = back(win, &survey, neighbours, first_neighbour, &made);
     if (!error)
         error = open_to_others(win, &survey, &verdict);
-    if (!error && verdict.out_of_reach)
+    if (!error)
         error = window_ensure_helper(win);
     error = agree(comm, error, &verdict, sizeof verdict);
     if (made.size)
@@ -225,8 +225,6 @@ static int build(const Order *order, Comm *comm, Win **result)
         return error;
     win->on_node = !verdict.out_of_reach;
     win->atomics = choose_atomics(win, &verdict);
-    if (window_ensure_helper(win)) /* this rank reaches all the others, but one of them cannot reach it */
-        result_fatal("%s", result_cause());
     return MPI_SUCCESS;
 }
 

@@ -77,7 +77,8 @@ void window_order_memory(Win *win)
 
 int window_ensure_helper(const Win *win)
 {
-    return win->on_node || win->hints.no_locks ? MPI_SUCCESS : error_from(helper_start());
+    const bool all_mapped = win->size == 1 || (win->mapped && win->neighbours.size == win->size);
+    return all_mapped || win->hints.no_locks ? MPI_SUCCESS : error_from(helper_start());
 }
 
 static int first_rank_with_memory(const Win *win)

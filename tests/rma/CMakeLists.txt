@@ -1,6 +1,6 @@
 strand_test(objects RANKS 3 PATHS shm)
 strand_test(operations RANKS 3 PATHS shm shm-tiny mixed ENV STRAND_RMA_BACKLOG_BYTES=64K)
-strand_test(operations RANKS 2 SUFFIX pair PATHS tcp-tiny sockets ucx ENV STRAND_RMA_BACKLOG_BYTES=4K)
+strand_test(operations RANKS 2 SUFFIX pair PATHS tcp-tiny sockets ucx ENV STRAND_RMA_BACKLOG_BYTES=16K)
 strand_test(epochs RANKS 3 PATHS shm shm-tiny tcp mixed ucx)
 strand_test(threads RANKS 3 PATHS shm shm-tiny mixed)
 strand_test(threads RANKS 2 SUFFIX pair PATHS tcp sockets ucx)

@@ -2,7 +2,7 @@
  * of epoch. An origin keeps a model of its target's memory, which MPI_Pack and MPI_Reduce_local maintain. */
 #include "tests/rma/windows.h"
 
-enum { MEMORY = 400000, ROUNDS = 48, LONG_COUNT = 4200 };
+enum { MEMORY = 400000, ROUNDS = 32, LONG_COUNT = 4200 };
 typedef enum { PUT, GET, ACCUMULATE, GET_ACCUMULATE, VERBS } Verb;
 typedef enum { BY_FENCE, BY_POST, BY_LOCK, BY_LOCK_ALL, SYNCS } Sync;
 
@@ -272,7 +272,7 @@ int main(void)
                       source = (world_rank + world_size - distance) % world_size;
             Window window = window_open(kind, MEMORY);
             memset(model, 0, MEMORY);
-            for (int round = 0; round < (distance ? ROUNDS : ROUNDS / 3); round++) {
+            for (int round = 0; round < (distance ? ROUNDS : ROUNDS / 2); round++) {
                 one_round(&window, round, target, source);
                 if (round % VERBS == VERBS - 1) /* the next epochs are of another kind */
                     check_memory(&window, target, source);

@@ -38,6 +38,18 @@ static void lock_burst_and_unlock(const Window *window, bool by_packets)
     CHECK_EQUAL(counts.batches, by_packets);
 }
 
+static void short_runs(const Window *window, bool by_packets)
+{
+    MPI_Datatype column;
+    MPI_Type_vector(100, 1, 2, MPI_INT, &column);
+    MPI_Type_commit(&column);
+    MPI_Win_lock(MPI_LOCK_SHARED, 1, 0, window->win);
+    MPI_Put(data, 100, MPI_INT, 1, window->starts[1], 1, column, window->win);
+    MPI_Win_unlock(1, window->win);
+    CHECK_EQUAL(counts_since(window).steps, by_packets ? 3 : 0); /* the opening, the type and the data */
+    MPI_Type_free(&column);
+}
+
 static void large_transfers(const Window *window, bool has_counters)
 {
     MPI_Request request;
@@ -98,8 +110,10 @@ int main(void)
         const bool on_node = window_from(window.win)->on_node;
         CHECK(network || kind == DYNAMIC ? !on_node
                                          : on_node || kind == CREATED || kind == ALLOCATED_PRIVATELY);
-        if (world_rank == 0)
+        if (world_rank == 0) {
             lock_burst_and_unlock(&window, !on_node);
+            short_runs(&window, network || !window_from(window.win)->mapped);
+        }
         if (world_rank == 0 && network && kind == CREATED)
             large_transfers(&window, provider);
         if (world_rank == 0 && network && (kind == ALLOCATED || kind == ALLOCATED_FINE)) {
