@@ -26,6 +26,7 @@ static void *allocate(size_t count)
     if (!block) {
         fprintf(stderr, "faces: out of memory\n");
         MPI_Abort(MPI_COMM_WORLD, 1);
+        abort();
     }
     return block;
 }

@@ -94,7 +94,7 @@ static int blocks_place(const Blocks *blocks, bool typed, Piece *pieces, Loop **
     Piece piece = {0};
     for (int64_t i = 0; i < blocks->count; i++) {
         const Block block = block_at(blocks, i);
-        if (block.type != last.type || block.length != last.length) {
+        if (i == 0 || block.type != last.type || block.length != last.length) {
             const int error =
                 loop_repeat(piece_of(block.type, typed), block.length, block.type->extent, &piece);
             if (error)

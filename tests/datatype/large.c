@@ -23,7 +23,7 @@ int main(void)
         MPI_Count bytes;
         MPI_Recv(data, 1, type, 0, 0, MPI_COMM_WORLD, &status);
         MPI_Get_count_c(&status, MPI_BYTE, &bytes);
-        CHECK(bytes == (MPI_Count)BLOCKS * BLOCK * 8 && bytes > INT32_MAX);
+        CHECK_EQUAL(bytes, (2LL << 30) + BLOCK * sizeof *data);
         for (size_t block = 0; block < BLOCKS; block++) {
             uint64_t wrong = block ? data[block * stride - 1] : 0;
             for (size_t i = 0; i < BLOCK; i++)

@@ -305,7 +305,8 @@ static inline void make_blocks(Model *model, Call *call, const Model *olds, int 
     const int combiner = call->combiner;
     const bool bytes = combiner != MPI_COMBINER_INDEXED && combiner != MPI_COMBINER_INDEXED_BLOCK;
     const bool one_length = combiner == MPI_COMBINER_INDEXED_BLOCK || combiner == MPI_COMBINER_HINDEXED_BLOCK;
-    int64_t allowed = copies_allowed(olds), lengths[BLOCKS_MAX], places[BLOCKS_MAX], which[BLOCKS_MAX];
+    int64_t lengths[BLOCKS_MAX] = {0}, places[BLOCKS_MAX] = {0}, which[BLOCKS_MAX] = {0};
+    int64_t allowed = copies_allowed(olds);
     for (int i = 1; i < old_count; i++)
         allowed = copies_allowed(&olds[i]) < allowed ? copies_allowed(&olds[i]) : allowed;
     const int64_t count = pick_length(allowed < BLOCKS_MAX ? allowed : BLOCKS_MAX);

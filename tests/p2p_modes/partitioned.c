@@ -14,23 +14,18 @@ typedef struct {
 
 static Side side_new(bool sending, int peer, int partitions, int count, int step, int tag, MPI_Comm comm)
 {
-    Side side = {.data = test_alloc((size_t)partitions * count * step * sizeof(int)),
-                 .partitions = partitions,
-                 .count = count,
-                 .step = step};
+    int *data = test_alloc((size_t)partitions * count * step * sizeof *data);
+    MPI_Request request;
     MPI_Datatype type;
     MPI_Type_create_resized(MPI_INT, 0, step * (MPI_Aint)sizeof(int), &type);
     MPI_Type_commit(&type);
-    if (sending)
-        CHECK_EQUAL((step > 1 ? MPI_Psend_init_c : MPI_Psend_init)(side.data, partitions, count, type, peer,
-                                                                   tag, comm, MPI_INFO_NULL, &side.request),
-                    MPI_SUCCESS);
-    else
-        CHECK_EQUAL((step > 1 ? MPI_Precv_init_c : MPI_Precv_init)(side.data, partitions, count, type, peer,
-                                                                   tag, comm, MPI_INFO_NULL, &side.request),
-                    MPI_SUCCESS);
+    const int error = sending ? (step > 1 ? MPI_Psend_init_c : MPI_Psend_init)(
+                                    data, partitions, count, type, peer, tag, comm, MPI_INFO_NULL, &request)
+                              : (step > 1 ? MPI_Precv_init_c : MPI_Precv_init)(
+                                    data, partitions, count, type, peer, tag, comm, MPI_INFO_NULL, &request);
+    CHECK_EQUAL(error, MPI_SUCCESS);
     MPI_Type_free(&type);
-    return side;
+    return (Side){request, data, partitions, count, step};
 }
 
 static Side side_in_world(int partitions, int count, int step)
