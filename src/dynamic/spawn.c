@@ -87,23 +87,20 @@ static void add_places(Request *request, const Info *info, const char *command)
 static bool add_environment(Meeting *meeting, Request *request, const Info *info)
 {
     static const char *const handlers[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
-    char value[MPI_MAX_INFO_VAL + 1], kinds[MPI_MAX_INFO_VAL + 1];
+    char value[MPI_MAX_INFO_VAL + 1];
     int handler = -1;
     if (info_get(info, "mpi_initial_errhandler", value, sizeof value) &&
         !info_get_choice(info, "mpi_initial_errhandler",
                          "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return", &handler))
         return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
-                            "mpi_initial_errhandler is '%.60s', which names no "
-                            "predefined handler",
-                            value);
-    const bool has_kinds = info_get(info, "mpi_memory_alloc_kinds", kinds, sizeof kinds);
+                            "mpi_initial_errhandler is '%.60s', which names no predefined handler", value);
 
     char *assignments[MPI_MAX_INFO_VAL / 2 + 1], *rest = value;
     int count = 0;
     if (info_get(info, "env", value, sizeof value))
         while ((assignments[count] = strtok_r(rest, "\r\n", &rest)))
             count++;
-    add_number(request, count + (handler >= 0) + has_kinds);
+    add_number(request, count + (handler >= 0));
     for (int i = 0; i < count; i++) {
         if (*assignments[i] == '=' || !strchr(assignments[i], '='))
             return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
@@ -113,10 +110,6 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     if (handler >= 0) {
         append(request, "MPIEXEC_INITIAL_ERRHANDLER=");
         add_word(request, handlers[handler]);
-    }
-    if (has_kinds) {
-        append(request, "MPIEXEC_MEMORY_ALLOC_KINDS=");
-        add_word(request, kinds);
     }
     return true;
 }

@@ -95,6 +95,8 @@ static void add_job_options(void)
     add_pair(hydra ? "-bind-to" : "--bind-to", hydra && strcmp(binding, "package") == 0 ? "socket" : binding);
     if (!hydra)
         add_pair("--map-by", "slot:oversubscribe");
+    if (options.as_root && !hydra)
+        words_add(&command, "--allow-run-as-root");
     if (options.label && hydra)
         words_add(&command, "-prepend-rank");
     if (options.label && !hydra)

@@ -35,6 +35,7 @@ typedef enum {
     OPTION_VERSION,
     OPTION_HELP,
     OPTION_IGNORED,
+    OPTION_AS_ROOT,
     OPTION_SERVE
 } OptionId;
 
@@ -63,11 +64,11 @@ static const struct {
     [OPTION_UNIVERSE] = {"-usize", "universe-size", "N", "MPI_UNIVERSE_SIZE (default: the processors)"},
     [OPTION_ERRHANDLER] = {"-initial-errhandler", "mpi-initial-errhandler", "NAME",
                            "the initial error handler"},
-    [OPTION_MEMORY_KINDS] = {"-memory-alloc-kinds", "mpi-memory-alloc-kinds", "KINDS",
-                             "kinds of memory to ask for"},
+    [OPTION_MEMORY_KINDS] = {"-memory-alloc-kinds", "mpi-memory-alloc-kinds", "KINDS", NULL},
     [OPTION_VERSION] = {"--version", "V", NULL, "print the version"},
     [OPTION_HELP] = {"--help", "h", NULL, "print this"},
-    [OPTION_IGNORED] = {"--oversubscribe", "allow-run-as-root", NULL, NULL},
+    [OPTION_IGNORED] = {"--oversubscribe", "", NULL, NULL},
+    [OPTION_AS_ROOT] = {"--allow-run-as-root", "", NULL, NULL},
     [OPTION_SERVE] = {"--serve", "", NULL, NULL},
 };
 
@@ -163,6 +164,7 @@ static void apply_flag(OptionId id)
     options.show_bindings |= id == OPTION_SHOW_BINDINGS;
     options.label |= id == OPTION_LABEL;
     options.dry_run |= id == OPTION_DRY_RUN;
+    options.as_root |= id == OPTION_AS_ROOT;
     options.serve |= id == OPTION_SERVE;
     if (id == OPTION_REPORT)
         words_assign(&options.environment, "STRAND_REPORT=on");
@@ -225,7 +227,7 @@ static void apply_value(OptionId id, const char *option, const char *value, Prog
         set_errhandler(option, value);
         break;
     default:
-        words_set(&options.environment, "MPIEXEC_MEMORY_ALLOC_KINDS", "%s", value);
+        break; /* every job has all the kinds of memory that Strand supports */
     }
 }
 

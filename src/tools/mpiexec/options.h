@@ -13,7 +13,8 @@ typedef struct {
     const Binding *binding;
     int timeout, universe_size; /* 0 if not given */
     bool label, show_bindings, dry_run;
-    bool serve; /* no program: spawn for the process at the other end of standard input */
+    bool as_root; /* prterun wants to be told; mpiexec does not */
+    bool serve;   /* no program: spawn for the process at the other end of standard input */
 } Options;
 
 extern Options options;

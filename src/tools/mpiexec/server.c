@@ -327,6 +327,7 @@ static void readable(Watch *watch)
 
 void server_drain(Rank *rank)
 {
+    shutdown(rank->socket.fd, SHUT_RD); /* a process that it left behind could send for ever */
     while (rank->socket.fd >= 0 && serve(rank))
         continue;
 }

@@ -10,7 +10,7 @@ void server_close(Job *job);
 void server_attach(Rank *rank, int socket);
 void server_detach(Rank *rank);
 
-/* Handles all that the rank has sent. */
+/* Handles all that a rank which has ended had sent. */
 void server_drain(Rank *rank);
 
 /* Ends the job's barrier if every rank is in it or has finalised and gone. Any other that has gone fails. */
