@@ -4,7 +4,10 @@ include(../launch/Scripts.cmake)
 set(STRAND_HYDRA mpiexec.hydra CACHE STRING "MPICH's launcher, for tests: a path, or a name on PATH")
 set(STRAND_PRTERUN prterun CACHE STRING "PRRTE's launcher, for tests: a path, or a name on PATH")
 
+list(APPEND sanitizer_environment LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/leaks.txt:print_suppressions=0)
+
 strand_test_program(threads OFF target)
+strand_script_test(containers PATH tcp)
 strand_script_test(hydra PATH tcp ARGS ${STRAND_HYDRA})
 if(PMIX_FOUND)
   strand_script_test(prterun ARGS ${STRAND_PRTERUN})

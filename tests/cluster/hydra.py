@@ -30,6 +30,11 @@ class TwoHosts(ClusterTest):
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 2, program 0", "rank 3 on beta, one of 2, program 1"])
 
+    def test_options_are_understood(self) -> None:
+        job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-wdir", "/", "-env", "OWN=a b",
+                          "sh", "-c", 'echo "$(hostname) $PWD $OWN $STRAND_REPORT"', hosts="beta")
+        self.assertEqual(self.expect(self.finish(job), 0).out, "[0] beta / a b on\n")
+
     def test_a_rank_killed_in_mid_transfer_ends_the_job(self) -> None:
         job = self.launch(THREADS, "forever")
         victim = self.read_pids(job, 4)[3]

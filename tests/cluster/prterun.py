@@ -19,14 +19,18 @@ class Prterun(ClusterTest):
     """Jobs on one host are in a namespace too, since prterun listens on every interface."""
 
     def launch(self, *arguments: Word, hosts: str = "alpha:4") -> Process:
-        return self.start(*self.enter("alpha"), MPIEXEC, "--via", PRTERUN, "--hosts", hosts, *arguments,
-                          env={"PRTE_ALLOW_RUN_AS_ROOT": "1", "PRTE_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
-                               "PRTE_MCA_plm_ssh_agent": str(self.remote_shell()), "FI_PROVIDER": "tcp"})
+        return self.start(*self.enter("alpha"), MPIEXEC, "--via", PRTERUN, "--allow-run-as-root", "--hosts", hosts,
+                          *arguments, env={"PRTE_MCA_plm_ssh_agent": str(self.remote_shell()), "FI_PROVIDER": "tcp"})
 
     def test_two_hosts(self) -> None:
         done = self.expect(self.finish(self.launch(THREADS, hosts="alpha:2,beta")), 0)
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 1, program 0"])
+
+    def test_options_are_understood(self) -> None:
+        job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-n", 1, "-wdir", "/", "-env",
+                          "OWN=a b", "sh", "-c", 'echo "$PWD $OWN $STRAND_REPORT"')
+        self.assertRegex(self.expect(self.finish(job), 0).out, r"^\[.*0\].* / a b on\n$")
 
     def test_threads_talk(self) -> None:
         done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
