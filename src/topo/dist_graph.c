@@ -158,10 +158,12 @@ static void address_all(Mail *mail, const Given *given, int ranks)
 /* Gives every rank an error if any has one. */
 static int agree(Comm *comm, int error)
 {
-    int64_t failed = error != MPI_SUCCESS;
+    int64_t failed = error ? error_class_of(error) : MPI_SUCCESS;
     const int failure = coll_allreduce_int64(comm, &failed, 1, MPI_MAX);
     if (error || failure)
         return error ? error : failure;
+    if (failed == MPI_ERR_NO_MEM)
+        return error_new(MPI_ERR_NO_MEM, "another process is out of memory");
     return failed ? error_new(MPI_ERR_OTHER, "the call failed in another process") : MPI_SUCCESS;
 }
 
