@@ -38,7 +38,7 @@ typedef struct {
     uint64_t worked_at; /* when there was last something to do */
     uint64_t nudged_at;
     Sleep announced;
-    EndpointSet owed;   /* endpoints that may hold an urgent packet */
+    EndpointSet owed; /* endpoints that may hold an urgent packet */
 } Plan;
 
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;

@@ -49,8 +49,9 @@ static void deliver_packets_locked(Endpoint *endpoint, int from, const char *pac
         const size_t room = sizeof header + size_round_up(header.size, FRAME_ALIGNMENT);
         if (room < size)
             port_answering = port;
-        if (UNLIKELY(room > size || header.size > PACKET_MAX || header.type >= PACKET_TYPES ||
-                     !packet_deliver_locked(endpoint, from, header.type, packets + sizeof header, header.size))) {
+        if (UNLIKELY(
+                room > size || header.size > PACKET_MAX || header.type >= PACKET_TYPES ||
+                !packet_deliver_locked(endpoint, from, header.type, packets + sizeof header, header.size))) {
             reject_aloud(from, "a malformed packet");
             break;
         }

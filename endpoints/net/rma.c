@@ -127,7 +127,8 @@ void one_sided_finished_locked(Port *port, uint64_t pieces)
 
 bool one_sided_count_locked(Port *port)
 {
-    const uint64_t counted = network.transport->counted(port->wire), before = port->one_sided.counted_finished;
+    const uint64_t counted = network.transport->counted(port->wire),
+                   before = port->one_sided.counted_finished;
     if (counted <= before)
         return false;
     port->one_sided.counted_finished = counted;

@@ -48,9 +48,12 @@ static Result register_operation(Wire *wire, Operation *operation)
 {
     /* Memory that is only read may be mapped read-only. */
     static const uint64_t access[] = {
-        [OPERATION_FRAME_SEND] = FI_SEND,        [OPERATION_FRAME_RECEIVE] = FI_RECV,
-        [OPERATION_BULK_SEND] = FI_SEND,         [OPERATION_BULK_RECEIVE] = FI_RECV,
-        [OPERATION_PUT] = FI_WRITE,              [OPERATION_GET] = FI_READ,
+        [OPERATION_FRAME_SEND] = FI_SEND,
+        [OPERATION_FRAME_RECEIVE] = FI_RECV,
+        [OPERATION_BULK_SEND] = FI_SEND,
+        [OPERATION_BULK_RECEIVE] = FI_RECV,
+        [OPERATION_PUT] = FI_WRITE,
+        [OPERATION_GET] = FI_READ,
         [OPERATION_ATOMIC] = FI_READ | FI_WRITE,
     };
     struct fid_mr *region;

@@ -201,7 +201,8 @@ static struct fi_info *enrich(const struct fi_info *chosen)
     const uint64_t wishes[] = {base | FI_RMA | FI_ATOMIC, base | FI_RMA, base};
     for (unsigned i = 0; i < COUNT_OF(wishes); i++) {
         struct fi_info *offers = query(wishes[i], chosen), *info = offers;
-        while (info && !(is_named(info, chosen->fabric_attr->prov_name) && reach_of(info) == reach_of(chosen)))
+        while (info &&
+               !(is_named(info, chosen->fabric_attr->prov_name) && reach_of(info) == reach_of(chosen)))
             info = info->next;
         info = info ? ofi.dupinfo(info) : NULL;
         ofi.freeinfo(offers);
@@ -226,9 +227,10 @@ static Result explain_no_provider(void)
     requested_provider(name, sizeof name);
     if (!name[0])
         return result_fail("libfabric has no provider with reliable, tagged messages between hosts");
-    return result_fail("FI_PROVIDER is '%s', but libfabric has no such provider with reliable, tagged messages "
-                       "between hosts on an interface here; strand_info lists those that it has",
-                       name);
+    return result_fail(
+        "FI_PROVIDER is '%s', but libfabric has no such provider with reliable, tagged messages "
+        "between hosts on an interface here; strand_info lists those that it has",
+        name);
 }
 
 static NetProvider describe_provider(const struct fi_info *info)
@@ -243,7 +245,8 @@ static void adopt_provider(Abilities *abilities)
     const struct fi_info *info = ofi.info;
     const struct fi_domain_attr *domain = info->domain_attr;
     ofi.scalable = is_scalable(info) && (info->caps & FI_NAMED_RX_CTX);
-    const size_t contexts = size_min(size_min(domain->max_ep_tx_ctx, domain->max_ep_rx_ctx), 1 << CONTEXT_BITS);
+    const size_t contexts =
+        size_min(size_min(domain->max_ep_tx_ctx, domain->max_ep_rx_ctx), 1 << CONTEXT_BITS);
     ofi.ports_per_site = ofi.scalable ? (unsigned)contexts / LANES : 1;
     ofi.registers_local = (domain->mr_mode & FI_MR_LOCAL) || setting_ofi_register == REGISTER_ALWAYS;
     const Tier tier = tier_of(info);

@@ -118,7 +118,8 @@ static Result ucx_start(bool loopback_only, Abilities *abilities)
             .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
             .mt_workers_shared = 1,
         };
-        const ucs_status_t status = ucp.init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, NULL, &context);
+        const ucs_status_t status =
+            ucp.init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, NULL, &context);
         if (status != UCS_OK)
             result = result_fail("UCX cannot start: %s; check UCX_TLS and UCX_NET_DEVICES",
                                  ucp.status_string(status));
@@ -186,7 +187,8 @@ static Result ucx_open(UNUSED unsigned index, Wire **opened, Address *address)
 }
 
 /* Without a handler UCX logs an error for each peer that closes. Operations report failures themselves. */
-static void on_broken_connection(UNUSED void *argument, UNUSED ucp_ep_h connection, UNUSED ucs_status_t status)
+static void on_broken_connection(UNUSED void *argument, UNUSED ucp_ep_h connection,
+                                 UNUSED ucs_status_t status)
 {
 }
 

@@ -1,4 +1,5 @@
 include(../launch/Scripts.cmake)
+list(APPEND sanitizer_environment ${libfabric_leaks})
 
 strand_test(choices INTERNAL)
 strand_test(traffic RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx)
@@ -8,7 +9,6 @@ strand_test(outsider RANKS 2 INTERNAL PATHS tcp sockets ucx)
 strand_test(mixed RANKS 4 INTERNAL PATHS tcp ENV STRAND_TRANSPORT=auto STRAND_SIMULATED_NODES=2)
 
 strand_test_program(silence OFF target)
-list(APPEND sanitizer_environment ${libfabric_leaks})
 strand_script_test(providers PATH tcp)
 
 include(Fuzzer.cmake)

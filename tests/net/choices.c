@@ -3,6 +3,7 @@
 #include "endpoints/net/nearest.h"
 #include "tests/support/check.h"
 
+/* clang-format off */
 #define SETS(cpus, nodes) \
     "cpuset=\"" cpus "\" complete_cpuset=\"" cpus "\" nodeset=\"" nodes "\" complete_nodeset=\"" nodes "\""
 #define CARD(busid) "<object type=\"PCIDev\" pci_busid=\"" busid "\" pci_type=\"0200 [8086:1521] [0000:0000] 01\"/>"
@@ -18,6 +19,7 @@ static const char machine[] =
     PACKAGE("0", "0x1", CARD("0000:01:00.0"))
     PACKAGE("1", "0x2", CARD("0000:81:00.0") CARD("0000:82:00.0"))
     "</object></topology>";
+/* clang-format on */
 
 static void the_nearest_device_wins_and_equals_take_turns(void)
 {
@@ -68,7 +70,8 @@ static void providers_are_listed_with_their_kind_of_endpoint(void)
     int native_tcp = 0, sockets = 0;
     for (unsigned i = 0; i < found.count; i++) {
         const NetProvider *provider = &found.providers[i];
-        native_tcp += (!strcmp(provider->name, "tcp") || !strcmp(provider->name, "net")) && !provider->scalable;
+        native_tcp +=
+            (!strcmp(provider->name, "tcp") || !strcmp(provider->name, "net")) && !provider->scalable;
         sockets += !strcmp(provider->name, "sockets") && provider->scalable;
         CHECK(strcmp(provider->name, "shm") != 0);
     }

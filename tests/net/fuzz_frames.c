@@ -233,7 +233,7 @@ static void start_transfer(bool sending)
         require(transfer_send(transfer, &context, 1, 1, tag, buffer, choice >> 3 & 3) == RESULT_OK);
     else
         require(transfer_receive(transfer, &context, choice & 8 ? MATCH_ANY_SOURCE : 1,
-                                     choice & 16 ? MATCH_ANY_TAG : tag, buffer) == RESULT_OK);
+                                 choice & 16 ? MATCH_ANY_TAG : tag, buffer) == RESULT_OK);
 }
 
 static void overwrite(Flight *flight)
@@ -274,8 +274,8 @@ static void check_outcome(uint64_t rejected_before)
     require(net_rejected_frames() == rejected_before);
     for (unsigned i = 0; i < transfer_count; i++) {
         const Transfer *transfer = &transfers[i];
-        for (size_t at = 0; completion_done(&transfer->completion) && at < transfer->matched.size &&
-                            !transfer->sending;
+        for (size_t at = 0;
+             completion_done(&transfer->completion) && at < transfer->matched.size && !transfer->sending;
              at++)
             require(((unsigned char *)memory[i])[at] == FILLING);
     }
@@ -350,7 +350,8 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
     setting_net_batch_bytes = setting_net_piece_bytes = 256;
     setting_net_receive_buffers = 1;
     start_network();
-    require(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}) == RESULT_OK);
+    require(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}) ==
+            RESULT_OK);
     peers_join(JOB);
 
     char card[CARD_MAX], description[PEER_DESCRIPTION_MAX];

@@ -71,7 +71,10 @@ static size_t write_long_access(char *start)
         const int64_t kind = next_byte() % 3, length = kind == LOOP_STRIDED ? next_number() : next_byte() % 4;
         access->words[count++] = kind;
         access->words[count++] = length;
-        for (int64_t left = kind == LOOP_STRIDED ? 3 : kind == LOOP_LIST ? 2 * length : 2 + length; left; left--)
+        for (int64_t left = kind == LOOP_STRIDED ? 3
+                            : kind == LOOP_LIST  ? 2 * length
+                                                 : 2 + length;
+             left; left--)
             access->words[count++] = next_number();
     }
     access->words[count++] = next_number();

@@ -34,8 +34,9 @@ static void wildcards_keep_each_senders_order(int tag_wanted)
     for (int m = 0; m < MESSAGES; m++) {
         out[m][0] = m;
         for (int to = 0; to < RANKS; to++)
-            MPI_Isend(out[m], m % 8 ? 1 : LARGE, MPI_INT, to, tag_wanted == MPI_ANY_TAG ? m % TAGS : tag_wanted,
-                      MPI_COMM_WORLD, &sends[m * RANKS + to]);
+            MPI_Isend(out[m], m % 8 ? 1 : LARGE, MPI_INT, to,
+                      tag_wanted == MPI_ANY_TAG ? m % TAGS : tag_wanted, MPI_COMM_WORLD,
+                      &sends[m * RANKS + to]);
     }
     int expected[RANKS] = {0};
     for (int i = 0; i < MESSAGES * RANKS; i++) {

@@ -52,7 +52,8 @@ static void flushes_cover_earlier_operations(void)
 {
     test_threads(THREADS, put_flush_and_read_back);
     const NetRmaCounts counts = net_rma_counts();
-    const bool has_counters = strcmp(net_provider_in_use().name, "ucx") != 0 && !getenv("STRAND_OFI_REGISTER");
+    const bool has_counters =
+        strcmp(net_provider_in_use().name, "ucx") != 0 && !getenv("STRAND_OFI_REGISTER");
     CHECK_EQUAL(counts.counted + counts.reported, THREADS * ROUNDS * 3);
     CHECK_EQUAL(counts.counted, has_counters ? THREADS * ROUNDS * 5 / 2 : 0);
 }
@@ -104,7 +105,8 @@ static void atomics_work_or_are_refused(void)
     CHECK(net_rma_counts().atomics > THREADS * ROUNDS);
 }
 
-static bool on_finished(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body, UNUSED size_t size)
+static bool on_finished(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body,
+                        UNUSED size_t size)
 {
     atomic_store(&origin_finished, true);
     return true;

@@ -33,7 +33,8 @@ static void post(Operation *operation)
 
 static void send_frame(uint64_t secret, uint64_t body, size_t size)
 {
-    Forgery forgery = {{secret, network.name.job, 0, 0, UNUSED_PORT, FRAME_PACKETS}, {PACKET_FIRST_NET, 8}, body};
+    Forgery forgery = {
+        {secret, network.name.job, 0, 0, UNUSED_PORT, FRAME_PACKETS}, {PACKET_FIRST_NET, 8}, body};
     Operation send = {.kind = OPERATION_FRAME_SEND, .data = &forgery, .size = size};
     post(&send);
     for (CqEntry entries[WIRE_POLL_MAX]; !network.transport->poll(wire, entries);)

@@ -163,7 +163,8 @@ static void send_number(uint64_t number)
     batches_flush(&ports[0]);
 }
 
-/* Like a handler, rank 0 holds its endpoint's lock as it sends, so it cannot handle what rank 1 sends back. */
+/* Like a handler, rank 0 holds its endpoint's lock as it sends, so it cannot handle what rank 1 sends back.
+ */
 static void a_sender_sets_completions_aside_in_order(void)
 {
     uint64_t sent = 0, expected;
