@@ -28,9 +28,9 @@ static ALWAYS_INLINE int rank_map_peer(const RankMap *map, int rank)
         return map->first + rank;
     if (map->form == RANK_MAP_STRIDE)
         return map->first + rank * map->stride;
-    if (map->form == RANK_MAP_BLOCKS)
-        return map->first + rank / map->block * map->stride + rank % map->block;
-    return map->table->entries[rank];
+    if (map->table)
+        return map->table->entries[rank];
+    return map->first + rank / map->block * map->stride + rank % map->block;
 }
 
 /* The rank of a peer, or -1 if it is not in the map. At worst a binary search. */

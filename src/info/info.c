@@ -243,11 +243,12 @@ void info_put_number(Info *info, const char *key, int64_t value)
 
 void info_put_all(Info *info, const Info *from)
 {
-    /* A pair at a time, so that no thread ever holds two of these mutexes. */
-    char key[MPI_MAX_INFO_KEY + 1], value[MPI_MAX_INFO_VAL + 1];
-    for (int i = 0; info_key(from, i, key); i++)
-        if (info_get(from, key, value, sizeof value))
-            info_put(info, key, value);
+    if (!info || !from)
+        return;
+    info_lock(from);
+    for (int i = 0; i < from->count; i++)
+        info->incomplete |= !store_locked(info, from->pairs[i], pair_value(from->pairs[i]));
+    info_unlock(from);
 }
 
 int info_finish(Info *info, MPI_Info *handle)

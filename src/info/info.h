@@ -34,7 +34,7 @@ Info *info_new(void);
 void info_put(Info *info, const char *key, const char *value);
 void info_put_bool(Info *info, const char *key, bool value);
 void info_put_number(Info *info, const char *key, int64_t value);
-void info_put_all(Info *info, const Info *from);
+void info_put_all(Info *info, const Info *from); /* no other thread knows `info` yet */
 int info_finish(Info *info, MPI_Info *handle);
 
 /* For one that the library keeps for itself. NULL is allowed. */

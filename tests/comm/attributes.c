@@ -146,7 +146,8 @@ static void test_deprecated_names(void)
 
 static void test_other_owners(void)
 {
-    int type_key, win_key;
+    int type_key, win_key, flag;
+    char *value;
     MPI_Type_create_keyval(MPI_TYPE_DUP_FN, type_deleted, &type_key, &refusal);
     MPI_Win_create_keyval(MPI_WIN_DUP_FN, win_deleted, &win_key, &refusal);
     MPI_Datatype type, copy;
@@ -154,12 +155,20 @@ static void test_other_owners(void)
     MPI_Type_set_attr(type, type_key, &letters[0]);
     MPI_Type_dup(type, &copy);
     MPI_Type_free(&type);
+    MPI_Type_get_attr(copy, type_key, &value, &flag);
+    CHECK(flag && *value == 'a');
+    MPI_Type_delete_attr(copy, type_key);
+    check_deleted("aa");
     MPI_Type_free(&copy);
     MPI_Win win;
     MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, MPI_COMM_SELF, &win);
     MPI_Win_set_attr(win, win_key, &letters[1]);
+    MPI_Win_get_attr(win, win_key, &value, &flag);
+    CHECK(flag && *value == 'b');
+    MPI_Win_delete_attr(win, win_key);
+    MPI_Win_set_attr(win, win_key, &letters[2]);
     MPI_Win_free(&win);
-    check_deleted("aab");
+    check_deleted("bc");
 
     CHECK_ERROR(MPI_Comm_set_attr(MPI_COMM_WORLD, type_key, NULL), MPI_ERR_KEYVAL, "made for datatypes");
     CHECK_ERROR(MPI_Type_free_keyval(&win_key), MPI_ERR_KEYVAL, "made for windows");

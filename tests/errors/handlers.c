@@ -122,12 +122,21 @@ static void test_other_kinds(void)
     MPI_Win_create_errhandler(on_win, &handler);
     MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, MPI_COMM_SELF, &win);
     MPI_Win_set_errhandler(win, handler);
+    MPI_Win_get_errhandler(win, &found);
+    CHECK(found == handler);
+    MPI_Errhandler_free(&found);
+    MPI_Win_call_errhandler(win, MPI_ERR_OTHER);
+    check_heard(win, MPI_ERR_OTHER);
     MPI_Errhandler_free(&handler);
     check_heard(win, MPI_Win_unlock(0, win));
     MPI_Win_free(&win);
 
     MPI_File_create_errhandler(on_file, &handler);
+    MPI_File_get_errhandler(MPI_FILE_NULL, &found);
+    CHECK(found == MPI_ERRORS_RETURN);
     MPI_File_set_errhandler(MPI_FILE_NULL, handler);
+    MPI_File_call_errhandler(MPI_FILE_NULL, MPI_ERR_OTHER);
+    check_heard(MPI_FILE_NULL, MPI_ERR_OTHER);
     MPI_Errhandler_free(&handler);
     check_heard(MPI_FILE_NULL, MPI_File_delete(NULL, MPI_INFO_NULL));
     CHECK_ERROR(MPI_Errhandler_free(&handler), MPI_ERR_ERRHANDLER, "MPI_ERRHANDLER_NULL");

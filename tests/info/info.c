@@ -14,7 +14,7 @@ static bool holds(MPI_Info info, const char *key, const char *wanted)
 }
 
 typedef struct {
-    char key[8], value[16];
+    char key[16], value[24];
 } Pair;
 
 static void check_pairs(MPI_Info info, const Pair *pairs, int count)
