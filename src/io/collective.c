@@ -92,8 +92,8 @@ static void fill_survey(Survey *survey, const Access *access, bool willing)
     const FileRange range = view_range(&file->view, access->position, access->size);
     survey->shares[file->comm->rank] = (Share){range, access->size};
     survey->refused |= !file->view.ascending;
-    survey->fragmented =
-        range.high - range.low > access->size && tile->size / datatype_run_count(tile) < setting_io_run_bytes;
+    survey->fragmented = range.high - range.low > access->size &&
+                         tile->size < (__int128)datatype_run_count(tile) * setting_io_run_bytes;
 }
 
 /* Two phases pay if short runs of different ranks lie among each other, and fill a good part of their range:
