@@ -1,6 +1,6 @@
 strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300)
 strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300 SUFFIX nodes
-            ENV STRAND_SIMULATED_NODES=4 FI_PROVIDER=tcp)
+            ENV STRAND_SIMULATED_NODES=4 FI_PROVIDER=tcp ${libfabric_leaks})
 strand_test(forms RANKS 3)
 strand_test(forms RANKS 2 PATHS shm SUFFIX pair)
 strand_test(forms RANKS 3 PATHS shm SUFFIX limit ENV STRAND_COLL_DIRECT_LIMIT=0)

@@ -1,7 +1,8 @@
 include(../launch/Scripts.cmake)
 list(APPEND sanitizer_environment ${libfabric_leaks})
 
-strand_test(choices INTERNAL)
+# hwloc's optional PCI plugin leaks, and is unloaded before a suppression could name it.
+strand_test(choices INTERNAL ENV HWLOC_PLUGINS_BLACKLIST=hwloc_pci)
 strand_test(traffic RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx)
 strand_test(one_sided RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx)
 strand_test(refusals RANKS 2 INTERNAL PATHS tcp sockets ucx)
