@@ -39,7 +39,7 @@ void endpoints_stop(void);
 
 static inline EndpointSet endpoints_all(void)
 {
-    return ~(EndpointSet)0 >> (ENDPOINTS_MAX - endpoint_count);
+    return ~(EndpointSet)0 >> (ENDPOINTS_MAX - endpoint_count) % ENDPOINTS_MAX;
 }
 
 /* The endpoint of the calling thread, for traffic that no envelope ties to one. Threads get them in turn. */

@@ -14,7 +14,7 @@ static char causes[16][CAUSE_MAX];
 static _Atomic unsigned causes_used;
 static THREAD_LOCAL const char *last_cause;
 
-Result result_fail(const char *format, ...)
+void result_note(const char *format, ...)
 {
     char *cause = causes[atomic_fetch_add(&causes_used, 1) % COUNT_OF(causes)];
     va_list arguments;
@@ -22,7 +22,6 @@ Result result_fail(const char *format, ...)
     vsnprintf(cause, CAUSE_MAX, format, arguments);
     va_end(arguments);
     last_cause = cause;
-    return RESULT_FAILED;
 }
 
 const char *result_cause(void)

@@ -13,8 +13,9 @@ typedef enum {
     RESULT_FAILED /* result_cause() says why */
 } Result;
 
-/* Keeps the cause for the calling thread and returns RESULT_FAILED. */
-COLD Result result_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+/* Keeps the cause for the calling thread. result_fail also gives RESULT_FAILED, in sight of analysers. */
+COLD void result_note(const char *format, ...) PRINTF_LIKE(1, 2);
+#define result_fail(...) (result_note(__VA_ARGS__), RESULT_FAILED)
 const char *result_cause(void);
 
 /* Prints the cause and ends the job: for faults that no call can return, such as a lost peer. */

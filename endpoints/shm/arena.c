@@ -71,7 +71,7 @@ static ShmPeer *attach_locked(const ArenaKey *key)
 {
     const int descriptor = arena_open_descriptor(key->pid, key->descriptor, O_RDWR);
     if (descriptor < 0) {
-        result_fail("cannot open the shared memory of process %d, which %s", key->pid,
+        result_note("cannot open the shared memory of process %d, which %s", key->pid,
                     errno == ENOENT ? "has ended"
                     : errno == EACCES
                         ? "does not let this process see its descriptors; STRAND_TRANSPORT=ofi avoids that"
@@ -82,9 +82,9 @@ static ShmPeer *attach_locked(const ArenaKey *key)
     uint64_t cookie = ~key->cookie;
     ArenaHeader *header = NULL;
     if (pread(descriptor, &cookie, sizeof cookie, 0) < 0 || cookie != key->cookie)
-        result_fail("process %d has ended", key->pid);
+        result_note("process %d has ended", key->pid);
     else if (fstat(descriptor, &status) != 0 || !(header = map_arena(descriptor, (size_t)status.st_size)))
-        result_fail("cannot map the shared memory of process %d (see STRAND_SHM_BYTES): %s", key->pid,
+        result_note("cannot map the shared memory of process %d (see STRAND_SHM_BYTES): %s", key->pid,
                     strerror(errno));
     close(descriptor);
     if (!header)

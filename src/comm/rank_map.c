@@ -21,7 +21,7 @@ static int table_rank(const RankMap *map, int peer)
 
 int rank_map_rank(const RankMap *map, int peer)
 {
-    if (map->form == RANK_MAP_TABLE)
+    if (map->table)
         return table_rank(map, peer);
     const int64_t distance = (int64_t)peer - map->first;
     int64_t rank = distance;

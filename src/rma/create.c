@@ -91,7 +91,7 @@ static void dismantle(Win *win)
 
 static int window_new(const Order *order, Comm *comm, Win **result)
 {
-    Info *info;
+    Info *info = NULL;
     const int error = check_order(order, &info);
     if (error)
         return error;
@@ -206,7 +206,7 @@ static int build(const Order *order, Comm *comm, Win **result)
     Survey survey = error ? (Survey){0} : survey_of(*result, neighbours);
     const int agreed = agree(comm, error, &survey, sizeof survey);
     if (error || agreed)
-        return agreed;
+        return error ? error : agreed;
 
     Win *win = *result;
     SegmentKey made = {0};

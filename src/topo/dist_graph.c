@@ -181,7 +181,8 @@ static int exchange_ends(Comm *comm, const Given *given, Mail *in, int error)
         address_all(&out, given, ranks);
         error = lay_out(&out, ranks);
     }
-    error = agree(comm, error);
+    const int verdict = agree(comm, error);
+    error = error ? error : verdict;
     if (!error) {
         address_all(&out, given, ranks);
         error = coll_alltoall_bytes(comm, out.sizes, in->sizes, sizeof *numbers);

@@ -12,6 +12,10 @@ add_test(NAME abi.mpich.shm COMMAND ${STRAND_BIN}/mpiexec --abi mpich -n 2 $<TAR
 set_tests_properties(abi.mpich.shm PROPERTIES TIMEOUT 60 LABELS "abi;shm"
                      ENVIRONMENT "${sanitizer_environment};ASAN_OPTIONS=verify_asan_link_order=0")
 
+# commands.py builds this itself. Here it gets the usual warnings, and a command for clang-tidy.
+add_library(test_abi_hello OBJECT hello.c)
+target_link_libraries(test_abi_hello PRIVATE mpi_abi)
+
 set(scripts commands)
 if(STRAND_SANITIZE STREQUAL none) # the others leave out some test programs
   list(APPEND scripts coverage)

@@ -19,7 +19,7 @@ static void converse(int thread)
 
 static void check_spread(void)
 {
-    uint64_t before[ENDPOINTS_MAX];
+    uint64_t before[ENDPOINTS_MAX] = {0};
     MPI_Barrier(MPI_COMM_WORLD);
     for (unsigned i = 0; i < endpoint_count; i++)
         before[i] = endpoint_counter(i, COUNTER_MESSAGES_SENT);

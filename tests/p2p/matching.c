@@ -88,7 +88,8 @@ static void plan_round(struct Team *team, int index, int round)
 {
     uint64_t random = stream_for(index, round, world_rank, RANKS);
     int next[2 * RANKS];
-    team->step_count = team->turn = 0;
+    team->step_count = 0;
+    team->turn = 0;
     for (int peer = 0; peer < RANKS; peer++) {
         write_script(&team->out[peer], stream_for(index, round, world_rank, peer), round, world_rank);
         write_script(&team->in[peer], stream_for(index, round, peer, world_rank), round, peer);
