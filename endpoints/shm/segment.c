@@ -68,7 +68,7 @@ Result segment_map(const Peer *owner, const SegmentKey *key, void *address, void
             result = RESULT_NO_MEMORY;
         else
             result =
-                result_note("cannot map shared memory of rank %d: %s", owner->name.rank, strerror(errno));
+                result_fail("cannot map shared memory of rank %d: %s", owner->name.rank, strerror(errno));
     }
     close(descriptor);
     return result;

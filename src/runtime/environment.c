@@ -16,15 +16,18 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-/* glibc gives the program's arguments to the constructors of its libraries too. */
 static int program_argc;
 static char **program_argv;
 
-__attribute__((constructor)) static void note_arguments(int argc, char **argv)
+static void note_arguments(int argc, char **argv)
 {
     program_argc = argc;
     program_argv = argv;
 }
+
+/* glibc gives the program's arguments to the initialisers of its libraries too. As a `constructor` this would
+ * lose them, since link-time optimisation merges those into one function without parameters. */
+__attribute__((section(".init_array"), used)) static void (*initialiser)(int, char **) = note_arguments;
 
 const char *thread_level_name(int level)
 {

@@ -169,7 +169,8 @@ class Hosts(JobTest):
 
     def test_prterun(self) -> None:
         self.assertEqual(self.handed_over("prterun", "--hosts", "a,b", "-ppn", 2, "--bind-to", "core", "p"),
-                         "--bind-to core --map-by slot:oversubscribe -n 4 --host a:2,b:2 -x STRAND_ENDPOINTS p")
+                         "--bind-to core --map-by slot:oversubscribe -n 4 --host a:2,b:2 "
+                         "-x LD_LIBRARY_PATH= -x STRAND_ENDPOINTS p")
 
     def test_host_files_as_people_write_them(self) -> None:
         (self.work / "hosts").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n a : 2 \r\nb Slots = 3 # big\nc 4\nd\nD\n\n")

@@ -77,6 +77,9 @@ static void add_variables(const Words *variables, const char *hydra_option)
 static void pass_settings(void)
 {
     static const char *const prefixes[] = {"STRAND_", "FI_", "UCX_", "OMP_", "MPIEXEC_", "LD_LIBRARY_PATH="};
+    /* Its daemons would otherwise give their own, and with it perhaps another libfabric than this host's. */
+    if (!getenv("LD_LIBRARY_PATH"))
+        add_pair("-x", "LD_LIBRARY_PATH=");
     for (char **variable = environ; *variable; variable++) {
         for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
             if (strncmp(*variable, prefixes[i], strlen(prefixes[i])) == 0) {
