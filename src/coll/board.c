@@ -49,8 +49,7 @@ static Board *board_new(const Comm *comm, const Team *node)
     board->desk_bytes = BOARD_APART + BOARD_CELLS * board->cell_bytes;
     board->share_bytes = (size_t)setting_coll_slice_bytes / members / CACHE_LINE * CACHE_LINE;
     board->slice_bytes = members * board->share_bytes;
-    board->mapping_bytes =
-        control_bytes(board) + members * (BOARD_SLICES * board->slice_bytes + 2 * board->share_bytes);
+    board->mapping_bytes = control_bytes(board) + members * BOARD_SLICES * board->slice_bytes;
     board->endpoint = context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0);
     board->key = comm->lanes[LANE_COLLECTIVE].base;
     for (int i = 1; i < node->size; i++)
@@ -65,7 +64,6 @@ static bool board_map(Board *board, const Peer *owner, const SegmentKey *key)
     board->processors = board->mapping;
     board->desks = (char *)board->mapping + processors_bytes(board);
     board->slices = (char *)board->mapping + control_bytes(board);
-    board->results = board->slices + (size_t)board->size * BOARD_SLICES * board->slice_bytes;
     board->processors[board->me] = sched_getcpu();
     return true;
 }

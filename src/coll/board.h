@@ -13,8 +13,9 @@
 enum {
     BOARD_MEMBERS_MAX = 64,
     BOARD_CELLS = 8,
-    BOARD_SLICES = 2,
-    BOARD_APART = 2 * CACHE_LINE /* processors fetch lines in pairs */
+    BOARD_SLICES = 3,
+    BOARD_SLICES_AHEAD = BOARD_SLICES - 1, /* for claims: a slice is still read in the step after its own */
+    BOARD_APART = 2 * CACHE_LINE           /* processors fetch lines in pairs */
 };
 
 /* The stamp shares its line with the first 48 bytes of data. */
@@ -34,8 +35,8 @@ typedef struct Board {
     int size, me;
     char *desks;
     size_t desk_bytes, cell_bytes, cell_room;
-    char *slices, *results;
-    size_t slice_bytes, share_bytes; /* a slice has a share for each member, and a result is one share */
+    char *slices;
+    size_t slice_bytes, share_bytes; /* a slice has a share for each member */
     _Atomic int *processors;         /* where each member last waited */
     void *mapping;
     size_t mapping_bytes;
@@ -66,15 +67,21 @@ static ALWAYS_INLINE Cell *board_cell(const Board *board, int member)
     return (Cell *)board_word(board, member, board_cell_offset(board, board->step));
 }
 
-static inline char *board_slice(const Board *board, int member)
+static inline char *board_slice_of(const Board *board, int member, uint64_t step)
 {
-    return board->slices + ((size_t)member * BOARD_SLICES + board->step % BOARD_SLICES) * board->slice_bytes;
+    return board->slices + ((size_t)member * BOARD_SLICES + step % BOARD_SLICES) * board->slice_bytes;
 }
 
-/* Written after all have posted `step`, and read after all have posted the next. */
+static inline char *board_slice(const Board *board, int member)
+{
+    return board_slice_of(board, member, board->step);
+}
+
+/* Written after all have posted `step`, and read after all have posted the next. It replaces an operand that
+ * its writer has just fetched, which takes a third less time than moving other lines between the caches. */
 static inline char *board_result(const Board *board, int member, uint64_t step)
 {
-    return board->results + ((size_t)member * 2 + step % 2) * board->share_bytes;
+    return board_slice_of(board, (member + 1) % board->size, step) + (size_t)member * board->share_bytes;
 }
 
 /* Waits until the word at `offset` in the desks of members [first, end) has reached `step`. */

@@ -33,7 +33,7 @@ static void bcast_from_here(Board *board, const Buffer *data, bool failed)
     const size_t size = failed ? 0 : data->size, piece = bcast_piece(board, size);
     const bool in_cell = size <= board->cell_room;
     for (size_t offset = 0; offset == 0 || offset < size; offset += piece) {
-        board_claim(board, in_cell ? BOARD_CELLS : BOARD_SLICES);
+        board_claim(board, in_cell ? BOARD_CELLS : BOARD_SLICES_AHEAD);
         Cell *own = board_cell(board, board->me);
         buffer_read(data, offset, size_min(piece, size - offset),
                     in_cell ? own->data : board_slice(board, board->me));
@@ -115,7 +115,7 @@ static NOINLINE void combine_many(const Board *board, Operands operands, char *o
     combine_seats(&operands, 0, operands.fold.seats, out, spare);
 }
 
-/* At most a chunk. `out` may be `own`. */
+/* At most a chunk. `out` may be one of the operands. */
 static ALWAYS_INLINE void combine(const Board *board, OpKernel kernel, const char *own, const char *first,
                                   size_t stride, char *out, size_t size)
 {
@@ -259,7 +259,7 @@ static int reduce_long(Board *board, OpKernel kernel, const Buffer *in, const Bu
     const size_t stride = members * sharing.share;
     int error = MPI_SUCCESS;
     for (size_t offset = 0; !error && offset < in->size + stride; offset += stride) {
-        board_claim(board, BOARD_SLICES);
+        board_claim(board, BOARD_SLICES_AHEAD);
         hand_out_shares(&sharing, offset);
         board_post(board, board_cell(board, board->me), in->size);
         error = await_equal_sizes(board, in->size);
