@@ -10,6 +10,7 @@
 #include "endpoints/net/net.h"
 #include "endpoints/poll.h"
 #include "endpoints/settings.h"
+#include "endpoints/shm/pool.h"
 
 #include <sched.h>
 
@@ -144,7 +145,10 @@ void waiter_step(Waiter *waiter)
         waiter->idle_polls = 0;
     } else if (waiter->idle_polls < spin_limit()) {
         waiter->idle_polls++;
-        cpu_relax();
+        if (UNLIKELY(pool_warming.lines))
+            pool_warm_some();
+        else
+            cpu_relax();
     } else {
         const bool first = waiter->idle_polls != UINT32_MAX;
         waiter->idle_polls = UINT32_MAX;

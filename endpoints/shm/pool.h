@@ -19,3 +19,16 @@ Block *pool_take(unsigned endpoint, size_t lines);
 
 /* Gives a block back, to be reused once `ring` is consumed up to `until`. */
 void pool_lend(unsigned endpoint, Block *block, const RingControl *ring, uint64_t until);
+
+/* Most of the cost of filling a block is taking its lines back from the last reader's cache. So a thread that
+ * has sent a payload, and then has to wait, does that in advance for the next one. */
+typedef struct {
+    const char *next; /* NULL until the block has been chosen */
+    uint32_t lines;   /* that are left */
+    uint32_t endpoint;
+} Warming;
+
+extern THREAD_LOCAL Warming pool_warming;
+
+/* A fraction of a microsecond of that work. `pool_warming.lines` is not 0, and no lock is held. */
+void pool_warm_some(void);

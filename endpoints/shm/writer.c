@@ -78,6 +78,7 @@ void *shm_reserve(ShmWriter *writer, unsigned type, size_t size)
     const uint32_t line = block->line;
     block->dirty = UINT64_MAX;
     pool_lend(writer->pool, block, writer->control, shm_position(writer) + 1);
+    pool_warming = (Warming){NULL, (uint32_t)record_block_lines(size), writer->pool};
     record->place.line = line;
     return (char *)arena_block(arena_self.header, line) + BLOCK_BODY_OFFSET;
 }
