@@ -10,14 +10,16 @@ enum {
     POLLS_BETWEEN_SWEEPS = 16,
     /* Looking at an attended endpoint costs its thread a cache miss, so that is done seldom. */
     ATTENDED_NANOSECONDS = 50000,
-    TEST_SWEEP_NANOSECONDS = 2000
+    TEST_SWEEP_NANOSECONDS = 2000,
+    ADOPTED_POLLS = 256 /* with nothing arriving */
 };
 
 THREAD_LOCAL EndpointSet progress_batched;
 
 static THREAD_LOCAL struct {
-    uint32_t polls;
+    uint32_t polls, adopted_polls;
     EndpointSet attended;
+    Endpoint *adopted;
     uint64_t attended_until, swept_at;
     uint16_t seen[ENDPOINTS_MAX]; /* each endpoint's polls, when this thread last looked or polled */
 } self;
@@ -98,9 +100,42 @@ static NOINLINE unsigned sweep(EndpointSet own)
         self.attended_until =
             now + ATTENDED_NANOSECONDS * (1 + (uint64_t)__builtin_popcountll(self.attended) / 2);
     self.swept_at = now;
-    const unsigned outcome = poll_as_guest(others & ~self.attended) & POLL_WORKED;
-    if (outcome) /* there may be more to come */
-        self.polls = POLLS_BETWEEN_SWEEPS - 1;
+    unsigned outcome = POLL_IDLE;
+    for (EndpointSet left = others & ~self.attended; left; left &= left - 1) {
+        Endpoint *endpoint = endpoint_first(left);
+        if (!(poll_endpoint(endpoint) & POLL_WORKED))
+            continue;
+        outcome = POLL_WORKED;
+        self.polls = POLLS_BETWEEN_SWEEPS - 1; /* there may be more to come */
+        if (atomic_load_explicit(&net_open_ports, memory_order_relaxed) & endpoint_set(endpoint)) {
+            self.adopted = endpoint;
+            self.adopted_polls = ADOPTED_POLLS;
+        }
+    }
+    return outcome;
+}
+
+/* Shows other threads that the endpoint is attended. */
+static ALWAYS_INLINE void count_poll(Endpoint *endpoint)
+{
+    const uint32_t polls = atomic_load_explicit(&endpoint->polls, memory_order_relaxed) + 1;
+    atomic_store_explicit(&endpoint->polls, polls, memory_order_relaxed);
+    self.seen[endpoint->index] = (uint16_t)polls;
+}
+
+/* A waiting thread that finds a busy port with no thread, such as a window's at its target, polls it like its
+ * own. The helper would otherwise be woken for each packet. */
+static NOINLINE unsigned poll_adopted(EndpointSet own)
+{
+    Endpoint *endpoint = self.adopted;
+    if (own & endpoint_set(endpoint) || !self.adopted_polls-- || look_for_pollers(endpoint_set(endpoint))) {
+        self.adopted = NULL;
+        return POLL_IDLE;
+    }
+    count_poll(endpoint);
+    const unsigned outcome = poll_endpoint(endpoint) & POLL_WORKED;
+    if (outcome)
+        self.adopted_polls = ADOPTED_POLLS;
     return outcome;
 }
 
@@ -119,13 +154,13 @@ unsigned poll_own(EndpointSet own)
     }
     for (EndpointSet left = own & endpoints_open(); left; left &= left - 1) {
         Endpoint *endpoint = endpoint_first(left);
-        const uint32_t polls = atomic_load_explicit(&endpoint->polls, memory_order_relaxed) + 1;
-        atomic_store_explicit(&endpoint->polls, polls, memory_order_relaxed);
-        self.seen[endpoint->index] = (uint16_t)polls;
+        count_poll(endpoint);
         if (UNLIKELY(atomic_load_explicit(&endpoint->poller, memory_order_relaxed) != &thread_token))
             take_over(endpoint);
         outcome |= poll_endpoint(endpoint);
     }
+    if (UNLIKELY(self.adopted))
+        outcome |= poll_adopted(own);
     if (UNLIKELY(++self.polls % POLLS_BETWEEN_SWEEPS == 0))
         outcome |= sweep(own);
     return outcome;
@@ -134,6 +169,7 @@ unsigned poll_own(EndpointSet own)
 /* A program may test seldom and count on each test to move everything. */
 bool progress_poll(EndpointSet set)
 {
+    self.adopted = NULL; /* the helper serves it sooner than the next test would */
     unsigned outcome = poll_own(set);
     if (!(outcome & POLL_WORKED) && (endpoints_open() & ~set) &&
         clock_nanoseconds() - self.swept_at > TEST_SWEEP_NANOSECONDS)
