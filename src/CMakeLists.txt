@@ -15,12 +15,14 @@ target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOUR
 set_target_properties(mpi_abi PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-# The same code with its insides visible, for the commands and for unit tests.
+# The same code with its insides visible: for installed commands, and optimised only once for all unit tests.
 add_library(strand_internal STATIC ${objects})
+add_library(strand_exposed SHARED EXCLUDE_FROM_ALL ${objects})
 target_link_libraries(strand_internal PUBLIC strand_mpi)
+target_link_libraries(strand_exposed PUBLIC strand_internal)
 
 if(CMAKE_BUILD_TYPE STREQUAL Release)
-  set_target_properties(mpi_abi strand_internal PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+  set_target_properties(mpi_abi strand_internal strand_exposed PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
 
 add_subdirectory(tools)

@@ -1,2 +1,2 @@
 add_executable(schedules schedules.c)
-target_link_libraries(schedules PRIVATE strand_internal)
+target_link_libraries(schedules PRIVATE strand_exposed)

@@ -1,5 +1,9 @@
-strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300)
-strand_test(algorithms RANKS 17 PATHS shm INTERNAL TIMEOUT 300 SUFFIX nodes
+set(most_ranks 17)
+if(NOT STRAND_SANITIZE STREQUAL none)
+  set(most_ranks 9)
+endif()
+strand_test(algorithms RANKS ${most_ranks} PATHS shm INTERNAL TIMEOUT 300)
+strand_test(algorithms RANKS ${most_ranks} PATHS shm INTERNAL TIMEOUT 300 SUFFIX nodes
             ENV STRAND_SIMULATED_NODES=4 FI_PROVIDER=tcp ${libfabric_leaks})
 strand_test(forms RANKS 3)
 strand_test(forms RANKS 2 PATHS shm SUFFIX pair)

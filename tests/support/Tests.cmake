@@ -20,7 +20,7 @@ function(strand_test_program program internal result)
   add_executable(${target} ${program}.c)
   set_target_properties(${target} PROPERTIES OUTPUT_NAME ${program} LINK_DEPENDS_NO_SHARED ON)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  target_link_libraries(${target} PRIVATE $<IF:$<BOOL:${internal}>,strand_internal,mpi_abi> Threads::Threads m)
+  target_link_libraries(${target} PRIVATE $<IF:$<BOOL:${internal}>,strand_exposed,mpi_abi> Threads::Threads m)
 endfunction()
 
 # strand_test(PROGRAM [RANKS n] [PATHS path...] [ENV NAME=value...] [ARGS ...] [SUFFIX word]
