@@ -1,21 +1,37 @@
 /* Passive-target synchronisation: locks and flushes. Any thread may enter.
  *
  * A lock is requested with the first operation that needs it, unless it costs no message or the program could
- * use the memory without telling the library. */
+ * use the memory without telling the library.
+ *
+ * On a node, MPI_Win_lock_all takes the locks in rank order, as any other order could deadlock with exclusive
+ * requests in the queues. Until the window has had one, a flag of the rank's own stands for them all. */
 #include "endpoints/endpoint.h"
 #include "src/rma/plain.h"
+
+#include <time.h>
 
 static bool is_addressable(const Target *target)
 {
     return target->rank == target->win->rank || (target->win->load_store && target->way == WAY_MAPPED);
 }
 
+/* Takes `target` or the lock of `locker` out of `newest_locks`, and returns it if it was there. */
+static Target *unlist_locked(Win *win, const Target *target, const void *locker)
+{
+    Target **link = &win->newest_locks;
+    while (*link && *link != target && (*link)->locker != locker)
+        link = &(*link)->next_lock;
+    Target *found = *link;
+    if (found)
+        *link = found->next_lock;
+    return found;
+}
+
 /* A thread's locks are granted in the order of its calls, which is how programs avoid deadlock. */
 static void await_previous_lock(Win *win)
 {
     lock_acquire(&win->lock, LOCK_OUTER);
-    Target *previous =
-        win->newest_lock && win->newest_lock->locker == &thread_token ? win->newest_lock : NULL;
+    Target *previous = unlist_locked(win, NULL, &thread_token);
     lock_release(&win->lock);
     if (previous)
         target_await(previous);
@@ -32,10 +48,43 @@ static int open_lock_locked(Target *target, int lock_type, int assertions)
     const bool exclusive = lock_type == MPI_LOCK_EXCLUSIVE;
     atomic_store_explicit(&win->epoch, EPOCH_LOCK, memory_order_release);
     win->locks++;
-    win->newest_lock = target;
-    target->locker = &thread_token;
+    if (!win->on_node) {
+        target->locker = &thread_token;
+        target->next_lock = win->newest_locks;
+        win->newest_locks = target;
+    }
     target_open_locked(target, assertions ? CLAIM_NONE : exclusive ? CLAIM_EXCLUSIVE : CLAIM_SHARED);
     return MPI_SUCCESS;
+}
+
+static void let_go_of_all(Win *win)
+{
+    win->control->holds_all = false;
+    if (win->controls->contested)
+        targets_wake(win);
+}
+
+/* This and end_holding_all each store and then load, so at least one of them sees the other. */
+static bool try_hold_all(Win *win)
+{
+    if (win->controls->contested)
+        return false;
+    win->control->holds_all = true;
+    if (!win->controls->contested)
+        return true;
+    let_go_of_all(win);
+    return false;
+}
+
+static COLD void end_holding_all(Win *win)
+{
+    win->controls->contested = true;
+    Waiter waiter = waiter_start(window_home(win));
+    for (int rank = 0; rank < win->size; rank++)
+        while (win->controls[rank].holds_all)
+            waiter_step(&waiter);
+    waiter_finish(&waiter);
+    win->all_ticketed = true;
 }
 
 static int lock(Win *win, int lock_type, int rank, int assertions)
@@ -56,6 +105,8 @@ static int lock(Win *win, int lock_type, int rank, int assertions)
     lock_release(&win->lock);
     if (!error && (win->on_node || is_addressable(target))) {
         target_await(target);
+        if (UNLIKELY(!win->all_ticketed) && win->on_node && target->claim == CLAIM_EXCLUSIVE)
+            end_holding_all(win);
         window_order_memory(win);
     }
     return error;
@@ -84,6 +135,7 @@ static int unlock(Win *win, int rank)
     error = target_release_finish(target);
     lock_acquire(&win->lock, LOCK_OUTER);
     target_close_locked(target);
+    unlist_locked(win, target, NULL);
     if (--win->locks == 0)
         atomic_store_explicit(&win->epoch, EPOCH_NONE, memory_order_release);
     lock_release(&win->lock);
@@ -103,8 +155,15 @@ MPI_ALIAS(MPI_Win_unlock);
 static void lock_now(Win *win, int rank)
 {
     Target *target = target_get(win, rank);
-    if (is_addressable(target) && target_admit(target) == MPI_SUCCESS)
+    if ((win->on_node || is_addressable(target)) && target_admit(target) == MPI_SUCCESS)
         target_await(target);
+}
+
+static uint64_t time_of_day(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
 }
 
 static int lock_all(Win *win, int assertions)
@@ -116,14 +175,16 @@ static int lock_all(Win *win, int assertions)
     error = window_check_no_epoch_locked(win);
     if (!error) {
         win->epoch = EPOCH_LOCK_ALL;
-        win->unchecked = assertions;
+        win->unchecked = assertions || (win->on_node && try_hold_all(win));
+        win->began = win->unchecked || win->on_node ? 0 : time_of_day();
     }
     lock_release(&win->lock);
     if (error)
         return error;
-    if (!assertions && !win->load_store)
+    const bool whole_node = win->on_node || win->load_store;
+    if (!win->unchecked && !whole_node)
         lock_now(win, win->rank);
-    for (int i = 0; !assertions && win->load_store && i < win->neighbours.size; i++)
+    for (int i = 0; !win->unchecked && whole_node && i < win->neighbours.size; i++)
         lock_now(win, rank_map_rank(&win->comm->remote, rank_map_peer(&win->neighbours, i)));
     window_order_memory(win);
     return MPI_SUCCESS;
@@ -139,14 +200,22 @@ int PMPI_Win_lock_all(int assert, MPI_Win win)
 }
 MPI_ALIAS(MPI_Win_lock_all);
 
+static int unlock_all(Win *win)
+{
+    if (win->epoch != EPOCH_LOCK_ALL)
+        return error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
+    const int error = targets_release(win);
+    if (win->control->holds_all)
+        let_go_of_all(win);
+    return error;
+}
+
 int PMPI_Win_unlock_all(MPI_Win win)
 {
     Win *found;
     int error = window_enter(win, &found, __func__);
-    if (!error && found->epoch != EPOCH_LOCK_ALL)
-        error = error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
     if (!error)
-        error = targets_release(found);
+        error = unlock_all(found);
     return window_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_unlock_all);

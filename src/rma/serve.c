@@ -2,7 +2,12 @@
  * endpoint is guarded by that endpoint's lock. The window's lock belongs to its home endpoint.
  *
  * The lock goes to origins in the order of their requests. The batches of one that waits are kept, and flow
- * control at the origin bounds them. */
+ * control at the origin bounds them.
+ *
+ * MPI_Win_lock_all requests locks in any order, so two such epochs could each wait behind an exclusive
+ * request that waits for the other. Hence one passes an exclusive request unless it began later than all the
+ * epochs which that request found. It then waits only for earlier epochs, whatever the skew of the clocks,
+ * and later ones cannot starve the request. */
 #include "src/rma/serve.h"
 
 #include "endpoints/base/memory.h"
@@ -29,10 +34,12 @@ typedef struct HeldBatch {
 typedef struct Applicant {
     struct Applicant *next;
     HeldBatch *first, *last;
+    uint64_t yields_to; /* epochs of MPI_Win_lock_all that began no later; 0 unless it is exclusive */
 } Applicant;
 
 struct Service {
-    int holders; /* -1 for an exclusive one */
+    int holders;     /* -1 for an exclusive one */
+    uint64_t latest; /* the greatest `began` of any request */
     Applicant *first, *last;
     Map applicants; /* by rank */
     Map accesses[]; /* for each endpoint, the long ones by rank and token */
@@ -273,13 +280,31 @@ static void hold(Applicant *applicant, const Batch *batch, size_t size)
     applicant->last = held;
 }
 
-static Applicant *enqueue(Service *service, int rank)
+static Applicant **place_in_queue(Service *service, const Batch *batch)
 {
+    if (!batch->began && service->first)
+        return &service->last->next;
+    Applicant **place = &service->first;
+    while (*place && (*place)->yields_to < batch->began)
+        place = &(*place)->next;
+    return place;
+}
+
+/* NULL if the lock is granted at once. */
+static Applicant *request_lock(Service *service, const Batch *batch)
+{
+    if (batch->began > service->latest)
+        service->latest = batch->began;
+    Applicant **place = place_in_queue(service, batch);
+    if (place == &service->first && try_grant(service, batch))
+        return NULL;
     Applicant *applicant = memory_alloc_or_wait(sizeof *applicant);
-    *applicant = (Applicant){0};
-    *(service->first ? &service->last->next : &service->first) = applicant;
-    service->last = applicant;
-    map_put_or_wait(&service->applicants, (uint64_t)rank, applicant);
+    *applicant = (Applicant){.next = *place,
+                             .yields_to = batch->address.extra & BATCH_LOCK_EXCLUSIVE ? service->latest : 0};
+    *place = applicant;
+    if (!applicant->next)
+        service->last = applicant;
+    map_put_or_wait(&service->applicants, (uint64_t)batch->address.rank, applicant);
     return applicant;
 }
 
@@ -311,8 +336,8 @@ bool service_receive(Win *win, unsigned endpoint, const Batch *batch, size_t siz
 
     Applicant *applicant =
         service->first ? map_find(&service->applicants, (uint64_t)batch->address.rank) : NULL;
-    if (!applicant && locks && (service->first || !try_grant(service, batch)))
-        applicant = enqueue(service, batch->address.rank);
+    if (!applicant && locks)
+        applicant = request_lock(service, batch);
     if (applicant) {
         hold(applicant, batch, size);
         return true;

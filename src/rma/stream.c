@@ -235,11 +235,12 @@ static void release_answered(Stream *stream)
     release_kept(kept);
 }
 
-uint64_t stream_lock(Stream *stream, unsigned flag)
+uint64_t stream_lock(Stream *stream, unsigned flag, uint64_t began)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
     note_use_locked(stream);
     stream->batch.address.extra |= flag;
+    stream->batch.began = began;
     const uint64_t position = load(&stream->sent);
     lock_release(&stream->lock);
     return position;

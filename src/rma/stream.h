@@ -56,7 +56,7 @@ int64_t stream_token(Stream *stream);
 void stream_keep(Stream *stream, Datatype *type);
 
 /* The next batch will request the lock. Returns a position that the stream passes once it is granted. */
-uint64_t stream_lock(Stream *stream, unsigned flag);
+uint64_t stream_lock(Stream *stream, unsigned flag, uint64_t began);
 bool stream_has_passed(const Stream *stream, uint64_t position);
 
 /* Sends the batch with an unlock and asks for an answer, or sends nothing if the lock was never requested. */

@@ -103,8 +103,9 @@ void target_open_locked(Target *target, Claim claim)
     else if (is_lock(claim) && target->win->on_node)
         ticket = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
     else if (is_lock(claim))
-        ticket = stream_lock(stream_home(target),
-                             claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
+        ticket =
+            stream_lock(stream_home(target), claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE,
+                        target->win->epoch == EPOCH_LOCK_ALL ? target->win->began : 0);
     atomic_store_explicit(&target->claim, claim, memory_order_relaxed);
     atomic_store_explicit(&target->ticket, ticket, memory_order_relaxed);
     if (is_served(target))
@@ -246,15 +247,18 @@ void target_notify(Target *target, unsigned type)
     packet_reply(target->peer->number, window_key(win), type, &address, sizeof address, NULL, 0, 0);
 }
 
-static void return_ticket(Target *target)
+void targets_wake(const Win *win)
 {
-    const Win *win = target->win;
-    Control *control = target->control;
-    const uint64_t step = ticket_step(target->claim);
-    if (atomic_fetch_add(&control->returned, step) + step == control->tickets)
-        return;
     for (int rank = 0; rank < win->size; rank++)
         progress_wake_peer(peer_get(comm_peer(win->comm, rank)), window_key(win));
+}
+
+static void return_ticket(Target *target)
+{
+    Control *control = target->control;
+    const uint64_t step = ticket_step(target->claim);
+    if (atomic_fetch_add(&control->returned, step) + step != control->tickets)
+        targets_wake(target->win);
 }
 
 /* What ends an epoch travels on the home stream, so it must not overtake what travels any other way. */

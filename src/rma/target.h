@@ -43,6 +43,7 @@ struct Target {
     _Atomic Claim claim;
     _Atomic uint64_t ticket;
     const void *locker; /* the thread that called MPI_Win_lock */
+    Target *next_lock;  /* in `newest_locks` */
     uint64_t starts;    /* that have claimed a post */
 
     _Atomic uint64_t posts; /* that have arrived */
@@ -90,6 +91,9 @@ int target_release_finish(Target *target);
 
 /* Does that for all open targets, closes them, and ends the window's epoch. */
 int targets_release(Win *win);
+
+/* For those who wait for a lock in shared memory. */
+void targets_wake(const Win *win);
 
 /* Sends PACKET_RMA_POST or PACKET_RMA_COMPLETE. */
 void target_notify(Target *target, unsigned type);

@@ -15,7 +15,11 @@ typedef struct {
     _Alignas(2 * CACHE_LINE) uint64_t address; /* of its memory, in its own process */
     uint64_t offset;                           /* of the same in the node's segment, if it is there */
 
+    /* Only the first rank's is used, and it is set once: some rank has had an exclusive lock. */
+    _Atomic bool contested;
+
     OWN_LINE _Atomic uint64_t tickets, returned; /* its passive-target lock, if the window is on_node */
+    _Atomic bool holds_all;                      /* it has every rank's lock, shared, without tickets */
 
     /* Accumulates hold the guard, unless they use atomic instructions and their process counts as unguarded.
      * The count rises only under the guard, so a holder that finds it 0 needs no such instructions. */
@@ -81,15 +85,17 @@ typedef struct Win {
     /* Guarded by the lock. */
     OWN_LINE Lock lock;
     _Atomic Epoch epoch; /* of access */
-    bool unchecked;      /* MPI_Win_lock_all had MPI_MODE_NOCHECK */
+    bool unchecked;      /* MPI_Win_lock_all need not request locks */
+    uint64_t began;      /* when it was called, if its requests travel in packets (wire.h) */
     bool fence_used;
     int locks;
-    Target *newest_lock;
+    Target *newest_locks;        /* each thread's, while it is open, unless the window is on_node */
     int exposed_to;              /* the size of the group of MPI_Win_post; -1 outside an exposure epoch */
     Target *_Atomic all_targets; /* any thread may walk it */
 
-    _Atomic int completions; /* calls of MPI_Win_complete that have arrived for this exposure epoch */
-    _Atomic bool load_store; /* the program has pointers to other ranks' memory */
+    _Atomic int completions;   /* calls of MPI_Win_complete that have arrived for this exposure epoch */
+    _Atomic bool all_ticketed; /* no rank will have `holds_all` again */
+    _Atomic bool load_store;   /* the program has pointers to other ranks' memory */
     WindowHints hints;
     Regions regions;
     struct Service *service;

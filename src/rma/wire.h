@@ -24,6 +24,7 @@ enum { BATCH_ASKS = 1, BATCH_LOCK_SHARED = 2, BATCH_LOCK_EXCLUSIVE = 4, BATCH_UN
 typedef struct {
     Address address;
     uint64_t position; /* the bytes that the stream has moved, both ways, up to the end of this batch */
+    uint64_t began;    /* with a lock: the time of day of MPI_Win_lock_all, or 0 for MPI_Win_lock */
 } Batch;
 
 typedef enum {
