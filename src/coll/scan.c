@@ -133,12 +133,16 @@ static void scan_link(const Scan *part, const Team *team, void *arriving, void *
         schedule_copy(schedule, vector(part, part->out), vector(part, arriving));
 }
 
+static size_t segment_elements(const Scan *scan)
+{
+    const size_t element = size_max((size_t)scan->schedule->reduction.type->size, 1);
+    return size_max((size_t)setting_coll_segment_bytes / element, 1);
+}
+
 static void scan_chain(const Scan *scan, const Team *team)
 {
     Schedule *schedule = scan->schedule;
-    const Reduction *reduction = &schedule->reduction;
-    const size_t fitting = (size_t)setting_coll_segment_bytes / size_max((size_t)reduction->type->size, 1);
-    const int64_t segment = (int64_t)size_min(size_max(fitting, 1), (size_t)scan->count);
+    const int64_t segment = (int64_t)size_min(segment_elements(scan), (size_t)scan->count);
     void *arriving = schedule_scratch_elements(schedule, segment);
     void *leaving = scan->exclusive ? schedule_scratch_elements(schedule, segment) : NULL;
     for (int64_t first = 0; first < scan->count; first += segment) {
@@ -192,13 +196,21 @@ static void group_scan(const Scan *scan)
         team_scan(scan, &all);
 }
 
+/* Sums what the pattern of messages depends on: the links of a chain, the segments of a broadcast, and the
+ * shares that choose the algorithms. None falls as the size grows, so equal sums have equal terms. */
+static size_t long_pattern(const Scan *scan, size_t bytes)
+{
+    return ((size_t)scan->count - 1) / segment_elements(scan) +
+           (bytes - 1) / (size_t)setting_coll_segment_bytes + bytes / (size_t)setting_coll_share_bytes;
+}
+
 void scan_build(Schedule *schedule, const Collective *call)
 {
     const Scan scan = {schedule, collective_input(call), call->receive.base, call->send.count,
                        call->kind == COLL_EXSCAN};
     const size_t bytes = vector(&scan, NULL).size;
     if ((int64_t)bytes > setting_coll_short_bytes && schedule->placement->size > 2) {
-        schedule_rehearse(schedule, (bytes - 1) / (size_t)setting_coll_segment_bytes);
+        schedule_rehearse(schedule, long_pattern(&scan, bytes));
         group_scan(&(Scan){.schedule = schedule, .exclusive = scan.exclusive});
         schedule_end_rehearsal(schedule);
     }

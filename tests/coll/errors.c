@@ -141,9 +141,9 @@ static void check_pair_truncation(void)
 }
 
 /* Sizes that lead to different algorithms leave some ranks waiting, so the one that is told ends the job. */
-static void check_truncation_across_algorithms(bool scan)
+static void check_truncation_across_algorithms(bool scan, int few)
 {
-    const int n = world_rank == 1 ? 3 : LONG;
+    const int n = world_rank == 1 ? few : LONG;
     const int error = scan ? MPI_Scan(sent, received, n, MPI_INT, MPI_SUM, MPI_COMM_WORLD)
                            : MPI_Reduce(sent, received, n, MPI_INT, MPI_SUM, 1, MPI_COMM_WORLD);
     if (world_rank == 1) {
@@ -162,7 +162,7 @@ int main(int argc, char **argv)
     for (int i = 0; i <= world_size * LONG; i++)
         received[i] = UNTOUCHED;
     if (argc > 1)
-        check_truncation_across_algorithms(strcmp(argv[1], "scan") == 0);
+        check_truncation_across_algorithms(strcmp(argv[1], "scan") == 0, argc > 2 ? LONG - 1 : 3);
     for (Form form = 0; form < FORMS; form++) {
         check_truncation(form, MPI_COMM_WORLD, 2, 5);
         check_truncation(form, MPI_COMM_WORLD, 0, 1);
