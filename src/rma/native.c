@@ -9,6 +9,7 @@
 #include "endpoints/base/memory.h"
 #include "src/rma/range.h"
 #include "src/rma/stream.h"
+#include "src/runtime/runtime.h"
 
 enum { ATOMICS_IN_FLIGHT = 1024 };
 
@@ -17,12 +18,24 @@ void native_expose(Win *win)
     net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->key);
 }
 
+/* Such a rank is no neighbour, yet shared memory reaches it and the network does not. */
+static bool shares_host_with_another_job(const Win *win)
+{
+    for (int rank = 0; rank < win->size; rank++) {
+        const int peer = comm_peer(win->comm, rank);
+        if (peer >= runtime_size() && peer_get(peer)->local)
+            return true;
+    }
+    return false;
+}
+
 bool native_atomics_possible(Win *win)
 {
     const int64_t granularity = win->hints.granularity;
     if (!granularity || granularity > (int64_t)sizeof(uint64_t) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC ||
         win->size == 1 || (win->shape.size && (uintptr_t)win->base % sizeof(uint64_t)) ||
-        !net_atomic_works(NET_UINT32, NET_COMPARE_SWAP) || !net_atomic_works(NET_UINT64, NET_COMPARE_SWAP))
+        shares_host_with_another_job(win) || !net_atomic_works(NET_UINT32, NET_COMPARE_SWAP) ||
+        !net_atomic_works(NET_UINT64, NET_COMPARE_SWAP))
         return false;
     NetTarget *self = NULL;
     const bool reached =
