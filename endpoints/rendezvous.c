@@ -159,7 +159,8 @@ void rendezvous_accept_locked(Endpoint *endpoint, Transfer *receive, int from, c
     if (offer->with_payload || size == 0) {
         buffer_write(&receive->buffer, 0, size, payload);
     } else if (!contiguous || !peer_can_copy(peer)) {
-        const bool bulk = contiguous && !peer->local && size > (size_t)setting_fragment_bytes;
+        const bool bulk = contiguous && !peer->local && size > (size_t)setting_fragment_bytes &&
+                          net_bulk_has_room_locked(endpoint, peer, size);
         send_accept_locked(endpoint, receive, offer, bulk ? STAGE_BULK : STAGE_STREAMING_IN, 0);
         return;
     } else if (worth_sharing(peer, size)) {

@@ -50,6 +50,10 @@ void net_bulk_receive_locked(Endpoint *endpoint, Peer *from, uint32_t tag, void 
 void net_bulk_send_locked(Endpoint *endpoint, Peer *to, unsigned remote_endpoint, uint32_t tag,
                           const void *data, size_t size, NetDone *done, void *argument);
 
+/* Whether a bulk receive may start now. One that took the place of a frame's buffer could keep out the very
+ * packet that its data waits for. */
+bool net_bulk_has_room_locked(Endpoint *endpoint, Peer *from, size_t size);
+
 /* For tests: refuses every Nth operation from now on, as FI_EAGAIN would. 0 and 1 refuse none. */
 void net_refuse_every(uint64_t period);
 

@@ -120,6 +120,7 @@ typedef struct Port {
 
     /* Guarded by the endpoint's lock. */
     Map sources;
+    size_t bulk_receives; /* pieces */
 } Port;
 
 /* Fixed between net_start and net_stop, but for the name, which net_join sets. */

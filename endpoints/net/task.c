@@ -3,16 +3,23 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/net/port.h"
 #include "endpoints/net/service.h"
+#include "endpoints/settings.h"
 
 /* Pieces grow beyond the setting rather than become more than this, as far as the provider allows. */
 enum { PIECES_PREFERRED = 1024 };
 
+/* Adjusts `*piece_bytes` to what will be used. */
+static size_t count_pieces(size_t size, size_t *piece_bytes)
+{
+    *piece_bytes = size_max(*piece_bytes, size / PIECES_PREFERRED + 1);
+    *piece_bytes = size_min(*piece_bytes, network.abilities.transfer_max);
+    return size ? (size - 1) / *piece_bytes + 1 : 1;
+}
+
 /* `extra` bytes follow the pieces. */
 Task *task_create(Contact *contact, Operation whole, size_t piece_bytes, size_t extra)
 {
-    piece_bytes = size_max(piece_bytes, whole.size / PIECES_PREFERRED + 1);
-    piece_bytes = size_min(piece_bytes, network.abilities.transfer_max);
-    const size_t count = whole.size ? (whole.size - 1) / piece_bytes + 1 : 1;
+    const size_t count = count_pieces(whole.size, &piece_bytes);
     Task *task = memory_alloc(sizeof *task + count * sizeof *task->pieces + extra);
     if (!task)
         return NULL;
@@ -50,6 +57,7 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
         if (lost_data)
             return; /* it must not look complete while the job is being ended */
     }
+    port->bulk_receives -= piece->kind == OPERATION_BULK_RECEIVE;
     const bool one_sided = piece->region;
     lock_acquire(&port->lock, LOCK_PORT);
     if (piece->registration)
@@ -68,14 +76,28 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
     }
 }
 
+static size_t bulk_piece_bytes(const Contact *contact)
+{
+    return size_min(network.card.piece_bytes, contact->card.piece_bytes);
+}
+
+bool net_bulk_has_room_locked(Endpoint *endpoint, Peer *from, size_t size)
+{
+    const size_t most = network.abilities.receives_max;
+    const size_t posted = (size_t)setting_net_receive_buffers + ports[endpoint_index(endpoint)].bulk_receives;
+    size_t piece_bytes = bulk_piece_bytes(contact_of_peer(from));
+    return !most || posted + count_pieces(size, &piece_bytes) <= most;
+}
+
 static void bulk_start(Port *port, Contact *contact, Operation whole, NetDone *done, void *argument)
 {
-    const size_t piece_bytes = size_min(network.card.piece_bytes, contact->card.piece_bytes);
     Task *task;
-    for (unsigned attempts = 0; !(task = task_create(contact, whole, piece_bytes, 0));)
+    for (unsigned attempts = 0; !(task = task_create(contact, whole, bulk_piece_bytes(contact), 0));)
         memory_wait(&attempts);
     task->done = done;
     task->argument = argument;
+    if (whole.kind == OPERATION_BULK_RECEIVE)
+        port->bulk_receives += task->remaining;
     lock_acquire(&port->lock, LOCK_PORT);
     for (size_t i = 0, count = task->remaining; i < count; i++)
         port_submit_locked(port, &task->pieces[i]);

@@ -77,6 +77,7 @@ typedef struct Operation {
 typedef struct {
     NetProvider provider;
     size_t transfer_max;
+    size_t receives_max; /* that a wire takes at a time, of frames and bulk data together; 0 for any number */
     bool one_sided;
     bool counters;
 } Abilities;
