@@ -7,8 +7,9 @@
 struct Channel {
     /* Guarded by the lock. */
     Lock lock;
-    bool congested;         /* the transport holds more for the receiver than STRAND_UNEXPECTED_BYTES */
-    _Atomic bool throttled; /* the receiver holds too many unexpected messages; written without the lock */
+    bool congested; /* the transport holds too much for the receiver */
+    /* How many of the receiver's matchers hold too many unexpected messages. Written without the lock. */
+    _Atomic uint32_t throttled;
     _Atomic uint64_t messages, bytes;
     ShmWriter shm;
     uint64_t unread_check_at;  /* the position in the ring before which it cannot be congested */

@@ -92,7 +92,7 @@ static bool handle_throttle(UNUSED Endpoint *endpoint, int from, const void *bod
         return false;
     Channel *channel = atomic_load(&peer_get(from)->channels[throttle->endpoint]);
     if (channel)
-        atomic_store_explicit(&channel->throttled, throttle->throttled != 0, memory_order_relaxed);
+        atomic_fetch_add_explicit(&channel->throttled, throttle->throttled ? 1 : -1, memory_order_relaxed);
     return channel != NULL;
 }
 

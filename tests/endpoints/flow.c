@@ -19,17 +19,30 @@ static void flood(void)
     MPI_Testall(MESSAGES, requests, &done, MPI_STATUSES_IGNORE);
     CHECK(!done);
     MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_LAST, MPI_COMM_WORLD);
+
+    /* The receiver's messages have moved into a merge, and are no fewer for that. */
+    MPI_Request late;
+    MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Isend(data[0], 1, MPI_LONG, 1, TAG_FLOOD, MPI_COMM_WORLD, &late);
+    MPI_Test(&late, &done, MPI_STATUS_IGNORE);
+    CHECK(!done);
+    MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_LAST, MPI_COMM_WORLD);
     MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+    MPI_Wait(&late, MPI_STATUS_IGNORE);
 }
 
 static void lag(void)
 {
     MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_FLOOD + (int)endpoint_count, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_LAST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Probe(0, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_FLOOD, MPI_COMM_WORLD);
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_LAST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     for (int i = 0; i < MESSAGES; i++) {
         MPI_Recv(data[i], WORDS, MPI_LONG, 0, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK_EQUAL(data[i][WORDS - 1], i % 2 ? i : 0);
     }
+    MPI_Recv(data[0], 1, MPI_LONG, 0, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
 int main(void)
