@@ -7,6 +7,9 @@
 #include "endpoints/settings.h"
 #include "endpoints/shm/alert.h"
 
+/* The end of the arena has to last for the envelopes of all channels, so each may fill this part of it. */
+enum { RESERVE_SHARE = 1024 };
+
 static PacketHandler *_Atomic handlers[PACKET_TYPES];
 
 void packet_register(unsigned type, PacketHandler *handler)
@@ -86,11 +89,16 @@ void channel_commit_locked(Channel *channel, unsigned flags)
 bool channel_backed_up_locked(Channel *channel)
 {
     /* The receiver's position is on a line that it writes, so look only when it could matter. */
-    if (!channel->net && shm_position(&channel->shm) >= channel->unread_check_at) {
-        const uint64_t unread = shm_unread_bytes(&channel->shm), budget = (uint64_t)setting_unexpected_bytes;
+    ShmWriter *ring = &channel->shm;
+    if (!channel->net && (shm_position(ring) >= channel->unread_check_at || ring->on_reserve)) {
+        const uint64_t unread = shm_unread_bytes(ring);
+        uint64_t budget = (uint64_t)setting_unexpected_bytes;
+        if (ring->on_reserve)
+            budget = size_min(budget, arena_reserve() / RESERVE_SHARE);
         channel->congested = unread > budget;
+        ring->on_reserve &= channel->congested;
         channel->unread_check_at =
-            channel->congested ? 0 : shm_position(&channel->shm) + (budget - unread) / CACHE_LINE;
+            channel->congested ? 0 : shm_position(ring) + (budget - unread) / CACHE_LINE;
     }
     return channel->congested || atomic_load_explicit(&channel->throttled, memory_order_relaxed);
 }

@@ -119,6 +119,12 @@ uint32_t arena_take(uint32_t lines)
     return (uint32_t)first;
 }
 
+uint64_t arena_reserve(void)
+{
+    const uint64_t left = lines_total - atomic_load_explicit(&lines_taken, memory_order_relaxed);
+    return left < (uint64_t)setting_shm_bytes / CACHE_LINE / 4 ? left * CACHE_LINE : UINT64_MAX;
+}
+
 void arena_wake(ArenaHeader *header, EndpointSet endpoints)
 {
     endpoints &= atomic_fetch_and(&header->sleeping, ~endpoints);

@@ -92,6 +92,9 @@ static ALWAYS_INLINE void *arena_block(const ArenaHeader *header, uint32_t line)
 /* Takes lines of this process's arena for good. 0 if it is full. */
 uint32_t arena_take(uint32_t lines);
 
+/* The bytes that are left, once those are less than a quarter; until then UINT64_MAX. */
+uint64_t arena_reserve(void);
+
 /* Wakes the threads of the arena's owner that sleep for any of these endpoints. */
 COLD void arena_wake(ArenaHeader *header, EndpointSet endpoints);
 

@@ -42,10 +42,18 @@ Result shm_writer_open(ShmWriter *writer, const Peer *peer, unsigned endpoint, u
     return RESULT_OK;
 }
 
+static Block *take_block(ShmWriter *writer, size_t lines)
+{
+    Block *block = pool_take(writer->pool, lines);
+    if (UNLIKELY(block && !block->ring) && arena_reserve() != UINT64_MAX) /* never lent, so new */
+        writer->on_reserve = true;
+    return block;
+}
+
 /* The record that follows the jump does the waking for both. */
 static bool jump(ShmWriter *writer)
 {
-    Block *left = writer->segment, *entered = pool_take(writer->pool, SEGMENT_LINES);
+    Block *left = writer->segment, *entered = take_block(writer, SEGMENT_LINES);
     if (!entered)
         return false;
     Record *record = writer->next;
@@ -72,7 +80,7 @@ void *shm_reserve(ShmWriter *writer, unsigned type, size_t size)
                                   << (SEGMENT_LINES - 1 - (writer->last - record));
         return record_body(record);
     }
-    Block *block = pool_take(writer->pool, record_block_lines(size));
+    Block *block = take_block(writer, record_block_lines(size));
     if (!block)
         return NULL;
     const uint32_t line = block->line;

@@ -16,6 +16,7 @@ typedef struct {
     struct Block *segment;
     unsigned pool;
     uint32_t reserved; /* the shape of the record at `next` */
+    bool on_reserve;   /* it has drawn on arena_reserve, so its backlog has to be looked at */
 } ShmWriter;
 
 /* Makes a ring to an endpoint of a local peer, out of the blocks of this process's endpoint `pool`. */
