@@ -48,8 +48,12 @@ static void retire(Object *object)
         if (atomic_compare_exchange_weak(&object->references, &references, references - 1))
             return;
     lock_acquire(&retired_lock, LOCK_HANDLER);
-    if (atomic_fetch_sub(&object->references, 1) == 1)
+    if (atomic_fetch_sub(&object->references, 1) == 1) {
+        /* Fast paths check only the kind. Unlike a datatype, a communicator is never retained again. */
+        if (object->kind == OBJECT_COMM)
+            object->kind = OBJECT_NONE;
         map_put_or_wait(&retired, (uintptr_t)object, object);
+    }
     const bool due =
         retired.count >= BATCH_MIN + 2 * survivors + request_pool_size() / REQUESTS_SCANNED_PER_OBJECT;
     lock_release(&retired_lock);

@@ -54,11 +54,26 @@ static void bad_requests(void)
     MPI_Request_free(&request);
 }
 
+/* The first exchange opens the channel, so that the later calls could take the fast paths. */
+static void freed_communicator(void)
+{
+    MPI_Request request;
+    MPI_Comm comm;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Sendrecv_replace(&value, 1, MPI_INT, world_rank, 0, world_rank, 0, comm, MPI_STATUS_IGNORE);
+    MPI_Comm stale = comm;
+    MPI_Comm_free(&comm);
+    CHECK_ERROR(MPI_Send(&value, 1, MPI_INT, world_rank, 0, stale), MPI_ERR_COMM, "freed");
+    CHECK_ERROR(MPI_Isend(&value, 1, MPI_INT, world_rank, 0, stale, &request), MPI_ERR_COMM, "freed");
+    CHECK_ERROR(MPI_Irecv(&value, 1, MPI_INT, world_rank, 0, stale, &request), MPI_ERR_COMM, "freed");
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     test_return_errors();
     bad_envelopes_and_buffers();
     bad_requests();
+    freed_communicator();
     return test_finish();
 }
