@@ -54,7 +54,7 @@ void net_bulk_send_locked(Endpoint *endpoint, Peer *to, unsigned remote_endpoint
  * packet that its data waits for. */
 bool net_bulk_has_room_locked(Endpoint *endpoint, Peer *from, size_t size);
 
-/* For tests: refuses every Nth operation from now on, as FI_EAGAIN would. 0 and 1 refuse none. */
+/* For tests: refuses every Nth operation of each route, as FI_EAGAIN would. 0 and 1 refuse none. */
 void net_refuse_every(uint64_t period);
 
 /* Completions that were read from the port's queue by a thread that could not handle them. */

@@ -117,7 +117,7 @@ static bool try_post_locked(Port *port, Operation *operation)
             return false;
     }
     const uint64_t period = atomic_load_explicit(&refusal_period, memory_order_relaxed);
-    if (UNLIKELY(period > 1) && ++port->posts % period == 0)
+    if (UNLIKELY(period > 1) && ++route->posts % period == 0)
         return false;
     const Result result = network.transport->post(port->wire, &route->destination, operation);
     if (UNLIKELY(result == RESULT_RETRY))

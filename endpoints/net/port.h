@@ -59,6 +59,7 @@ typedef struct Route {
     uint32_t sequence;
     unsigned in_flight;
     unsigned stuck_rounds; /* of the watch, since an operation last left the backlog */
+    uint64_t posts;        /* for net_refuse_every */
     Queue backlog;
     size_t held_bytes;          /* of frames, in the backlog or in flight */
     struct Route *next_waiting; /* of those with a backlog */
@@ -111,7 +112,6 @@ typedef struct Port {
     Route *waiting;
     FramePool pools[2];
     size_t unsent; /* operations other than receives that have not completed */
-    uint64_t posts;
     bool ring_filled;
     OneSided one_sided;
     _Atomic uint64_t buffered;

@@ -101,6 +101,9 @@ static void bulk_start(Port *port, Contact *contact, Operation whole, NetDone *d
     lock_acquire(&port->lock, LOCK_PORT);
     for (size_t i = 0, count = task->remaining; i < count; i++)
         port_submit_locked(port, &task->pieces[i]);
+    /* The data is asked for next, and libfabric 1.17 may crash if it comes before its receive is posted. */
+    while (whole.route == &port->arrivals && port->arrivals.backlog.first && port_make_room_locked(port))
+        continue;
     lock_release(&port->lock);
     helper_remind();
 }

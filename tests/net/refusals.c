@@ -1,6 +1,6 @@
 /* Every Nth network operation is refused, and every Mth allocation fails. No message is lost or damaged. */
 #include "endpoints/base/memory.h"
-#include "endpoints/net/net.h"
+#include "endpoints/net/port.h"
 #include "tests/support/test.h"
 
 enum { THREADS = 2, PERIOD_MOST = 9, LARGEST = 70000 };
@@ -43,10 +43,41 @@ static void exchange(int thread)
     free(in);
 }
 
+static bool bulk_receive_is_queued(void)
+{
+    bool queued = false;
+    for (Port *port = ports; port < ports + endpoint_count; port++) {
+        lock_acquire(&port->lock, LOCK_PORT);
+        for (const Operation *at = port->arrivals.backlog.first; at; at = at->next)
+            queued |= at->kind == OPERATION_BULK_RECEIVE;
+        lock_release(&port->lock);
+    }
+    return queued;
+}
+
+/* The offer is there before the receive, so MPI_Irecv itself asks for the data. */
+static void data_is_asked_for_only_once_its_receive_is_posted(void)
+{
+    static char data[LARGEST];
+    net_refuse_every(2);
+    for (int round = 0; round < 40; round++) {
+        MPI_Request request;
+        if (world_rank == 0) {
+            MPI_Isend(data, LARGEST, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &request);
+        } else {
+            MPI_Probe(0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Irecv(data, LARGEST, MPI_BYTE, 0, 0, MPI_COMM_WORLD, &request);
+            CHECK(!bulk_receive_is_queued());
+        }
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+    }
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     test_return_errors();
+    data_is_asked_for_only_once_its_receive_is_posted();
     for (period = 2; period <= PERIOD_MOST; period++) {
         net_refuse_every((uint64_t)period);
         memory_fail_every((uint64_t)(PERIOD_MOST + 4 - period));
