@@ -18,7 +18,7 @@ static const uint64_t GRACE_NANOSECONDS = 1000000000;
 static Lock table_lock;
 static Map table;
 static Contact *_Atomic all_contacts;
-static _Atomic bool any_failure;
+static _Atomic bool any_failure, at_rest;
 static uint64_t next_round;
 
 Contact *contact_find(int number)
@@ -214,8 +214,16 @@ static void watch_round(void)
         watch_backlogs(&ports[__builtin_ctzll(open)]);
 }
 
+void net_rest(bool resting)
+{
+    atomic_store(&at_rest, resting);
+    helper_kick();
+}
+
 uint64_t net_watch(uint64_t now)
 {
+    if (atomic_load(&at_rest))
+        return UINT64_MAX;
     const uint64_t verdict = atomic_load(&any_failure) ? judge_failures(now) : UINT64_MAX;
     if (!setting_net_timeout || !atomic_load(&all_contacts))
         return verdict;

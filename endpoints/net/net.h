@@ -23,6 +23,9 @@ void net_card(char card[NET_CARD_MAX]);
 /* Makes this process and a peer on the network watch each other, as their first message would. */
 void net_watch_peer(Peer *peer);
 
+/* While this process rests it needs no peer, and so takes neither silence nor a failure for a loss. */
+void net_rest(bool resting);
+
 /* Sets channel->net. The peer's lock is held, so this may not wait for the peer. */
 Result net_channel_open(Channel *channel);
 
