@@ -19,7 +19,7 @@ static NOINLINE void count_towards_board(CollState *state, Comm *comm)
         (state->placement.nodes > 1 && setting_coll_by_node == SETTING_OFF))
         return;
     Schedule schedule;
-    coll_state_take_turn(state, comm, false, &schedule);
+    coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
     state->board = board_open(&schedule);
     schedule_clear(&schedule);
 }
@@ -56,14 +56,14 @@ static int run_on_board(const Collective *call, CollState *state)
 static NOINLINE int run_schedule(const Collective *call, Comm *comm, CollState *state, Board *board)
 {
     Schedule schedule;
-    coll_state_take_turn(state, comm, false, &schedule);
+    coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
     schedule.board = board;
     int error = schedule_build(&schedule, call);
     if (!error) {
         schedule_advance(&schedule, true);
         error = schedule.error;
     } else {
-        coll_state_return_turn(state, false);
+        coll_state_return_turn(state, FORM_BLOCKING);
         if (suits_board(call, comm) && state->calls <= setting_coll_direct_after)
             state->calls--;
     }

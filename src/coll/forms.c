@@ -3,7 +3,6 @@
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
-#include "src/coll/state.h"
 #include "src/core/call.h"
 #include "src/info/info.h"
 #include "src/p2p/request.h"
@@ -72,7 +71,7 @@ static void hold_types(Operation *operation, const Blocks *blocks)
             hold(operation, object_from(blocks->types[i], OBJECT_DATATYPE));
 }
 
-static int operation_new(const Collective *call, Comm *comm, bool persistent, Operation **result)
+static int operation_new(const Collective *call, Comm *comm, FormKind form, Operation **result)
 {
     CollState *state = coll_state(comm);
     const size_t most_held = 3 + (size_t)call->send.type_count + (size_t)call->receive.type_count;
@@ -82,10 +81,10 @@ static int operation_new(const Collective *call, Comm *comm, bool persistent, Op
     operation->hook.advance = operation_advance;
     operation->owned = false;
     operation->held_count = 0;
-    coll_state_take_turn(state, comm, persistent, &operation->schedule);
+    coll_state_take_turn(state, comm, form, &operation->schedule);
     const int error = schedule_build(&operation->schedule, call);
     if (error) {
-        coll_state_return_turn(state, persistent);
+        coll_state_return_turn(state, form);
         operation_free(operation);
         return error;
     }
@@ -99,7 +98,7 @@ static int operation_new(const Collective *call, Comm *comm, bool persistent, Op
 int collective_launch(const Collective *call, Comm *comm, CollDone *done, void *argument)
 {
     Operation *operation;
-    const int error = operation_new(call, comm, false, &operation);
+    const int error = operation_new(call, comm, FORM_NONBLOCKING, &operation);
     if (error)
         return error;
     operation->done = done;
@@ -142,11 +141,12 @@ static const RequestType persistent_type = {.name = "a persistent collective",
                                             .release = release_request,
                                             .must_complete = true};
 
-static int make_request(const Collective *call, Comm *comm, bool persistent, MPI_Request *handle)
+static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_Request *handle)
 {
+    const bool persistent = form == FORM_PERSISTENT;
     Request *request = request_new(persistent ? &persistent_type : &nonblocking_type, comm, NULL);
     Operation *operation;
-    const int error = request ? operation_new(call, comm, persistent, &operation) : error_no_memory();
+    const int error = request ? operation_new(call, comm, form, &operation) : error_no_memory();
     if (error) {
         if (request)
             request_discard(request);
@@ -173,7 +173,7 @@ static int run_in_form(const Collective *call, Comm *comm, const Form *form)
         error = coll_state_enter(comm, form->function, &state);
     if (error)
         return error;
-    error = make_request(call, comm, form->kind == FORM_PERSISTENT, form->request);
+    error = make_request(call, comm, form->kind, form->request);
     coll_state_leave(state);
     return error;
 }

@@ -3,8 +3,7 @@
 
 #include "src/coll/coll.h"
 #include "src/coll/collective.h"
-
-typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT } FormKind;
+#include "src/coll/state.h"
 
 /* How an entry point was called. */
 typedef struct {

@@ -6,8 +6,9 @@
 #include "src/coll/coll.h"
 #include "src/runtime/runtime.h"
 
-/* A schedule uses its tag and the next. Persistent ones keep theirs, so they have a range of their own. */
-enum { TURNS = 1 << 29, PERSISTENT_TAGS = 2 * TURNS };
+/* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
+ * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */
+enum { TURNS = 1 << 28 };
 
 static int node_of_rank(const void *map, int rank)
 {
@@ -75,15 +76,15 @@ int coll_state_enter(Comm *comm, const char *function, CollState **state)
     return occupant ? error_nonzero(two_threads_error(comm, occupant)) : MPI_SUCCESS;
 }
 
-void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedule *schedule)
+void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule *schedule)
 {
-    const uint32_t turn = persistent ? state->persistent_turns++ : state->turns++;
+    const uint32_t turn = state->turns[form]++;
     schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
     schedule->comm = comm;
-    schedule->tag = (int)(turn % TURNS) * 2 + (persistent ? PERSISTENT_TAGS : 0);
+    schedule->tag = (int)(form * TURNS + turn % TURNS) * 2;
 }
 
-void coll_state_return_turn(CollState *state, bool persistent)
+void coll_state_return_turn(CollState *state, FormKind form)
 {
-    atomic_fetch_sub(persistent ? &state->persistent_turns : &state->turns, 1);
+    state->turns[form]--;
 }

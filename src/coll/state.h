@@ -4,6 +4,8 @@
 #include "src/coll/schedule.h"
 #include "src/comm/comm.h"
 
+typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
+
 /* The last predefined datatype and operation of a short MPI_Allreduce on a board. */
 typedef struct {
     MPI_Datatype type;
@@ -21,7 +23,7 @@ typedef struct CollState {
     Familiar familiar;
     int64_t calls; /* that could have used a board */
 
-    _Atomic uint32_t turns, persistent_turns;
+    _Atomic uint32_t turns[FORM_KINDS];
 
     /* Fixed. */
     Placement placement;
@@ -59,8 +61,8 @@ static ALWAYS_INLINE void coll_state_leave(CollState *state)
     atomic_store_explicit(&state->occupant, NULL, memory_order_release);
 }
 
-/* Readies an empty schedule, with the tag of the communicator's next collective. */
-void coll_state_take_turn(CollState *state, Comm *comm, bool persistent, Schedule *schedule);
+/* Readies an empty schedule, with the tag of the communicator's next collective in that form. */
+void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule *schedule);
 
 /* For a schedule that could not be built, so that the call may be repeated. */
-void coll_state_return_turn(CollState *state, bool persistent);
+void coll_state_return_turn(CollState *state, FormKind form);

@@ -168,6 +168,24 @@ static void check_persistent_order(void)
         MPI_Request_free(&requests[i]);
 }
 
+/* The standard forbids this order, but programs that were tested on other MPIs have it. */
+static void check_nonblocking_across_blocking(void)
+{
+    MPI_Comm fresh; /* which has no shared memory yet */
+    MPI_Comm_dup(MPI_COMM_WORLD, &fresh);
+    MPI_Request request;
+    int sum, highest;
+    if (world_rank != 0)
+        MPI_Allreduce(&world_rank, &highest, 1, MPI_INT, MPI_MAX, fresh);
+    MPI_Iallreduce(&(int){100}, &sum, 1, MPI_INT, MPI_SUM, fresh, &request);
+    if (world_rank == 0)
+        MPI_Allreduce(&world_rank, &highest, 1, MPI_INT, MPI_MAX, fresh);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(sum, 100 * world_size);
+    CHECK_EQUAL(highest, world_size - 1);
+    MPI_Comm_free(&fresh);
+}
+
 static void check_handles_freed_early(void)
 {
     MPI_Comm comm;
@@ -225,6 +243,7 @@ int main(void)
     check_progress_elsewhere(false);
     check_progress_elsewhere(true);
     check_persistent_order();
+    check_nonblocking_across_blocking();
     check_handles_freed_early();
     trials_finish();
     return test_finish();
