@@ -197,6 +197,13 @@ static int start_locked(int thread_level)
     return MPI_SUCCESS;
 }
 
+/* Between MPI_Finalize and a later session, the end of this or any other process is no fault. */
+static void rest(bool resting)
+{
+    launcher_rest(resting);
+    net_rest(resting);
+}
+
 int runtime_acquire(int thread_level)
 {
     pthread_mutex_lock(&mutex);
@@ -210,7 +217,7 @@ int runtime_acquire(int thread_level)
                           stage == STAGE_FAILED ? "an earlier attempt failed" : "the process is exiting");
     if (!error) {
         if (fenced)
-            launcher_rest(false);
+            rest(false);
         holders++;
         fenced = false;
     }
@@ -238,7 +245,7 @@ int runtime_release(bool world)
     const bool last = --holders == 0, stopping = last && exiting;
     fenced = world && last;
     if (fenced && !stopping)
-        launcher_rest(true); /* the program may leave by _exit or exec, which run no exit handler */
+        rest(true); /* the program may leave by _exit or exec, which run no exit handler */
     pthread_mutex_unlock(&mutex);
     if (last)
         dynamic_stop();

@@ -7,7 +7,7 @@ strand_test(traffic RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx
 strand_test(one_sided RANKS 2 INTERNAL PATHS tcp tcp-tiny sockets sockets-tiny ucx)
 strand_test(refusals RANKS 2 INTERNAL PATHS tcp sockets ucx)
 strand_test(outsider RANKS 2 INTERNAL PATHS tcp sockets ucx)
-strand_test(aftermath RANKS 2 INTERNAL PATHS tcp ucx ENV STRAND_NET_TIMEOUT=1)
+strand_test(aftermath RANKS 2 PATHS tcp ucx ENV STRAND_NET_TIMEOUT=1)
 strand_test(mixed RANKS 4 INTERNAL PATHS tcp ENV STRAND_TRANSPORT=auto STRAND_SIMULATED_NODES=2)
 
 strand_test_program(silence OFF target)

@@ -1,6 +1,5 @@
 /* Rank 1 leaves without running exit handlers, so it says no goodbye. Rank 0 has finalised and needs nobody,
  * and goes on for longer than STRAND_NET_TIMEOUT=1. */
-#include "endpoints/net/net.h"
 #include "tests/support/test.h"
 
 int main(void)
@@ -8,7 +7,6 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     MPI_Barrier(MPI_COMM_WORLD);
     test_finish();
-    net_rest(true);
     if (world_rank == 1)
         _exit(0);
     sleep(3);
