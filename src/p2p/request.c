@@ -82,6 +82,10 @@ int request_end(MPI_Request *handle, MPI_Status *status, Request **failed)
     Request *request = (Request *)*handle;
     if (request_end_quickly(request, handle, status))
         return MPI_SUCCESS;
+    if (request->object.kind != OBJECT_REQUEST || request == *failed) {
+        *handle = MPI_REQUEST_NULL;
+        return error_new(MPI_ERR_REQUEST, "array_of_requests holds the same request twice");
+    }
     const int error = request_query(request, status);
     const bool keep = error && !*failed;
     if (keep)

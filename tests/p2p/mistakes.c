@@ -54,6 +54,24 @@ static void bad_requests(void)
     MPI_Request_free(&request);
 }
 
+static void request_listed_twice(void)
+{
+    MPI_Request requests[2];
+    MPI_Irecv(&value, 1, MPI_INT, world_rank, 0, WORLD, &requests[0]);
+    requests[1] = requests[0];
+    MPI_Send(&(int){6}, 1, MPI_INT, world_rank, 0, WORLD);
+    MPI_Status statuses[2];
+    CHECK_EQUAL(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
+    CHECK_ERROR(statuses[1].MPI_ERROR, MPI_ERR_REQUEST, "twice");
+    CHECK_EQUAL(value, 6);
+
+    for (int i = 0; i < 2; i++)
+        MPI_Recv_init(&value, 1, MPI_INT, MPI_PROC_NULL, 0, WORLD, &requests[i]);
+    CHECK(requests[0] != requests[1]);
+    for (int i = 0; i < 2; i++)
+        MPI_Request_free(&requests[i]);
+}
+
 /* The first exchange opens the channel, so that the later calls could take the fast paths. */
 static void freed_communicator(void)
 {
@@ -74,6 +92,7 @@ int main(void)
     test_return_errors();
     bad_envelopes_and_buffers();
     bad_requests();
+    request_listed_twice();
     freed_communicator();
     return test_finish();
 }
