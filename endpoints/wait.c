@@ -17,7 +17,9 @@
 enum {
     SPINS_MAX = 256,
     SPINS_SHARING = 64,
-    YIELD_ALONE_NANOSECONDS = 2500, /* a yield that takes longer has let another thread run */
+    YIELD_ALONE_NANOSECONDS = 2500,   /* a yield that takes longer has let another thread run */
+    YIELD_LOST_NANOSECONDS = 1000000, /* one that takes longer has let a thread use up its time slice */
+    NO_YIELDS_NANOSECONDS = 50000000,
     WATCH_NANOSECONDS = 2000000,
     AFTER_WAKE_DIVISOR = 8
 };
@@ -28,6 +30,9 @@ uint64_t (*progress_on_sleep)(uint64_t waiting_since);
 
 static _Atomic bool watchman;
 static THREAD_LOCAL bool core_shared;
+/* A thread that computes keeps a core that is yielded to it, but has to give way to one that is woken. With
+ * a network, being woken through the helper thread costs more than that saves. */
+static THREAD_LOCAL uint64_t no_yields_until;
 
 void progress_wake(EndpointSet set)
 {
@@ -119,13 +124,16 @@ static NOINLINE void rest(Waiter *waiter, bool first)
         waiter->sleep_at = now + polling_nanoseconds();
     if (!waiter->waiting_since)
         waiter->waiting_since = now;
-    if (now >= waiter->sleep_at) {
+    if (now >= waiter->sleep_at || now < no_yields_until) {
         arm(waiter);
-        if (waiter->armed)
+        if (waiter->armed || !waiter->idle_polls)
             return;
     }
     sched_yield();
-    core_shared = clock_nanoseconds() - now > YIELD_ALONE_NANOSECONDS;
+    const uint64_t away = clock_nanoseconds() - now;
+    core_shared = away > YIELD_ALONE_NANOSECONDS;
+    if (away > YIELD_LOST_NANOSECONDS && !atomic_load_explicit(&net_open_ports, memory_order_relaxed))
+        no_yields_until = now + away + NO_YIELDS_NANOSECONDS;
 }
 
 static ALWAYS_INLINE unsigned spin_limit(void)
