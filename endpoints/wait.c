@@ -30,8 +30,7 @@ uint64_t (*progress_on_sleep)(uint64_t waiting_since);
 
 static _Atomic bool watchman;
 static THREAD_LOCAL bool core_shared;
-/* A thread that computes keeps a core that is yielded to it, but has to give way to one that is woken. With
- * a network, being woken through the helper thread costs more than that saves. */
+/* A thread that computes keeps a core that is yielded to it, but has to give way to one that is woken. */
 static THREAD_LOCAL uint64_t no_yields_until;
 
 void progress_wake(EndpointSet set)
@@ -131,8 +130,8 @@ static NOINLINE void rest(Waiter *waiter, bool first)
     }
     sched_yield();
     const uint64_t away = clock_nanoseconds() - now;
-    core_shared = away > YIELD_ALONE_NANOSECONDS;
-    if (away > YIELD_LOST_NANOSECONDS && !atomic_load_explicit(&net_open_ports, memory_order_relaxed))
+    core_shared = away > YIELD_ALONE_NANOSECONDS && away <= YIELD_LOST_NANOSECONDS;
+    if (away > YIELD_LOST_NANOSECONDS)
         no_yields_until = now + away + NO_YIELDS_NANOSECONDS;
 }
 
