@@ -232,6 +232,23 @@ static void set_up(uint64_t seed)
     MPI_Win_lock_all(0, shared_window);
 }
 
+/* UCX makes a pool for each endpoint when frames first outrun its posted buffers, which the mix of operations
+ * brings about only now and then. That would look like slow growth. */
+static void flood_every_endpoint(void)
+{
+    enum { TAGS = 64, MESSAGES = 256, BYTES = 16384 };
+    MPI_Request requests[MESSAGES];
+    char *bytes = test_alloc(2 * BYTES);
+    for (int tag = 0; tag < TAGS; tag++) {
+        for (int i = 0; i < MESSAGES; i++)
+            MPI_Isend(bytes, BYTES, MPI_BYTE, right, tag, MPI_COMM_WORLD, &requests[i]);
+        for (int i = 0; i < MESSAGES; i++)
+            MPI_Recv(bytes + BYTES, BYTES, MPI_BYTE, left, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+    }
+    free(bytes);
+}
+
 static void tear_down(void)
 {
     long added = 0, counted;
@@ -272,6 +289,8 @@ int main(int argc, char **argv)
     left = (world_rank + world_size - 1) % world_size;
     right = (world_rank + 1) % world_size;
     set_up(test_seed());
+    if (seconds >= SETTLED_SECONDS)
+        flood_every_endpoint();
     const double start = MPI_Wtime();
     for (int quarter = 0; quarter < QUARTERS; epochs++) {
         test_threads(THREADS, run_epoch); /* new threads each time */
@@ -286,6 +305,7 @@ int main(int argc, char **argv)
     for (int quarter = 0; quarter < QUARTERS; quarter++)
         printf(" %ld/%ld", memory[quarter].heap, memory[quarter].resident);
     printf("\n");
+    fflush(stdout);
     /* Pools grow to their high-water marks first. */
     if (seconds >= SETTLED_SECONDS) {
         CHECK(memory[QUARTERS - 1].heap < memory[1].heap + SLACK_KIB);
