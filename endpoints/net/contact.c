@@ -110,6 +110,19 @@ void net_watch_peer(Peer *peer)
     contact_ask_for_port(contact_of_peer(peer), 0);
 }
 
+void net_excuse_peer(int number)
+{
+    Contact *contact = contact_find(number);
+    if (contact)
+        atomic_store(&contact->excused, true);
+}
+
+void contact_recall(Contact *contact)
+{
+    atomic_store(&contact->excused, false);
+    helper_kick(); /* it may have failed meanwhile */
+}
+
 static bool learn_address(Contact *contact, unsigned remote, const Address *address)
 {
     if (!address->size || address->size > ADDRESS_MAX)
@@ -167,7 +180,8 @@ static uint64_t judge_failures(uint64_t now)
     uint64_t next = UINT64_MAX;
     for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
         const char *failure = atomic_load(&contact->failure);
-        if (!failure || (atomic_load(&contact->departed) && !atomic_load(&contact->lost_data)))
+        if (!failure || atomic_load(&contact->excused) ||
+            (atomic_load(&contact->departed) && !atomic_load(&contact->lost_data)))
             continue;
         if (!contact->failed_at)
             contact->failed_at = now;
@@ -189,21 +203,24 @@ static COLD _Noreturn void time_out(const Contact *contact, const char *what)
 /* Finds a connection that is never made although port 0 answers, as behind a firewall. */
 static void watch_backlogs(Port *port)
 {
-    const Contact *stuck = NULL;
+    Contact *stuck = NULL;
     lock_acquire(&port->lock, LOCK_PORT);
     for (Route *route = port->waiting; route; route = route->next_waiting) {
         if (route->contact && !route->in_flight && ++route->stuck_rounds >= WATCH_ROUNDS)
             stuck = route->contact;
     }
     lock_release(&port->lock);
-    if (stuck)
+    if (stuck && atomic_load(&stuck->excused))
+        contact_fail(stuck, "no connection to it could be made", false);
+    else if (stuck)
         time_out(stuck, "no connection to it could be made");
 }
 
 static void watch_round(void)
 {
     for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
-        if (atomic_exchange(&contact->heard, false) || atomic_load(&contact->departed))
+        if (atomic_exchange(&contact->heard, false) || atomic_load(&contact->departed) ||
+            atomic_load(&contact->excused))
             contact->silent_rounds = 0;
         else if (++contact->silent_rounds >= SILENT_ROUNDS_MAX)
             time_out(contact, "it has not answered");
@@ -237,7 +254,7 @@ uint64_t net_watch(uint64_t now)
 void contacts_say_goodbye(void)
 {
     for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
-        if (!atomic_load(&contact->departed))
+        if (!contact_is_gone(contact))
             send_control(contact, CONTROL_GOODBYE, 0);
     }
 }

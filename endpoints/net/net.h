@@ -23,6 +23,9 @@ void net_card(char card[NET_CARD_MAX]);
 /* Makes this process and a peer on the network watch each other, as their first message would. */
 void net_watch_peer(Peer *peer);
 
+/* Until a packet next passes either way, the peer may leave without its goodbye getting here. */
+void net_excuse_peer(int number);
+
 /* While this process rests it needs no peer, and so takes neither silence nor a failure for a loss. */
 void net_rest(bool resting);
 

@@ -107,7 +107,7 @@ static bool try_post_locked(Port *port, Operation *operation)
 {
     Route *route = operation->route;
     if (route->contact) {
-        if (UNLIKELY(atomic_load_explicit(&route->contact->departed, memory_order_relaxed))) {
+        if (UNLIKELY(contact_is_gone(route->contact))) {
             abandon_locked(port, operation, "it has left the job");
             return true;
         }

@@ -38,6 +38,7 @@ typedef struct Contact {
     _Atomic EndpointSet asked;                       /* the ports that it has been asked for */
     _Atomic bool heard;                              /* since the last round of the watch */
     _Atomic bool departed;                           /* it has said goodbye */
+    _Atomic bool excused;                            /* see net_excuse_peer */
     _Atomic bool lost_data;                          /* a failure that no goodbye excuses */
     char *_Atomic failure;                           /* the first that the network reported */
 
@@ -177,8 +178,23 @@ Contact *contact_of_self(void);
 void contact_ask_for_port(Contact *contact, unsigned remote);
 bool contact_receive_control(int number, const Control *control);
 void contact_fail(Contact *contact, const char *cause, bool lost_data);
+void contact_recall(Contact *contact);
 void contacts_say_goodbye(void);
 void contacts_free(void);
+
+/* For each frame of packets to or from it. */
+static inline void contact_need(Contact *contact)
+{
+    if (UNLIKELY(atomic_load_explicit(&contact->excused, memory_order_relaxed)))
+        contact_recall(contact);
+}
+
+/* Whether what is meant for it can be dropped. */
+static inline bool contact_is_gone(const Contact *contact)
+{
+    return atomic_load_explicit(&contact->departed, memory_order_relaxed) ||
+           (atomic_load_explicit(&contact->excused, memory_order_relaxed) && atomic_load(&contact->failure));
+}
 
 static inline void contact_hear(Contact *contact)
 {

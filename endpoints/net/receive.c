@@ -75,8 +75,10 @@ static Source *source_get_locked(Port *port, int peer, unsigned remote)
     }
     if (UNLIKELY(!source->contact))
         source->contact = contact_find(peer);
-    if (LIKELY(source->contact))
+    if (LIKELY(source->contact)) {
+        contact_need(source->contact);
         contact_hear(source->contact);
+    }
     return source;
 }
 

@@ -43,6 +43,7 @@ Result net_channel_open(Channel *channel)
 
 static void send_frame_locked(NetChannel *self)
 {
+    contact_need(self->route->contact);
     lock_acquire(&self->port->lock, LOCK_PORT);
     port_send_frame_locked(self->port, self->route, self->frame, FRAME_PACKETS);
     self->stalled = self->route->backlog.first;

@@ -1,4 +1,5 @@
 /* The entry points for ports, and for connecting and disconnecting groups. Any thread may enter. */
+#include "endpoints/net/net.h"
 #include "src/coll/coll.h"
 #include "src/core/call.h"
 #include "src/dynamic/meeting.h"
@@ -186,11 +187,18 @@ static int disconnect(Comm *comm)
                          comm == &comm_world ? "WORLD" : "SELF");
     const uint64_t context = comm->lanes[LANE_USER].id;
     int error = coll_barrier(comm);
-    if (error || (error = comm_free(comm)))
-        return error;
-    endpoints_drain();
-    vigil_end(context);
-    return MPI_SUCCESS;
+    RankMap groups[] = {rank_map_share(&comm->remote), rank_map_share(comm_local_map(comm))};
+    if (!error && !(error = comm_free(comm))) {
+        endpoints_drain();
+        vigil_end(context);
+    }
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        for (int rank = 0; !error && rank < groups[i].size; rank++)
+            if (rank_map_peer(&groups[i], rank) >= runtime_size())
+                net_excuse_peer(rank_map_peer(&groups[i], rank));
+        rank_map_clear(&groups[i]);
+    }
+    return error;
 }
 
 int PMPI_Comm_disconnect(MPI_Comm *handle)
