@@ -1,6 +1,6 @@
 /* Contacts: learning their cards and the addresses of their ports, and noticing when one is lost.
  *
- * Any thread makes contacts. Control frames are handled by whoever polls endpoint 0. The watch runs in the
+ * Any thread makes contacts. Control frames are handled by whoever polls their port. The watch runs in the
  * helper thread, and counts rounds rather than time, so that a job survives being suspended as a whole. */
 #include "endpoints/base/memory.h"
 #include "endpoints/net/port.h"
@@ -77,22 +77,35 @@ Contact *contact_of_self(void)
     return contact_add(peer_self, &network.card);
 }
 
-static void send_control(Contact *contact, ControlKind kind, unsigned about)
+Frame *control_frame_locked(Port *port, ControlKind kind, unsigned about)
 {
-    Port *port = &ports[0];
     const size_t size = sizeof(FrameHeader) + sizeof(Control);
-    lock_acquire(&port->lock, LOCK_PORT);
-    Frame *frame;
-    for (unsigned attempts = 0; !(frame = port_frame_locked(port, size));)
-        memory_wait(&attempts);
+    Frame *frame = port_frame_locked(port, size);
+    if (!frame)
+        return NULL;
     Control *control = memset((FrameHeader *)frame->bytes + 1, 0, sizeof *control);
     control->kind = kind;
     control->port = about;
     memcpy(&control->card, &network.card, sizeof control->card);
-    if (kind == CONTROL_ADDRESS)
+    if (kind == CONTROL_ADDRESS || kind == CONTROL_GREETING)
         control->address = ports[about].address;
     frame->operation.size = size;
-    port_send_frame_locked(port, port_route_locked(port, contact, 0), frame, FRAME_CONTROL);
+    return frame;
+}
+
+void control_send_locked(Port *port, Route *route, ControlKind kind, unsigned about)
+{
+    Frame *frame;
+    for (unsigned attempts = 0; !(frame = control_frame_locked(port, kind, about));)
+        memory_wait(&attempts);
+    port_send_frame_locked(port, route, frame, FRAME_CONTROL);
+}
+
+static void send_control(Contact *contact, ControlKind kind, unsigned about)
+{
+    Port *port = &ports[0];
+    lock_acquire(&port->lock, LOCK_PORT);
+    control_send_locked(port, port_route_locked(port, contact, 0), kind, about);
     lock_release(&port->lock);
 }
 
@@ -113,13 +126,14 @@ void net_watch_peer(Peer *peer)
 void net_excuse_peer(int number)
 {
     Contact *contact = contact_find(number);
-    if (contact)
-        atomic_store(&contact->excused, true);
+    if (contact && !atomic_exchange(&contact->excused, true))
+        send_control(contact, CONTROL_RELEASE, 0);
 }
 
 void contact_recall(Contact *contact)
 {
     atomic_store(&contact->excused, false);
+    atomic_store(&contact->released, false);
     helper_kick(); /* it may have failed meanwhile */
 }
 
@@ -131,13 +145,17 @@ static bool learn_address(Contact *contact, unsigned remote, const Address *addr
         return true;
     Address *copy = memory_alloc_or_wait(sizeof *copy);
     *copy = *address;
-    atomic_store_explicit(&contact->addresses[remote], copy, memory_order_release);
+    const Address *none = NULL;
+    if (!atomic_compare_exchange_strong(&contact->addresses[remote], &none, copy))
+        free(copy);
     return true;
 }
 
-bool contact_receive_control(int number, const Control *control)
+bool contact_receive_control(Port *port, int number, const Control *control)
 {
     if (control->kind >= CONTROL_KINDS || control->port >= ENDPOINTS_MAX || !card_is_valid(&control->card))
+        return false;
+    if (port->index != 0 && control->kind != CONTROL_GREETING && control->kind != CONTROL_WELCOME)
         return false;
     Contact *contact = contact_add(number, &control->card);
     contact_hear(contact);
@@ -150,8 +168,19 @@ bool contact_receive_control(int number, const Control *control)
         return true;
     case CONTROL_ADDRESS:
         return learn_address(contact, control->port, &control->address);
+    case CONTROL_GREETING:
+        if (!learn_address(contact, control->port, &control->address))
+            return false;
+        greeting_receive(port, contact, control->port, true);
+        return true;
+    case CONTROL_WELCOME:
+        greeting_receive(port, contact, control->port, false);
+        return true;
     case CONTROL_PING:
         send_control(contact, CONTROL_PONG, 0);
+        return true;
+    case CONTROL_RELEASE:
+        atomic_store(&contact->released, true);
         return true;
     case CONTROL_GOODBYE:
         atomic_store(&contact->departed, true);
@@ -249,6 +278,15 @@ uint64_t net_watch(uint64_t now)
         next_round = now + (uint64_t)setting_net_timeout * 1000000000 / WATCH_ROUNDS;
     }
     return size_min(verdict, next_round);
+}
+
+bool contacts_have_released(void)
+{
+    for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
+        if (atomic_load(&contact->excused) && !atomic_load(&contact->released) && !contact_is_gone(contact))
+            return false;
+    }
+    return true;
 }
 
 void contacts_say_goodbye(void)

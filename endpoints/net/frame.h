@@ -36,10 +36,14 @@ typedef enum {
     CONTROL_PING,
     CONTROL_PONG,
     CONTROL_GOODBYE,
+    CONTROL_RELEASE,  /* the sender has disconnected, and so has read all that it needs */
+    CONTROL_GREETING, /* from `port`, with its address, to any port: see greeting.c */
+    CONTROL_WELCOME,  /* the answer */
     CONTROL_KINDS
 } ControlKind;
 
-/* Goes from port 0 to port 0, in no order. With the card in it, the receiver can answer a stranger. */
+/* Goes from port 0 to port 0 unless said, in no order. With the card in it, the receiver can answer a
+ * stranger. */
 typedef struct {
     uint32_t kind, port;
     Card card;

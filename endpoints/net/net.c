@@ -9,9 +9,11 @@
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 /* How long net_stop tries to get its goodbyes out to peers that may be gone. */
 static const uint64_t GOODBYE_NANOSECONDS = 250000000;
+static const uint64_t LINGER_NANOSECONDS = 5000000000;
 
 Network network;
 
@@ -76,10 +78,22 @@ void net_join(void)
     port_get(0);
 }
 
+/* Closing a connection can take data with it that its other end has not read. The launcher's barrier rules
+ * that out within a job, but a peer of another job may still be finishing MPI_Comm_disconnect. */
+static void linger(void)
+{
+    const uint64_t deadline = clock_nanoseconds() + LINGER_NANOSECONDS;
+    while (!contacts_have_released() && clock_nanoseconds() < deadline) {
+        if (!progress_poll(atomic_load(&net_open_ports)))
+            usleep(100);
+    }
+}
+
 /* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
  * read first, since a send to one that has gone would try to connect again. */
 static void say_goodbye(void)
 {
+    linger();
     const uint64_t deadline = clock_nanoseconds() + GOODBYE_NANOSECONDS;
     while (progress_poll(1) && clock_nanoseconds() < deadline)
         continue;

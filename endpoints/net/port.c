@@ -77,7 +77,7 @@ static COLD void abandon_locked(Port *port, Operation *operation, const char *ca
     if (is_receive(operation))
         result_fatal("a receive cannot be posted to the network: %s", cause);
     const bool frame = operation->kind == OPERATION_FRAME_SEND;
-    if (frame || !task_is_probe(operation->task))
+    if (frame ? !operation->expendable : !task_is_probe(operation->task))
         contact_fail(operation->route->contact, cause, !frame);
     if (frame) {
         frame_retire_locked(port, operation);
@@ -113,6 +113,11 @@ static bool try_post_locked(Port *port, Operation *operation)
         }
         if (UNLIKELY(!route->connected) && !route_connect_locked(port, route))
             return false;
+        if (UNLIKELY(!route->proven) && !operation->expendable) {
+            greeting_send_locked(port, route,
+                                 atomic_load_explicit(&refusal_period, memory_order_relaxed) > 1);
+            return false;
+        }
         if (route->in_flight >= setting_net_queue_depth)
             return false;
     }
@@ -141,7 +146,8 @@ static unsigned collect_locked(Port *port, CqEntry entries[WIRE_POLL_MAX], bool 
     for (unsigned i = 0; i < count; i++) {
         Operation *operation = entries[i].context;
         const OperationKind kind = operation->kind;
-        if (UNLIKELY(entries[i].error) && (kind == OPERATION_FRAME_SEND || kind == OPERATION_WITNESS))
+        if (UNLIKELY(entries[i].error) && !operation->expendable &&
+            (kind == OPERATION_FRAME_SEND || kind == OPERATION_WITNESS))
             contact_fail(operation->route->contact, network.transport->describe(entries[i].error),
                          kind == OPERATION_WITNESS);
         if (kind == OPERATION_WITNESS)
@@ -210,7 +216,7 @@ void port_submit_locked(Port *port, Operation *operation)
     helper_nudge();
 }
 
-void port_send_frame_locked(Port *port, Route *route, Frame *frame, FrameKind kind)
+static void address_frame_locked(const Port *port, Route *route, Frame *frame, FrameKind kind)
 {
     *(FrameHeader *)frame->operation.data = (FrameHeader){
         .secret = route->contact->card.secret,
@@ -222,7 +228,24 @@ void port_send_frame_locked(Port *port, Route *route, Frame *frame, FrameKind ki
     };
     frame->operation.route = route;
     route->held_bytes += frame->operation.capacity;
+}
+
+void port_send_frame_locked(Port *port, Route *route, Frame *frame, FrameKind kind)
+{
+    address_frame_locked(port, route, frame, kind);
+    frame->operation.expendable = false;
     port_submit_locked(port, &frame->operation);
+}
+
+bool port_try_greeting_locked(Port *port, Route *route, Frame *frame)
+{
+    address_frame_locked(port, route, frame, FRAME_CONTROL);
+    frame->operation.expendable = true;
+    port->unsent++;
+    if (try_post_locked(port, &frame->operation))
+        return true;
+    frame_retire_locked(port, &frame->operation);
+    return false;
 }
 
 Route *port_route_locked(Port *port, Contact *contact, unsigned remote)
@@ -233,6 +256,7 @@ Route *port_route_locked(Port *port, Contact *contact, unsigned remote)
         route = memory_lines_or_wait(sizeof *route);
         route->contact = contact;
         route->remote = remote;
+        route->proven = !network.abilities.crossings;
         route->witness = (Operation){.kind = OPERATION_WITNESS, .route = route};
         map_put_or_wait(&port->routes, key, route);
     }

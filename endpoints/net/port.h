@@ -39,6 +39,7 @@ typedef struct Contact {
     _Atomic bool heard;                              /* since the last round of the watch */
     _Atomic bool departed;                           /* it has said goodbye */
     _Atomic bool excused;                            /* see net_excuse_peer */
+    _Atomic bool released;                           /* it has excused this process */
     _Atomic bool lost_data;                          /* a failure that no goodbye excuses */
     char *_Atomic failure;                           /* the first that the network reported */
 
@@ -57,6 +58,8 @@ typedef struct Route {
     /* Guarded by the port's lock. */
     Destination destination;
     bool connected;
+    bool proven; /* see greeting.c */
+    uint64_t greeting_due;
     uint32_t sequence;
     unsigned in_flight;
     unsigned stuck_rounds; /* of the watch, since an operation last left the backlog */
@@ -150,7 +153,12 @@ Route *port_route_locked(Port *port, Contact *contact, unsigned remote);
 void port_submit_locked(Port *port, Operation *operation); /* on its route, now or later */
 Frame *port_frame_locked(Port *port, size_t size);         /* NULL without memory */
 void port_send_frame_locked(Port *port, Route *route, Frame *frame, FrameKind kind);
+bool port_try_greeting_locked(Port *port, Route *route, Frame *frame); /* now or never */
 bool port_make_room_locked(Port *port);
+
+/* greeting.c */
+void greeting_send_locked(Port *port, Route *route, bool lose_first); /* if one is due; tests lose some */
+void greeting_receive(Port *port, Contact *contact, unsigned remote, bool answer);
 
 /* send.c */
 extern THREAD_LOCAL const Port *port_answering; /* what this thread sends there waits for its batches_flush */
@@ -176,9 +184,12 @@ Contact *contact_find(int number);
 Contact *contact_of_peer(Peer *peer);
 Contact *contact_of_self(void);
 void contact_ask_for_port(Contact *contact, unsigned remote);
-bool contact_receive_control(int number, const Control *control);
+Frame *control_frame_locked(Port *port, ControlKind kind, unsigned about); /* NULL without memory */
+void control_send_locked(Port *port, Route *route, ControlKind kind, unsigned about);
+bool contact_receive_control(Port *port, int number, const Control *control);
 void contact_fail(Contact *contact, const char *cause, bool lost_data);
 void contact_recall(Contact *contact);
+bool contacts_have_released(void);
 void contacts_say_goodbye(void);
 void contacts_free(void);
 

@@ -132,8 +132,8 @@ bool frame_receive_locked(Port *port, Endpoint *endpoint, const void *bytes, siz
         Source *source = source_get_locked(port, peer, header->port);
         return receive_packets_locked(source, endpoint, header->sequence, header + 1, size);
     }
-    if (header->kind != FRAME_CONTROL || size != sizeof(Control) || port->index != 0 ||
-        !contact_receive_control(peer, (const Control *)(header + 1)))
+    if (header->kind != FRAME_CONTROL || size != sizeof(Control) ||
+        !contact_receive_control(port, peer, (const Control *)(header + 1)))
         reject_aloud(peer, "a malformed frame");
     return false;
 }

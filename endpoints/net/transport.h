@@ -61,6 +61,7 @@ typedef struct Operation {
     size_t size;
     size_t capacity; /* how much of `data` this and later posts of the operation may cover */
     uint64_t tag;    /* of bulk data; below 2^TAG_BITS */
+    bool expendable; /* a frame that is sent again if it is lost */
 
     /* For one-sided operations. */
     const RemoteRegion *region;
@@ -80,6 +81,7 @@ typedef struct {
     size_t receives_max; /* that a wire takes at a time, of frames and bulk data together; 0 for any number */
     bool one_sided;
     bool counters;
+    bool crossings; /* connections that two sides make at once may lose what is sent first */
 } Abilities;
 
 typedef enum {
