@@ -174,7 +174,7 @@ static void check_nonblocking_across_blocking(void)
     MPI_Comm fresh; /* which has no shared memory yet */
     MPI_Comm_dup(MPI_COMM_WORLD, &fresh);
     MPI_Request request;
-    int sum, highest;
+    int sum, highest = -1;
     if (world_rank != 0)
         MPI_Allreduce(&world_rank, &highest, 1, MPI_INT, MPI_MAX, fresh);
     MPI_Iallreduce(&(int){100}, &sum, 1, MPI_INT, MPI_SUM, fresh, &request);
