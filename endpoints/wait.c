@@ -130,8 +130,10 @@ static NOINLINE void rest(Waiter *waiter, bool first)
     }
     sched_yield();
     const uint64_t away = clock_nanoseconds() - now;
-    core_shared = away > YIELD_ALONE_NANOSECONDS && away <= YIELD_LOST_NANOSECONDS;
-    if (away > YIELD_LOST_NANOSECONDS)
+    /* If other threads have been polling meanwhile, it was their turn, and they will yield too. */
+    const bool lost = away > YIELD_LOST_NANOSECONDS && !poll_attended(waiter->endpoints);
+    core_shared = away > YIELD_ALONE_NANOSECONDS && !lost;
+    if (lost)
         no_yields_until = now + away + NO_YIELDS_NANOSECONDS;
 }
 
