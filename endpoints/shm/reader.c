@@ -6,6 +6,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/shm/record.h"
 #include "locks/park.h"
+#include "locks/sanitizer.h"
 
 enum {
     BATCH_RECORDS = 128,
@@ -99,6 +100,7 @@ static ShmReader *reader_create(RingControl *control)
     ShmReader *reader = memory_lines_or_wait(sizeof *reader);
     reader->sender = sender->header;
     reader->control = control;
+    sanitizer_scan_for_pointers(control, sizeof *control); /* nothing else points to a parked reader */
     enter_segment(reader, control->first_segment, 0);
     reader->peer = peer_number(control->name);
     if (reader->peer < 0)
