@@ -28,5 +28,15 @@ struct Channel {
 void *channel_reserve_locked(Channel *channel, unsigned type, size_t size);
 void channel_commit_locked(Channel *channel, unsigned flags);
 
+/* Fills that room with `size` bytes of a payload from `offset`. */
+static inline void channel_fill_locked(const Channel *channel, void *room, const Buffer *payload,
+                                       size_t offset, size_t size)
+{
+    if (size >= WARMING_LONG_BYTES && !payload->layout && !channel->net)
+        warming_copy_long(room, (const void *)((uintptr_t)payload->base + offset), size);
+    else
+        buffer_read(payload, offset, size, room);
+}
+
 /* Whether the receiver is too far behind to be sent payloads that it has not asked for. */
 bool channel_backed_up_locked(Channel *channel);

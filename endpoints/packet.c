@@ -111,7 +111,7 @@ Result packet_send(Channel *channel, unsigned type, const void *header, size_t h
     if (LIKELY(body)) {
         bytes_copy(body, header, header_size);
         if (size)
-            buffer_read(payload, offset, size, body + header_size);
+            channel_fill_locked(channel, body + header_size, payload, offset, size);
         channel_commit_locked(channel, flags);
     }
     lock_release(&channel->lock);

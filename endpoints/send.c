@@ -18,7 +18,7 @@ static Result emit_locked(Channel *channel, Context *context, unsigned type, Env
         return RESULT_NO_MEMORY;
     header->stamp = stamp_take_locked(context, channel);
     memcpy(body, header, header_size);
-    buffer_read(buffer, 0, size, body + header_size);
+    channel_fill_locked(channel, body + header_size, buffer, 0, size);
     channel_commit_locked(channel, flags & SEND_BATCH ? PACKET_BATCH : PACKET_NOW);
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, buffer->size);

@@ -33,6 +33,7 @@ static ALWAYS_INLINE bool transfer_try_send(Context *context, int to, int source
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, size);
     shm_publish(&channel->shm, record, record_shape(PACKET_EAGER, sizeof *envelope + size), 1);
+    shm_keep_ahead(&channel->shm);
     lock_release(&channel->lock);
     return true;
 }

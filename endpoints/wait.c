@@ -10,7 +10,7 @@
 #include "endpoints/net/net.h"
 #include "endpoints/poll.h"
 #include "endpoints/settings.h"
-#include "endpoints/shm/pool.h"
+#include "endpoints/shm/warming.h"
 
 #include <sched.h>
 
@@ -154,8 +154,9 @@ void waiter_step(Waiter *waiter)
         waiter->idle_polls = 0;
     } else if (waiter->idle_polls < spin_limit()) {
         waiter->idle_polls++;
-        if (UNLIKELY(pool_warming.lines))
-            pool_warm_some();
+        warming.idled = true;
+        if (UNLIKELY(warming.lines))
+            warming_step();
         else
             cpu_relax();
     } else {

@@ -50,7 +50,7 @@ typedef struct {
     /* Read by every send, and seldom written. */
     OWN_LINE _Atomic uint32_t attention;
     uint32_t next_bell;
-    RecordPlace first_segment;
+    uint32_t first_segment;
     ArenaKey sender;
     ProcessName name;
     struct ShmReader *reader; /* the receiver's */

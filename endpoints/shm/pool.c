@@ -4,7 +4,7 @@
 #include "endpoints/base/memory.h"
 
 /* Class c holds 16 << c lines of payload and a line for headers. */
-enum { SIZE_CLASSES = 7, SMALLEST_LINES = 16, STUCK_BLOCKS_SKIPPED = 4, WARMED_AT_A_TIME = 16 };
+enum { SIZE_CLASSES = 7, SMALLEST_LINES = 16, STUCK_BLOCKS_SKIPPED = 4 };
 
 typedef struct {
     Block *free;            /* a stack, so that the warmest is used first */
@@ -52,6 +52,7 @@ static Block *create(unsigned size_class)
     if (!block)
         return NULL;
     block->size_class = size_class;
+    block->cleared = lines_of(size_class);
     block->line = arena_take(lines_of(size_class));
     if (block->line)
         return block;
@@ -79,35 +80,17 @@ void pool_lend(unsigned endpoint, Block *block, const RingControl *ring, uint64_
 {
     block->ring = ring;
     block->until = until;
+    block->cleared = 0;
     lock_acquire(&pools[endpoint].lock, LOCK_LEAF);
     append(&pools[endpoint].shelves[block->size_class], block);
     lock_release(&pools[endpoint].lock);
 }
 
-THREAD_LOCAL Warming pool_warming;
-
-/* Puts a free block where the next pool_take finds it. */
-static const char *choose_next(unsigned endpoint, size_t lines)
+void pool_return(unsigned endpoint, Block *block)
 {
-    Block *block = pool_take(endpoint, lines);
-    if (!block)
-        return NULL;
     Shelf *shelf = &pools[endpoint].shelves[block->size_class];
-    const char *start = arena_block(arena_self.header, block->line);
     lock_acquire(&pools[endpoint].lock, LOCK_LEAF);
     block->next = shelf->free;
     shelf->free = block;
     lock_release(&pools[endpoint].lock);
-    return start;
-}
-
-void pool_warm_some(void)
-{
-    Warming *warming = &pool_warming;
-    if (!warming->next && !(warming->next = choose_next(warming->endpoint, warming->lines)))
-        warming->lines = 0;
-    for (unsigned i = 0; i < WARMED_AT_A_TIME && warming->lines; i++, warming->lines--) {
-        prefetch_for_write(warming->next);
-        warming->next += CACHE_LINE;
-    }
 }

@@ -19,7 +19,6 @@ enum {
 typedef struct ShmReader {
     Record *next;
     uint64_t origin;
-    uint32_t mark; /* of the segment */
     struct ShmReader *link;
     const ArenaHeader *sender;
     RingControl *control;
@@ -36,13 +35,12 @@ static ALWAYS_INLINE uint64_t position_of(const ShmReader *reader)
 
 static ALWAYS_INLINE bool has_record(const ShmReader *reader)
 {
-    return atomic_load_explicit(&reader->next->header, memory_order_acquire) >> 32 == reader->mark;
+    return atomic_load_explicit(&reader->next->header, memory_order_acquire);
 }
 
-static void enter_segment(ShmReader *reader, RecordPlace segment, uint64_t position)
+static void enter_segment(ShmReader *reader, uint32_t segment, uint64_t position)
 {
-    reader->next = arena_block(reader->sender, segment.line);
-    reader->mark = segment.mark;
+    reader->next = arena_block(reader->sender, segment);
     reader->origin = position - record_line(reader->next);
 }
 
@@ -58,11 +56,11 @@ static NOINLINE void read_other_record(Endpoint *endpoint, ShmReader *reader, ui
     const size_t size = shape >> 8;
     const void *body = record_body(record);
     if (shape == RECORD_JUMP) {
-        enter_segment(reader, record->place, position_of(reader) + 1);
+        enter_segment(reader, record->block, position_of(reader) + 1);
         return;
     }
     if (shape & RECORD_INDIRECT) {
-        body = (char *)arena_block(reader->sender, record->place.line) + BLOCK_BODY_OFFSET;
+        body = (char *)arena_block(reader->sender, record->block) + BLOCK_BODY_OFFSET;
         reader->next++;
         reader->origin += record_block_lines(size) - 1;
     } else {
@@ -79,7 +77,7 @@ static NOINLINE void read_batch(Endpoint *endpoint, ShmReader *reader)
     for (unsigned left = BATCH_RECORDS; left; left--) {
         Record *record = reader->next;
         const uint64_t header = atomic_load_explicit(&record->header, memory_order_acquire);
-        if (header >> 32 != reader->mark)
+        if (!header)
             break;
         const size_t size = (uint32_t)header >> 8;
         if (LIKELY((uint8_t)header == PACKET_EAGER)) {

@@ -1,7 +1,6 @@
 /* The format of a ring: a chain of segments, each a run of records that start on cache lines.
  *
- * A record is published by storing its header, with the mark of its segment. Each use of a segment has a new
- * mark, so old records need no clearing; only lines that held payload do, since that could spell anything. */
+ * A record is published by storing its header, which is zero when the sender enters the segment. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -9,27 +8,21 @@
 enum {
     SEGMENT_LINES = 64,
     RECORD_INLINE_LINES = 8,
-    RECORD_JUMP = 0,        /* a type: the ring goes on in the segment that `place` names */
-    RECORD_INDIRECT = 0x80, /* added to a type: the body is in `place` */
+    RECORD_JUMP = 0x7f,     /* a type: the ring goes on in `block` */
+    RECORD_INDIRECT = 0x80, /* added to a type: the body is in `block` */
     /* Where a body starts in its block. A message's payload is then on a cache line boundary. */
     BLOCK_BODY_OFFSET = 40
 };
 
-/* A block of the sender's arena. */
 typedef struct {
-    uint32_t line;
-    uint32_t mark; /* of a segment */
-} RecordPlace;
-
-typedef struct {
-    OWN_LINE _Atomic uint64_t header; /* the mark << 32 | the size of the body << 8 | the type */
+    OWN_LINE _Atomic uint64_t header; /* the size of the body << 8 | the type */
     union {
-        RecordPlace place;
+        uint32_t block;            /* its first line in the sender's arena */
         char body[CACHE_LINE - 8]; /* and on, into the lines that follow */
     };
 } Record;
 
-_Static_assert(sizeof(Record) == CACHE_LINE, "a small message and its mark share one cache line");
+_Static_assert(sizeof(Record) == CACHE_LINE, "a small message and its header share one cache line");
 
 static ALWAYS_INLINE uint32_t record_shape(unsigned type, size_t size)
 {

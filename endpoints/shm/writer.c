@@ -1,24 +1,15 @@
 /* The slow paths of a ring's sending end: new segments, payload blocks and the bell. */
 #include "endpoints/shm/writer.h"
 
-#include "endpoints/shm/pool.h"
-
-static RecordPlace enter_segment(ShmWriter *writer, Block *segment, uint64_t position)
+static void enter_segment(ShmWriter *writer, Block *segment, uint64_t position)
 {
     Record *first = arena_block(arena_self.header, segment->line);
-    if (++segment->mark == 0) {
-        segment->mark = 1;
-        segment->dirty = UINT64_MAX;
-    }
-    for (; segment->dirty; segment->dirty &= segment->dirty - 1)
-        atomic_store_explicit(&first[__builtin_ctzll(segment->dirty)].header, 0, memory_order_relaxed);
+    warming_clear(segment, SEGMENT_LINES);
     writer->segment = segment;
     writer->next = first;
     writer->last = first + SEGMENT_LINES - 1;
-    writer->mark = (uint64_t)segment->mark << 32;
     writer->origin = position - record_line(first);
     atomic_store_explicit(&writer->control->segment_start, position, memory_order_relaxed);
-    return (RecordPlace){segment->line, segment->mark};
 }
 
 Result shm_writer_open(ShmWriter *writer, const Peer *peer, unsigned endpoint, unsigned pool)
@@ -37,7 +28,8 @@ Result shm_writer_open(ShmWriter *writer, const Peer *peer, unsigned endpoint, u
     control->attention = ATTENTION_PARKED | (peer->shm->asymmetric ? 0 : ATTENTION_FENCE);
     *writer = (ShmWriter){
         .control = control, .receiver = receiver, .endpoint = (EndpointSet)1 << endpoint, .pool = pool};
-    control->first_segment = enter_segment(writer, segment, 0);
+    control->first_segment = segment->line;
+    enter_segment(writer, segment, 0);
     atomic_fetch_or(&receiver->open, writer->endpoint);
     return RESULT_OK;
 }
@@ -57,13 +49,12 @@ static bool jump(ShmWriter *writer)
     if (!entered)
         return false;
     Record *record = writer->next;
-    const uint64_t position = shm_position(writer), mark = writer->mark;
-    const RecordPlace place = enter_segment(writer, entered, position + 1);
-    for (int line = 0; line < 4; line++)
-        prefetch_for_write(writer->next + line);
-    record->place = place;
-    atomic_store_explicit(&record->header, mark | RECORD_JUMP, memory_order_release);
+    const uint64_t position = shm_position(writer);
+    enter_segment(writer, entered, position + 1);
+    record->block = entered->line;
+    atomic_store_explicit(&record->header, RECORD_JUMP, memory_order_release);
     pool_lend(writer->pool, left, writer->control, position + 1);
+    warming_expect(writer->pool, SEGMENT_LINES);
     return true;
 }
 
@@ -75,19 +66,15 @@ void *shm_reserve(ShmWriter *writer, unsigned type, size_t size)
         return NULL;
     Record *record = writer->next;
     writer->reserved = record_shape(fits ? type : type | RECORD_INDIRECT, size);
-    if (fits) {
-        writer->segment->dirty |= (((uint64_t)1 << lines) - 2)
-                                  << (SEGMENT_LINES - 1 - (writer->last - record));
+    if (fits)
         return record_body(record);
-    }
     Block *block = take_block(writer, record_block_lines(size));
     if (!block)
         return NULL;
     const uint32_t line = block->line;
-    block->dirty = UINT64_MAX;
     pool_lend(writer->pool, block, writer->control, shm_position(writer) + 1);
-    pool_warming = (Warming){NULL, (uint32_t)record_block_lines(size), writer->pool};
-    record->place.line = line;
+    warming_expect(writer->pool, record_block_lines(size));
+    record->block = line;
     return (char *)arena_block(arena_self.header, line) + BLOCK_BODY_OFFSET;
 }
 

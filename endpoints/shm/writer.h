@@ -3,12 +3,12 @@
 
 #include "endpoints/shm/arena.h"
 #include "endpoints/shm/record.h"
+#include "endpoints/shm/warming.h"
 #include "locks/sanitizer.h"
 
 typedef struct {
     Record *next;
-    Record *last;  /* of the segment, which is kept for the jump; NULL on a network channel */
-    uint64_t mark; /* of the segment, in its place in a header */
+    Record *last; /* of the segment, which is kept for the jump; NULL on a network channel */
     RingControl *control;
     ArenaHeader *receiver;
     EndpointSet endpoint; /* the receiver's */
@@ -39,15 +39,29 @@ static inline uint64_t shm_position(const ShmWriter *writer)
 /* Publishes `record`, which is the next one and takes `lines` of the segment. */
 static ALWAYS_INLINE void shm_publish(ShmWriter *writer, Record *record, uint32_t shape, size_t lines)
 {
-    enum { PREFETCH_LINES = 4 };
     writer->next = record + lines;
     sanitizer_release(&writer->control->consumed); /* the block's reuse is ordered by another process */
-    atomic_store_explicit(&record->header, writer->mark | shape, memory_order_release);
-    prefetch_for_write(record + PREFETCH_LINES);
+    atomic_store_explicit(&record->header, shape, memory_order_release);
 
     atomic_signal_fence(memory_order_seq_cst); /* park_light_fence; ATTENTION_FENCE asks for a real one */
     if (UNLIKELY(
             atomic_load_explicit(&writer->control->attention, memory_order_relaxed) |
             (atomic_load_explicit(&writer->receiver->sleeping, memory_order_relaxed) & writer->endpoint)))
         shm_attend(writer);
+}
+
+/* A receiver that keeps up with a burst prefetches lines that are yet to be written, and each would cost its
+ * send a miss. So after publishing a line, a burst now and then takes back several at once, leaving the one
+ * that the receiver polls. */
+static ALWAYS_INLINE void shm_keep_ahead(const ShmWriter *writer)
+{
+    enum { RUN_LINES = 8 };
+    Record *next = writer->next;
+    const size_t left = (size_t)((char *)writer->last - (char *)next);
+    if (UNLIKELY(left % (RUN_LINES * sizeof *next) == 0) && left && !warming.idled) {
+#pragma GCC unroll 8
+        for (int line = 1; line <= RUN_LINES; line++)
+            atomic_store_explicit(&next[line].header, 0, memory_order_relaxed);
+    }
+    warming.idled = false;
 }

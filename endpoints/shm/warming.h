@@ -1,0 +1,37 @@
+/* Most of the cost of filling a block is taking its lines back from the last reader's cache. So a thread that
+ * has used a block, and then has to wait, does that in advance for the next one. If the lines are very slow
+ * to come, the reader shares no cache with it, and long payloads are better written straight to memory.
+ *
+ * Lines are taken by stores: AMD's processors ignore a prefetch for writing of a line that they hold shared.
+ * Any thread may enter, and has a state of its own. */
+#pragma once
+
+#include "endpoints/shm/pool.h"
+
+enum { WARMING_LONG_BYTES = 8192 };
+
+typedef struct {
+    uint32_t lines;        /* of the block that is wanted next, or 0 once that is warm */
+    uint32_t endpoint;     /* whose pool it comes from */
+    uint32_t bypasses;     /* how many more long payloads go straight to memory */
+    uint8_t long_payloads; /* counts towards the next timing */
+    bool idled;            /* since its last short send */
+} Warming;
+
+extern THREAD_LOCAL Warming warming;
+
+/* Asks for a block like the one just taken. */
+static inline void warming_expect(unsigned endpoint, size_t lines)
+{
+    warming.endpoint = endpoint;
+    warming.lines = (uint32_t)lines;
+}
+
+/* A microsecond or two of that work. `warming.lines` is not 0, and no lock is held. */
+void warming_step(void);
+
+/* Zeroes the first word of each of a block's first `lines`, unless that was done since it was last lent. */
+void warming_clear(Block *block, size_t lines);
+
+/* Copies a payload of WARMING_LONG_BYTES or more into the block just taken. */
+void warming_copy_long(void *to, const void *from, size_t size);
