@@ -90,8 +90,11 @@ static void count_out(Matcher *matcher, const Transfer *receive)
 
 Transfer *matcher_take_among_wildcards(Matcher *matcher, const Envelope *envelope)
 {
-    Bin *best = NULL;
-    for (unsigned left = matcher->patterns | 1; left; left &= left - 1) {
+    /* The exact bin is not made the recent one, which is left to a wildcard's. */
+    Bin *best = probe(matcher->bins, matcher->capacity, pattern_key(envelope, PATTERN_EXACT));
+    if (!best->first)
+        best = NULL;
+    for (unsigned left = matcher->patterns; left; left &= left - 1) {
         Bin *bin = matcher_bin(matcher, pattern_key(envelope, (unsigned)__builtin_ctz(left)), false);
         if (bin && bin->first && (!best || bin->first->posted < best->first->posted))
             best = bin;
