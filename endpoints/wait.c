@@ -20,6 +20,7 @@ enum {
     YIELD_ALONE_NANOSECONDS = 2500,   /* a yield that takes longer has let another thread run */
     YIELD_LOST_NANOSECONDS = 1000000, /* one that takes longer has let a thread use up its time slice */
     NO_YIELDS_NANOSECONDS = 50000000,
+    BALANCING_NANOSECONDS = 20000000, /* within which the kernel parts two busy threads, if a core is idle */
     WATCH_NANOSECONDS = 2000000,
     AFTER_WAKE_DIVISOR = 8
 };
@@ -32,6 +33,7 @@ static _Atomic bool watchman;
 static THREAD_LOCAL bool core_shared;
 /* A thread that computes keeps a core that is yielded to it, but has to give way to one that is woken. */
 static THREAD_LOCAL uint64_t no_yields_until;
+static THREAD_LOCAL uint64_t first_lost_at, last_lost_at; /* of the latest series of lost yields */
 
 void progress_wake(EndpointSet set)
 {
@@ -116,6 +118,16 @@ static COLD void go_to_sleep(Waiter *waiter)
     watch_if_vacant(waiter); /* this may be the one sleeper that was told, so it has to pass the word on */
 }
 
+/* Not at the first: a thread that sleeps is not moved to an idle core, and tends to wake beside its waker. */
+static void note_lost_yield(uint64_t from, uint64_t to)
+{
+    if (from - last_lost_at > 2 * (uint64_t)NO_YIELDS_NANOSECONDS)
+        first_lost_at = from;
+    last_lost_at = to;
+    if (to - first_lost_at > BALANCING_NANOSECONDS)
+        no_yields_until = to + NO_YIELDS_NANOSECONDS;
+}
+
 static NOINLINE void rest(Waiter *waiter, bool first)
 {
     const uint64_t now = clock_nanoseconds();
@@ -134,7 +146,7 @@ static NOINLINE void rest(Waiter *waiter, bool first)
     const bool lost = away > YIELD_LOST_NANOSECONDS && !poll_attended(waiter->endpoints);
     core_shared = away > YIELD_ALONE_NANOSECONDS && !lost;
     if (lost)
-        no_yields_until = now + away + NO_YIELDS_NANOSECONDS;
+        note_lost_yield(now, now + away);
 }
 
 static ALWAYS_INLINE unsigned spin_limit(void)
