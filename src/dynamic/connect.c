@@ -180,6 +180,13 @@ int PMPI_Comm_join(int fd, MPI_Comm *intercomm)
 }
 MPI_ALIAS(MPI_Comm_join);
 
+static void excuse_other_jobs(const RankMap *group)
+{
+    for (int rank = 0; rank < group->size; rank++)
+        if (rank_map_peer(group, rank) >= runtime_size())
+            net_excuse_peer(rank_map_peer(group, rank));
+}
+
 static int disconnect(Comm *comm)
 {
     if (comm == &comm_world || comm == &comm_self)
@@ -187,17 +194,17 @@ static int disconnect(Comm *comm)
                          comm == &comm_world ? "WORLD" : "SELF");
     const uint64_t context = comm->lanes[LANE_USER].id;
     int error = coll_barrier(comm);
-    RankMap groups[] = {rank_map_share(&comm->remote), rank_map_share(comm_local_map(comm))};
-    if (!error && !(error = comm_free(comm))) {
+    if (error)
+        return error;
+    RankMap remote = rank_map_share(&comm->remote), local = rank_map_share(comm_local_map(comm));
+    if (!(error = comm_free(comm))) {
         endpoints_drain();
         vigil_end(context);
+        excuse_other_jobs(&remote);
+        excuse_other_jobs(&local);
     }
-    for (size_t i = 0; i < COUNT_OF(groups); i++) {
-        for (int rank = 0; !error && rank < groups[i].size; rank++)
-            if (rank_map_peer(&groups[i], rank) >= runtime_size())
-                net_excuse_peer(rank_map_peer(&groups[i], rank));
-        rank_map_clear(&groups[i]);
-    }
+    rank_map_clear(&remote);
+    rank_map_clear(&local);
     return error;
 }
 
