@@ -124,6 +124,10 @@ static Result load(void)
     /* sockets sleeps for ten seconds, inside the send, between attempts to reach a peer that is gone. */
     library_default("FI_SOCKETS_MAX_CONN_RETRY", "1");
 
+    /* sockets leaves part of a header in the kernel until the rest has come. The kernel charges those bytes
+     * with the whole segment that brought them, and if that fills the buffer, never asks for the rest. */
+    library_default("FI_SOCKETS_MAX_BUF_SZ", "4194304");
+
     /* tcp keeps 1024 buffers of this size for each endpoint, for tagged messages that nobody expects. */
     library_default("FI_TCP_MAX_RX_SIZE", "128");
 
@@ -269,10 +273,10 @@ Result ofi_start(bool loopback_only, Abilities *abilities)
     Result result = load();
     if (result == RESULT_OK)
         result = find_provider(loopback_only);
-    library_restore();
+    const int code = result == RESULT_OK ? ofi.open_fabric(ofi.info->fabric_attr, &ofi.fabric, NULL) : 0;
+    library_restore(); /* sockets reads its variables as the fabric opens */
     if (result != RESULT_OK)
         return result == RESULT_UNSUPPORTED ? explain_no_provider() : result;
-    const int code = ofi.open_fabric(ofi.info->fabric_attr, &ofi.fabric, NULL);
     if (code) {
         ofi.freeinfo(ofi.info);
         return ofi_fail("fi_fabric", code);
