@@ -236,7 +236,7 @@ static void set_up(uint64_t seed)
  * brings about only now and then. That would look like slow growth. */
 static void flood_every_endpoint(void)
 {
-    enum { TAGS = 64, MESSAGES = 256, BYTES = 16384 };
+    enum { TAGS = 512, MESSAGES = 256, BYTES = 16384 }; /* many turns each: a reader may keep pace in some */
     MPI_Request requests[MESSAGES];
     char *bytes = test_alloc(2 * BYTES);
     for (int tag = 0; tag < TAGS; tag++) {
