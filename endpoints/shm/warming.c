@@ -28,9 +28,9 @@ void warming_clear(Block *block, size_t lines)
 #ifdef __x86_64__
 #include <immintrin.h>
 
-static bool can_bypass(void)
+static bool is_amd(void)
 {
-    return __builtin_cpu_supports("avx");
+    return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx");
 }
 
 __attribute__((target("avx"))) static void copy_to_memory(char *to, const char *from, size_t size)
@@ -46,7 +46,7 @@ __attribute__((target("avx"))) static void copy_to_memory(char *to, const char *
     _mm_sfence(); /* a release does not order those stores */
 }
 #else
-static bool can_bypass(void)
+static bool is_amd(void)
 {
     return false;
 }
@@ -65,6 +65,22 @@ static bool last_reader_is_far(Block *block)
     return clock_nanoseconds() - start > (uint64_t)TIMED_LINES * FAR_NANOSECONDS_A_LINE;
 }
 
+static bool should_bypass(Block *block)
+{
+    if (!block->cleared && warming.long_payloads >= PAYLOADS_BETWEEN_TIMINGS) {
+        warming.long_payloads = 0;
+        warming.bypasses = last_reader_is_far(block) ? BYPASSES : 0;
+    }
+    return warming.bypasses;
+}
+
+static void prefetch_lines(const Block *block, size_t lines)
+{
+    const Record *first = arena_block(arena_self.header, block->line);
+    for (size_t line = 0; line < lines; line++)
+        prefetch_for_write(first + line);
+}
+
 void warming_step(void)
 {
     const size_t wanted = warming.lines;
@@ -73,11 +89,9 @@ void warming_step(void)
     if (!block)
         return;
     const bool is_long = wanted * CACHE_LINE > WARMING_LONG_BYTES;
-    if (is_long && !block->cleared && warming.long_payloads >= PAYLOADS_BETWEEN_TIMINGS) {
-        warming.long_payloads = 0;
-        warming.bypasses = can_bypass() && last_reader_is_far(block) ? BYPASSES : 0;
-    }
-    if (!is_long || !warming.bypasses) {
+    if (is_long && !is_amd()) {
+        prefetch_lines(block, wanted);
+    } else if (!is_long || !should_bypass(block)) {
         warming_clear(block, size_min(wanted, (size_t)block->cleared + STEP_LINES));
         warming.lines = block->cleared < wanted ? (uint32_t)wanted : 0;
     }

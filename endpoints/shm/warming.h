@@ -1,8 +1,11 @@
 /* Most of the cost of filling a block is taking its lines back from the last reader's cache. So a thread that
- * has used a block, and then has to wait, does that in advance for the next one. If the lines are very slow
- * to come, the reader shares no cache with it, and long payloads are better written straight to memory.
+ * has used a block, and then has to wait, does that in advance for the next one.
  *
- * Lines are taken by stores: AMD's processors ignore a prefetch for writing of a line that they hold shared.
+ * Lines are taken by stores, since AMD's processors ignore a prefetch for writing of a line that they hold
+ * shared. If the lines are very slow to come there, the reader shares no cache with the writer, and long
+ * payloads are better written straight to memory. On Intel's, a shared cache is as slow as that, the bypass
+ * loses, and a prefetch is the faster way to take a long block.
+ *
  * Any thread may enter, and has a state of its own. */
 #pragma once
 
@@ -27,7 +30,7 @@ static inline void warming_expect(unsigned endpoint, size_t lines)
     warming.lines = (uint32_t)lines;
 }
 
-/* A microsecond or two of that work. `warming.lines` is not 0, and no lock is held. */
+/* At most a few microseconds of that work. `warming.lines` is not 0, and no lock is held. */
 void warming_step(void);
 
 /* Zeroes the first word of each of a block's first `lines`, unless that was done since it was last lent. */
