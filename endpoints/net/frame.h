@@ -34,7 +34,7 @@ typedef enum {
     CONTROL_OPEN,    /* asks for the address of `port` */
     CONTROL_ADDRESS, /* the answer */
     CONTROL_PING,
-    CONTROL_PONG,
+    CONTROL_PONG, /* the answer, or from any port a knock: see rma.c */
     CONTROL_GOODBYE,
     CONTROL_RELEASE,  /* the sender has disconnected, and so has read all that it needs */
     CONTROL_GREETING, /* from `port`, with its address, to any port: see greeting.c */

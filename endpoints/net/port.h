@@ -60,6 +60,7 @@ typedef struct Route {
     bool connected;
     bool proven; /* see greeting.c */
     uint64_t greeting_due;
+    uint64_t knock_due; /* see rma.c */
     uint32_t sequence;
     unsigned in_flight;
     unsigned stuck_rounds; /* of the watch, since an operation last left the backlog */

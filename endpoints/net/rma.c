@@ -1,12 +1,15 @@
 /* Native one-sided operations: regions, targets, and the bookkeeping that proves a flush (see OneSided). */
 #include "endpoints/net/rma.h"
 
+#include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/net/port.h"
 #include "endpoints/net/service.h"
 #include "endpoints/settings.h"
 
 _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's description");
+
+enum { KNOCK_NANOSECONDS = 1000000 };
 
 struct NetRegion {
     void *handle;
@@ -136,6 +139,19 @@ bool one_sided_count_locked(Port *port)
     return true;
 }
 
+/* The target's polls carry out one-sided operations but report none, so it takes itself for idle however many
+ * come. A frame now and then keeps its polls frequent. */
+static void knock_locked(Port *port, Route *route)
+{
+    const uint64_t now = clock_nanoseconds();
+    Frame *frame = now < route->knock_due ? NULL : control_frame_locked(port, CONTROL_PONG, 0);
+    if (!frame)
+        return;
+    route->knock_due = now + KNOCK_NANOSECONDS;
+    port->one_sided.counts.knocks++;
+    port_send_frame_locked(port, route, frame, FRAME_CONTROL);
+}
+
 static void task_start(Port *port, Task *task)
 {
     const EndpointSet bit = (EndpointSet)1 << port->index;
@@ -144,6 +160,8 @@ static void task_start(Port *port, Task *task)
     OneSided *state = &port->one_sided;
     const size_t count = task->remaining;
     lock_acquire(&port->lock, LOCK_PORT);
+    if (network.abilities.dozes)
+        knock_locked(port, task->pieces->route);
     state->accepted += count;
     state->counts.counted += task->pieces->witness != NULL;
     state->counts.reported += task->pieces->witness == NULL;
@@ -329,6 +347,7 @@ NetRmaCounts net_rma_counts(void)
         sum.counted += port->one_sided.counts.counted;
         sum.reported += port->one_sided.counts.reported;
         sum.atomics += port->one_sided.counts.atomics;
+        sum.knocks += port->one_sided.counts.knocks;
         lock_release(&port->lock);
     }
     return sum;

@@ -89,6 +89,7 @@ typedef struct {
     uint64_t counted;  /* completed by a counter */
     uint64_t reported; /* completed through a completion queue */
     uint64_t atomics;  /* of those two kinds, the atomic ones */
+    uint64_t knocks;   /* frames that were sent with them to keep a target polling */
 } NetRmaCounts;
 
 NetRmaCounts net_rma_counts(void);

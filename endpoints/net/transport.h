@@ -82,6 +82,7 @@ typedef struct {
     bool one_sided;
     bool counters;
     bool crossings; /* connections that two sides make at once may lose what is sent first */
+    bool dozes;     /* an idle wire has no descriptor, so it is polled ever more seldom */
 } Abilities;
 
 typedef enum {

@@ -261,6 +261,7 @@ static void adopt_provider(Abilities *abilities)
         .transfer_max = size_min(info->ep_attr->max_msg_size, 1 << 30),
         .receives_max = tier == TIER_TCP ? 0 : info->rx_attr->size, /* its queue grows past that size */
         .crossings = tier == TIER_TCP || tier == TIER_LAYERED_TCP,
+        .dozes = ofi.wake == WAKE_NEVER,
         .one_sided = (info->caps & FI_RMA) && domain->mr_key_size <= sizeof(uint64_t),
         /* A registration has to outlive its operation, and a counter does not say which one ended. */
         .counters = (info->caps & FI_RMA) && !ofi.registers_local,

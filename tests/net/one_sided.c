@@ -58,6 +58,19 @@ static void flushes_cover_earlier_operations(void)
     CHECK_EQUAL(counts.counted, has_counters ? THREADS * ROUNDS * 5 / 2 : 0);
 }
 
+static void a_target_without_a_descriptor_is_kept_polling(void)
+{
+    const NetProvider provider = net_provider_in_use();
+    char byte;
+    for (int i = 0; i < 3; i++) {
+        usleep(2000); /* longer than from one knock to the next */
+        const uint64_t before = net_rma_counts().knocks;
+        CHECK_EQUAL(net_get(target, 0, &byte, 1, counted()), RESULT_OK);
+        net_rma_flush();
+        CHECK_EQUAL(net_rma_counts().knocks - before, !strcmp(provider.name, "sockets"));
+    }
+}
+
 static void accesses_outside_the_region_are_refused(void)
 {
     char byte[2] = {0};
@@ -132,6 +145,7 @@ static void be_the_origin(void)
     MPI_Recv(&key, sizeof key, MPI_BYTE, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     CHECK_EQUAL(net_target_open(peer_get(1), &key, &target), RESULT_OK);
     flushes_cover_earlier_operations();
+    a_target_without_a_descriptor_is_kept_polling();
     accesses_outside_the_region_are_refused();
     atomics_work_or_are_refused();
     net_target_close(target);
