@@ -69,6 +69,10 @@ static void write_window(Aggregator *aggregator)
     const int64_t offset = aggregator->window * aggregator->plan->window_size;
     const char *covered = aggregator->covered, *end = covered + aggregator->high,
                *next = covered + aggregator->low;
+    StorageLock lock = {.holder = -1};
+    if (!aggregator->number)
+        aggregator->number =
+            file_lock(file, (FileRange){offset + aggregator->low, offset + aggregator->high}, true, &lock);
     while (!aggregator->number && (next = memchr(next, true, end - next))) {
         const char *hole = memchr(next, false, end - next);
         const int64_t start = next - covered, size = (hole ? hole : end) - next;
@@ -77,7 +81,19 @@ static void write_window(Aggregator *aggregator)
             storage_write(file->descriptor, aggregator->data + start, size, offset + start, &moved);
         next += size;
     }
+    storage_unlock(&lock);
     file_note_written(file);
+}
+
+static void read_window(Aggregator *aggregator, FileRange range)
+{
+    const File *file = aggregator->plan->file;
+    StorageLock lock;
+    aggregator->number = file_lock(file, range, false, &lock);
+    if (!aggregator->number)
+        aggregator->number = storage_read(file->descriptor, aggregator->data + aggregator->low,
+                                          range.high - range.low, range.low, &aggregator->high);
+    storage_unlock(&lock);
 }
 
 static Stage next_window(Aggregator *aggregator)
@@ -114,8 +130,7 @@ static Stage open_window(Aggregator *aggregator)
         aggregator->high += size;
         memset(aggregator->covered + low, false, size);
     } else {
-        aggregator->number =
-            storage_read(plan->file->descriptor, aggregator->data + low, size, range.low, &aggregator->high);
+        read_window(aggregator, range);
     }
     return next_order(aggregator);
 }

@@ -24,6 +24,18 @@ static int allocate_to(int descriptor, int64_t size)
     return number;
 }
 
+/* The NFS client skips a truncation to the size that it has cached, and where the server cannot allocate, the
+ * C library does so by reading and writing. */
+static int change_size(const File *file, Resize *change, int64_t size)
+{
+    StorageLock lock = {.holder = -1};
+    int number = file->nfs ? file_lock(file, (FileRange){0, size > 0 ? size : 1}, true, &lock) : 0;
+    if (!number)
+        number = change(file->descriptor, size);
+    storage_unlock(&lock);
+    return number;
+}
+
 /* The first agreement keeps the change after every rank's earlier accesses, and the second before later ones.
  */
 static int resize(MPI_File fh, MPI_Offset size, Resize *change, const char *function)
@@ -41,7 +53,7 @@ static int resize(MPI_File fh, MPI_Offset size, Resize *change, const char *func
     if (error)
         return file_raise(file, error, function);
     if (file->comm->rank == 0) {
-        error = storage_error(change(file->descriptor, size), "resize", file->name);
+        error = storage_error(change_size(file, change, size), "resize", file->name);
         file_note_written(file);
     }
     return file_raise(file, file_agree(file->comm, error), function);
@@ -59,12 +71,22 @@ int PMPI_File_preallocate(MPI_File fh, MPI_Offset size)
 }
 MPI_ALIAS(MPI_File_preallocate);
 
+int file_size(const File *file, int64_t *size)
+{
+    StorageLock lock = {.holder = -1};
+    int number = file->nfs ? file_lock(file, (FileRange){0, 1}, file->amode & MPI_MODE_WRONLY, &lock) : 0;
+    if (!number)
+        number = storage_size(file->descriptor, size);
+    storage_unlock(&lock);
+    return storage_error(number, "find the size of", file->name);
+}
+
 int PMPI_File_get_size(MPI_File fh, MPI_Offset *size)
 {
     File *file;
     int error = file_check_query(fh, &file, size, "size");
     if (!error)
-        error = storage_error(storage_size(file->descriptor, size), "find the size of", file->name);
+        error = file_size(file, size);
     return file_raise(file, error, __func__);
 }
 MPI_ALIAS(MPI_File_get_size);

@@ -13,6 +13,7 @@ typedef struct File {
     Comm *comm; /* its own copy; NULL once it is closed and only requests keep it */
     char *name;
     int descriptor, amode;
+    bool nfs;      /* as this rank sees it */
     int directory; /* where a relative name starts, in the rank that is to delete the file; else -1 */
 
     /* Changed by collective calls, which may not overlap an access. */
@@ -75,6 +76,20 @@ int file_agree_any(Comm *comm, int error, bool *flag);
 int file_set_shared_pointer(File *file, int64_t position, int error);
 
 void file_take_hints(File *file, const Info *info);
+
+/* Takes the lock that an access needs, if any, until storage_unlock. Returns an errno value.
+ *
+ * Unless a range is locked, Linux's NFS client widens a write to whole pages, over the bytes of other nodes,
+ * and answers reads from its cache. Locking drops the cached pages and size, and unlocking sends what was
+ * written. */
+static inline int file_lock(const File *file, FileRange range, bool writing, StorageLock *lock)
+{
+    lock->holder = -1;
+    return file->atomic || file->nfs ? storage_lock(file->descriptor, range, writing, file->atomic, lock) : 0;
+}
+
+/* The size with the writes of other nodes. */
+int file_size(const File *file, int64_t *size);
 
 /* Local: sends what this process wrote to the device. */
 int file_flush(File *file);

@@ -151,22 +151,25 @@ static int move_staged(const Access *access, int64_t *done)
 int independent_access(const Access *access, int64_t *bytes)
 {
     File *file = access->file;
-    int holder = -1, error;
+    StorageLock lock = {.holder = -1};
+    int error;
     *bytes = 0;
     if (access->size == 0)
         return MPI_SUCCESS;
-    if (file->atomic) {
+    if (file->atomic || file->nfs) {
         const FileRange range = view_range(&file->view, access->position, access->size);
-        const int number = storage_lock(file->descriptor, range, access->writing, &holder);
+        const int number = file_lock(file, range, access->writing, &lock);
         if (number)
-            return storage_error(number, "take the lock that atomic mode needs on", file->name);
+            return storage_error(number,
+                                 file->atomic ? "take the lock that atomic mode needs on"
+                                              : "take the lock that NFS needs on",
+                                 file->name);
     }
     if (access_converts(access) || access->buffer.layout)
         error = move_staged(access, bytes);
     else
         error = move(access, 0, access->size, access->buffer.base, bytes);
-    if (holder >= 0)
-        storage_unlock(holder);
+    storage_unlock(&lock);
     if (access->writing)
         file_note_written(file);
     const int failure =

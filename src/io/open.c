@@ -130,6 +130,7 @@ static int open_everywhere(File *file, int permissions)
     int number = (int)first.number;
     if (number == 0 && file->comm->rank != 0)
         number = storage_open(storage_path(file->name), storage_flags(file->amode), 0, &file->descriptor);
+    file->nfs = number == 0 && storage_is_nfs(file->name, file->descriptor);
     file->position = first.start;
     return file_agree(file->comm, storage_error(number, "open", file->name));
 }

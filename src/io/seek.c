@@ -13,9 +13,9 @@ static int check_seek(const File *file, int whence)
 /* Where a seek leads from `current`. */
 static int find_target(const File *file, MPI_Offset offset, int whence, int64_t current, int64_t *target)
 {
-    int64_t from = whence == MPI_SEEK_CUR ? current : 0, size, etypes;
+    int64_t from = whence == MPI_SEEK_CUR ? current : 0, size = 0, etypes;
     if (whence == MPI_SEEK_END) {
-        int error = storage_error(storage_size(file->descriptor, &size), "find the size of", file->name);
+        int error = file_size(file, &size);
         if (!error)
             error = view_end(&file->view, size, &from);
         if (error)

@@ -3,9 +3,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 static int class_of_errno(int number)
@@ -59,6 +61,13 @@ const char *storage_path(const char *name)
         if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
             return name + strlen(prefixes[i]);
     return name;
+}
+
+bool storage_is_nfs(const char *name, int descriptor)
+{
+    struct statfs about;
+    return strncmp(name, "nfs:", 4) == 0 ||
+           (TEMP_FAILURE_RETRY(fstatfs(descriptor, &about)) == 0 && about.f_type == NFS_SUPER_MAGIC);
 }
 
 int storage_flags(int amode)
@@ -121,29 +130,41 @@ int storage_sync(int descriptor)
     return TEMP_FAILURE_RETRY(fdatasync(descriptor)) == 0 || errno == EINVAL ? 0 : errno;
 }
 
+static int set_lock(const StorageLock *lock, int command, short type)
+{
+    struct flock range = {.l_type = type,
+                          .l_whence = SEEK_SET,
+                          .l_start = lock->range.low,
+                          .l_len = lock->range.high - lock->range.low};
+    return TEMP_FAILURE_RETRY(fcntl(lock->holder, command, &range)) == 0 ? 0 : errno;
+}
+
 /* The kernel's locks belong to an open file description, so each holder opens one of its own. */
-int storage_lock(int descriptor, FileRange range, bool writing, int *holder)
+int storage_lock(int descriptor, FileRange range, bool writing, bool among_threads, StorageLock *lock)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    *holder = (int)TEMP_FAILURE_RETRY(open(path, (writing ? O_WRONLY : O_RDONLY) | O_CLOEXEC | O_NOCTTY));
-    if (*holder < 0)
+    lock->range = range;
+    lock->holder =
+        (int)TEMP_FAILURE_RETRY(open(path, (writing ? O_WRONLY : O_RDONLY) | O_CLOEXEC | O_NOCTTY));
+    /* A file that was created with the mode 0444, say, can be written but not opened again. */
+    if (lock->holder < 0 && !among_threads)
+        lock->holder = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
+    if (lock->holder < 0)
         return errno;
-    struct flock lock = {.l_type = writing ? F_WRLCK : F_RDLCK,
-                         .l_whence = SEEK_SET,
-                         .l_start = range.low,
-                         .l_len = range.high - range.low};
-    if (TEMP_FAILURE_RETRY(fcntl(*holder, F_OFD_SETLKW, &lock)) == 0)
-        return 0;
-    const int number = errno;
-    close(*holder);
+    const int number = set_lock(lock, F_OFD_SETLKW, writing ? F_WRLCK : F_RDLCK);
+    if (number) {
+        close(lock->holder);
+        lock->holder = -1;
+    }
     return number;
 }
 
-void storage_unlock(int holder)
+void storage_unlock(const StorageLock *lock)
 {
+    if (lock->holder < 0)
+        return;
     /* Closing is not enough: a child that was forked meanwhile shares the description. */
-    struct flock all = {.l_type = F_UNLCK, .l_whence = SEEK_SET};
-    fcntl(holder, F_OFD_SETLK, &all);
-    close(holder);
+    set_lock(lock, F_OFD_SETLK, F_UNLCK);
+    close(lock->holder);
 }

@@ -15,6 +15,9 @@ int storage_error(int number, const char *verb, const char *name);
 /* A file name without a prefix such as "ufs:", by which programs choose a driver of other libraries. */
 const char *storage_path(const char *name);
 
+/* Whether an open file is on NFS, or its name has the prefix "nfs:". */
+bool storage_is_nfs(const char *name, int descriptor);
+
 /* The access flags of open() for an MPI access mode. */
 int storage_flags(int amode);
 int storage_open(const char *path, int flags, int permissions, int *descriptor);
@@ -27,6 +30,12 @@ int storage_write(int descriptor, const void *data, int64_t size, int64_t offset
 int storage_size(int descriptor, int64_t *size);
 int storage_sync(int descriptor);
 
-/* Locks a range against other threads and processes alike, until storage_unlock(*holder). */
-int storage_lock(int descriptor, FileRange range, bool writing, int *holder);
-void storage_unlock(int holder);
+typedef struct {
+    int holder; /* a descriptor, or -1 if nothing is locked */
+    FileRange range;
+} StorageLock;
+
+/* Locks a range, which is not empty, against other processes, and against other threads where it can. With
+ * `among_threads` it fails where it cannot. storage_unlock may follow a failure too. */
+int storage_lock(int descriptor, FileRange range, bool writing, bool among_threads, StorageLock *lock);
+void storage_unlock(const StorageLock *lock);

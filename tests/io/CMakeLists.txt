@@ -3,6 +3,7 @@ set(small STRAND_IO_BUFFER_BYTES=100 STRAND_IO_HOLE_BYTES=8 STRAND_IO_AGGREGATOR
 strand_test(handles RANKS 3 PATHS shm)
 strand_test(failures RANKS 3 PATHS shm)
 strand_test(faults RANKS 3 PATHS shm INTERNAL)
+strand_test(nfs RANKS 3 PATHS shm)
 strand_test(forms RANKS 3 PATHS shm shm-tiny tcp mixed ucx)
 strand_test(views RANKS 4 PATHS shm)
 strand_test(views RANKS 3 SUFFIX small PATHS shm-tiny tcp-tiny ENV ${small})
