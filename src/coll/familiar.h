@@ -22,6 +22,7 @@ static ALWAYS_INLINE int familiar_allreduce(const void *send, void *receive, int
         coll_state_leave(state);
         return UNFAMILIAR;
     }
+    PIN_UNTIL_RETURN(comm);
     call_note(function, comm_describe, comm);
     const int error =
         direct_allreduce_short(state->board, familiar->kernel, send == MPI_IN_PLACE ? receive : send, receive,

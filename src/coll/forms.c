@@ -178,13 +178,23 @@ static int run_in_form(const Collective *call, Comm *comm, const Form *form)
     return error;
 }
 
+static void pin_types(const Blocks *blocks)
+{
+    for (int i = 0; i < blocks->type_count; i++)
+        if ((uintptr_t)blocks->types[i] >= PREDEFINED_HANDLES)
+            pins_add((const void *[]){blocks->types[i]}, 1);
+}
+
 int collective_enter(Collective *call, MPI_Comm handle, Form form)
 {
+    PIN_UNTIL_RETURN(handle, call->op, call->send.handle, call->receive.handle);
     Comm *comm;
     int error = comm_check(handle, &comm);
     if (!error)
         error = collective_check(call, comm);
-    if (!error)
-        error = run_in_form(call, comm, &form);
-    return comm_raise(comm, error, form.function);
+    if (error)
+        return comm_raise(comm, error, form.function);
+    pin_types(&call->send);
+    pin_types(&call->receive);
+    return comm_raise(comm, run_in_form(call, comm, &form), form.function);
 }

@@ -67,7 +67,8 @@ void comms_publish(bool published)
         object_predefine(&comm_world.object, OBJECT_COMM, MPI_COMM_WORLD);
         object_predefine(&comm_self.object, OBJECT_COMM, MPI_COMM_SELF);
     } else {
-        predefined_objects[(uintptr_t)MPI_COMM_WORLD] = predefined_objects[(uintptr_t)MPI_COMM_SELF] = NULL;
+        object_publish(MPI_COMM_WORLD, NULL);
+        object_publish(MPI_COMM_SELF, NULL);
     }
 }
 
@@ -77,6 +78,7 @@ static void comm_destroy(Object *object)
     coll_free(comm);
     topology_free(comm->topology);
     partitioned_comm_destroy(comm);
+    buffered_destroy(comm->bsend);
     for (int lane = 0; comm->opened && lane < LANE_COUNT; lane++)
         context_close(&comm->lanes[lane]);
     attributes_discard(&comm->attributes);
@@ -250,7 +252,7 @@ int comm_raise_error(Comm *comm, int code, const char *function)
 int error_raise_unattached(int code, const char *function)
 {
     /* Before MPI 4 these errors went to MPI_COMM_WORLD, and many programs still set only its handler. */
-    Comm *comm = object_from(comm_self_handler_set ? MPI_COMM_SELF : MPI_COMM_WORLD, OBJECT_COMM);
+    Comm *comm = object_published(comm_self_handler_set ? MPI_COMM_SELF : MPI_COMM_WORLD);
     const ErrhandlerSlot initial = errhandler_initial();
     return errhandler_slot_raise(comm ? &comm->errhandler : &initial, comm_handle(comm), code, function);
 }

@@ -76,6 +76,7 @@ static int compare(const Comm *a, const Comm *b)
 
 int PMPI_Comm_compare(MPI_Comm comm1, MPI_Comm comm2, int *result)
 {
+    PIN_UNTIL_RETURN(comm1, comm2);
     Comm *first, *second;
     int error = comm_check(comm1, &first);
     if (!error)
@@ -150,6 +151,7 @@ MPI_ALIAS(MPI_Comm_call_errhandler);
 
 static int set_attribute(MPI_Comm comm, int keyval, void *value, const char *function)
 {
+    PIN_UNTIL_RETURN(comm);
     Comm *found;
     int error = comm_check(comm, &found);
     if (!error)
@@ -168,6 +170,7 @@ static int get_attribute(MPI_Comm comm, int keyval, void *value, int *flag, cons
 
 static int delete_attribute(MPI_Comm comm, int keyval, const char *function)
 {
+    PIN_UNTIL_RETURN(comm);
     Comm *found;
     const int error = comm_check(comm, &found);
     return comm_raise(found, error ? error : attribute_delete(&found->attributes, OBJECT_COMM, comm, keyval),

@@ -39,6 +39,7 @@ static int check_subgroup(MPI_Group handle, const Comm *parent, Group **group)
 
 int PMPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(comm, group);
     Comm *parent, *made = NULL;
     Group *members;
     int error = constructor_enter(comm, newcomm, __func__, &parent);
@@ -62,6 +63,7 @@ int creation_tag_check(int tag)
 
 int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(comm, group);
     Comm *parent, *made = NULL;
     Group *members;
     int error = constructor_enter(comm, newcomm, __func__, &parent);
@@ -140,6 +142,7 @@ int group_call_leave(GroupCall *call, int error, const Comm *made, MPI_Comm *new
 int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info info,
                                 MPI_Errhandler errhandler, MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(group, info);
     GroupCall call;
     Comm *made = NULL;
     int error = group_call_enter(&call, group, stringtag, info, errhandler, newcomm, __func__);

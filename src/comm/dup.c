@@ -29,6 +29,7 @@ static Draft draft_duplicate(Comm *parent, const Info *info)
 
 static int duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, const char *function)
 {
+    PIN_UNTIL_RETURN(comm, info);
     Comm *parent, *made = NULL;
     Info *hints;
     int error = constructor_enter(comm, newcomm, function, &parent);
@@ -127,6 +128,7 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
 static int duplicate_later(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request,
                            const char *function)
 {
+    PIN_UNTIL_RETURN(comm, info);
     Comm *parent;
     Info *hints;
     int error = constructor_enter(comm, newcomm, function, &parent);

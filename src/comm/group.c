@@ -112,6 +112,7 @@ static int check_pair(MPI_Group group1, MPI_Group group2, Group **first, Group *
 
 int PMPI_Group_compare(MPI_Group group1, MPI_Group group2, int *result)
 {
+    PIN_UNTIL_RETURN(group1, group2);
     Group *first, *second;
     const int error = result ? check_pair(group1, group2, &first, &second) : error_null("result");
     if (!error)
@@ -142,6 +143,7 @@ static int translate(const Group *from, int n, const int *ranks, const Group *to
 
 int PMPI_Group_translate_ranks(MPI_Group group1, int n, const int ranks1[], MPI_Group group2, int ranks2[])
 {
+    PIN_UNTIL_RETURN(group1, group2);
     Group *from, *to;
     int error = check_pair(group1, group2, &from, &to);
     if (!error)
@@ -168,6 +170,7 @@ static int sift(int *peers, const Group *group, const Group *filter, bool inside
 
 static int combine(MPI_Group group1, MPI_Group group2, SetOperation operation, MPI_Group *newgroup)
 {
+    PIN_UNTIL_RETURN(group1, group2);
     Group *first, *second;
     int error = newgroup ? check_pair(group1, group2, &first, &second) : error_null("newgroup");
     if (error)
@@ -246,6 +249,7 @@ static void select_others(Selection *selection)
 /* `list` has `n` ranks, or `n` triples if `ranged`. */
 static int subgroup(MPI_Group handle, int n, const int *list, bool ranged, bool include, MPI_Group *newgroup)
 {
+    PIN_UNTIL_RETURN(handle);
     Group *group;
     int error = newgroup ? group_check(handle, "group", &group) : error_null("newgroup");
     if (!error)

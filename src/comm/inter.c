@@ -157,6 +157,7 @@ static int find_other_leader(Side *side, Context *context, int tag, const RankMa
 int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_comm, int remote_leader,
                           int tag, MPI_Comm *newintercomm)
 {
+    PIN_UNTIL_RETURN(local_comm, peer_comm);
     Comm *local, *peers, *made = NULL;
     int error = constructor_enter(local_comm, newintercomm, __func__, &local);
     if (!error)
@@ -184,6 +185,7 @@ int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, M
                                       int remote_leader, const char *stringtag, MPI_Info info,
                                       MPI_Errhandler errhandler, MPI_Comm *newintercomm)
 {
+    PIN_UNTIL_RETURN(local_group, remote_group, info);
     GroupCall call;
     Comm *made = NULL;
     int error = group_call_enter(&call, local_group, stringtag, info, errhandler, newintercomm, __func__);
@@ -237,6 +239,7 @@ static int merge(Comm *parent, bool high, Comm **result)
 
 int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
 {
+    PIN_UNTIL_RETURN(intercomm);
     Comm *parent, *made = NULL;
     int error = constructor_enter(intercomm, newintracomm, __func__, &parent);
     if (!error)

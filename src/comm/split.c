@@ -63,6 +63,7 @@ int comm_split(Comm *parent, int color, int key, Comm **result)
 
 int PMPI_Comm_split(MPI_Comm comm, int color, int key, MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(comm);
     Comm *parent, *made = NULL;
     int error = constructor_enter(comm, newcomm, __func__, &parent);
     if (!error && color < 0 && color != MPI_UNDEFINED)
@@ -155,6 +156,7 @@ static int split_by_place(Comm *parent, const Place *own, int key, Info *info, C
 
 int PMPI_Comm_split_type(MPI_Comm comm, int split_type, int key, MPI_Info info, MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(comm, info);
     Comm *parent, *made = NULL;
     Info *hints;
     Place place;

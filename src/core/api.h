@@ -3,6 +3,7 @@
 
 #include "src/core/error.h"
 #include "src/core/object.h"
+#include "src/core/pin.h"
 
 #include <mpi.h>
 

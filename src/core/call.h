@@ -4,7 +4,7 @@
 #include "locks/compiler.h"
 
 typedef struct {
-    const char *function;
+    const char *_Atomic function; /* a thread that reads it sees the call's pins */
     /* Writes a line for each thing that the call still waits for. The waiting thread itself calls it. */
     void (*describe)(const void *subject, char *text, size_t size);
     const void *subject;
@@ -16,5 +16,7 @@ extern THREAD_LOCAL Call current_call;
 static inline void call_note(const char *function, void (*describe)(const void *, char *, size_t),
                              const void *subject)
 {
-    current_call = (Call){function, describe, subject};
+    current_call.describe = describe;
+    current_call.subject = subject;
+    atomic_store_explicit(&current_call.function, function, memory_order_release);
 }

@@ -1,10 +1,12 @@
-/* A table from integers to objects, filled as conversions are asked for. Reading takes no lock. */
+/* A table from integers to objects, filled as conversions are asked for. Reading takes no lock. Any
+ * thread may enter at any time and thread level, hence a plain mutex. */
 #include "src/core/integer.h"
 
 #include "endpoints/base/memory.h"
 #include "endpoints/base/result.h"
-#include "locks/lock.h"
 #include "src/core/object.h"
+
+#include <pthread.h>
 
 enum { CHUNK = 4096, CHUNKS = 1 << 14 };
 
@@ -13,7 +15,7 @@ typedef struct {
     int next_free;
 } Entry;
 
-static Lock table_lock;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Entry *_Atomic chunks[CHUNKS];
 static int next_unused = PREDEFINED_HANDLES, first_free;
 
@@ -39,13 +41,13 @@ static int take_integer_locked(void)
 
 static COLD int assign(Object *object)
 {
-    lock_acquire(&table_lock, LOCK_LEAF);
+    pthread_mutex_lock(&mutex);
     if (!object->integer) {
         const int integer = take_integer_locked();
         entry_of(integer)->object = object;
         object->integer = integer;
     }
-    lock_release(&table_lock);
+    pthread_mutex_unlock(&mutex);
     return object->integer;
 }
 
@@ -68,9 +70,9 @@ void *object_from_integer(int integer)
 
 void integer_release(int integer)
 {
-    lock_acquire(&table_lock, LOCK_LEAF);
+    pthread_mutex_lock(&mutex);
     entry_of(integer)->object = NULL;
     entry_of(integer)->next_free = first_free;
     first_free = integer;
-    lock_release(&table_lock);
+    pthread_mutex_unlock(&mutex);
 }

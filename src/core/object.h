@@ -23,16 +23,31 @@ typedef enum {
     OBJECT_WIN
 } ObjectKind;
 
+/* What may keep an object alive without a reference. Whatever requests may pin, calls may too. */
+typedef enum { PINNED_NEVER, PINNED_BY_CALLS, PINNED_BY_REQUESTS } Pinning;
+
 /* The first member of every object. */
 typedef struct Object {
     ObjectKind kind;
     _Atomic int integer; /* a predefined object's handle; else 0 until object_to_integer gives it one */
     _Atomic int references;
+    Pinning pinning;
     void (*destroy)(struct Object *object); /* NULL for a predefined object, whose references do not count */
 } Object;
 
 /* NULL for null handles, and for objects that do not exist yet or any more. */
 extern Object *predefined_objects[PREDEFINED_HANDLES];
+
+/* Makes a predefined handle name that object, or none. A thread may be raising an error meanwhile. */
+static inline void object_publish(const void *handle, Object *object)
+{
+    __atomic_store_n(&predefined_objects[(uintptr_t)handle], object, __ATOMIC_RELEASE);
+}
+
+static inline void *object_published(const void *handle)
+{
+    return __atomic_load_n(&predefined_objects[(uintptr_t)handle], __ATOMIC_ACQUIRE);
+}
 
 /* The object, or NULL if the handle is not one of that kind. */
 static ALWAYS_INLINE void *object_from(const void *handle, ObjectKind kind)
@@ -51,9 +66,10 @@ static inline void *object_handle(const Object *object)
 void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *));
 void object_predefine(Object *object, ObjectKind kind, const void *handle);
 
-/* These write a shared line, so the fast paths do not use them: a request pins its communicator and its
- * datatype instead (src/p2p/request.h). The last release destroys an object, or for those two kinds has it
- * destroyed, perhaps later and by another thread, once nothing pins it. Release with no lock held. */
+/* These write a shared line, so the fast paths do not use them: a call pins what it uses (pin.h), and a
+ * request its communicator and its datatype. The last release destroys an object, or has it destroyed,
+ * perhaps by another thread, once nothing pins it. A pinned object may be retained again. Release with no
+ * lock held. */
 void object_retain(Object *object);
 void object_release(Object *object);
 

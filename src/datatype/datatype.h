@@ -1,8 +1,9 @@
 /* Datatypes. A type does not change once it is committed, so any thread may call anything here, and with
  * locks held unless a comment says otherwise. Functions that return int return an MPI error code, unraised.
  *
- * A "packed offset" counts the data bytes of consecutive elements, as many as it reaches. Keep a type past
- * the end of a call by pinning it in a request, or with object_retain and object_release. */
+ * A "packed offset" counts the data bytes of consecutive elements, as many as it reaches. A call pins its
+ * types. Keep one past the end of the call by pinning it in a request, or with object_retain and
+ * object_release. */
 #pragma once
 
 #include "endpoints/base/buffer.h"

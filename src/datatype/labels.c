@@ -91,6 +91,7 @@ MPI_ALIAS(MPI_Type_get_name);
 
 int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val)
 {
+    PIN_UNTIL_RETURN(datatype);
     Labels *labels;
     int error = labels_for_writing(datatype, &labels);
     if (!error)
@@ -112,6 +113,7 @@ MPI_ALIAS(MPI_Type_get_attr);
 
 int PMPI_Type_delete_attr(MPI_Datatype datatype, int type_keyval)
 {
+    PIN_UNTIL_RETURN(datatype);
     Datatype *type;
     int error = datatype_check(datatype, "datatype", &type);
     if (!error)

@@ -41,6 +41,7 @@ static int room_check(const Packing *packing, Direction direction, int64_t posit
 
 static int convert(const Packing *packing, Form form, Direction direction, int64_t *position)
 {
+    PIN_UNTIL_RETURN(packing->datatype);
     if (!position)
         return error_null("position");
     Datatype *type;
@@ -69,6 +70,7 @@ static int convert(const Packing *packing, Form form, Direction direction, int64
 static int convert_native(const Packing *packing, Direction direction, MPI_Count *position, MPI_Comm handle,
                           const char *function)
 {
+    PIN_UNTIL_RETURN(handle);
     Comm *comm;
     int error = comm_check(handle, &comm);
     if (!error)

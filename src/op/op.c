@@ -110,7 +110,6 @@ void op_apply(const Op *op, const void *in, void *inout, int64_t count, const Da
 
 static void op_destroy(Object *object)
 {
-    object->kind = OBJECT_NONE;
     free(object);
 }
 
@@ -170,6 +169,7 @@ MPI_ALIAS(MPI_Op_commutative);
 
 static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Datatype datatype, MPI_Op handle)
 {
+    PIN_UNTIL_RETURN(datatype, handle);
     Datatype *type;
     Buffer buffer;
     Op *op;

@@ -26,11 +26,11 @@ typedef struct Record {
 } Record;
 
 typedef struct BsendBuffer {
-    _Atomic int references; /* the slot's, and those of flushes */
+    _Atomic int references; /* the slot's, and those of flushes and of finalisation */
 
     /* Guarded by registry_lock. */
-    struct BsendBuffer *next, **link;
-    BsendSlot *slot;
+    struct BsendBuffer *next, **link; /* `link` is NULL while it is not listed */
+    struct BsendBuffer *next_ending;
     Session *session;
 
     Lock lock;
@@ -161,28 +161,32 @@ int bsend_flush_start(BsendSlot *slot, Comm *comm, MPI_Request *handle)
     return MPI_SUCCESS;
 }
 
-/* A BsendBuffer stays in its slot, attached or not, until the owner ends. NULL without memory. */
-static BsendBuffer *buffer_of_slot(BsendSlot *slot, Session *session)
+/* A BsendBuffer stays in its slot, attached or not, until the owner is destroyed. NULL without memory. */
+static BsendBuffer *buffer_of_slot(BsendSlot *slot)
 {
     BsendBuffer *buffer = atomic_load(slot), *made = buffer ? NULL : memory_lines(sizeof *made);
     if (!made)
         return buffer;
     atomic_init(&made->references, 1);
-    made->slot = slot;
-    made->session = session;
     made->end = &made->oldest;
+    if (atomic_compare_exchange_strong(slot, &buffer, made))
+        return made;
+    free(made);
+    return buffer;
+}
+
+static void buffer_register(BsendBuffer *buffer, Session *session)
+{
     lock_acquire(&registry_lock, LOCK_LEAF);
-    if (atomic_compare_exchange_strong(slot, &buffer, made)) {
-        made->link = &registry;
-        made->next = registry;
+    if (!buffer->link) {
+        buffer->session = session;
+        buffer->link = &registry;
+        buffer->next = registry;
         if (registry)
-            registry->link = &made->next;
-        registry = buffer = made;
+            registry->link = &buffer->next;
+        registry = buffer;
     }
     lock_release(&registry_lock);
-    if (buffer != made)
-        free(made);
-    return buffer;
 }
 
 int bsend_attach(BsendSlot *slot, Session *session, void *memory, int64_t size)
@@ -194,9 +198,10 @@ int bsend_attach(BsendSlot *slot, Session *session, void *memory, int64_t size)
     if (size && (!memory || memory == MPI_IN_PLACE))
         return error_new(MPI_ERR_BUFFER, "buffer is %s, but size is %lld", memory ? "MPI_IN_PLACE" : "NULL",
                          (long long)size);
-    BsendBuffer *buffer = buffer_of_slot(slot, session);
+    BsendBuffer *buffer = buffer_of_slot(slot);
     if (!buffer)
         return error_no_memory();
+    buffer_register(buffer, session);
     lock_acquire(&buffer->lock, LOCK_OUTER);
     const bool busy = buffer->attached || buffer->oldest;
     if (!busy) {
@@ -231,21 +236,36 @@ int bsend_detach(BsendSlot *slot, int64_t size_max, void **memory, int64_t *size
 
 static void unregister_locked(BsendBuffer *buffer)
 {
+    if (!buffer->link)
+        return;
     *buffer->link = buffer->next;
     if (buffer->next)
         buffer->next->link = buffer->link;
-    atomic_store(buffer->slot, NULL);
+    buffer->link = NULL;
+}
+
+static void buffer_close(BsendBuffer *buffer)
+{
+    lock_acquire(&buffer->lock, LOCK_OUTER);
+    buffer->attached = false;
+    lock_release(&buffer->lock);
+    buffer_flush(buffer);
 }
 
 void buffered_comm_free(Comm *comm)
 {
     BsendBuffer *buffer = atomic_load(&comm->bsend);
+    if (buffer)
+        buffer_close(buffer);
+}
+
+void buffered_destroy(BsendBuffer *buffer)
+{
     if (!buffer)
         return;
     lock_acquire(&registry_lock, LOCK_LEAF);
     unregister_locked(buffer);
     lock_release(&registry_lock);
-    buffer_flush(buffer);
     buffer_release(buffer);
 }
 
@@ -257,14 +277,15 @@ void buffered_finalize(Session *session)
         next = buffer->next;
         if (buffer->session == session) {
             unregister_locked(buffer);
-            buffer->next = ending;
+            atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+            buffer->next_ending = ending;
             ending = buffer;
         }
     }
     lock_release(&registry_lock);
     for (BsendBuffer *next; ending; ending = next) {
-        next = ending->next;
-        buffer_flush(ending);
+        next = ending->next_ending;
+        buffer_close(ending);
         buffer_release(ending);
     }
 }

@@ -41,6 +41,7 @@ static int persistent_start(Request *request)
 
 static int persistent_release(Request *request)
 {
+    comm_release(request->comm);
     free(request->state);
     return MPI_SUCCESS;
 }
@@ -55,6 +56,9 @@ static int persistent_new(const BufferedSend *send, MPI_Request *handle)
         free(kept);
         return error_no_memory();
     }
+    /* Each start hands the communicator on to the request of a message, and a pin cannot be handed to a pin
+     * of its own kind: a collection might look at the new one too early and at the old one too late. */
+    object_retain(&send->comm->object);
     *kept = *send;
     request->state = kept;
     *handle = request_handle(request);
@@ -66,6 +70,7 @@ typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT } Form;
 static int send_buffered(const void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int tag,
                          MPI_Comm comm, Form form, MPI_Request *request, const char *function)
 {
+    PIN_UNTIL_RETURN(comm, datatype);
     BufferedSend send;
     int error = send_check(buf, count, datatype, dest, tag, comm, &send);
     if (!error && form != FORM_BLOCKING && !request)
@@ -165,6 +170,7 @@ static int attach(Owner owner, void *buffer, MPI_Count size, const char *functio
 /* The caller has one of `size` and `large_size`. */
 static int detach(Owner owner, void *buffer_addr, int *size, MPI_Count *large_size, const char *function)
 {
+    PIN_UNTIL_RETURN(owner.comm);
     int error = owner.error;
     if (!error && (!buffer_addr || !(size || large_size)))
         error = error_null(buffer_addr ? "size" : "buffer_addr");
@@ -185,6 +191,7 @@ static int detach(Owner owner, void *buffer_addr, int *size, MPI_Count *large_si
 
 static int flush(Owner owner, const char *function)
 {
+    PIN_UNTIL_RETURN(owner.comm);
     call_note(function, describe_flush, NULL);
     if (!owner.error)
         bsend_flush(owner.slot);
@@ -193,6 +200,7 @@ static int flush(Owner owner, const char *function)
 
 static int flush_start(Owner owner, MPI_Request *request, const char *function)
 {
+    PIN_UNTIL_RETURN(owner.comm);
     int error = owner.error;
     if (!error)
         error = request ? bsend_flush_start(owner.slot, owner.comm, request) : error_null("request");

@@ -1,7 +1,8 @@
-/* What the owners of buffers for MPI_Bsend call when they end. Both wait until the messages in a buffer have
- * been sent, and then detach it. Call them with no lock held, before any closing barrier or fence. */
+/* What the owners of buffers for MPI_Bsend call when they end. The first two detach a buffer, and wait until
+ * its messages have been sent. Call them with no lock held, before any closing barrier or fence. */
 #pragma once
 
+struct BsendBuffer;
 struct Comm;
 struct Session;
 
@@ -12,3 +13,6 @@ void buffered_comm_free(struct Comm *comm);
  * MPI_Finalize and from the last release of the runtime: the process's buffer and those of the world model.
  */
 void buffered_finalize(struct Session *session);
+
+/* When a communicator or a session is destroyed, so that no call can be using its buffer. NULL is allowed. */
+void buffered_destroy(struct BsendBuffer *buffer);

@@ -97,6 +97,7 @@ static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Stat
 static int probe_any(int source, int tag, MPI_Comm comm, int *flag, MPI_Message *message, MPI_Status *status,
                      const char *missing, const char *function)
 {
+    PIN_UNTIL_RETURN(comm);
     Probe probe = {.source = source, .tag = tag};
     int error = comm_check(comm, &probe.comm);
     if (!error)

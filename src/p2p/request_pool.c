@@ -89,7 +89,7 @@ size_t request_pool_size(void)
     return slab_count * REQUEST_SLAB;
 }
 
-void request_pool_visit_pins(void (*visit)(const void *pinned, void *argument), void *argument)
+void request_pool_visit_pins(PinVisitor *visit, void *argument)
 {
     for (const Slab *slab = slabs; slab; slab = slab->next) {
         for (int i = 0; i < REQUEST_SLAB; i++) {

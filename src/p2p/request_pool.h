@@ -49,4 +49,4 @@ static ALWAYS_INLINE void request_give_back(Request *request)
 
 /* How many requests exist, free ones included. */
 size_t request_pool_size(void);
-void request_pool_visit_pins(void (*visit)(const void *pinned, void *argument), void *argument);
+void request_pool_visit_pins(PinVisitor *visit, void *argument);

@@ -17,6 +17,7 @@ static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Da
 static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
                                   MPI_Comm comm, unsigned flags, const char *function)
 {
+    PIN_UNTIL_RETURN(comm, type);
     P2p send;
     MPI_Request request = MPI_REQUEST_NULL;
     int error = p2p_check_send(&send, base, count, type, dest, tag, comm);
@@ -30,6 +31,7 @@ static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatyp
 static NOINLINE int send_later(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
                                MPI_Comm comm, MPI_Request *request, unsigned flags, const char *function)
 {
+    PIN_UNTIL_RETURN(comm, type);
     P2p send;
     int error = p2p_check_send(&send, base, count, type, dest, tag, comm);
     if (!error)

@@ -148,6 +148,7 @@ int PMPI_Sendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, int
                   void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag, MPI_Comm comm,
                   MPI_Status *status)
 {
+    PIN_UNTIL_RETURN(comm, sendtype, recvtype);
     Exchange exchange;
     const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
                                      recvcount, recvtype, source, recvtag, comm);
@@ -159,6 +160,7 @@ int PMPI_Sendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype sendt
                     void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
                     MPI_Comm comm, MPI_Status *status)
 {
+    PIN_UNTIL_RETURN(comm, sendtype, recvtype);
     Exchange exchange;
     const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
                                      recvcount, recvtype, source, recvtag, comm);
@@ -170,6 +172,7 @@ int PMPI_Isendrecv(const void *sendbuf, int sendcount, MPI_Datatype sendtype, in
                    void *recvbuf, int recvcount, MPI_Datatype recvtype, int source, int recvtag,
                    MPI_Comm comm, MPI_Request *request)
 {
+    PIN_UNTIL_RETURN(comm, sendtype, recvtype);
     Exchange exchange;
     const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
                                      recvcount, recvtype, source, recvtag, comm);
@@ -181,6 +184,7 @@ int PMPI_Isendrecv_c(const void *sendbuf, MPI_Count sendcount, MPI_Datatype send
                      void *recvbuf, MPI_Count recvcount, MPI_Datatype recvtype, int source, int recvtag,
                      MPI_Comm comm, MPI_Request *request)
 {
+    PIN_UNTIL_RETURN(comm, sendtype, recvtype);
     Exchange exchange;
     const int error = check_exchange(&exchange, sendbuf, sendcount, sendtype, dest, sendtag, recvbuf,
                                      recvcount, recvtype, source, recvtag, comm);
@@ -191,6 +195,7 @@ MPI_ALIAS(MPI_Isendrecv_c);
 int PMPI_Sendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
                           int recvtag, MPI_Comm comm, MPI_Status *status)
 {
+    PIN_UNTIL_RETURN(comm, datatype);
     Exchange exchange;
     const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
     return exchange_now(&exchange, error, status, __func__);
@@ -200,6 +205,7 @@ MPI_ALIAS(MPI_Sendrecv_replace);
 int PMPI_Sendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
                             int source, int recvtag, MPI_Comm comm, MPI_Status *status)
 {
+    PIN_UNTIL_RETURN(comm, datatype);
     Exchange exchange;
     const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
     return exchange_now(&exchange, error, status, __func__);
@@ -209,6 +215,7 @@ MPI_ALIAS(MPI_Sendrecv_replace_c);
 int PMPI_Isendrecv_replace(void *buf, int count, MPI_Datatype datatype, int dest, int sendtag, int source,
                            int recvtag, MPI_Comm comm, MPI_Request *request)
 {
+    PIN_UNTIL_RETURN(comm, datatype);
     Exchange exchange;
     const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
     return exchange_later(&exchange, error, request, __func__);
@@ -218,6 +225,7 @@ MPI_ALIAS(MPI_Isendrecv_replace);
 int PMPI_Isendrecv_replace_c(void *buf, MPI_Count count, MPI_Datatype datatype, int dest, int sendtag,
                              int source, int recvtag, MPI_Comm comm, MPI_Request *request)
 {
+    PIN_UNTIL_RETURN(comm, datatype);
     Exchange exchange;
     const int error = check_replace(&exchange, buf, count, datatype, dest, sendtag, source, recvtag, comm);
     return exchange_later(&exchange, error, request, __func__);

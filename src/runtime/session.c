@@ -36,6 +36,7 @@ int session_raise(Session *session, int code, const char *function)
 
 static void session_destroy(Object *object)
 {
+    buffered_destroy(((Session *)object)->bsend);
     errhandler_slot_clear(&((Session *)object)->errhandler);
     free(object);
 }

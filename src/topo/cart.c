@@ -76,6 +76,7 @@ static int check_grid(const Comm *comm, int ndims, const int dims[], const int p
 int PMPI_Cart_create(MPI_Comm comm_old, int ndims, const int dims[], const int periods[], UNUSED int reorder,
                      MPI_Comm *comm_cart)
 {
+    PIN_UNTIL_RETURN(comm_old);
     Comm *parent, *made = NULL;
     int size = 0;
     int error = topology_enter(comm_old, comm_cart, __func__, &parent);
@@ -140,6 +141,7 @@ static int create_slice(Comm *parent, const int *kept, Comm **result)
 
 int PMPI_Cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
 {
+    PIN_UNTIL_RETURN(comm);
     Comm *parent, *made = NULL;
     int error = constructor_enter(comm, newcomm, __func__, &parent);
     if (!error)

@@ -58,6 +58,7 @@ int PMPI_Dist_graph_create_adjacent(MPI_Comm comm_old, int indegree, const int s
                                     const int *destweights, MPI_Info info, UNUSED int reorder,
                                     MPI_Comm *comm_dist_graph)
 {
+    PIN_UNTIL_RETURN(comm_old, info);
     Comm *parent, *made = NULL;
     int error = topology_enter(comm_old, comm_dist_graph, __func__, &parent);
     if (error)
@@ -219,6 +220,7 @@ int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const 
                            const int destinations[], const int *weights, MPI_Info info, UNUSED int reorder,
                            MPI_Comm *comm_dist_graph)
 {
+    PIN_UNTIL_RETURN(comm_old, info);
     Comm *parent, *made = NULL;
     int error = topology_enter(comm_old, comm_dist_graph, __func__, &parent);
     if (error)

@@ -49,6 +49,7 @@ static int create_graph(Comm *parent, int nodes, const int ends[], const int edg
 int PMPI_Graph_create(MPI_Comm comm_old, int nnodes, const int indx[], const int edges[], UNUSED int reorder,
                       MPI_Comm *comm_graph)
 {
+    PIN_UNTIL_RETURN(comm_old);
     Comm *parent, *made = NULL;
     int error = topology_enter(comm_old, comm_graph, __func__, &parent);
     if (!error)

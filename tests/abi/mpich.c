@@ -235,11 +235,29 @@ static void windows_and_files(void)
     CHECK(!file);
 }
 
+static void infos_before_init(int thread)
+{
+    enum { HELD = 64 };
+    for (int round = 0; round < 1000; round++) {
+        int infos[HELD], keys;
+        for (int i = 0; i < HELD; i++) {
+            MPI_Info_create(&infos[i]);
+            MPI_Info_set(infos[i], (char[]){(char)('a' + thread), 0}, "value");
+        }
+        for (int i = 0; i < HELD; i++) {
+            CHECK_EQUAL(MPI_Info_get_nkeys(infos[i], &keys), 0);
+            CHECK_EQUAL(keys, 1);
+            MPI_Info_free(&infos[i]);
+        }
+    }
+}
+
 int main(void)
 {
     int provided, major, minor;
     MPI_Abi_get_version(&major, &minor);
     CHECK_EQUAL(major, -1);
+    test_threads(3, infos_before_init);
     MPI_Init_thread(NULL, NULL, THREAD_MULTIPLE, &provided);
     CHECK_EQUAL(provided, THREAD_MULTIPLE);
     MPI_Comm_set_errhandler(SELF, ERRORS_RETURN);
