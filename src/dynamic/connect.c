@@ -1,10 +1,8 @@
 /* The entry points for ports, and for connecting and disconnecting groups. Any thread may enter. */
-#include "endpoints/net/net.h"
-#include "src/coll/coll.h"
 #include "src/core/call.h"
+#include "src/dynamic/connection.h"
 #include "src/dynamic/meeting.h"
 #include "src/dynamic/port.h"
-#include "src/dynamic/vigil.h"
 #include "src/info/info.h"
 #include "src/runtime/launcher.h"
 #include "src/runtime/runtime.h"
@@ -180,32 +178,12 @@ int PMPI_Comm_join(int fd, MPI_Comm *intercomm)
 }
 MPI_ALIAS(MPI_Comm_join);
 
-static void excuse_other_jobs(const RankMap *group)
-{
-    for (int rank = 0; rank < group->size; rank++)
-        if (rank_map_peer(group, rank) >= runtime_size())
-            net_excuse_peer(rank_map_peer(group, rank));
-}
-
 static int disconnect(Comm *comm)
 {
     if (comm == &comm_world || comm == &comm_self)
         return error_new(MPI_ERR_COMM, "comm is MPI_COMM_%s, which cannot be disconnected",
                          comm == &comm_world ? "WORLD" : "SELF");
-    const uint64_t context = comm->lanes[LANE_USER].id;
-    int error = coll_barrier(comm);
-    if (error)
-        return error;
-    RankMap remote = rank_map_share(&comm->remote), local = rank_map_share(comm_local_map(comm));
-    if (!(error = comm_free(comm))) {
-        endpoints_drain();
-        vigil_end(context);
-        excuse_other_jobs(&remote);
-        excuse_other_jobs(&local);
-    }
-    rank_map_clear(&remote);
-    rank_map_clear(&local);
-    return error;
+    return connection_disconnect(comm);
 }
 
 int PMPI_Comm_disconnect(MPI_Comm *handle)

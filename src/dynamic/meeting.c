@@ -8,6 +8,7 @@
 #include "endpoints/helper.h"
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
+#include "src/dynamic/connection.h"
 #include "src/dynamic/socket.h"
 #include "src/dynamic/vigil.h"
 #include "src/runtime/runtime.h"
@@ -247,6 +248,8 @@ int meeting_hold(Meeting *meeting, MPI_Comm *newcomm)
     if (error) {
         comm_release(result);
         result = NULL;
+    } else {
+        connection_add(result, meeting->to_parents);
     }
     if (meeting->fd >= 0 && result && !meeting->same_launcher && !all_share(&own, &other, TRAIT_JOB))
         vigil_keep(meeting->fd, result);

@@ -295,6 +295,7 @@ int dynamic_start(void)
         return MPI_SUCCESS;
     Meeting meeting = meeting_of(&comm_world, 0, MPI_ERR_SPAWN);
     meeting.same_launcher = true;
+    meeting.to_parents = meeting_is_root(&meeting);
     if (meeting_is_root(&meeting))
         meeting_check(&meeting, port_connect(launcher_job.parent_port, 0, &meeting.fd));
     MPI_Comm handle = MPI_COMM_NULL;

@@ -6,6 +6,7 @@
 #include "endpoints/net/net.h"
 #include "src/comm/draft.h"
 #include "src/diagnostics/diagnostics.h"
+#include "src/dynamic/connection.h"
 #include "src/dynamic/dynamic.h"
 #include "src/errors/codes.h"
 #include "src/p2p/buffered.h"
@@ -232,6 +233,7 @@ int runtime_release(bool world)
     if (world || holders == 1) {
         buffered_finalize(NULL);
         requests_drain();
+        connections_finalize(holders == 1);
     }
     endpoints_drain();
     int error = MPI_SUCCESS;

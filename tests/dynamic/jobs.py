@@ -7,13 +7,24 @@ import os
 import signal
 import subprocess
 import unittest
+from pathlib import Path
 
-from harness import BUILD, MPIEXEC, JobTest, Word
+from harness import BUILD, MPIEXEC, JobTest, Word, eventually
 
 PARTNER = BUILD / "tests/dynamic/partner"
 SERVICE = f"test of jobs {os.getpid()}"
 LAUNCHED: list[Word] = [MPIEXEC, "-n", 2, PARTNER]
 ALONE: list[Word] = [PARTNER]
+
+
+def await_end(pids: list[int]) -> bool:
+    def gone(pid: int) -> bool:
+        try:
+            return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] == "Z"
+        except OSError:
+            return True
+
+    return eventually(lambda: all(gone(pid) for pid in pids))
 
 
 class SeparateJobs(JobTest):
@@ -41,6 +52,15 @@ class SeparateJobs(JobTest):
         self.expect(self.finish(calling), 137, "rank 1 .* was killed")
         self.expect(self.finish(serving), None, "a connected job .* has ended without disconnecting")
 
+    def test_after_disconnecting_a_death_in_one_leaves_the_other(self) -> None:
+        serving = self.start(*LAUNCHED, "serve", SERVICE, "part")
+        calling = self.start(*LAUNCHED, "call", self.read_line(serving), "part")
+        self.read_pids(serving, 2)
+        os.kill(self.read_pids(calling, 2)[1], signal.SIGKILL)
+        self.expect(self.finish(calling), 137)
+        (self.work / "go").touch()
+        self.assertEqual(self.expect(self.finish(serving), 0).out, "met 2\n")
+
 
 class SpawnedJobs(JobTest):
     def test_they_need_not_disconnect(self) -> None:
@@ -59,6 +79,24 @@ class SpawnedJobs(JobTest):
         self.read_pids(job, 3)
         job.kill()
         self.expect(self.finish(job), -signal.SIGKILL, "the spawning process .* ended without calling MPI_Finalize")
+
+    def test_after_disconnecting_a_death_ends_only_its_own_job(self) -> None:
+        children, tcp = "rank 1 of spawned job 1 .* was killed", {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp",
+                                                                  "FI_TCP_IFACE": "lo", "FI_NET_IFACE": "lo"}
+        for command, victims, status, why, met, env in (
+                (LAUNCHED, slice(2, 4), 137, children, 2, {}),
+                (LAUNCHED, slice(2, 4), 137, children, 2, tcp),
+                (LAUNCHED, slice(0, 2), 137, "mpiexec: rank 1 [(].* was killed", 2, {}),
+                (ALONE, slice(1, 3), 0, children, 2, {}),
+                (ALONE, slice(0, 1), -signal.SIGKILL, "the spawning process", 1, {})):
+            with self.subTest(command=command, victims=victims, env=env):
+                (self.work / "go").unlink(missing_ok=True)
+                job = self.start(*command, "spawn", "-", "part", env=env)
+                pids = self.read_pids(job, 4 if command == LAUNCHED else 3)[victims]
+                os.kill(pids[-1], signal.SIGKILL)
+                self.assertTrue(await_end(pids))
+                (self.work / "go").touch()
+                self.assertEqual(self.expect(self.finish(job), status, why).out, f"met {met}\n")
 
 
 if __name__ == "__main__":

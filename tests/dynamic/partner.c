@@ -5,7 +5,8 @@
  *     partner call PORT ENDING         connects by the port's name
  *     partner spawn - ENDING           spawns two copies
  *
- * The ENDING is "disconnect", "finalize", or "wait", which prints "ready RANK PID" and waits for ever. */
+ * The ENDING is "disconnect", "finalize", or "wait", which prints "ready RANK PID" and waits for ever.
+ * "part" disconnects, prints that line, and finalises once there is a file named "go". */
 #include "tests/dynamic/exchange.h"
 
 static MPI_Comm connect_as(char **argv)
@@ -42,9 +43,18 @@ int main(int argc, char **argv)
     MPI_Comm_get_parent(&parent);
     int remote_size;
     MPI_Comm_remote_size(inter, &remote_size);
-    check_connected(inter, remote_size);
+    const int number = world_rank + (inter == parent ? remote_size : 0);
+    if (strcmp(argv[3], "part") == 0) {
+        MPI_Comm_disconnect(&inter);
+        printf("ready %d %d\n", number, getpid());
+        fflush(stdout);
+        while (access("go", F_OK) != 0)
+            usleep(10000);
+    } else {
+        check_connected(inter, remote_size);
+    }
     if (strcmp(argv[3], "wait") == 0) {
-        printf("ready %d %d\n", world_rank + (inter == parent ? remote_size : 0), getpid());
+        printf("ready %d %d\n", number, getpid());
         fflush(stdout);
         MPI_Recv(NULL, 0, MPI_INT, 0, 0, inter, MPI_STATUS_IGNORE);
     }

@@ -2,7 +2,7 @@
 #include "src/tools/mpiexec/ending.h"
 
 #include "endpoints/base/clock.h"
-#include "src/tools/mpiexec/job.h"
+#include "src/tools/mpiexec/output.h"
 
 #include <stdio.h>
 
@@ -14,12 +14,19 @@ static struct {
     char why[1024]; /* empty while all is well */
 } verdict;
 
+static int partial_status; /* of the first failure that left other jobs running */
+static bool jobs_ending;   /* some job has a step to come */
 static int limit_seconds;
 static uint64_t limit_at, signal_at, kill_at; /* in milliseconds; 0 for never */
 
 static uint64_t now(void)
 {
     return clock_nanoseconds() / 1000000;
+}
+
+static uint64_t earlier(uint64_t time, uint64_t other)
+{
+    return !time || (other && other < time) ? other : time;
 }
 
 void ending_begin(Cause cause, int signal, int status, const char *why)
@@ -39,6 +46,42 @@ void ending_begin(Cause cause, int signal, int status, const char *why)
     verdict.cause = cause;
     verdict.status = status;
     snprintf(verdict.why, sizeof verdict.why, "%s", why);
+}
+
+void ending_begin_for(const Job *job, Cause cause, int status, const char *why)
+{
+    if (verdict.why[0])
+        return;
+    output_interject(why);
+    if (!partial_status)
+        partial_status = status;
+    for (Job *other = jobs_newest(); other; other = other->next) {
+        if (!jobs_connected(job, other))
+            continue;
+        other->failed = true;
+        other->signal_at = now() + (cause == CAUSE_LATE_EXIT ? LATE_EXIT_MILLISECONDS : 0);
+        other->kill_at = other->signal_at + KILL_MILLISECONDS;
+        jobs_ending = true;
+    }
+}
+
+/* Returns the time of the next step, or 0. */
+static uint64_t advance_jobs(void)
+{
+    uint64_t next = 0;
+    for (Job *job = jobs_newest(); job && jobs_ending; job = job->next) {
+        if (job->signal_at && now() >= job->signal_at) {
+            job->signal_at = 0;
+            job_signal(job, SIGTERM);
+        }
+        if (job->kill_at && now() >= job->kill_at) {
+            job->kill_at = 0;
+            job_kill(job);
+        }
+        next = earlier(next, earlier(job->signal_at, job->kill_at));
+    }
+    jobs_ending = next != 0;
+    return next;
 }
 
 void ending_set_limit(int seconds)
@@ -64,12 +107,15 @@ int ending_advance(void)
         signal_at = kill_at = 0;
         jobs_kill();
     }
-    const uint64_t next = signal_at ? signal_at : kill_at ? kill_at : limit_at, time = now();
+    const uint64_t next = earlier(advance_jobs(), signal_at ? signal_at
+                                                  : kill_at ? kill_at
+                                                            : limit_at),
+                   time = now();
     return !next ? -1 : next <= time ? 0 : (int)size_min(next - time, 60000);
 }
 
 const char *ending_verdict(int *status)
 {
-    *status = verdict.status;
+    *status = verdict.why[0] ? verdict.status : partial_status;
     return verdict.why[0] ? verdict.why : NULL;
 }

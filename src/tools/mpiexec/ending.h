@@ -1,7 +1,7 @@
 /* The verdict on a run that fails, and the steps from it to the last process's death. Main thread only. */
 #pragma once
 
-#include "src/tools/mpiexec/common.h"
+#include "src/tools/mpiexec/job.h"
 
 typedef enum {
     CAUSE_RANK,      /* it exited, aborted or broke the protocol */
@@ -14,11 +14,15 @@ typedef enum {
  * to the ranks, and SIGKILL follows. */
 void ending_begin(Cause cause, int signal, int status, const char *why);
 
+/* Says why at once, and takes the same steps for `job` and the jobs that are connected to it. Others go on.
+ */
+void ending_begin_for(const Job *job, Cause cause, int status, const char *why);
+
 /* Begins the ending after that many seconds. */
 void ending_set_limit(int seconds);
 
 /* Takes the steps that are due. Returns the milliseconds to the next, or -1. */
 int ending_advance(void);
 
-/* NULL if nothing failed. */
+/* NULL unless ending_begin was called. *status is then that of the first ending_begin_for, or 0. */
 const char *ending_verdict(int *status);

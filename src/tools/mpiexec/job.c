@@ -187,8 +187,13 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
         words_free(&plan->programs[i].environment);
         plan->programs[i].environment = environment;
     }
-    if (plan_resolve(plan, why) == 0)
-        return job_start(plan, NULL, port);
+    if (parent->job->failed) {
+        *why = text_format("the spawning job has failed");
+    } else if (plan_resolve(plan, why) == 0) {
+        Job *job = job_start(plan, NULL, port);
+        job->parent = parent->job;
+        return job;
+    }
     plan_free(plan);
     return NULL;
 }
@@ -217,12 +222,38 @@ bool jobs_running(void)
     return job;
 }
 
+Job *jobs_newest(void)
+{
+    return jobs;
+}
+
+static const Job *eldest_connected(const Job *job)
+{
+    while (job->parent)
+        job = job->parent;
+    return job;
+}
+
+bool jobs_connected(const Job *job, const Job *other)
+{
+    return eldest_connected(job) == eldest_connected(other);
+}
+
+/* Whether it is connected to the first job and to all that are running. */
+static bool connected_to_all(const Job *job)
+{
+    for (const Job *other = jobs; other; other = other->next)
+        if ((other->running > 0 || other->number == 0) && !jobs_connected(job, other))
+            return false;
+    return true;
+}
+
 static bool adopted(const Rank *rank)
 {
     return rank->job->plan.count == 0;
 }
 
-static void job_signal(const Job *job, int signal)
+void job_signal(const Job *job, int signal)
 {
     for (int i = 0; i < job->size && job->running > 0; i++) {
         const Rank *rank = &job->ranks[i];
@@ -233,6 +264,13 @@ static void job_signal(const Job *job, int signal)
             kill(rank->client, signal);
         kill(rank->pid, signal);
     }
+}
+
+void job_kill(const Job *job)
+{
+    job_signal(job, SIGKILL);
+    if (adopted(job->ranks) && job->ranks->client == getppid())
+        kill(job->ranks->client, SIGKILL);
 }
 
 void jobs_signal(int signal)
@@ -261,8 +299,12 @@ static void blame(Rank *rank, Cause cause, int status, const char *what)
         job_signal(job, SIGKILL);
         return;
     }
-    if (!job->failure)
-        ending_begin(cause, SIGTERM, status, why);
+    if (!job->failure && !job->failed) {
+        if (connected_to_all(job))
+            ending_begin(cause, SIGTERM, status, why);
+        else
+            ending_begin_for(job, cause, status, why);
+    }
     free(why);
 }
 

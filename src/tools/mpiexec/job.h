@@ -1,5 +1,5 @@
-/* Jobs and their ranks: the one from the command line, and those that MPI_Comm_spawn adds. They stand or fall
- * together. Only the main thread enters. */
+/* Jobs and their ranks: the one from the command line, and those that MPI_Comm_spawn adds. Those that are
+ * connected stand or fall together. Only the main thread enters. */
 #pragma once
 
 #include "src/tools/mpiexec/binding.h"
@@ -34,13 +34,18 @@ typedef struct Rank {
 
 typedef struct Job {
     struct Job *next;
-    int number; /* 0 for the first */
+    struct Job *parent; /* the job that spawned it, until they disconnect */
+    int number;         /* 0 for the first */
     int size, universe_size;
     int running, initialised, in_barrier;
     Plan plan;
     Rank *ranks;
     void *store;   /* the PMI server's */
     char *failure; /* why a spawned job did not start, which is its parent's error and not the end of all */
+
+    /* A failure is ending it while other jobs go on. The times are in milliseconds, and 0 once past. */
+    bool failed;
+    uint64_t signal_at, kill_at;
 } Job;
 
 /* `mask` is the signal mask for ranks. */
@@ -57,13 +62,22 @@ void job_adopt(int socket);
 Job *job_numbered(int number);
 bool jobs_running(void);
 
+/* The newest job, from which `next` leads to all. */
+Job *jobs_newest(void);
+bool jobs_connected(const Job *job, const Job *other);
+
 /* Collects the children that have ended, and judges them. */
 void jobs_reap(void);
 void jobs_signal(int signal);
+void job_signal(const Job *job, int signal);
+
+/* SIGKILL, also for an adopted rank. */
+void job_kill(const Job *job);
 
 /* Kills every descendant, and waits for them. */
 void jobs_kill(void);
 
-/* "rank 3 (program, pid 123) " and then the text is why everything ends, with that exit status. */
+/* "rank 3 (program, pid 123) " and then the text is why its job and the connected ones end, with that exit
+ * status. */
 void rank_fail(Rank *rank, int status, const char *format, ...) PRINTF_LIKE(3, 4);
 void rank_disconnected(Rank *rank);

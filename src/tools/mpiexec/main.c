@@ -105,7 +105,7 @@ static int finish(void)
 {
     int status;
     const char *verdict = ending_verdict(&status);
-    if (verdict)
+    if (verdict || status)
         jobs_kill();
 
     /* Only output is left, which may wait for its reader for ever. */
@@ -122,7 +122,7 @@ static int finish(void)
     }
     if (verdict)
         output_say(verdict);
-    return error && !verdict ? STATUS_FAILED : status;
+    return error && !verdict && !status ? STATUS_FAILED : status;
 }
 
 int main(UNUSED int count, char **arguments)

@@ -213,6 +213,14 @@ int output_finish(void)
     return 0;
 }
 
+void output_interject(const char *text)
+{
+    const int fd = output_open(STDERR_FILENO, "");
+    dprintf(fd >= 0 ? fd : STDERR_FILENO, "mpiexec: %.1024s\n", text); /* which fits into any pipe */
+    if (fd >= 0)
+        close(fd);
+}
+
 void output_say(const char *text)
 {
     fprintf(stderr, "%smpiexec: %s\n", *sinks[1].unfinished ? "\n" : "", text);

@@ -13,5 +13,8 @@ int output_open(int target, const char *label);
 /* Forwards what has been written so far, and ends the thread. Returns the errno of output that was lost. */
 int output_finish(void);
 
+/* Before output_finish: a line of mpiexec's own on standard error, among those of the ranks. */
+void output_interject(const char *text);
+
 /* After output_finish: a line of mpiexec's own on standard error. */
 void output_say(const char *text);

@@ -240,6 +240,14 @@ static bool handle_spawn_check(Rank *rank, const PmiMessage *request)
     return true;
 }
 
+/* A spawned job has disconnected from its parents. */
+static bool handle_disconnect(Rank *rank, UNUSED const PmiMessage *request)
+{
+    rank->job->parent = NULL;
+    reply(rank, "cmd=strand_disconnect_result rc=0");
+    return true;
+}
+
 static const struct {
     const char *command;
     bool (*handle)(Rank *rank, const PmiMessage *request);
@@ -259,6 +267,7 @@ static const struct {
     {"lookup_name", handle_lookup},
     {"strand_spawn", handle_spawn},
     {"strand_check", handle_spawn_check},
+    {"strand_disconnect", handle_disconnect},
 };
 
 static bool handle_line(Rank *rank, char *line, size_t length)
