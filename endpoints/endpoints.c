@@ -44,6 +44,7 @@ Result endpoints_start(const EndpointsConfig *config)
         endpoints[i].index = i;
     if (setting_membarrier == SETTING_ON)
         park_start();
+    lock_rely_on_heavy_fence();
     stamp_start();
     arrival_start();
     rendezvous_start();

@@ -19,20 +19,30 @@ static void await_locking(void)
 
 void lock_enable(void)
 {
-    Locking off = LOCKING_OFF;
-    if (atomic_compare_exchange_strong(&locking, &off, LOCKING_STARTING)) {
-        park_heavy_fence();
+    for (Locking seen = atomic_load(&locking); seen < LOCKING_STARTING;) {
+        if (!atomic_compare_exchange_strong(&locking, &seen, LOCKING_STARTING))
+            continue;
+        if (seen == LOCKING_OFF_UNFENCED)
+            park_heavy_fence();
         while (atomic_load(&locks_skipped))
             sched_yield();
         locking = LOCKING_ON;
+        break;
     }
     await_locking();
 }
 
-/* A thread that has skipped a lock skips those inside it too. */
-COLD bool lock_skip_while_starting(void)
+void lock_rely_on_heavy_fence(void)
 {
-    if (locks_skipped > 1)
+    if (park_asymmetric)
+        atomic_compare_exchange_strong(&locking, &(Locking){LOCKING_OFF}, LOCKING_OFF_UNFENCED);
+}
+
+/* A thread that has skipped a lock skips those inside it too. */
+NOINLINE bool lock_skip_slowly(void)
+{
+    atomic_thread_fence(memory_order_seq_cst); /* pairs with the exchange in lock_enable */
+    if (atomic_load(&locking) < LOCKING_STARTING || locks_skipped > 1)
         return true;
     lock_count_skipped(-1);
     await_locking();

@@ -36,7 +36,8 @@ typedef struct {
 #endif
 } Lock;
 
-typedef enum { LOCKING_OFF, LOCKING_STARTING, LOCKING_ON } Locking;
+/* While locking is off, skipping a lock takes a full fence, unless lock_enable can fence other threads. */
+typedef enum { LOCKING_OFF, LOCKING_OFF_UNFENCED, LOCKING_STARTING, LOCKING_ON } Locking;
 extern _Atomic Locking locking;
 extern _Atomic unsigned locks_skipped; /* that the one thread in the library would hold, were locking on */
 
@@ -44,9 +45,12 @@ extern _Atomic unsigned locks_skipped; /* that the one thread in the library wou
  * that one would hold none either. */
 void lock_enable(void);
 
+/* Spares the fence from now on if park_start has succeeded. */
+void lock_rely_on_heavy_fence(void);
+
 /* The parts of the functions below. */
 void lock_wait(Lock *lock);
-bool lock_skip_while_starting(void);
+bool lock_skip_slowly(void);
 bool lock_global_try(void);
 void lock_global_acquire(Lock *lock);
 void lock_global_release(void);
@@ -74,8 +78,8 @@ static ALWAYS_INLINE bool lock_skip(void)
         return false;
     lock_count_skipped(1);
     atomic_signal_fence(memory_order_seq_cst); /* pairs with the heavy fence of lock_enable */
-    return LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF) ||
-           lock_skip_while_starting();
+    return LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF_UNFENCED) ||
+           lock_skip_slowly();
 }
 
 static ALWAYS_INLINE bool lock_try(Lock *lock, UNUSED LockLevel level)

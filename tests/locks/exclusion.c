@@ -54,6 +54,7 @@ static void find_taken(UNUSED int thread)
 int main(void)
 {
     park_start();
+    lock_rely_on_heavy_fence();
     test_threads(2, start_locking_late);
     CHECK_EQUAL(entries, nested);
 
