@@ -147,7 +147,7 @@ static int check_range(Access *access, MPI_Aint disp)
     if (inside && win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         inside = range_fits(access->offset, access->count, access->type, target->size);
     else if (inside && target->rank == win->rank)
-        inside = range_is_exposed(win, access->offset, access->count, access->type);
+        inside = range_is_in_window(win, access->offset, access->count, access->type);
     return inside ? MPI_SUCCESS : error_outside(access, disp);
 }
 

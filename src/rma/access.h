@@ -1,8 +1,8 @@
 /* One put, get or accumulate, from its arguments to the way that carries it out. */
 #pragma once
 
+#include "src/rma/format.h"
 #include "src/rma/target.h"
-#include "src/rma/wire.h"
 
 typedef struct {
     const void *base;

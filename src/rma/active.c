@@ -1,8 +1,8 @@
 /* Active-target synchronisation: fences, and post, start, complete and wait. Any thread may enter. */
 #include "src/coll/coll.h"
 #include "src/comm/group.h"
+#include "src/rma/format.h"
 #include "src/rma/target.h"
-#include "src/rma/wire.h"
 
 /* Leaves the window in no epoch, or in that of a fence with every target closed. */
 static int enter_fence(Win *win, bool succeeded)
@@ -85,7 +85,7 @@ static int post(Win *win, MPI_Group handle, int assertions)
         return error_new(MPI_ERR_RMA_SYNC, "the epoch of an earlier MPI_Win_post is still open");
     window_order_memory(win);
     for (int i = 0; !(assertions & MPI_MODE_NOCHECK) && i < group->size; i++)
-        target_notify(target_get(win, rank_in_window(win, group, i)), PACKET_RMA_POST);
+        target_notify(target_get(win, rank_in_window(win, group, i)), PACKET_RMA_POST, 0, PACKET_NOW);
     return MPI_SUCCESS;
 }
 
@@ -165,7 +165,7 @@ int PMPI_Win_wait(MPI_Win win)
     int error = window_enter(win, &found, __func__);
     if (error)
         return window_raise(found, error, __func__);
-    Waiter waiter = waiter_start(window_home(found));
+    Waiter waiter = window_waiter(found);
     for (bool ended; !(error = try_end_exposure(found, &ended)) && !ended;)
         waiter_step(&waiter);
     waiter_finish(&waiter);
@@ -180,7 +180,7 @@ int PMPI_Win_test(MPI_Win win, int *flag)
     if (error || !flag)
         return window_raise(found, error ? error : error_null("flag"), __func__);
     bool ended;
-    progress_poll(window_home(found));
+    window_poll(found);
     error = try_end_exposure(found, &ended);
     *flag = ended;
     return window_raise(found, error, __func__);

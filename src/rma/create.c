@@ -4,6 +4,7 @@
 #include "src/coll/coll.h"
 #include "src/core/call.h"
 #include "src/rma/backing.h"
+#include "src/rma/gate.h"
 #include "src/rma/native.h"
 #include "src/rma/plain.h"
 #include "src/rma/registry.h"
@@ -28,6 +29,7 @@ typedef struct {
     int64_t size, negated_size, disp_unit, negated_disp_unit;
     int64_t granularity, negated_granularity;
     int64_t contiguous, private_memory, neighbours;
+    int64_t ranks_from_root; /* to the end, from the first that may be locked and so has a helper thread */
 } Survey;
 
 typedef struct {
@@ -76,6 +78,7 @@ static void dismantle(Win *win)
         registry_remove(win);
         service_free(win->service);
     }
+    free(win->gate);
     targets_free(win);
     net_region_close(win->region);
     backing_close(win);
@@ -137,11 +140,13 @@ static Survey survey_of(const Win *win, int neighbours)
                     .negated_granularity = -win->hints.granularity,
                     .contiguous = !win->hints.noncontiguous,
                     .private_memory = !win->hints.shared_memory && win->flavor != MPI_WIN_FLAVOR_SHARED,
-                    .neighbours = win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? 1 : neighbours};
+                    .neighbours = win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? 1 : neighbours,
+                    .ranks_from_root = win->hints.no_locks ? 0 : win->size - win->rank};
 }
 
 static int adopt(Win *win, const Survey *survey)
 {
+    win->root = survey->ranks_from_root ? win->size - (int)survey->ranks_from_root : 0;
     win->hints.noncontiguous = !survey->contiguous;
     win->hints.shared_memory = !survey->private_memory;
     if (survey->granularity != -survey->negated_granularity)
@@ -183,9 +188,9 @@ static int open_to_others(Win *win, const Survey *survey, Verdict *verdict)
 {
     verdict->out_of_reach = !reaches_all(win);
     if (win->neighbours.size < win->size)
-        native_expose(win);
+        native_register(win);
     verdict->no_network_atomics = survey->neighbours > 1 || !native_atomics_possible(win);
-    if (!(win->service = service_new()))
+    if (!(win->gate = gate_new(win)) || !(win->service = service_new(win)))
         return error_no_memory();
     return registry_add(win);
 }

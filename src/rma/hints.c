@@ -1,6 +1,7 @@
 /* The info keys of windows. A value that makes no sense leaves its hint as it was. Any thread may enter. */
 #include "src/rma/window.h"
 
+#include "endpoints/helper.h"
 #include "src/runtime/environment.h"
 
 #include <stdio.h>
@@ -75,6 +76,9 @@ int PMPI_Win_set_info(MPI_Win win, MPI_Info info)
         window_hints_read(&found->hints, hints, false);
         error = window_ensure_helper(found);
     }
+    /* Another rank may just have allowed locks, and then the gate has to answer. */
+    if (!error && !found->on_node && found->rank == found->root)
+        error = error_from(helper_start());
     return window_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_set_info);

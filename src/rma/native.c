@@ -13,7 +13,7 @@
 
 enum { ATOMICS_IN_FLIGHT = 1024 };
 
-void native_expose(Win *win)
+void native_register(Win *win)
 {
     net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->key);
 }

@@ -4,7 +4,7 @@
 #include "src/rma/access.h"
 
 /* Registers this rank's memory, if the network can reach it. */
-void native_expose(Win *win);
+void native_register(Win *win);
 
 /* Whether this rank could use the network's atomics for the window, and its hints ask for them. */
 bool native_atomics_possible(Win *win);

@@ -4,11 +4,11 @@
  * use the memory without telling the library.
  *
  * On a node, MPI_Win_lock_all takes the locks in rank order, as any other order could deadlock with exclusive
- * requests in the queues. Until the window has had one, a flag of the rank's own stands for them all. */
+ * requests in the queues. Until the window has had one, a flag of the rank's own stands for them all.
+ * Elsewhere the gate does (gate.h). */
 #include "endpoints/endpoint.h"
+#include "src/rma/gate.h"
 #include "src/rma/plain.h"
-
-#include <time.h>
 
 static bool is_addressable(const Target *target)
 {
@@ -37,12 +37,29 @@ static void await_previous_lock(Win *win)
         target_await(previous);
 }
 
+static int check_lockable_locked(const Target *target)
+{
+    const Win *win = target->win;
+    if (win->epoch == EPOCH_LOCK && target->stage != STAGE_CLOSED)
+        return error_new(MPI_ERR_RMA_SYNC, "rank %d is locked already", target->rank);
+    return win->epoch == EPOCH_LOCK ? MPI_SUCCESS : window_check_no_epoch_locked(win);
+}
+
+/* It comes before the target is opened, since from then on any thread's flush may send the lock's request. */
+static int enter_gate_to_lock(const Target *target)
+{
+    Win *win = target->win;
+    lock_acquire(&win->lock, LOCK_OUTER);
+    const int error = check_lockable_locked(target);
+    const bool holds_locks = win->locks;
+    lock_release(&win->lock);
+    return error ? error : gate_enter(win, SIDE_EXCLUSIVE, holds_locks);
+}
+
 static int open_lock_locked(Target *target, int lock_type, int assertions)
 {
     Win *win = target->win;
-    if (win->epoch == EPOCH_LOCK && target->stage != STAGE_CLOSED)
-        return error_new(MPI_ERR_RMA_SYNC, "rank %d is locked already", target->rank);
-    const int error = win->epoch == EPOCH_LOCK ? MPI_SUCCESS : window_check_no_epoch_locked(win);
+    const int error = check_lockable_locked(target);
     if (error)
         return error;
     const bool exclusive = lock_type == MPI_LOCK_EXCLUSIVE;
@@ -61,7 +78,7 @@ static void let_go_of_all(Win *win)
 {
     win->control->holds_all = false;
     if (win->controls->contested)
-        targets_wake(win);
+        window_wake_all_ranks(win);
 }
 
 /* This and end_holding_all each store and then load, so at least one of them sees the other. */
@@ -79,7 +96,7 @@ static bool try_hold_all(Win *win)
 static COLD void end_holding_all(Win *win)
 {
     win->controls->contested = true;
-    Waiter waiter = waiter_start(window_home(win));
+    Waiter waiter = window_waiter(win);
     for (int rank = 0; rank < win->size; rank++)
         while (win->controls[rank].holds_all)
             waiter_step(&waiter);
@@ -100,9 +117,14 @@ static int lock(Win *win, int lock_type, int rank, int assertions)
     Target *target = target_get(win, rank);
     if (!win->on_node)
         await_previous_lock(win);
+    const bool gated = !win->on_node && lock_type == MPI_LOCK_EXCLUSIVE && !assertions;
+    if (gated && (error = enter_gate_to_lock(target)))
+        return error;
     lock_acquire(&win->lock, LOCK_OUTER);
     error = open_lock_locked(target, lock_type, assertions);
     lock_release(&win->lock);
+    if (error && gated)
+        gate_leave(win);
     if (!error && (win->on_node || is_addressable(target))) {
         target_await(target);
         if (UNLIKELY(!win->all_ticketed) && win->on_node && target->claim == CLAIM_EXCLUSIVE)
@@ -133,6 +155,8 @@ static int unlock(Win *win, int rank)
     window_order_memory(win);
     target_release_start(target);
     error = target_release_finish(target);
+    if (!win->on_node && target->claim == CLAIM_EXCLUSIVE)
+        gate_leave(win);
     lock_acquire(&win->lock, LOCK_OUTER);
     target_close_locked(target);
     unlist_locked(win, target, NULL);
@@ -152,18 +176,13 @@ int PMPI_Win_unlock(int rank, MPI_Win win)
 }
 MPI_ALIAS(MPI_Win_unlock);
 
-static void lock_now(Win *win, int rank)
+static void lock_in_rank_order(Win *win)
 {
-    Target *target = target_get(win, rank);
-    if ((win->on_node || is_addressable(target)) && target_admit(target) == MPI_SUCCESS)
-        target_await(target);
-}
-
-static uint64_t time_of_day(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+    for (int rank = 0; rank < win->size; rank++) {
+        Target *target = target_get(win, rank);
+        if (target_admit(target) == MPI_SUCCESS)
+            target_await(target);
+    }
 }
 
 static int lock_all(Win *win, int assertions)
@@ -175,17 +194,18 @@ static int lock_all(Win *win, int assertions)
     error = window_check_no_epoch_locked(win);
     if (!error) {
         win->epoch = EPOCH_LOCK_ALL;
-        win->unchecked = assertions || (win->on_node && try_hold_all(win));
-        win->began = win->unchecked || win->on_node ? 0 : time_of_day();
+        win->unchecked = assertions || !win->on_node || try_hold_all(win);
+        win->gated = !assertions && !win->on_node;
     }
     lock_release(&win->lock);
     if (error)
         return error;
-    const bool whole_node = win->on_node || win->load_store;
-    if (!win->unchecked && !whole_node)
-        lock_now(win, win->rank);
-    for (int i = 0; !win->unchecked && whole_node && i < win->neighbours.size; i++)
-        lock_now(win, rank_map_rank(&win->comm->remote, rank_map_peer(&win->neighbours, i)));
+    if (win->gated && (error = gate_enter(win, SIDE_ALL, false))) {
+        targets_release(win);
+        return error;
+    }
+    if (!win->unchecked)
+        lock_in_rank_order(win);
     window_order_memory(win);
     return MPI_SUCCESS;
 }
@@ -204,7 +224,10 @@ static int unlock_all(Win *win)
 {
     if (win->epoch != EPOCH_LOCK_ALL)
         return error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
+    const bool gated = win->gated;
     const int error = targets_release(win);
+    if (gated)
+        gate_leave(win);
     if (win->control->holds_all)
         let_go_of_all(win);
     return error;
@@ -301,7 +324,7 @@ int PMPI_Win_sync(MPI_Win win)
     if (error)
         return error_raise(error, __func__);
     if (!found->on_node)
-        progress_poll(window_home(found));
+        window_poll(found);
     window_order_memory(found);
     return MPI_SUCCESS;
 }

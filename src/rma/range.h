@@ -24,10 +24,10 @@ static inline Buffer range_buffer(const void *base, int64_t offset, int64_t coun
 }
 
 /* These two are about this process's own memory. */
-static inline bool range_bytes_are_exposed(Win *win, int64_t offset, uint64_t size)
+static inline bool range_bytes_are_in_window(Win *win, int64_t offset, uint64_t size)
 {
     return win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? regions_cover(&win->regions, (uint64_t)offset, size)
                                                  : range_bytes_fit(offset, size, win->shape.size);
 }
 
-bool range_is_exposed(Win *win, int64_t offset, int64_t count, const Datatype *type);
+bool range_is_in_window(Win *win, int64_t offset, int64_t count, const Datatype *type);

@@ -38,7 +38,7 @@ bool regions_cover(Regions *regions, uint64_t address, uint64_t size)
 }
 
 /* A derived type may have its runs in several regions. */
-bool range_is_exposed(Win *win, int64_t offset, int64_t count, const Datatype *type)
+bool range_is_in_window(Win *win, int64_t offset, int64_t count, const Datatype *type)
 {
     if (win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         return range_fits(offset, count, type, win->shape.size);

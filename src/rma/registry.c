@@ -1,67 +1,112 @@
 /* Finds the window that a packet names, checks its sender, and keeps the window alive while the packet is
- * handled. Any thread may enter. */
+ * handled. Any thread may enter.
+ *
+ * Each endpoint caches the windows that its packets have named, so only the first packet takes the registry's
+ * lock. A handler holds its cache's lock throughout, and removing a window takes each cache's in turn. */
 #include "src/rma/registry.h"
 
+#include "src/rma/gate.h"
 #include "src/rma/serve.h"
 #include "src/rma/stream.h"
 
-#include <sched.h>
+typedef struct Cache {
+    Lock lock;
+    Map windows;   /* by id */
+    char *fetched; /* room for the data of one answer */
+    struct Cache *next;
+} Cache;
 
 static Lock registry_lock;
 static Map windows; /* by id */
+static Cache *_Atomic all_caches;
+static Cache *_Atomic caches[ENDPOINTS_MAX];
 
-static Win *visit(int from, const Address *address, size_t size)
+/* An endpoint runs one handler at a time, so no two threads make the same cache. */
+static Cache *cache_of(const Endpoint *endpoint)
 {
-    if (size < sizeof *address)
-        return NULL;
+    Cache *_Atomic *slot = &caches[endpoint_index(endpoint)];
+    Cache *cache = atomic_load_explicit(slot, memory_order_acquire);
+    if (LIKELY(cache))
+        return cache;
+    cache = memory_lines_or_wait(sizeof *cache);
     lock_acquire(&registry_lock, LOCK_LEAF);
-    Win *win = map_find(&windows, address->window);
-    if (win &&
-        ((unsigned)address->rank >= (unsigned)win->size || comm_peer(win->comm, address->rank) != from))
-        win = NULL;
-    if (win)
-        atomic_fetch_add_explicit(&win->visitors, 1, memory_order_relaxed);
+    cache->next = all_caches;
+    all_caches = *slot = cache;
     lock_release(&registry_lock);
+    return cache;
+}
+
+static Win *find_locked(Cache *cache, uint64_t id)
+{
+    Win *win = map_find(&cache->windows, id);
+    if (LIKELY(win))
+        return win;
+    lock_acquire(&registry_lock, LOCK_LEAF);
+    win = map_find(&windows, id);
+    lock_release(&registry_lock);
+    if (win)
+        map_put_or_wait(&cache->windows, id, win);
     return win;
 }
 
-static bool leave(Win *win, bool accepted)
+static bool dispatch_locked(Cache *cache, Win *win, unsigned type, const Address *address, size_t size)
 {
-    atomic_fetch_sub_explicit(&win->visitors, 1, memory_order_release); /* pairs with registry_remove */
+    switch (type) {
+    case PACKET_RMA_BATCH:
+        if (!cache->fetched)
+            cache->fetched = memory_alloc_or_wait(FETCHED_MAX);
+        return size >= sizeof(Batch) && service_receive(win, (const Batch *)address, size, cache->fetched);
+    case PACKET_RMA_ANSWER:
+        return size >= sizeof(Answer) && stream_receive(win, (const Answer *)address, size);
+    case PACKET_RMA_GATE:
+        return gate_receive(win, address);
+    case PACKET_RMA_POST:
+        target_get(win, address->rank)->posts++;
+        break;
+    default:
+        win->completions++;
+    }
+    window_wake(win);
+    return true;
+}
+
+static bool handle(const Endpoint *endpoint, int from, unsigned type, const Address *address, size_t size)
+{
+    if (size < sizeof *address || address->stream >= STREAMS_MAX)
+        return false;
+    Cache *cache = cache_of(endpoint);
+    lock_acquire(&cache->lock, LOCK_HANDLER);
+    Win *win = find_locked(cache, address->window);
+    const bool accepted = win && (unsigned)address->rank < (unsigned)win->size &&
+                          comm_peer(win->comm, address->rank) == from &&
+                          dispatch_locked(cache, win, type, address, size);
+    lock_release(&cache->lock);
     return accepted;
 }
 
 static bool on_batch(Endpoint *endpoint, int from, const void *body, size_t size)
 {
-    Win *win = visit(from, body, size);
-    return win &&
-           leave(win, size >= sizeof(Batch) && service_receive(win, endpoint_index(endpoint), body, size));
+    return handle(endpoint, from, PACKET_RMA_BATCH, body, size);
 }
 
-static bool on_answer(UNUSED Endpoint *endpoint, int from, const void *body, size_t size)
+static bool on_answer(Endpoint *endpoint, int from, const void *body, size_t size)
 {
-    Win *win = visit(from, body, size);
-    return win && leave(win, size >= sizeof(Answer) && stream_receive(win, body, size));
+    return handle(endpoint, from, PACKET_RMA_ANSWER, body, size);
 }
 
-static bool on_post(UNUSED Endpoint *endpoint, int from, const void *body, size_t size)
+static bool on_post(Endpoint *endpoint, int from, const void *body, size_t size)
 {
-    Win *win = visit(from, body, size);
-    if (!win)
-        return false;
-    target_get(win, ((const Address *)body)->rank)->posts++;
-    progress_wake(window_home(win));
-    return leave(win, true);
+    return handle(endpoint, from, PACKET_RMA_POST, body, size);
 }
 
-static bool on_complete(UNUSED Endpoint *endpoint, int from, const void *body, size_t size)
+static bool on_complete(Endpoint *endpoint, int from, const void *body, size_t size)
 {
-    Win *win = visit(from, body, size);
-    if (!win)
-        return false;
-    win->completions++;
-    progress_wake(window_home(win));
-    return leave(win, true);
+    return handle(endpoint, from, PACKET_RMA_COMPLETE, body, size);
+}
+
+static bool on_gate(Endpoint *endpoint, int from, const void *body, size_t size)
+{
+    return handle(endpoint, from, PACKET_RMA_GATE, body, size);
 }
 
 int registry_add(Win *win)
@@ -70,6 +115,7 @@ int registry_add(Win *win)
     packet_register(PACKET_RMA_ANSWER, on_answer);
     packet_register(PACKET_RMA_POST, on_post);
     packet_register(PACKET_RMA_COMPLETE, on_complete);
+    packet_register(PACKET_RMA_GATE, on_gate);
     lock_acquire(&registry_lock, LOCK_LEAF);
     const bool added = map_put(&windows, window_id(win), win);
     lock_release(&registry_lock);
@@ -81,6 +127,9 @@ void registry_remove(Win *win)
     lock_acquire(&registry_lock, LOCK_LEAF);
     map_remove(&windows, window_id(win));
     lock_release(&registry_lock);
-    while (atomic_load_explicit(&win->visitors, memory_order_acquire))
-        sched_yield();
+    for (Cache *cache = all_caches; cache; cache = cache->next) {
+        lock_acquire(&cache->lock, LOCK_HANDLER);
+        map_remove(&cache->windows, window_id(win));
+        lock_release(&cache->lock);
+    }
 }

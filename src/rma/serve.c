@@ -1,18 +1,15 @@
-/* Carries out the batches that arrive for a window. Only packet handlers enter, so what belongs to an
- * endpoint is guarded by that endpoint's lock. The window's lock belongs to its home endpoint.
+/* Carries out the batches that arrive for a window. Packet handlers enter, on any endpoint and for several
+ * streams at once. A stream's state has a lock of its own, which is taken before the service's.
  *
- * The lock goes to origins in the order of their requests. The batches of one that waits are kept, and flow
- * control at the origin bounds them.
- *
- * MPI_Win_lock_all requests locks in any order, so two such epochs could each wait behind an exclusive
- * request that waits for the other. Hence one passes an exclusive request unless it began later than all the
- * epochs which that request found. It then waits only for earlier epochs, whatever the skew of the clocks,
- * and later ones cannot starve the request. */
+ * The rank's lock goes to origins in the order of their requests. The batches of a stream that waits are
+ * held, and flow control at the origin bounds them. The handler that frees the lock carries them out. */
 #include "src/rma/serve.h"
 
 #include "endpoints/base/memory.h"
 #include "locks/sanitizer.h"
+#include "src/rma/channels.h"
 #include "src/rma/range.h"
+#include "src/rma/table.h"
 #include "src/rma/update.h"
 
 typedef struct {
@@ -31,33 +28,48 @@ typedef struct HeldBatch {
     Batch batch; /* followed by its steps */
 } HeldBatch;
 
-typedef struct Applicant {
-    struct Applicant *next;
-    HeldBatch *first, *last;
-    uint64_t yields_to; /* epochs of MPI_Win_lock_all that began no later; 0 unless it is exclusive */
-} Applicant;
+/* The target's end of one stream. */
+typedef struct Inflow {
+    /* Fixed. */
+    Channel *answers;
+    struct Inflow *next;
+
+    /* Guarded by the lock. */
+    Lock lock;
+    Map accesses;            /* the long ones, by token */
+    HeldBatch *first, *last; /* while it waits for the rank's lock, which the first requests */
+
+    /* Guarded by the service's lock. */
+    bool exclusive;
+    struct Inflow *next_waiting;
+} Inflow;
 
 struct Service {
-    int holders;     /* -1 for an exclusive one */
-    uint64_t latest; /* the greatest `began` of any request */
-    Applicant *first, *last;
-    Map applicants; /* by rank */
-    Map accesses[]; /* for each endpoint, the long ones by rank and token */
+    /* Guarded by the lock, as is adding to the tables. */
+    Lock lock;
+    int holders; /* -1 for an exclusive one */
+    Inflow *first_waiting, *last_waiting;
+    Inflow *all_inflows;
+
+    OWN_LINE int size;
+    StreamTable *_Atomic origins[]; /* by rank; each is made on first use */
 };
 
 /* One batch on its way through. */
 typedef struct {
     Win *win;
     Map *accesses;
-    int rank;
     char *fetched;
     size_t fetched_size;
     Fault fault;
 } Job;
 
-Service *service_new(void)
+Service *service_new(const Win *win)
 {
-    return memory_zeroed(1, sizeof(Service) + endpoint_count * sizeof(Map));
+    Service *service = memory_lines(sizeof *service + (size_t)win->size * sizeof *service->origins);
+    if (service)
+        service->size = win->size;
+    return service;
 }
 
 static void access_free(LongAccess *access)
@@ -69,26 +81,52 @@ static void access_free(LongAccess *access)
 }
 
 /* Only an origin that broke off leaves accesses and batches behind. */
+static void inflow_free(Inflow *inflow)
+{
+    for (uint32_t i = 0; i < inflow->accesses.capacity; i++)
+        if (inflow->accesses.slots[i].value)
+            access_free(inflow->accesses.slots[i].value);
+    map_clear(&inflow->accesses);
+    for (HeldBatch *held; (held = inflow->first); free(held))
+        inflow->first = held->next;
+    free(inflow);
+}
+
 void service_free(Service *service)
 {
-    for (Map *accesses = service->accesses; accesses < service->accesses + endpoint_count; accesses++) {
-        for (uint32_t i = 0; i < accesses->capacity; i++)
-            if (accesses->slots[i].value)
-                access_free(accesses->slots[i].value);
-        map_clear(accesses);
+    for (Inflow *inflow; (inflow = service->all_inflows); inflow_free(inflow))
+        service->all_inflows = inflow->next;
+    for (int rank = 0; rank < service->size; rank++) {
+        if (service->origins[rank])
+            table_free(service->origins[rank]);
+        free(service->origins[rank]);
     }
-    for (Applicant *applicant; (applicant = service->first); free(applicant)) {
-        service->first = applicant->next;
-        for (HeldBatch *held; (held = applicant->first); free(held))
-            applicant->first = held->next;
-    }
-    map_clear(&service->applicants);
     free(service);
 }
 
-static uint64_t access_key(const Job *job, const Step *step)
+/* A stream's batches are handled one at a time, so no two threads make the same inflow. */
+static Inflow *inflow_of(const Win *win, const Address *address)
 {
-    return (uint64_t)job->rank << 32 | (uint32_t)step->place;
+    Service *service = win->service;
+    StreamTable *_Atomic *origin = &service->origins[address->rank];
+    Inflow *inflow = *origin ? table_find(*origin, address->stream) : NULL;
+    if (LIKELY(inflow))
+        return inflow;
+    inflow = memory_lines_or_wait(sizeof *inflow);
+    inflow->answers = stream_answer_channel(peer_get(comm_peer(win->comm, address->rank)), address->stream);
+    lock_acquire(&service->lock, LOCK_LEAF);
+    if (!*origin)
+        *origin = memory_lines_or_wait(sizeof(StreamTable));
+    table_put(*origin, address->stream, inflow);
+    inflow->next = service->all_inflows;
+    service->all_inflows = inflow;
+    lock_release(&service->lock);
+    return inflow;
+}
+
+static uint64_t token_of(const Step *step)
+{
+    return (uint32_t)step->place;
 }
 
 /* Once its type is known. */
@@ -98,7 +136,7 @@ static bool locate(Job *job, LongAccess *access)
     const Datatype *type = access->type ? access->type : datatype_predefined(MPI_BYTE);
     if (datatype_check_count(type, opening->count) || opening->size > (uint64_t)(opening->count * type->size))
         return false;
-    if (range_is_exposed(job->win, opening->offset, opening->count, type))
+    if (range_is_in_window(job->win, opening->offset, opening->count, type))
         access->place = range_buffer(job->win->base, opening->offset, opening->count, type);
     else
         access->fault = (Fault){opening->offset, opening->size};
@@ -109,11 +147,11 @@ static bool locate(Job *job, LongAccess *access)
 static bool open_access(Job *job, const Step *step, const Opening *opening)
 {
     if (step->size != sizeof *opening || opening->description_size > DESCRIPTION_MAX || !opening->size ||
-        map_find(job->accesses, access_key(job, step)))
+        map_find(job->accesses, token_of(step)))
         return false;
     LongAccess *access = memory_alloc_or_wait(sizeof *access);
     *access = (LongAccess){.opening = *opening};
-    map_put_or_wait(job->accesses, access_key(job, step), access);
+    map_put_or_wait(job->accesses, token_of(step), access);
     if (!opening->description_size)
         return locate(job, access);
     access->description = memory_alloc_or_wait(opening->description_size);
@@ -122,7 +160,7 @@ static bool open_access(Job *job, const Step *step, const Opening *opening)
 
 static bool describe_access(Job *job, const Step *step, const void *data)
 {
-    LongAccess *access = map_find(job->accesses, access_key(job, step));
+    LongAccess *access = map_find(job->accesses, token_of(step));
     if (!access || !access->description || step->size > access->opening.description_size - access->described)
         return false;
     memcpy(access->description + access->described, data, step->size);
@@ -171,7 +209,7 @@ static void *report(Job *job, const Step *step, Fault fault)
 
 static bool continue_access(Job *job, const Step *step, const char *data)
 {
-    LongAccess *access = map_find(job->accesses, access_key(job, step));
+    LongAccess *access = map_find(job->accesses, token_of(step));
     if (!access || !access->located || step->size > access->opening.size - access->moved)
         return false;
     void *old = report(job, step, access->fault);
@@ -179,7 +217,7 @@ static bool continue_access(Job *job, const Step *step, const char *data)
         apply(job, step, data, &access->place, access->moved, old);
     access->moved += step->size;
     if (access->moved == access->opening.size)
-        access_free(map_remove(job->accesses, access_key(job, step)));
+        access_free(map_remove(job->accesses, token_of(step)));
     return true;
 }
 
@@ -209,7 +247,7 @@ static bool take_step(Job *job, const Step *step, const char *data)
     }
     if (step->continues)
         return continue_access(job, step, data);
-    const bool inside = range_bytes_are_exposed(job->win, step->place, step->size);
+    const bool inside = range_bytes_are_in_window(job->win, step->place, step->size);
     void *old = report(job, step, inside ? (Fault){0} : (Fault){step->place, step->size});
     if (inside) {
         const Buffer place =
@@ -228,119 +266,114 @@ static bool take_steps(Job *job, const char *next, size_t size)
             step_fetches(step) > FETCHED_MAX - job->fetched_size ||
             !take_step(job, step, next + sizeof *step))
             return false;
-        const size_t room = size_min(size, sizeof *step + wire_padded(step_carries(step)));
+        const size_t room = size_min(size, sizeof *step + step_padded(step_carries(step)));
         next += room;
         size -= room;
     }
     return true;
 }
 
-/* Its lock request, if it has one, has been granted. */
-static bool carry_out(Win *win, unsigned endpoint, const Batch *batch, size_t size)
+static bool release_rank(Service *service)
 {
-    static char *answers[ENDPOINTS_MAX];
-    if (!answers[endpoint])
-        answers[endpoint] = memory_alloc_or_wait(FETCHED_MAX);
-    Service *service = win->service;
-    Job job = {win, &service->accesses[endpoint], batch->address.rank, answers[endpoint], 0, {0}};
+    lock_acquire(&service->lock, LOCK_LEAF);
+    const bool held = service->holders != 0;
+    service->holders = service->holders > 0 ? service->holders - 1 : 0;
+    lock_release(&service->lock);
+    return held;
+}
+
+/* The inflow's lock is held, and the batch's lock request, if it has one, has been granted. */
+static bool carry_out_locked(Win *win, Inflow *inflow, const Batch *batch, size_t size, char *scratch)
+{
+    Job job = {win, &inflow->accesses, NULL, 0, {0}};
+    job.fetched = scratch;
     sanitizer_acquire(win); /* see window_order_memory */
     if (!take_steps(&job, (const char *)(batch + 1), size - sizeof *batch))
         return false;
     sanitizer_release(win);
-    if (batch->address.extra & BATCH_UNLOCK) {
-        if (!service->holders)
-            return false;
-        service->holders = service->holders < 0 ? 0 : service->holders - 1;
-    }
-    if (batch->address.extra & BATCH_ASKS || job.fetched_size || job.fault.size) {
-        const Answer answer = {{window_id(win), win->rank, endpoint}, batch->position, job.fault};
+    if (batch->address.flags & BATCH_UNLOCK && !release_rank(win->service))
+        return false;
+    if (batch->address.flags & BATCH_ASKS || job.fetched_size || job.fault.size) {
+        const Answer answer = {
+            {window_id(win), win->rank, batch->address.stream, 0}, batch->position, job.fault};
         const Buffer fetched = buffer_of_bytes(job.fetched, job.fetched_size);
-        packet_reply(comm_peer(win->comm, job.rank), endpoint, PACKET_RMA_ANSWER, &answer, sizeof answer,
-                     &fetched, 0, fetched.size);
+        channel_send_or_wait(inflow->answers, PACKET_RMA_ANSWER, &answer, sizeof answer, &fetched, 0,
+                             fetched.size, PACKET_NOW);
     }
     return true;
 }
 
-static bool try_grant(Service *service, const Batch *batch)
+static bool try_grant_locked(Service *service, bool exclusive)
 {
-    const bool exclusive = batch->address.extra & BATCH_LOCK_EXCLUSIVE;
     if (exclusive ? service->holders != 0 : service->holders < 0)
         return false;
     service->holders = exclusive ? -1 : service->holders + 1;
     return true;
 }
 
-static void hold(Applicant *applicant, const Batch *batch, size_t size)
+/* Whether the rank's lock is granted at once. If not, the inflow has joined the queue. */
+static bool request_rank(Service *service, Inflow *inflow, bool exclusive)
+{
+    lock_acquire(&service->lock, LOCK_LEAF);
+    const bool granted = !service->first_waiting && try_grant_locked(service, exclusive);
+    if (!granted) {
+        inflow->exclusive = exclusive;
+        inflow->next_waiting = NULL;
+        *(service->first_waiting ? &service->last_waiting->next_waiting : &service->first_waiting) = inflow;
+        service->last_waiting = inflow;
+    }
+    lock_release(&service->lock);
+    return granted;
+}
+
+/* Takes the first inflow out of the queue, if it can have the rank's lock now. */
+static Inflow *grant_next(Service *service)
+{
+    lock_acquire(&service->lock, LOCK_LEAF);
+    Inflow *inflow = service->first_waiting;
+    if (inflow && try_grant_locked(service, inflow->exclusive))
+        service->first_waiting = inflow->next_waiting;
+    else
+        inflow = NULL;
+    lock_release(&service->lock);
+    return inflow;
+}
+
+static void hold_locked(Inflow *inflow, const Batch *batch, size_t size)
 {
     HeldBatch *held = memory_alloc_or_wait(offsetof(HeldBatch, batch) + size);
     held->next = NULL;
     held->size = size;
     memcpy((char *)held + offsetof(HeldBatch, batch), batch, size);
-    *(applicant->first ? &applicant->last->next : &applicant->first) = held;
-    applicant->last = held;
-}
-
-static Applicant **place_in_queue(Service *service, const Batch *batch)
-{
-    if (!batch->began && service->first)
-        return &service->last->next;
-    Applicant **place = &service->first;
-    while (*place && (*place)->yields_to < batch->began)
-        place = &(*place)->next;
-    return place;
-}
-
-/* NULL if the lock is granted at once. */
-static Applicant *request_lock(Service *service, const Batch *batch)
-{
-    if (batch->began > service->latest)
-        service->latest = batch->began;
-    Applicant **place = place_in_queue(service, batch);
-    if (place == &service->first && try_grant(service, batch))
-        return NULL;
-    Applicant *applicant = memory_alloc_or_wait(sizeof *applicant);
-    *applicant = (Applicant){.next = *place,
-                             .yields_to = batch->address.extra & BATCH_LOCK_EXCLUSIVE ? service->latest : 0};
-    *place = applicant;
-    if (!applicant->next)
-        service->last = applicant;
-    map_put_or_wait(&service->applicants, (uint64_t)batch->address.rank, applicant);
-    return applicant;
+    *(inflow->first ? &inflow->last->next : &inflow->first) = held;
+    inflow->last = held;
 }
 
 /* An origin waits for the answer to its unlock, so none has a second request among its held batches. */
-static bool admit_applicants(Win *win, unsigned endpoint)
+static bool admit_waiting(Win *win, char *scratch)
 {
-    Service *service = win->service;
     bool valid = true;
-    while (service->first && try_grant(service, &service->first->first->batch)) {
-        Applicant *applicant = service->first;
-        service->first = applicant->next;
-        map_remove(&service->applicants, (uint64_t)applicant->first->batch.address.rank);
-        for (HeldBatch *held = applicant->first, *next; held; held = next) {
-            next = held->next;
-            valid = valid && carry_out(win, endpoint, &held->batch, held->size);
-            free(held);
+    for (Inflow *inflow; (inflow = grant_next(win->service));) {
+        lock_acquire(&inflow->lock, LOCK_HANDLER);
+        for (HeldBatch *held; (held = inflow->first); free(held)) {
+            inflow->first = held->next;
+            valid = valid && carry_out_locked(win, inflow, &held->batch, held->size, scratch);
         }
-        free(applicant);
+        lock_release(&inflow->lock);
     }
     return valid;
 }
 
-bool service_receive(Win *win, unsigned endpoint, const Batch *batch, size_t size)
+bool service_receive(Win *win, const Batch *batch, size_t size, char *scratch)
 {
-    Service *service = win->service;
-    const bool locks = batch->address.extra & (BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE);
-    if (window_home(win) != (EndpointSet)1 << endpoint)
-        return !locks && !(batch->address.extra & BATCH_UNLOCK) && carry_out(win, endpoint, batch, size);
-
-    Applicant *applicant =
-        service->first ? map_find(&service->applicants, (uint64_t)batch->address.rank) : NULL;
-    if (!applicant && locks)
-        applicant = request_lock(service, batch);
-    if (applicant) {
-        hold(applicant, batch, size);
-        return true;
-    }
-    return carry_out(win, endpoint, batch, size) && admit_applicants(win, endpoint);
+    const unsigned flags = batch->address.flags;
+    Inflow *inflow = inflow_of(win, &batch->address);
+    lock_acquire(&inflow->lock, LOCK_HANDLER);
+    const bool waits = inflow->first || (flags & (BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE) &&
+                                         !request_rank(win->service, inflow, flags & BATCH_LOCK_EXCLUSIVE));
+    if (waits)
+        hold_locked(inflow, batch, size);
+    const bool valid = waits || carry_out_locked(win, inflow, batch, size, scratch);
+    lock_release(&inflow->lock);
+    return valid && (waits || !(flags & BATCH_UNLOCK) || admit_waiting(win, scratch));
 }

@@ -1,14 +1,15 @@
-/* The target's end of streams (wire.h), and its lock in a window that is not on one node. */
+/* The target's end of streams (format.h), and its lock in a window that is not on one node. */
 #pragma once
 
+#include "src/rma/format.h"
 #include "src/rma/window.h"
-#include "src/rma/wire.h"
 
 typedef struct Service Service;
 
 /* NULL without memory. */
-Service *service_new(void);
+Service *service_new(const Win *win);
 void service_free(Service *service);
 
-/* For the packet's handler. Returns false for a batch that makes no sense. */
-bool service_receive(Win *win, unsigned endpoint, const Batch *batch, size_t size);
+/* For the packet's handler, which lends FETCHED_MAX bytes of `scratch`. Returns false for a batch that makes
+ * no sense. */
+bool service_receive(Win *win, const Batch *batch, size_t size, char *scratch);

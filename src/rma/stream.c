@@ -26,10 +26,13 @@ struct Stream {
     /* Fixed. */
     Target *target;
     Channel *channel;
-    unsigned index;
+    unsigned number;
+    Stream *next;
 
     /* Written under the lock. */
-    Lock lock;
+    OWN_LINE Lock lock;
+    _Atomic bool
+        gathering; /* the batch has steps or a lock request; cleared after the positions have moved */
     _Atomic uint64_t sent, answered;
     _Atomic uint64_t asked;   /* the end of the last batch that will be answered */
     _Atomic uint64_t fetched; /* the end of the last batch that fetches */
@@ -47,19 +50,33 @@ struct Stream {
 
 _Static_assert(offsetof(Stream, steps) == offsetof(Stream, batch) + sizeof(Batch), "they are sent as one");
 
-Stream *stream_make(Target *target, unsigned index)
+Stream *stream_make(Target *target, unsigned number)
 {
+    Win *win = target->win;
     Stream *stream = memory_lines_or_wait(sizeof *stream);
     stream->target = target;
-    stream->index = index;
-    stream->batch.address = (Address){window_id(target->win), target->win->rank, 0};
-    for (unsigned attempts = 0; !(stream->channel = peer_channel(target->peer, index));)
-        memory_wait(&attempts);
-    Stream *earlier = NULL;
-    if (atomic_compare_exchange_strong(&target->streams[index], &earlier, stream))
-        return stream;
-    free(stream);
-    return earlier;
+    stream->number = number;
+    stream->channel = stream_channel(target->peer, number);
+    stream->batch.address = (Address){window_id(win), win->rank, (uint16_t)number, 0};
+    target_home(target);
+
+    /* Whoever finds it in the table must find it in the list too. */
+    lock_acquire(&win->making, LOCK_LEAF);
+    Stream *earlier = table_find(&target->streams, number);
+    if (!earlier) {
+        stream->next = target->all_streams;
+        target->all_streams = stream;
+        table_put(&target->streams, number, stream);
+    }
+    lock_release(&win->making);
+    if (earlier)
+        free(stream);
+    return earlier ? earlier : stream;
+}
+
+Stream *stream_next(const Stream *stream)
+{
+    return stream->next;
 }
 
 static void free_fetches(Fetch *fetch)
@@ -81,19 +98,18 @@ static void release_kept(Kept *kept)
 
 void streams_free(Target *target)
 {
-    for (unsigned i = 0; i < target->peer->endpoint_count; i++) {
-        Stream *stream = target->streams[i];
-        if (!stream)
-            continue;
+    for (Stream *stream = target->all_streams, *next; stream; stream = next) {
+        next = stream->next;
         free_fetches(stream->spare);
         release_kept(stream->kept);
         free(stream);
     }
+    table_free(&target->streams);
 }
 
 EndpointSet stream_endpoint(const Stream *stream)
 {
-    return channel_endpoint(stream->channel);
+    return stream_channel_endpoints(stream->channel, stream->number);
 }
 
 static uint64_t load(const _Atomic uint64_t *position)
@@ -106,6 +122,11 @@ static void store(_Atomic uint64_t *position, uint64_t value)
     atomic_store_explicit(position, value, memory_order_release);
 }
 
+static void set_gathering_locked(Stream *stream, bool gathering)
+{
+    atomic_store_explicit(&stream->gathering, gathering, memory_order_release); /* pairs with stream_ask */
+}
+
 /* Sends the batch, followed by the data of its last step if that is not in it. `awaited` says that somebody
  * is about to wait for the answer. */
 static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t offset, size_t size)
@@ -114,14 +135,12 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     batch->position = load(&stream->sent) + sizeof *batch + stream->used + size + stream->fetching;
     if (awaited || stream->fetching ||
         batch->position - load(&stream->asked) >= (uint64_t)setting_rma_backlog_bytes / ASKS_PER_BACKLOG)
-        batch->address.extra |= BATCH_ASKS;
-    const bool asks = batch->address.extra & BATCH_ASKS;
+        batch->address.flags |= BATCH_ASKS;
+    const bool asks = batch->address.flags & BATCH_ASKS;
     /* A thread that waits alerts the target's helper itself, but one that tests a request cannot. */
     const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) | (stream->requested ? PACKET_URGENT : 0);
-    for (unsigned attempts = 0;
-         packet_send(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
-                     size, flags) != RESULT_OK;)
-        memory_wait(&attempts);
+    channel_send_or_wait(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
+                         size, flags);
     store(&stream->sent, batch->position);
     if (asks)
         store(&stream->asked, batch->position);
@@ -130,7 +149,8 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     stream->counts.batches++;
     stream->used = stream->fetching = 0;
     stream->requested = false;
-    batch->address.extra = 0;
+    batch->address.flags = 0;
+    set_gathering_locked(stream, false);
 }
 
 /* A target on this node that is inside the library answers sooner than its helper thread could be woken. */
@@ -145,13 +165,6 @@ static void wait_for(const Stream *stream, uint64_t position)
         }
     }
     waiter_finish(&waiter);
-}
-
-/* A flush looks only at the streams that have been used. */
-static ALWAYS_INLINE void note_use_locked(const Stream *stream)
-{
-    if (UNLIKELY(!stream->counts.steps))
-        atomic_fetch_or(&stream->target->streams_used, (EndpointSet)1 << stream->index);
 }
 
 static void expect_locked(Stream *stream, const Destination *destination, size_t size)
@@ -171,11 +184,11 @@ void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, co
 {
     const size_t carried = step_carries(&step), fetched = step_fetches(&step);
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    note_use_locked(stream);
     const uint64_t before = load(&stream->sent);
     if (UNLIKELY(stream->used + sizeof step > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
         send_locked(stream, false, NULL, 0, 0);
     stream->counts.steps++;
+    set_gathering_locked(stream, true);
     char *place = stream->steps + stream->used;
     memcpy(place, &step, sizeof step);
     stream->used += sizeof step;
@@ -187,9 +200,9 @@ void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, co
         send_locked(stream, false, data, offset, carried);
     } else {
         if (carried) {
-            memset(place + sizeof step + wire_padded(carried) - WIRE_ALIGNMENT, 0, WIRE_ALIGNMENT);
+            memset(place + sizeof step + step_padded(carried) - STEP_ALIGNMENT, 0, STEP_ALIGNMENT);
             buffer_read(data, offset, carried, place + sizeof step);
-            stream->used += wire_padded(carried);
+            stream->used += step_padded(carried);
         }
         if (fetched && (stream->requested || stream->fetching >= STEPS_BYTES))
             send_locked(stream, false, NULL, 0, 0);
@@ -235,12 +248,11 @@ static void release_answered(Stream *stream)
     release_kept(kept);
 }
 
-uint64_t stream_lock(Stream *stream, unsigned flag, uint64_t began)
+uint64_t stream_lock(Stream *stream, unsigned flag)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    note_use_locked(stream);
-    stream->batch.address.extra |= flag;
-    stream->batch.began = began;
+    stream->batch.address.flags |= flag;
+    set_gathering_locked(stream, true);
     const uint64_t position = load(&stream->sent);
     lock_release(&stream->lock);
     return position;
@@ -254,10 +266,11 @@ bool stream_has_passed(const Stream *stream, uint64_t position)
 void stream_unlock(Stream *stream)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    if (stream->batch.address.extra & LOCK_FLAGS && !stream->used) {
-        stream->batch.address.extra = 0;
+    if (stream->batch.address.flags & LOCK_FLAGS && !stream->used) {
+        stream->batch.address.flags = 0;
+        set_gathering_locked(stream, false);
     } else {
-        stream->batch.address.extra |= BATCH_UNLOCK;
+        stream->batch.address.flags |= BATCH_UNLOCK;
         send_locked(stream, true, NULL, 0, 0);
     }
     lock_release(&stream->lock);
@@ -265,9 +278,14 @@ void stream_unlock(Stream *stream)
 
 void stream_ask(Stream *stream, FlushKind kind)
 {
+    if (!atomic_load_explicit(&stream->gathering, memory_order_acquire)) {
+        const uint64_t sent = load(&stream->sent);
+        if (kind == FLUSH_LOCAL || load(&stream->asked) >= sent)
+            return;
+    }
     lock_acquire(&stream->lock, LOCK_HANDLER);
     const bool owed =
-        stream->used || stream->batch.address.extra || load(&stream->asked) < load(&stream->sent);
+        stream->used || stream->batch.address.flags || load(&stream->asked) < load(&stream->sent);
     const bool awaited = kind == FLUSH_REMOTE ? owed : stream->fetching;
     if (awaited || stream->used)
         send_locked(stream, awaited, NULL, 0, 0);
@@ -297,7 +315,7 @@ static bool deliver_locked(Stream *stream, const char *data, size_t size)
 {
     while (size) {
         Fetch *fetch = stream->oldest;
-        const size_t room = fetch ? sizeof(uint64_t) + wire_padded(fetch->size) : SIZE_MAX;
+        const size_t room = fetch ? sizeof(uint64_t) + step_padded(fetch->size) : SIZE_MAX;
         if (!fetch || room > size)
             return false;
         const Destination *to = &fetch->destination;
@@ -318,9 +336,7 @@ static bool deliver_locked(Stream *stream, const char *data, size_t size)
 bool stream_receive(Win *win, const Answer *answer, size_t size)
 {
     const Target *target = win->targets[answer->address.rank];
-    if (!target || answer->address.extra >= target->peer->endpoint_count)
-        return false;
-    Stream *stream = target->streams[answer->address.extra];
+    Stream *stream = target ? table_find(&target->streams, answer->address.stream) : NULL;
     if (!stream)
         return false;
     lock_acquire(&stream->lock, LOCK_HANDLER);
@@ -342,8 +358,7 @@ StreamCounts stream_counts(const Win *win)
 {
     StreamCounts sum = {0};
     for (const Target *target = win->all_targets; target; target = target->next) {
-        for (EndpointSet rest = target->streams_used; rest; rest &= rest - 1) {
-            Stream *stream = target->streams[__builtin_ctzll(rest)];
+        for (Stream *stream = target->all_streams; stream; stream = stream->next) {
             lock_acquire(&stream->lock, LOCK_HANDLER);
             sum.steps += stream->counts.steps;
             sum.batches += stream->counts.batches;

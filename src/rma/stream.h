@@ -1,38 +1,41 @@
-/* The origin's end of a stream (wire.h). Small steps gather in a batch until it is full or somebody needs an
- * answer. Any thread may call anything here, with no lock held above LOCK_OUTER; those that wait with none.
+/* The origin's end of a stream (format.h). Small steps gather in a batch until it is full or somebody needs
+ * an answer. Any thread may call anything here, with no lock held above LOCK_OUTER; those that wait with
+ * none.
  */
 #pragma once
 
 #include "src/p2p/request.h"
 #include "src/rma/target.h"
-#include "src/rma/wire.h"
 
 typedef struct Stream Stream;
 
-Stream *stream_make(Target *target, unsigned index);
+Stream *stream_make(Target *target, unsigned number);
 void streams_free(Target *target);
 
-static ALWAYS_INLINE Stream *stream_at(Target *target, unsigned index)
+/* The next in its target's `all_streams`. */
+Stream *stream_next(const Stream *stream);
+
+static ALWAYS_INLINE Stream *stream_at(Target *target, unsigned number)
 {
-    Stream *stream = atomic_load_explicit(&target->streams[index], memory_order_acquire);
-    return LIKELY(stream) ? stream : stream_make(target, index);
+    Stream *stream = table_find(&target->streams, number);
+    return LIKELY(stream) ? stream : stream_make(target, number);
 }
 
-static inline unsigned stream_home_index(const Target *target)
-{
-    return window_key(target->win) % target->peer->endpoint_count;
-}
-
-/* The one that carries the target's lock, and the accumulates that have to stay in order. */
 static inline Stream *stream_home(Target *target)
 {
-    return stream_at(target, stream_home_index(target));
+    return stream_at(target, target_home(target));
 }
 
-/* The calling thread's. That of the first thread to ask is the home stream. */
+/* The home stream, or NULL if it has not been made. */
+static inline Stream *stream_home_if_made(const Target *target)
+{
+    const unsigned home = target->home;
+    return home ? table_find(&target->streams, home - 1) : NULL;
+}
+
 static inline Stream *stream_of_thread(Target *target)
 {
-    return stream_at(target, (window_key(target->win) + endpoint_of_thread()) % target->peer->endpoint_count);
+    return stream_at(target, stream_number_of_thread());
 }
 
 /* Where its answers arrive. */
@@ -56,13 +59,14 @@ int64_t stream_token(Stream *stream);
 void stream_keep(Stream *stream, Datatype *type);
 
 /* The next batch will request the lock. Returns a position that the stream passes once it is granted. */
-uint64_t stream_lock(Stream *stream, unsigned flag, uint64_t began);
+uint64_t stream_lock(Stream *stream, unsigned flag);
 bool stream_has_passed(const Stream *stream, uint64_t position);
 
 /* Sends the batch with an unlock and asks for an answer, or sends nothing if the lock was never requested. */
 void stream_unlock(Stream *stream);
 
-/* A flush is stream_ask, which sends the batch and does not wait, and then stream_wait. */
+/* A flush is stream_ask, which sends the batch and does not wait, and then stream_wait. Neither writes to a
+ * stream that has nothing outstanding. */
 void stream_ask(Stream *stream, FlushKind kind);
 void stream_wait(Stream *stream, FlushKind kind);
 

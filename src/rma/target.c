@@ -28,7 +28,7 @@ static void choose_way(Target *target)
 Target *target_make(Win *win, int rank)
 {
     Peer *peer = peer_get(comm_peer(win->comm, rank));
-    Target *target = memory_lines_or_wait(sizeof *target + peer->endpoint_count * sizeof *target->streams);
+    Target *target = memory_lines_or_wait(sizeof *target);
     const Shape shape = window_shape(win, rank);
     target->win = win;
     target->rank = rank;
@@ -38,15 +38,14 @@ Target *target_make(Win *win, int rank)
     choose_way(target);
 
     /* Whoever finds it in the table must find it in the list too, so threads take turns. */
-    static Lock making;
-    lock_acquire(&making, LOCK_LEAF);
+    lock_acquire(&win->making, LOCK_LEAF);
     Target *earlier = win->targets[rank];
     if (!earlier) {
         target->next = win->all_targets;
         win->all_targets = target;
         win->targets[rank] = target;
     }
-    lock_release(&making);
+    lock_release(&win->making);
     if (earlier)
         free(target);
     return earlier ? earlier : target;
@@ -103,9 +102,8 @@ void target_open_locked(Target *target, Claim claim)
     else if (is_lock(claim) && target->win->on_node)
         ticket = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
     else if (is_lock(claim))
-        ticket =
-            stream_lock(stream_home(target), claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE,
-                        target->win->epoch == EPOCH_LOCK_ALL ? target->win->began : 0);
+        ticket = stream_lock(stream_home(target),
+                             claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
     atomic_store_explicit(&target->claim, claim, memory_order_relaxed);
     atomic_store_explicit(&target->ticket, ticket, memory_order_relaxed);
     if (is_served(target))
@@ -176,36 +174,34 @@ void target_await(Target *target)
         target_try_ready(target);
         return;
     }
-    Waiter waiter = waiter_start(window_home(target->win));
+    Waiter waiter = window_waiter(target->win);
     while (!target_try_ready(target))
         waiter_step(&waiter);
     waiter_finish(&waiter);
 }
 
-static Stream *first_stream(const Target *target, EndpointSet set)
+/* These two leave out the stream `except`, which may be NULL. */
+static void ask(Target *target, const Stream *except, FlushKind kind)
 {
-    return target->streams[__builtin_ctzll(set)];
+    for (Stream *stream = target->all_streams; stream; stream = stream_next(stream))
+        if (stream != except)
+            stream_ask(stream, kind);
 }
 
-static void ask(Target *target, EndpointSet streams, FlushKind kind)
-{
-    for (; streams; streams &= streams - 1)
-        stream_ask(first_stream(target, streams), kind);
-}
-
-static void hear(Target *target, EndpointSet streams, FlushKind kind)
+static void hear(Target *target, const Stream *except, FlushKind kind)
 {
     if (target->native)
         net_rma_flush();
-    for (; streams; streams &= streams - 1)
-        stream_wait(first_stream(target, streams), kind);
+    for (Stream *stream = target->all_streams; stream; stream = stream_next(stream))
+        if (stream != except)
+            stream_wait(stream, kind);
 }
 
 static int take_faults(Target *target)
 {
     int error = MPI_SUCCESS;
-    for (EndpointSet streams = target->streams_used; streams; streams &= streams - 1) {
-        const Fault fault = stream_take_fault(first_stream(target, streams));
+    for (Stream *stream = target->all_streams; stream; stream = stream_next(stream)) {
+        const Fault fault = stream_take_fault(stream);
         if (fault.size && !error)
             error =
                 error_new(MPI_ERR_RMA_RANGE,
@@ -218,9 +214,8 @@ static int take_faults(Target *target)
 
 int target_flush(Target *target, FlushKind kind)
 {
-    const EndpointSet streams = target->streams_used;
-    ask(target, streams, kind);
-    hear(target, streams, kind);
+    ask(target, NULL, kind);
+    hear(target, NULL, kind);
     return take_faults(target);
 }
 
@@ -230,27 +225,30 @@ int targets_flush(Win *win, FlushKind kind)
         return MPI_SUCCESS;
     Target *first = win->all_targets;
     for (Target *target = first; target; target = target->next)
-        ask(target, target->streams_used, kind);
+        ask(target, NULL, kind);
     int error = MPI_SUCCESS;
     for (Target *target = first; target; target = target->next) {
-        hear(target, target->streams_used, kind);
+        hear(target, NULL, kind);
         const int fault = take_faults(target);
         error = error ? error : fault;
     }
     return error;
 }
 
-void target_notify(Target *target, unsigned type)
+unsigned target_home(Target *target)
 {
-    const Win *win = target->win;
-    const Address address = {window_id(win), win->rank, 0};
-    packet_reply(target->peer->number, window_key(win), type, &address, sizeof address, NULL, 0, 0);
+    unsigned none = 0;
+    if (UNLIKELY(!target->home))
+        atomic_compare_exchange_strong(&target->home, &none, stream_number_of_thread() + 1);
+    return target->home - 1;
 }
 
-void targets_wake(const Win *win)
+void target_notify(Target *target, unsigned type, unsigned flags, PacketFlags urgency)
 {
-    for (int rank = 0; rank < win->size; rank++)
-        progress_wake_peer(peer_get(comm_peer(win->comm, rank)), window_key(win));
+    const Win *win = target->win;
+    const Address address = {window_id(win), win->rank, (uint16_t)target_home(target), (uint16_t)flags};
+    channel_send_or_wait(stream_channel(target->peer, address.stream), type, &address, sizeof address, NULL,
+                         0, 0, urgency);
 }
 
 static void return_ticket(Target *target)
@@ -258,15 +256,15 @@ static void return_ticket(Target *target)
     Control *control = target->control;
     const uint64_t step = ticket_step(target->claim);
     if (atomic_fetch_add(&control->returned, step) + step != control->tickets)
-        targets_wake(target->win);
+        window_wake_all_ranks(target->win);
 }
 
 /* What ends an epoch travels on the home stream, so it must not overtake what travels any other way. */
 static void complete_all_but_home(Target *target)
 {
-    const EndpointSet others = target->streams_used & ~((EndpointSet)1 << stream_home_index(target));
-    ask(target, others, FLUSH_REMOTE);
-    hear(target, others, FLUSH_REMOTE);
+    const Stream *home = stream_home_if_made(target);
+    ask(target, home, FLUSH_REMOTE);
+    hear(target, home, FLUSH_REMOTE);
 }
 
 /* MPI_Win_complete need not hear from a target, unless that alone can tell whether an access was in range. */
@@ -283,11 +281,11 @@ void target_release_start(Target *target)
         target_await(target);
     if (win->epoch == EPOCH_START) {
         complete_all_but_home(target);
-        if (target->streams_used)
+        if (stream_home_if_made(target))
             stream_ask(stream_home(target), completion_kind(win));
-        target_notify(target, PACKET_RMA_COMPLETE);
+        target_notify(target, PACKET_RMA_COMPLETE, 0, PACKET_NOW);
     } else if (claim == CLAIM_NONE) {
-        ask(target, target->streams_used, FLUSH_REMOTE);
+        ask(target, NULL, FLUSH_REMOTE);
     } else if (win->on_node) {
         return_ticket(target);
     } else {
@@ -298,7 +296,7 @@ void target_release_start(Target *target)
 
 int target_release_finish(Target *target)
 {
-    hear(target, target->streams_used, completion_kind(target->win));
+    hear(target, NULL, completion_kind(target->win));
     return take_faults(target);
 }
 

@@ -4,7 +4,8 @@
  * next post. It is ready once that ticket has been served. Stages change under the window's lock. */
 #pragma once
 
-#include "src/rma/window.h"
+#include "src/rma/channels.h"
+#include "src/rma/table.h"
 
 typedef enum {
     WAY_MAPPED,  /* loads and stores */
@@ -49,8 +50,9 @@ struct Target {
     _Atomic uint64_t posts; /* that have arrived */
     _Atomic bool native_asked;
     NetTarget *_Atomic native;
-    _Atomic EndpointSet streams_used;
-    struct Stream *_Atomic streams[]; /* by the peer's endpoint */
+    _Atomic unsigned home;              /* the number of the home stream plus one, once it is chosen */
+    struct Stream *_Atomic all_streams; /* any thread may walk it */
+    StreamTable streams;
 };
 
 Target *target_make(Win *win, int rank);
@@ -92,8 +94,8 @@ int target_release_finish(Target *target);
 /* Does that for all open targets, closes them, and ends the window's epoch. */
 int targets_release(Win *win);
 
-/* For those who wait for a lock in shared memory. */
-void targets_wake(const Win *win);
+/* The number of the stream that carries the target's lock and notices: the first to be asked for. */
+unsigned target_home(Target *target);
 
-/* Sends PACKET_RMA_POST or PACKET_RMA_COMPLETE. */
-void target_notify(Target *target, unsigned type);
+/* Sends a packet that is only an Address, behind the batches that have left on the home stream. */
+void target_notify(Target *target, unsigned type, unsigned flags, PacketFlags urgency);

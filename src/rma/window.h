@@ -71,6 +71,7 @@ typedef struct Win {
     Comm *comm;               /* a duplicate, whose context names the window in packets */
     int flavor, disp_unit_attribute;
     bool on_node;
+    int root; /* the rank that keeps the gate */
     Atomics atomics;
     char *base;
     Shape shape;
@@ -81,12 +82,14 @@ typedef struct Win {
     bool mapped;         /* the neighbours' memory is in that segment */
     NetRegion *region;
     NetKey key;
+    struct Service *service;
+    struct Gate *gate;
 
     /* Guarded by the lock. */
     OWN_LINE Lock lock;
     _Atomic Epoch epoch; /* of access */
     bool unchecked;      /* MPI_Win_lock_all need not request locks */
-    uint64_t began;      /* when it was called, if its requests travel in packets (wire.h) */
+    bool gated;          /* MPI_Win_lock_all has entered the gate */
     bool fence_used;
     int locks;
     Target *newest_locks;        /* each thread's, while it is open, unless the window is on_node */
@@ -98,12 +101,11 @@ typedef struct Win {
     _Atomic bool load_store;   /* the program has pointers to other ranks' memory */
     WindowHints hints;
     Regions regions;
-    struct Service *service;
     ErrhandlerSlot errhandler;
     ObjectName name;
     AttributeList attributes;
 
-    OWN_LINE _Atomic int visitors; /* packet handlers that are using it */
+    OWN_LINE Lock making; /* for adding targets and their streams */
 } Win;
 
 /* No window is predefined, so this needs no table. */
@@ -150,17 +152,6 @@ static inline Shape window_shape(const Win *win, int rank)
 static inline uint64_t window_id(const Win *win)
 {
     return win->comm->lanes[LANE_USER].id;
-}
-
-/* Picks the window's home endpoint in every process: that of its locks, notices and ordered accumulates. */
-static inline uint32_t window_key(const Win *win)
-{
-    return win->comm->lanes[LANE_USER].base;
-}
-
-static inline EndpointSet window_home(const Win *win)
-{
-    return context_endpoint(&win->comm->lanes[LANE_COLLECTIVE], 0);
 }
 
 /* Orders this thread's loads and stores of the window's memory against those of other processes, and of the

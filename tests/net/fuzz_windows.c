@@ -5,8 +5,8 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/endpoint.h"
 #include "src/datatype/internal.h"
+#include "src/rma/format.h"
 #include "src/rma/window.h"
-#include "src/rma/wire.h"
 
 #include <mpi.h>
 
@@ -42,7 +42,7 @@ static size_t write_step(char *start)
     }
     step->size = (uint32_t)next_number() * (kind & 64 ? sizeof(int64_t) : 1);
     step->place = next_number();
-    const size_t size = wire_padded(size_min(step_carries(step), STEP_DATA_MAX));
+    const size_t size = step_padded(size_min(step_carries(step), STEP_DATA_MAX));
     int64_t *words = memset(step + 1, 1, size);
     for (size_t i = 0; step->kind >= STEP_OPEN && i < size / sizeof *words; i++)
         words[i] = next_number();
@@ -92,7 +92,8 @@ static void deliver_batch(const Win *win)
 {
     static _Alignas(uint64_t) char bytes[BATCH_BYTES];
     const unsigned choice = next_byte();
-    *(Batch *)bytes = (Batch){.address = {window_id(win), choice == UINT8_MAX, choice & 15}};
+    *(Batch *)bytes = (Batch){
+        .address = {window_id(win), choice == UINT8_MAX, (uint16_t)(next_byte() % 4 * 171), choice & 15}};
     size_t size = sizeof(Batch);
     for (unsigned steps = choice >> 4 & 7; steps; steps--)
         size += next_byte() & 1 ? write_long_access(bytes + size) : write_step(bytes + size);
@@ -100,10 +101,10 @@ static void deliver_batch(const Win *win)
         size -= next_byte() % (size + 1);
 
     void *exact = memcpy(memory_alloc_or_wait(size), bytes, size);
-    Endpoint *home = endpoint_first(window_home(win));
-    lock_acquire(&home->lock, LOCK_ENDPOINT);
-    packet_deliver_locked(home, peer_self, PACKET_RMA_BATCH, exact, size);
-    lock_release(&home->lock);
+    Endpoint *endpoint = &endpoints[next_byte() % endpoint_count];
+    lock_acquire(&endpoint->lock, LOCK_ENDPOINT);
+    packet_deliver_locked(endpoint, peer_self, PACKET_RMA_BATCH, exact, size);
+    lock_release(&endpoint->lock);
     free(exact);
 }
 

@@ -91,6 +91,72 @@ static void a_thread_locks_in_order(int value)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* Rank 2 locks ranks 0 and 1 in that order, while rank 3 reads them in the other. */
+static void a_reader_of_all_goes_against_a_writer(int value)
+{
+    if (world_rank == 3) {
+        MPI_Win_lock_all(0, window.win);
+        CHECK(get(1) != value);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 3) {
+        usleep(PAUSE_MICROSECONDS);
+        CHECK(get(0) != value);
+        MPI_Win_unlock_all(window.win);
+    } else if (world_rank == 2) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window.win);
+        put(0, value);
+        put_alone(1, value);
+        MPI_Win_unlock(0, window.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Rank 2 waits for rank 1's shared lock on rank 0, rank 3 for all locks, and only then rank 1 for its next.
+ */
+static void a_holder_passes_a_reader_of_all(int value)
+{
+    MPI_Win_lock_all(0, window.win); /* so that no rank is admitted as a writer yet */
+    MPI_Win_unlock_all(window.win);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window.win);
+        get(0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1) {
+        usleep(2 * PAUSE_MICROSECONDS);
+        put_alone(1, value);
+        MPI_Win_unlock(0, window.win);
+    } else if (world_rank == 2) {
+        put_alone(0, value);
+    } else if (world_rank == 3) {
+        usleep(PAUSE_MICROSECONDS);
+        MPI_Win_lock_all(0, window.win);
+        MPI_Win_unlock_all(window.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Every rank changes between the two roles. A writer leaves an odd value only while it has the lock. */
+static void readers_of_all_exclude_writers(void)
+{
+    for (int turn = 0; turn < 40; turn++) {
+        const int rank = turn % RANKS;
+        if ((turn + world_rank) % 3) {
+            MPI_Win_lock_all(0, window.win);
+            CHECK_EQUAL(get(rank) % 2, 0);
+            MPI_Win_unlock_all(window.win);
+        } else {
+            MPI_Win_lock(MPI_LOCK_EXCLUSIVE, rank, 0, window.win);
+            put(rank, 1);
+            put(rank, 2);
+            MPI_Win_unlock(rank, window.win);
+        }
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -101,10 +167,13 @@ int main(void)
         readers_of_all_pass_writers(1);
         readers_of_all_pass_writers(2); /* a window that has had an exclusive lock takes another way */
         a_thread_locks_in_order(3);
+        a_reader_of_all_goes_against_a_writer(4);
+        a_holder_passes_a_reader_of_all(5);
         window_close(&window);
         window = window_open(kinds[i], sizeof(int));
         readers_of_all_let_a_writer_in(1);
         readers_of_all_let_a_writer_in(2);
+        readers_of_all_exclude_writers();
         window_close(&window);
     }
     return test_finish();

@@ -1,6 +1,7 @@
 /* Each way really runs where it should, and a target trusts no offset that arrives in a packet. */
 #include "tests/rma/windows.h"
 
+#include "src/rma/gate.h"
 #include "src/rma/stream.h"
 
 enum { MEMORY = 1 << 16, BURST = 64 };
@@ -26,9 +27,14 @@ static Counts counts_since(const Window *window)
 static void lock_burst_and_unlock(const Window *window, bool by_packets)
 {
     counts_since(window);
-    MPI_Win_lock_all(0, window->win);
-    MPI_Win_unlock_all(window->win);
-    CHECK_EQUAL(counts_since(window).batches, by_packets ? 2 : 0); /* both for this rank's own lock */
+    for (int i = 0; i < 3; i++) {
+        MPI_Win_lock_all(0, window->win);
+        MPI_Win_unlock_all(window->win);
+    }
+    CHECK_EQUAL(counts_since(window).batches, 0);
+    CHECK_EQUAL(gate_requests(window_from(window->win)), by_packets);
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window->win);
+    MPI_Win_unlock(1, window->win);
     MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window->win);
     for (int i = 0; i < BURST; i++)
         MPI_Put(data, 8, MPI_BYTE, 1, window->starts[1] + 8 * i, 8, MPI_BYTE, window->win);
@@ -36,6 +42,7 @@ static void lock_burst_and_unlock(const Window *window, bool by_packets)
     const Counts counts = counts_since(window);
     CHECK_EQUAL(counts.steps, by_packets ? BURST : 0);
     CHECK_EQUAL(counts.batches, by_packets);
+    CHECK_EQUAL(gate_requests(window_from(window->win)), 2 * by_packets);
 }
 
 static void short_runs(const Window *window, bool by_packets)

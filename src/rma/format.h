@@ -1,21 +1,43 @@
 /* The packets of one-sided communication.
  *
- * An origin sends batches of steps down a stream, which is a channel to one endpoint of the target. The
- * target carries them out in order, and answers a batch that fetches data, asks for an answer or has a fault.
+ * An origin sends batches of steps down a stream. It has one for each target and each of its own endpoints,
+ * and a stream keeps to one channel. The target carries out a stream's batches in order, on any of its
+ * endpoints, and answers a batch that fetches data, asks for an answer or has a fault.
  * An answer also stands for all the batches before it. */
 #pragma once
 
 #include "endpoints/packet.h"
 #include "src/op/op.h"
 
-enum { PACKET_RMA_BATCH = PACKET_FIRST_RMA, PACKET_RMA_ANSWER, PACKET_RMA_POST, PACKET_RMA_COMPLETE };
+enum {
+    PACKET_RMA_BATCH = PACKET_FIRST_RMA,
+    PACKET_RMA_ANSWER,
+    PACKET_RMA_POST,
+    PACKET_RMA_COMPLETE,
+    PACKET_RMA_GATE
+};
 
-/* How every packet starts, and all of a post or a complete. */
+enum { STREAMS_MAX = 512 };
+_Static_assert((int)ENDPOINTS_MAX <= (int)STREAMS_MAX, "every endpoint has a stream");
+
+/* How every packet starts, and all of a post, a complete or a packet of the gate. */
 typedef struct {
     uint64_t window;
-    int32_t rank;   /* of the sender, in the window */
-    uint32_t extra; /* a batch's flags; the index of the endpoint that answers */
+    int32_t rank;    /* of the sender, in the window */
+    uint16_t stream; /* its number at the origin */
+    uint16_t flags;  /* those of a batch, or a GateMessage */
 } Address;
+
+/* See gate.c. The root sends those from GATE_ADMIT on. */
+typedef enum {
+    GATE_ASK_EXCLUSIVE,
+    GATE_ASK_ALL,
+    GATE_URGE,
+    GATE_RETURN,
+    GATE_ADMIT,
+    GATE_URGE_HEARD,
+    GATE_RECALL
+} GateMessage;
 
 /* The lock is taken before the steps, which wait at the target until it is free, and released after them. */
 enum { BATCH_ASKS = 1, BATCH_LOCK_SHARED = 2, BATCH_LOCK_EXCLUSIVE = 4, BATCH_UNLOCK = 8 };
@@ -24,7 +46,6 @@ enum { BATCH_ASKS = 1, BATCH_LOCK_SHARED = 2, BATCH_LOCK_EXCLUSIVE = 4, BATCH_UN
 typedef struct {
     Address address;
     uint64_t position; /* the bytes that the stream has moved, both ways, up to the end of this batch */
-    uint64_t began;    /* with a lock: the time of day of MPI_Win_lock_all, or 0 for MPI_Win_lock */
 } Batch;
 
 typedef enum {
@@ -71,7 +92,7 @@ typedef struct {
 } Answer;
 
 enum {
-    WIRE_ALIGNMENT = 8,
+    STEP_ALIGNMENT = 8,
     DESCRIPTION_MAX = 1 << 30,
     STEPS_BYTES = 4096,     /* of a batch, but for the data of its last step */
     PIECE_MAX = 56 * 1024,  /* the largest size of a step */
@@ -81,9 +102,9 @@ enum {
 _Static_assert(sizeof(Batch) + STEPS_BYTES + PIECE_MAX <= PACKET_MAX, "a batch is one packet");
 _Static_assert(sizeof(Answer) + FETCHED_MAX <= PACKET_MAX, "an answer is one packet");
 
-static inline size_t wire_padded(size_t size)
+static inline size_t step_padded(size_t size)
 {
-    return (size + WIRE_ALIGNMENT - 1) & ~(size_t)(WIRE_ALIGNMENT - 1);
+    return (size + STEP_ALIGNMENT - 1) & ~(size_t)(STEP_ALIGNMENT - 1);
 }
 
 /* The bytes that follow a step. */
@@ -99,5 +120,5 @@ static inline size_t step_carries(const Step *step)
 static inline size_t step_fetches(const Step *step)
 {
     const unsigned fetching = 1 << STEP_GET | 1 << STEP_FETCH | 1 << STEP_SWAP | 1 << STEP_KEY;
-    return fetching >> step->kind & 1 ? sizeof(uint64_t) + wire_padded(step->size) : 0;
+    return fetching >> step->kind & 1 ? sizeof(uint64_t) + step_padded(step->size) : 0;
 }
