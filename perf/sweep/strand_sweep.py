@@ -40,12 +40,13 @@ class Workload:
     sharing: str
     wildcard: str = "exact"
     size: int = 8
+    faces: int = 0
     unit: str = "M/s"
     quick: bool = False
     always_processes: tuple[bool, bool] = (False, False)  # at the first ends, and at the second
 
     def ends(self) -> int:
-        return 1 if self.pattern == "loopback" else 2
+        return 1 if self.pattern.endswith("loopback") else 2
 
     def ranks(self, layout: str, lanes: int) -> list[int]:
         """How many ranks hold the first ends of the lanes, and then the second ends."""
@@ -58,6 +59,15 @@ class Workload:
 WORKLOADS = [
     Workload("self-comms", "Messages to oneself, a communicator each", "loopback", "comms", quick=True),
     Workload("self-tags", "Messages to oneself, a tag each", "loopback", "tags", quick=True),
+    Workload("self-halo-comms", "Halo to oneself, 6 faces, a communicator each", "halo-loopback", "comms", size=1024,
+             faces=6, quick=True),
+    Workload("self-halo-6-tags", "Halo to oneself, 6 tags each", "halo-loopback", "tags", size=1024, faces=6,
+             quick=True),
+    Workload("self-halo-26-tags", "Halo to oneself, 26 tags each", "halo-loopback", "tags", size=64, faces=26,
+             quick=True),
+    Workload("halo-comms", "Halo, 6 faces, a communicator each", "halo", "comms", size=1024, faces=6, quick=True),
+    Workload("halo-6-tags", "Halo, 6 tags each", "halo", "tags", size=1024, faces=6, quick=True),
+    Workload("halo-26-tags", "Halo, 26 tags each", "halo", "tags", size=64, faces=26, quick=True),
     Workload("rate-comms", "Message rate, a communicator each", "stream", "comms", quick=True),
     Workload("rate-tags", "Message rate, a tag each", "stream", "tags", quick=True),
     Workload("rate-peers", "Message rate, one tag to a peer each", "stream", "peers", always_processes=(False, True)),
@@ -128,7 +138,7 @@ def run(command: list[str], limit: float) -> str:
 def measure(mpi: Mpi, case: Case, seconds: float) -> float:
     workload, ranks = case.workload, case.workload.ranks(case.layout, case.lanes)
     arguments = [case.layout, workload.pattern, workload.sharing, workload.wildcard, case.lanes, ranks[0],
-                 workload.size, seconds]
+                 workload.size, workload.faces, seconds]
     output = run([*mpi.launcher, "-n", str(sum(ranks)), str(mpi.worker), *map(str, arguments)], 60 + 10 * seconds)
     found = re.search(r"operations a second: (\S+)", output)
     if not found:

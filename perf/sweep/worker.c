@@ -12,14 +12,14 @@
 #include <string.h>
 #include <time.h>
 
-enum { BATCH = 64, BATCH_OF_LARGE = 8, LARGE_WORDS = 8192, PAGE = 4096, LINE = 128 };
+enum { BATCH = 64, BATCH_OF_LARGE = 8, HALO_STEPS = 16, LARGE_WORDS = 8192, PAGE = 4096, LINE = 128 };
 
 typedef struct {
     _Alignas(LINE) int id;
     bool first;    /* this is the end that sends, or that starts one-sided operations */
     bool thorough; /* every word is written and checked, not only the outer two of a message */
     MPI_Comm comm;
-    int peer, tag;
+    int peer, tag;      /* a halo's faces count up from this tag */
     int from, from_tag; /* what receives name, which may be wildcards */
     uint64_t *out, *in; /* a batch of messages each */
     int64_t serial;     /* operations so far */
@@ -35,6 +35,7 @@ static bool (*run_round)(Lane *lane);
 static Sharing sharing;
 static Wildcard wildcard;
 static int rank, ranks, first_ranks, lanes, words, batch;
+static int faces; /* of a halo, each with a tag; 0 in the other patterns */
 static double seconds, start;
 static MPI_Win window = MPI_WIN_NULL;
 static pthread_barrier_t start_line;
@@ -64,14 +65,15 @@ static void *allocate(size_t size)
     return memset(block, 0, size);
 }
 
-static uint64_t word_of(const Lane *lane, int64_t serial, int index)
+/* The first word of a message. The others count up from it. */
+static uint64_t word_of(const Lane *lane, int64_t serial)
 {
-    return ((uint64_t)lane->id << 48) + ((uint64_t)serial << 8) + (uint64_t)index;
+    return ((uint64_t)lane->id << 48) + ((uint64_t)serial << 8);
 }
 
 static int stride(const Lane *lane)
 {
-    return lane->thorough || words == 1 ? 1 : words - 1;
+    return lane->thorough || faces || words == 1 ? 1 : words - 1;
 }
 
 static uint64_t *sent(const Lane *lane, int slot)
@@ -86,16 +88,20 @@ static uint64_t *received(const Lane *lane, int slot)
 
 static uint64_t *fill(const Lane *lane, uint64_t *message, int64_t serial)
 {
-    for (int i = 0; i < words; i += stride(lane))
-        message[i] = word_of(lane, serial, i);
+    const uint64_t first = word_of(lane, serial);
+    for (int i = 0, end = words, step = stride(lane); i < end; i += step)
+        message[i] = first + (uint64_t)i;
     return message;
 }
 
 /* The message is the sum of that many copies of what fill writes. */
 static void check(const Lane *lane, const uint64_t *message, int64_t serial, unsigned copies)
 {
-    for (int i = 0; i < words; i += stride(lane))
-        require(message[i] == copies * word_of(lane, serial, i), "wrong data arrived");
+    const uint64_t first = word_of(lane, serial);
+    uint64_t wrong = 0;
+    for (int i = 0, end = words, step = stride(lane); i < end; i += step)
+        wrong |= message[i] ^ copies * (first + (uint64_t)i);
+    require(!wrong, "wrong data arrived");
 }
 
 static void post_sends(const Lane *lane, MPI_Request *requests)
@@ -148,6 +154,35 @@ static bool stream(Lane *lane)
     if (!lane->first)
         check_batch(lane);
     lane->serial += batch;
+    return agree_to_go_on(lane);
+}
+
+/* Both ends send and receive every face, and as in a solver they write and read all of it. */
+static void exchange_faces(Lane *lane)
+{
+    MPI_Request requests[2 * BATCH];
+    for (int i = 0; i < faces; i++)
+        MPI_Irecv(received(lane, i), words, MPI_UINT64_T, lane->peer, lane->tag + i, lane->comm,
+                  &requests[i]);
+    for (int i = 0; i < faces; i++)
+        MPI_Isend(fill(lane, sent(lane, i), lane->serial + i), words, MPI_UINT64_T, lane->peer, lane->tag + i,
+                  lane->comm, &requests[faces + i]);
+    MPI_Waitall(2 * faces, requests, MPI_STATUSES_IGNORE);
+    check_batch(lane);
+    lane->serial += faces;
+}
+
+static bool halo_loopback(Lane *lane)
+{
+    for (int step = 0; step < HALO_STEPS; step++)
+        exchange_faces(lane);
+    return now() < lane->deadline;
+}
+
+static bool halo(Lane *lane)
+{
+    for (int step = 0; step < HALO_STEPS; step++)
+        exchange_faces(lane);
     return agree_to_go_on(lane);
 }
 
@@ -301,7 +336,7 @@ static int find_ends(Lane *ends)
             MPI_Comm_split(MPI_COMM_WORLD, mine ? 0 : MPI_UNDEFINED, rank, &lane.comm);
             lane.peer = lane.peer > rank;
         }
-        lane.tag = sharing == OWN_TAG ? id : 0;
+        lane.tag = sharing == OWN_TAG ? id * (faces ? faces : 1) : 0;
         lane.from = wildcard == ANY_SOURCE ? MPI_ANY_SOURCE : lane.peer;
         lane.from_tag = wildcard == ANY_TAG ? MPI_ANY_TAG : lane.tag;
         if (mine)
@@ -352,21 +387,25 @@ static int choose(const char *word, const char *const names[])
 
 static void read_arguments(char **argv)
 {
-    static bool (*const rounds[])(Lane *) = {loopback,  stream, pingpong, allreduce,
-                                             broadcast, put,    get,      fetch_add};
-    run_round = rounds[choose(argv[2], (const char *[]){"loopback", "stream", "pingpong", "allreduce",
-                                                        "broadcast", "put", "get", "fetch-add", NULL})];
+    static bool (*const rounds[])(Lane *) = {loopback, stream, pingpong,  allreduce,     broadcast,
+                                             put,      get,    fetch_add, halo_loopback, halo};
+    run_round =
+        rounds[choose(argv[2], (const char *[]){"loopback", "stream", "pingpong", "allreduce", "broadcast",
+                                                "put", "get", "fetch-add", "halo-loopback", "halo", NULL})];
     sharing = (Sharing)choose(argv[3], (const char *[]){"comms", "tags", "peers", "window", NULL});
     wildcard = (Wildcard)choose(argv[4], (const char *[]){"exact", "any-source", "any-tag", NULL});
     lanes = atoi(argv[5]);
     first_ranks = atoi(argv[6]);
     words = atoi(argv[7]) / (int)sizeof(uint64_t);
-    seconds = strtod(argv[8], NULL);
-    batch = words > LARGE_WORDS ? BATCH_OF_LARGE : BATCH;
+    faces = atoi(argv[8]);
+    seconds = strtod(argv[9], NULL);
+    batch = faces ? faces : words > LARGE_WORDS ? BATCH_OF_LARGE : BATCH;
     require(lanes > 0 && words > 0 && first_ranks > 0, "LANES, FIRST_RANKS or BYTES is too small");
+    require(run_round == halo_loopback || run_round == halo ? faces > 0 && faces <= BATCH : faces == 0,
+            "FACES does not suit the pattern");
     const int others = ranks - first_ranks;
-    require(lanes % first_ranks == 0 &&
-                (run_round == loopback ? others == 0 : others > 0 && lanes % others == 0),
+    const bool one_end = run_round == loopback || run_round == halo_loopback;
+    require(lanes % first_ranks == 0 && (one_end ? others == 0 : others > 0 && lanes % others == 0),
             "the job has the wrong number of ranks; does the launcher belong to this MPI?");
 }
 
@@ -378,8 +417,8 @@ int main(int argc, char **argv)
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     require(provided >= level, "this MPI does not offer MPI_THREAD_MULTIPLE");
-    require(argc == 9,
-            "usage: worker threads|processes PATTERN SHARING WILDCARD LANES FIRST_RANKS BYTES SECONDS");
+    require(argc == 10,
+            "usage: worker threads|processes PATTERN SHARING WILDCARD LANES FIRST_RANKS BYTES FACES SECONDS");
     read_arguments(argv);
 
     Lane *ends = allocate(lanes * sizeof *ends);

@@ -14,7 +14,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 BUILD = Path(sys.argv.pop(1)).resolve()
-WORKLOADS = 18
+WORKLOADS = 24
 
 
 class Sweep(unittest.TestCase):
@@ -44,6 +44,7 @@ class Sweep(unittest.TestCase):
         ranks = {(row["workload"], row["layout"]): row["ranks"] for row in rows}
         self.assertEqual([ranks[name, "threads"] for name in ("self-tags", "rate-tags", "rate-peers")], ["1", "2", "3"])
         self.assertEqual([ranks[name, "processes"] for name in ("self-tags", "rate-tags")], ["2", "4"])
+        self.assertEqual([ranks[name, "processes"] for name in ("self-halo-26-tags", "halo-26-tags")], ["2", "4"])
         if shutil.which("gnuplot"):
             self.assertIn("strand threads", "".join(ElementTree.parse(self.output / "sweep.svg").getroot().itertext()))
         else:
@@ -58,9 +59,10 @@ class Sweep(unittest.TestCase):
     def test_wrong_data_fails_its_row_and_keeps_the_others(self) -> None:
         launcher = [str(BUILD / "bin/mpiexec"), "-x", f"LD_PRELOAD={BUILD}/tests/sweep/libcorrupt.so",
                     "-x", "ASAN_OPTIONS=verify_asan_link_order=0"]
-        done = self.sweep(1, "--only", "16k,rate-tags", "--lanes", "1", "--launcher", f"strand={shlex.join(launcher)}")
+        done = self.sweep(1, "--only", "16k,self-halo-comms,halo-26-tags,rate-tags", "--lanes", "1",
+                          "--launcher", f"strand={shlex.join(launcher)}")
         self.assertIn("wrong data arrived", done.stderr)
-        self.assertIn("2 of 4 measurements have no result", done.stderr)
+        self.assertIn("6 of 8 measurements have no result", done.stderr)
         self.assertEqual([row["workload"] for row in self.rows()], ["rate-tags"] * 2)
 
     def test_mistakes_are_named(self) -> None:
