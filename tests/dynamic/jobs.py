@@ -81,14 +81,15 @@ class SpawnedJobs(JobTest):
         self.expect(self.finish(job), -signal.SIGKILL, "the spawning process .* ended without calling MPI_Finalize")
 
     def test_after_disconnecting_a_death_ends_only_its_own_job(self) -> None:
-        children, tcp = "rank 1 of spawned job 1 .* was killed", {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp",
-                                                                  "FI_TCP_IFACE": "lo", "FI_NET_IFACE": "lo"}
-        for command, victims, status, why, met, env in (
-                (LAUNCHED, slice(2, 4), 137, children, 2, {}),
-                (LAUNCHED, slice(2, 4), 137, children, 2, tcp),
-                (LAUNCHED, slice(0, 2), 137, "mpiexec: rank 1 [(].* was killed", 2, {}),
-                (ALONE, slice(1, 3), 0, children, 2, {}),
-                (ALONE, slice(0, 1), -signal.SIGKILL, "the spawning process", 1, {})):
+        child = "rank 1 of spawned job 1 .* was killed"
+        tcp = {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "FI_NET_IFACE": "lo"}
+        cases: list[tuple[list[Word], slice, int, str, int, dict[str, str]]] = [
+            (LAUNCHED, slice(2, 4), 137, child, 2, {}),
+            (LAUNCHED, slice(2, 4), 137, child, 2, tcp),
+            (LAUNCHED, slice(0, 2), 137, "mpiexec: rank 1 [(].* was killed", 2, {}),
+            (ALONE, slice(1, 3), 0, child, 2, {}),
+            (ALONE, slice(0, 1), -signal.SIGKILL, "the spawning process", 1, {})]
+        for command, victims, status, why, met, env in cases:
             with self.subTest(command=command, victims=victims, env=env):
                 (self.work / "go").unlink(missing_ok=True)
                 job = self.start(*command, "spawn", "-", "part", env=env)
