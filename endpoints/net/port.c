@@ -329,7 +329,7 @@ int net_prepare_sleep(unsigned endpoint)
     /* Reading the queue may have moved the counter on since it was read, and no descriptor would say so. */
     const bool counting = port->one_sided.counted_released != port->one_sided.counted_finished;
     const int descriptor = busy || counting ? WIRE_BUSY : network.transport->prepare_sleep(port->wire);
-    const bool sending = port->unsent || port->one_sided.released != port->one_sided.finished;
+    const bool sending = port->unsent || port->one_sided.in_flight;
     lock_release(&port->lock);
     return descriptor == WIRE_NO_DESCRIPTOR && sending ? WIRE_BUSY : descriptor;
 }

@@ -60,7 +60,7 @@ typedef struct Route {
     bool connected;
     bool proven; /* see greeting.c */
     uint64_t greeting_due;
-    uint64_t knock_due; /* see rma.c */
+    uint64_t keep_alive_due; /* see rma.c */
     uint32_t sequence;
     unsigned in_flight;
     unsigned stuck_rounds; /* of the watch, since an operation last left the backlog */
@@ -75,6 +75,7 @@ typedef struct Task {
     NetDone *done;
     void *argument;
     Contact *contact;
+    struct Ledger *ledger; /* of a one-sided task; else NULL */
     size_t remaining;
     Operation pieces[];
 } Task;
@@ -90,14 +91,13 @@ typedef struct {
     unsigned count;
 } FramePool;
 
-/* A port's one-sided tasks. Those that start while a flush waits are deferred until all earlier ones have
- * finished, which is what lets a bare count of completions prove the flush. */
+/* A port's one-sided pieces. Each target's are in a Ledger (rma.c). */
 typedef struct {
-    uint64_t accepted, released, finished; /* pieces */
+    unsigned ledgers;
+    uint64_t in_flight;
+    struct Ledger *counting; /* the one that has counted pieces in flight, if any has */
     uint64_t counted_released, counted_finished;
-    uint64_t awaited;         /* the most that a flush has asked to see settled */
-    _Atomic uint64_t settled; /* every piece accepted before this many is finished */
-    Queue deferred;
+    Queue behind_counted;
     NetRmaCounts counts;
 } OneSided;
 
@@ -176,7 +176,7 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
 void task_drop_piece_locked(Operation *piece);
 
 /* rma.c */
-void one_sided_finished_locked(Port *port, uint64_t pieces);
+void one_sided_finished_locked(Port *port, struct Ledger *ledger, uint64_t pieces);
 bool one_sided_count_locked(Port *port);
 bool task_is_probe(const Task *task);
 

@@ -1,4 +1,10 @@
-/* Native one-sided operations: regions, targets, and the bookkeeping that proves a flush (see OneSided). */
+/* Native one-sided operations: regions, targets, and the bookkeeping that proves a flush.
+ *
+ * A ledger counts the pieces of one target on one port. Those that start while a flush waits are deferred
+ * until all earlier ones have finished, which is what lets a bare count of completions prove the flush.
+ *
+ * A port's counter cannot tell targets apart, and is exact only when nothing is in flight. So it is used only
+ * while the port has one ledger, and the first pieces of a second wait until it has caught up. */
 #include "endpoints/net/rma.h"
 
 #include "endpoints/base/clock.h"
@@ -9,16 +15,31 @@
 
 _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's description");
 
-enum { KNOCK_NANOSECONDS = 1000000 };
+enum { KEEP_ALIVE_NANOSECONDS = 1000000 };
 
 struct NetRegion {
     void *handle;
 };
 
+typedef struct Ledger {
+    /* Fixed. */
+    Port *port;
+    struct Ledger *next;
+
+    /* Written under the port's lock. */
+    OWN_LINE void *handle; /* the transport's, for the region */
+    _Atomic uint64_t accepted;
+    uint64_t released, finished;
+    uint64_t awaited;         /* the most that a flush has asked to see settled */
+    _Atomic uint64_t settled; /* every piece accepted before this many is finished */
+    Queue deferred;
+} Ledger;
+
 struct NetTarget {
     Contact *contact;
     RemoteRegion region;
-    void *handles[]; /* one for each endpoint, guarded by its port's lock */
+    Ledger *_Atomic all_ledgers;
+    Ledger *_Atomic ledgers[]; /* by port; each is made on first use */
 };
 
 /* What follows the one piece of an atomic operation's task. */
@@ -30,7 +51,6 @@ typedef struct {
 
 typedef enum { ATOMICS_UNTRIED, ATOMICS_TRYING, ATOMICS_WORK, ATOMICS_FAIL } AtomicsState;
 
-static _Atomic EndpointSet used_ports;
 static _Atomic AtomicsState atomics;
 
 Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key)
@@ -68,7 +88,7 @@ void net_region_close(NetRegion *region)
 
 static Result target_create(Contact *contact, const NetKey *key, NetTarget **target)
 {
-    NetTarget *self = memory_zeroed(1, sizeof *self + endpoint_count * sizeof *self->handles);
+    NetTarget *self = memory_zeroed(1, sizeof *self + endpoint_count * sizeof *self->ledgers);
     if (!self)
         return RESULT_NO_MEMORY;
     self->contact = contact;
@@ -91,15 +111,35 @@ Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target)
 
 void net_target_close(NetTarget *target)
 {
-    for (unsigned i = 0; target && i < endpoint_count; i++) {
-        if (!target->handles[i])
-            continue;
-        lock_acquire(&ports[i].lock, LOCK_PORT);
-        if (ports[i].wire)
-            network.transport->forget_region(target->handles[i]);
-        lock_release(&ports[i].lock);
+    for (Ledger *ledger = target ? target->all_ledgers : NULL, *next; ledger; ledger = next) {
+        next = ledger->next;
+        Port *port = ledger->port;
+        lock_acquire(&port->lock, LOCK_PORT);
+        if (port->wire && ledger->handle)
+            network.transport->forget_region(ledger->handle);
+        port->one_sided.ledgers--;
+        lock_release(&port->lock);
+        free(ledger);
     }
     free(target);
+}
+
+/* NULL without memory. */
+static Ledger *ledger_get(NetTarget *target, Port *port)
+{
+    Ledger *ledger = target->ledgers[port->index];
+    if (LIKELY(ledger))
+        return ledger;
+    lock_acquire(&port->lock, LOCK_PORT);
+    if (!(ledger = target->ledgers[port->index]) && (ledger = memory_lines(sizeof *ledger))) {
+        ledger->port = port;
+        port->one_sided.ledgers++;
+        while (!atomic_compare_exchange_weak(&target->all_ledgers, &ledger->next, ledger))
+            continue;
+        target->ledgers[port->index] = ledger;
+    }
+    lock_release(&port->lock);
+    return ledger;
 }
 
 size_t net_rma_least_bytes(void)
@@ -107,102 +147,129 @@ size_t net_rma_least_bytes(void)
     return (size_t)setting_net_rma_bytes;
 }
 
-static void release_locked(Port *port, Operation *piece)
+static bool is_counting(const OneSided *state)
 {
-    port->one_sided.released++;
-    port->one_sided.counted_released += piece->witness != NULL;
-    port_submit_locked(port, piece);
+    return state->counted_released != state->counted_finished;
 }
 
-void one_sided_finished_locked(Port *port, uint64_t pieces)
+static void release_locked(Ledger *ledger, Operation *piece)
 {
-    OneSided *state = &port->one_sided;
-    state->finished += pieces;
-    if (state->finished != state->released)
+    OneSided *state = &ledger->port->one_sided;
+    ledger->released++;
+    state->in_flight++;
+    if (piece->witness) {
+        state->counted_released++;
+        state->counting = ledger;
+    }
+    if (!piece->witness && state->ledgers > 1 && is_counting(state))
+        queue_push(&state->behind_counted, piece);
+    else
+        port_submit_locked(ledger->port, piece);
+}
+
+static bool is_flushing_locked(const Ledger *ledger)
+{
+    return atomic_load_explicit(&ledger->settled, memory_order_relaxed) < ledger->awaited;
+}
+
+void one_sided_finished_locked(Port *port, Ledger *ledger, uint64_t pieces)
+{
+    port->one_sided.in_flight -= pieces;
+    ledger->finished += pieces;
+    if (ledger->finished != ledger->released)
         return;
-    const bool awaited = atomic_load_explicit(&state->settled, memory_order_relaxed) < state->awaited;
-    atomic_store_explicit(&state->settled, state->finished, memory_order_release); /* pairs with the flush */
-    for (Operation *piece; (piece = queue_pop(&state->deferred));)
-        release_locked(port, piece);
+    const bool awaited = is_flushing_locked(ledger);
+    atomic_store_explicit(&ledger->settled, ledger->finished,
+                          memory_order_release); /* pairs with the flush */
+    for (Operation *piece; (piece = queue_pop(&ledger->deferred));)
+        release_locked(ledger, piece);
     if (awaited)
         progress_wake((EndpointSet)1 << port->index);
 }
 
 bool one_sided_count_locked(Port *port)
 {
-    const uint64_t counted = network.transport->counted(port->wire),
-                   before = port->one_sided.counted_finished;
+    OneSided *state = &port->one_sided;
+    const uint64_t counted = network.transport->counted(port->wire), before = state->counted_finished;
     if (counted <= before)
         return false;
-    port->one_sided.counted_finished = counted;
-    one_sided_finished_locked(port, counted - before);
+    state->counted_finished = counted;
+    for (Operation *piece; !is_counting(state) && (piece = queue_pop(&state->behind_counted));)
+        port_submit_locked(port, piece);
+    one_sided_finished_locked(port, state->counting, counted - before);
     return true;
 }
 
 /* The target's polls carry out one-sided operations but report none, so it takes itself for idle however many
  * come. A frame now and then keeps its polls frequent. */
-static void knock_locked(Port *port, Route *route)
+static void keep_alive_locked(Port *port, Route *route)
 {
     const uint64_t now = clock_nanoseconds();
-    Frame *frame = now < route->knock_due ? NULL : control_frame_locked(port, CONTROL_PONG, 0);
+    Frame *frame = now < route->keep_alive_due ? NULL : control_frame_locked(port, CONTROL_PONG, 0);
     if (!frame)
         return;
-    route->knock_due = now + KNOCK_NANOSECONDS;
-    port->one_sided.counts.knocks++;
+    route->keep_alive_due = now + KEEP_ALIVE_NANOSECONDS;
+    port->one_sided.counts.keep_alives++;
     port_send_frame_locked(port, route, frame, FRAME_CONTROL);
 }
 
-static void task_start(Port *port, Task *task)
+static void task_start(Task *task)
 {
-    const EndpointSet bit = (EndpointSet)1 << port->index;
-    if (!(atomic_load_explicit(&used_ports, memory_order_relaxed) & bit))
-        atomic_fetch_or(&used_ports, bit);
+    Ledger *ledger = task->ledger;
+    Port *port = ledger->port;
     OneSided *state = &port->one_sided;
+    Route *route = task->pieces->route;
     const size_t count = task->remaining;
     lock_acquire(&port->lock, LOCK_PORT);
     if (network.abilities.dozes)
-        knock_locked(port, task->pieces->route);
-    state->accepted += count;
-    state->counts.counted += task->pieces->witness != NULL;
-    state->counts.reported += task->pieces->witness == NULL;
+        keep_alive_locked(port, route);
+    const bool counted = !task->done && network.abilities.counters && state->ledgers == 1;
+    atomic_store_explicit(&ledger->accepted, ledger->accepted + count, memory_order_release);
+    state->counts.counted += counted;
+    state->counts.reported += !counted;
     state->counts.atomics += task->pieces->kind == OPERATION_ATOMIC;
-    const bool flushing = atomic_load_explicit(&state->settled, memory_order_relaxed) < state->awaited;
+    const bool flushing = is_flushing_locked(ledger);
     for (size_t i = 0; i < count; i++) {
+        task->pieces[i].witness = counted ? &route->witness : NULL;
         if (flushing)
-            queue_push(&state->deferred, &task->pieces[i]);
+            queue_push(&ledger->deferred, &task->pieces[i]);
         else
-            release_locked(port, &task->pieces[i]);
+            release_locked(ledger, &task->pieces[i]);
     }
     lock_release(&port->lock);
     helper_nudge();
 }
 
-/* Completes the description of an operation on the target, if it is inside the region. */
-static Result aim(Operation *whole, NetTarget *target, size_t offset, unsigned endpoint)
+/* A task for an operation at `whole.offset` in the target, if that is inside the region. */
+static Result task_aim(NetTarget *target, Operation whole, unsigned endpoint, size_t extra, Task **task)
 {
-    if (offset > target->region.size || whole->size > target->region.size - offset)
-        return result_fail("%zu bytes at offset %zu are outside a region of %zu bytes", whole->size, offset,
-                           (size_t)target->region.size);
-    whole->route = port_route(port_get(endpoint), target->contact, 0);
-    whole->region = &target->region;
-    whole->region_handle = &target->handles[endpoint];
-    whole->offset = offset;
+    if (whole.offset > target->region.size || whole.size > target->region.size - whole.offset)
+        return result_fail("%zu bytes at offset %zu are outside a region of %zu bytes", whole.size,
+                           whole.offset, (size_t)target->region.size);
+    Port *port = port_get(endpoint);
+    Ledger *ledger = ledger_get(target, port);
+    if (!ledger)
+        return RESULT_NO_MEMORY;
+    whole.route = port_route(port, target->contact, 0);
+    whole.region = &target->region;
+    whole.region_handle = &ledger->handle;
+    const size_t piece_bytes = whole.kind == OPERATION_ATOMIC ? whole.size : network.card.piece_bytes;
+    if (!(*task = task_create(target->contact, whole, piece_bytes, extra)))
+        return RESULT_NO_MEMORY;
+    (*task)->ledger = ledger;
     return RESULT_OK;
 }
 
 static Result copy_start(NetTarget *target, size_t offset, Operation whole, NetFinish finish)
 {
-    const Result result = aim(&whole, target, offset, finish.endpoint);
+    Task *task;
+    whole.offset = offset;
+    const Result result = task_aim(target, whole, finish.endpoint, 0, &task);
     if (result != RESULT_OK)
         return result;
-    if (!finish.done && network.abilities.counters)
-        whole.witness = &whole.route->witness;
-    Task *task = task_create(target->contact, whole, network.card.piece_bytes, 0);
-    if (!task)
-        return RESULT_NO_MEMORY;
     task->done = finish.done;
     task->argument = finish.argument;
-    task_start(&ports[finish.endpoint], task);
+    task_start(task);
     return RESULT_OK;
 }
 
@@ -233,13 +300,11 @@ static void atomic_finished(Endpoint *endpoint, void *argument)
 
 static Result atomic_start(NetTarget *target, size_t offset, const NetAtomic *atomic, NetFinish finish)
 {
-    Operation whole = {.kind = OPERATION_ATOMIC, .size = type_size(atomic->type)};
-    const Result result = aim(&whole, target, offset, finish.endpoint);
+    const Operation whole = {.kind = OPERATION_ATOMIC, .size = type_size(atomic->type), .offset = offset};
+    Task *task;
+    const Result result = task_aim(target, whole, finish.endpoint, sizeof(AtomicTask), &task);
     if (result != RESULT_OK)
         return result;
-    Task *task = task_create(target->contact, whole, whole.size, sizeof(AtomicTask));
-    if (!task)
-        return RESULT_NO_MEMORY;
     AtomicTask *self = (AtomicTask *)&task->pieces[1];
     *self = (AtomicTask){{.type = atomic->type, .action = atomic->action}, atomic->result, finish};
     if (atomic->action != NET_READ)
@@ -250,7 +315,7 @@ static Result atomic_start(NetTarget *target, size_t offset, const NetAtomic *at
     task->pieces->capacity = sizeof self->cell;
     task->done = atomic_finished;
     task->argument = self;
-    task_start(&ports[finish.endpoint], task);
+    task_start(task);
     return RESULT_OK;
 }
 
@@ -280,7 +345,7 @@ static bool probe_atomics(void)
     const NetAtomic add = {NET_UINT64, NET_SUM, .operand = &one, .result = &old};
     if (target_create(contact_of_self(), &key, &target) == RESULT_OK &&
         atomic_start(target, 0, &add, (NetFinish){0}) == RESULT_OK)
-        net_rma_flush();
+        net_rma_flush(target);
     net_target_close(target);
     net_region_close(region);
     return old == 41 && cell == 42;
@@ -312,42 +377,39 @@ bool net_atomic_works(NetType type, NetOperator action)
     return atomic_load(&atomics) == ATOMICS_WORK;
 }
 
-void net_rma_flush(void)
+/* Each port is waited for in turn. What starts on the later ones meanwhile is waited for too, but only once.
+ */
+static void ledger_flush(Ledger *ledger)
 {
-    const EndpointSet used = atomic_load(&used_ports) & atomic_load(&net_open_ports);
-    uint64_t awaited[ENDPOINTS_MAX];
-    EndpointSet pending = 0;
-    for (EndpointSet rest = used; rest; rest &= rest - 1) {
-        const unsigned i = (unsigned)__builtin_ctzll(rest);
-        OneSided *state = &ports[i].one_sided;
-        lock_acquire(&ports[i].lock, LOCK_PORT);
-        awaited[i] = state->awaited = state->accepted;
-        if (atomic_load_explicit(&state->settled, memory_order_relaxed) < awaited[i])
-            pending |= (EndpointSet)1 << i;
-        lock_release(&ports[i].lock);
-    }
-    if (!pending)
+    const uint64_t accepted = ledger->accepted;
+    if (ledger->settled >= accepted)
         return;
-    Waiter waiter = waiter_start(pending);
-    for (; pending; pending &= pending - 1) {
-        const unsigned i = (unsigned)__builtin_ctzll(pending);
-        waiter.endpoints = pending;
-        while (atomic_load_explicit(&ports[i].one_sided.settled, memory_order_acquire) < awaited[i])
-            waiter_step(&waiter);
-    }
+    Port *port = ledger->port;
+    lock_acquire(&port->lock, LOCK_PORT);
+    ledger->awaited = size_max(ledger->awaited, accepted);
+    lock_release(&port->lock);
+    Waiter waiter = waiter_start((EndpointSet)1 << port->index);
+    while (ledger->settled < accepted)
+        waiter_step(&waiter);
     waiter_finish(&waiter);
+}
+
+void net_rma_flush(NetTarget *target)
+{
+    for (Ledger *ledger = target->all_ledgers; ledger; ledger = ledger->next)
+        ledger_flush(ledger);
 }
 
 NetRmaCounts net_rma_counts(void)
 {
     NetRmaCounts sum = {0};
-    for (EndpointSet rest = atomic_load(&used_ports); rest; rest &= rest - 1) {
+    for (EndpointSet rest = atomic_load(&net_open_ports); rest; rest &= rest - 1) {
         Port *port = &ports[__builtin_ctzll(rest)];
         lock_acquire(&port->lock, LOCK_PORT);
         sum.counted += port->one_sided.counts.counted;
         sum.reported += port->one_sided.counts.reported;
         sum.atomics += port->one_sided.counts.atomics;
-        sum.knocks += port->one_sided.counts.knocks;
+        sum.keep_alives += port->one_sided.counts.keep_alives;
         lock_release(&port->lock);
     }
     return sum;

@@ -33,7 +33,7 @@ void net_target_close(NetTarget *target);
 /* Transfers below this size are faster as batched packets. It is STRAND_NET_RMA_BYTES. */
 size_t net_rma_least_bytes(void);
 
-/* How an operation is started and finished. With `done` NULL it is only counted, which is cheaper, and
+/* How an operation is started and finished. With `done` NULL it may be only counted, which is cheaper, and
  * net_rma_flush is the way to wait for it. Otherwise `done` is called once it is complete at both ends, by a
  * poll of `endpoint` and under the rules of a packet handler; it may call completion_signal. */
 typedef struct {
@@ -79,17 +79,17 @@ typedef struct {
 /* As net_put, and RESULT_UNSUPPORTED unless net_atomic_works has said yes. */
 Result net_atomic(NetTarget *target, size_t offset, const NetAtomic *atomic, NetFinish finish);
 
-/* Waits until every operation that any thread started before the call, on any target, is complete at both
- * ends and has had its `done` called. Later ones neither satisfy nor starve it. Hold no lock. It costs one
- * load in a process that has started none. */
-void net_rma_flush(void);
+/* Waits until every operation that any thread started on the target before the call is complete at both
+ * ends and has had its `done` called. Later ones neither satisfy nor starve it. Hold no lock. It writes
+ * nothing for a port on which the target has nothing outstanding. */
+void net_rma_flush(NetTarget *target);
 
 /* How many operations this process has started, so that tests can tell which path ran. */
 typedef struct {
-    uint64_t counted;  /* completed by a counter */
-    uint64_t reported; /* completed through a completion queue */
-    uint64_t atomics;  /* of those two kinds, the atomic ones */
-    uint64_t knocks;   /* frames that were sent with them to keep a target polling */
+    uint64_t counted;     /* completed by a counter */
+    uint64_t reported;    /* completed through a completion queue */
+    uint64_t atomics;     /* of those two kinds, the atomic ones */
+    uint64_t keep_alives; /* frames that were sent with them to keep a target polling */
 } NetRmaCounts;
 
 NetRmaCounts net_rma_counts(void);

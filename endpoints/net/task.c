@@ -58,7 +58,7 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
             return; /* it must not look complete while the job is being ended */
     }
     port->bulk_receives -= piece->kind == OPERATION_BULK_RECEIVE;
-    const bool one_sided = piece->region;
+    struct Ledger *ledger = task->ledger;
     lock_acquire(&port->lock, LOCK_PORT);
     if (piece->registration)
         network.transport->release(piece);
@@ -69,9 +69,9 @@ void task_finish_piece_locked(Port *port, Endpoint *endpoint, Operation *piece, 
             task->done(endpoint, task->argument);
         free(task);
     }
-    if (one_sided) {
+    if (ledger) {
         lock_acquire(&port->lock, LOCK_PORT);
-        one_sided_finished_locked(port, 1);
+        one_sided_finished_locked(port, ledger, 1);
         lock_release(&port->lock);
     }
 }

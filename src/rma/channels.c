@@ -26,7 +26,7 @@ void channel_send_or_wait(Channel *channel, unsigned type, const void *header, s
 
 EndpointSet stream_channel_endpoints(const Channel *channel, unsigned number)
 {
-    return channel_endpoint(channel) | (EndpointSet)1 << number;
+    return channel_endpoint(channel) | (EndpointSet)1 << number % endpoint_count;
 }
 
 static EndpointSet waking_endpoint(const Win *win)

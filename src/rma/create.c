@@ -84,7 +84,7 @@ static void dismantle(Win *win)
     backing_close(win);
     free(win->targets);
     free(win->shapes);
-    free(win->regions.items);
+    regions_free(&win->regions);
     object_name_clear(&win->name);
     attributes_discard(&win->attributes);
     comm_release(win->comm);

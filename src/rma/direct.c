@@ -22,6 +22,14 @@ static Buffer place_of(const Access *access)
     return range_buffer(access->target->base, access->offset, access->count, access->type);
 }
 
+static Guards guards_of_piece(const Access *access, size_t offset, size_t size)
+{
+    const Buffer place = place_of(access);
+    const Span span =
+        range_piece(range_span(access->offset, access->count, access->type), &place, offset, size);
+    return guards_of(access->target->control, access->target->size, (uint64_t)span.low, (uint64_t)span.size);
+}
+
 static int copy_vectors(const Target *target, const struct iovec *remote, size_t count, struct iovec local,
                         bool writing)
 {
@@ -69,7 +77,8 @@ static int update_across(const Access *access, Update update, size_t offset, siz
     const OpCode code = op_kernel_code(update.kernel);
     const void *updated = update.operand;
     int error = MPI_SUCCESS;
-    guard_acquire(access->target->control);
+    const Guards guards = guards_of_piece(access, offset, size);
+    guards_acquire(guards);
     if (update.old || code != OP_REPLACE) {
         void *old = update.old ? update.old : scratch->old;
         error = copy_across(access, offset, size, old, false);
@@ -80,13 +89,14 @@ static int update_across(const Access *access, Update update, size_t offset, siz
     }
     if (updated)
         error = copy_across(access, offset, size, (void *)updated, true);
-    guard_release(access->target->control);
+    guards_release(guards);
     return error;
 }
 
 static void update_run(const Access *access, Update update, size_t at, char *place, size_t size, bool guarded)
 {
     const size_t element = (size_t)access->type->basic->size;
+    const Target *target = access->target;
     const Buffer run = buffer_of_bytes(place, size);
     update.operand = update.operand ? (const char *)update.operand + at : NULL;
     update.old = update.old ? (char *)update.old + at : NULL;
@@ -95,7 +105,9 @@ static void update_run(const Access *access, Update update, size_t at, char *pla
     else if (guarded)
         update_plainly(&update, &run, 0, size);
     else
-        update_guarded(access->target->control, &update, &run, 0, size);
+        update_guarded(
+            guards_of(target->control, target->size, (uintptr_t)place - (uintptr_t)target->base, size),
+            &update, &run, 0, size);
 }
 
 /* Whether an element takes atomic instructions depends only on its type and address, so all origins agree. */
@@ -114,7 +126,7 @@ static void update_runs(const Access *access, Update update, size_t offset, size
                    (size_t)run.size, guarded);
 }
 
-/* Single elements take no lock. Longer updates take the guard, under which vector instructions will often do.
+/* Single elements take no lock. Longer updates take guards, under which vector instructions will often do.
  */
 static void update_mapped(const Access *access, Update update, size_t offset, size_t size)
 {
@@ -129,12 +141,13 @@ static void update_mapped(const Access *access, Update update, size_t offset, si
         return;
     }
     const Buffer place = place_of(access);
-    guard_acquire(target->control);
+    const Guards guards = guards_of_piece(access, offset, size);
+    guards_acquire(guards);
     if (suits && target->control->unguarded)
         update_runs(access, update, offset, size, true);
     else
         update_plainly(&update, &place, offset, size);
-    guard_release(target->control);
+    guards_release(guards);
 }
 
 static int move_piece(const Access *access, size_t offset, size_t size, const Scratch *scratch)
@@ -163,7 +176,7 @@ static int move_piece(const Access *access, size_t offset, size_t size, const Sc
     return error;
 }
 
-/* The most that is done under one hold of the guard. */
+/* The most that is done under one hold of guards. */
 static size_t piece_size(const Access *access)
 {
     if (access->kind < STEP_ACCUMULATE)

@@ -123,7 +123,7 @@ static void signal_request(UNUSED Endpoint *endpoint, void *request)
 
 static int copy(const Access *access)
 {
-    NetFinish finish = {.endpoint = endpoint_of_thread()};
+    NetFinish finish = {.endpoint = stream_number_of_thread()};
     Request *request = NULL;
     if (access->request) {
         if (!(request = access_request_new(access, (EndpointSet)1 << finish.endpoint)))
@@ -145,8 +145,8 @@ static int copy(const Access *access)
 
 static int start_atomic(const Access *access, size_t offset, const NetAtomic *atomic)
 {
-    return error_from(
-        net_atomic(access->target->native, offset, atomic, (NetFinish){.endpoint = endpoint_of_thread()}));
+    return error_from(net_atomic(access->target->native, offset, atomic,
+                                 (NetFinish){.endpoint = stream_number_of_thread()}));
 }
 
 /* The first guess at the old value is 0. */
@@ -164,7 +164,7 @@ static int update_by_swapping(const Access *access, size_t offset, const uint64_
         const int error = start_atomic(access, offset, &swap);
         if (error)
             return error;
-        net_rma_flush();
+        net_rma_flush(access->target->native);
     } while (*old != expected && !access->compare);
     return MPI_SUCCESS;
 }
@@ -203,7 +203,7 @@ static int update_element(const Access *access, NetAtomic atomic, size_t offset,
     } else {
         atomic.result = &old;
         error = start_atomic(access, offset, &atomic);
-        net_rma_flush();
+        net_rma_flush(access->target->native);
     }
     if (!error && access_fetches(access))
         buffer_write(&access->result, at, element, &old);
@@ -218,7 +218,7 @@ static int update(const Access *access)
     if (atomic.action != NET_OPERATORS && !net_atomic_works(atomic.type, atomic.action))
         atomic.action = NET_OPERATORS;
     if (access->target->win->hints.ordering)
-        net_rma_flush();
+        net_rma_flush(access->target->native);
     RunCursor cursor;
     datatype_runs_start(&cursor, access->type, 0, (int64_t)access->size);
     size_t at = 0;
@@ -227,11 +227,11 @@ static int update(const Access *access)
         for (size_t i = 0; !error && i < (size_t)run.size; i += element, at += element) {
             error = update_element(access, atomic, (size_t)(access->offset + run.displacement) + i, at);
             if ((at / element + 1) % ATOMICS_IN_FLIGHT == 0)
-                net_rma_flush();
+                net_rma_flush(access->target->native);
         }
     }
     if (access->request && access_fetches(access))
-        net_rma_flush();
+        net_rma_flush(access->target->native);
     return error;
 }
 

@@ -1,18 +1,20 @@
 /* Cuts an access into steps of a stream. Any thread may enter. */
 #include "src/rma/access.h"
 
+#include "src/rma/ordering.h"
 #include "src/rma/range.h"
-#include "src/rma/stream.h"
 #include "src/runtime/settings.h"
 
 enum { ELEMENT_MAX = 32 };
 
 /* Until the lock is known to be granted, only the stream that requests it keeps operations waiting. */
-static Stream *stream_for(const Access *access)
+static Stream *stream_for(const Access *access, bool ordered)
 {
     Target *target = access->target;
-    const bool ordered = access->kind >= STEP_ACCUMULATE && target->win->hints.ordering;
-    return ordered || target->stage != STAGE_READY ? stream_home(target) : stream_of_thread(target);
+    if (!ordered)
+        return target->stage == STAGE_READY ? stream_of_thread(target) : stream_home(target);
+    const Span span = range_span(access->offset, access->count, access->type);
+    return ordering_choose(target, (uint64_t)span.low, (uint64_t)span.low + (uint64_t)span.size);
 }
 
 static size_t largest_piece(const Access *access)
@@ -65,7 +67,10 @@ int access_by_packets(const Access *access)
     if (description_size > DESCRIPTION_MAX)
         return error_new(MPI_ERR_TYPE, "target_datatype takes %zu bytes to describe, and the limit is %d",
                          description_size, DESCRIPTION_MAX);
-    Stream *stream = stream_for(access);
+    /* One for a target that is not reached by packets is flushed before its call returns. */
+    const bool ordered = access->kind >= STEP_ACCUMULATE && access->target->win->hints.ordering &&
+                         access->target->way == WAY_PACKETS;
+    Stream *stream = stream_for(access, ordered);
     Request *request = NULL;
     if (access->request && access_fetches(access)) {
         if (!(request = access_request_new(access, stream_endpoint(stream))))
@@ -87,6 +92,8 @@ int access_by_packets(const Access *access)
     send_pieces(access, stream, step, piece, request);
     if (access->result.layout && !request)
         stream_keep(stream, access->result_type);
+    if (ordered)
+        ordering_confirm(access->target, stream);
     if (access->request && !request)
         stream_ask(stream, FLUSH_LOCAL);
     return MPI_SUCCESS;

@@ -18,6 +18,19 @@ static inline bool range_fits(int64_t offset, int64_t count, const Datatype *typ
            range_bytes_fit(low, (uint64_t)span.size, limit);
 }
 
+/* The bytes from the first to the last that an access covers, counted as offsets are. */
+static inline Span range_span(int64_t offset, int64_t count, const Datatype *type)
+{
+    const Span span = type->dense ? (Span){type->true_lb, count * type->size} : datatype_span(type, count);
+    return (Span){(int64_t)((uint64_t)offset + (uint64_t)span.low), span.size};
+}
+
+/* The part of that which packed bytes [offset, offset + size) of the access's `place` may lie in. */
+static inline Span range_piece(Span whole, const Buffer *place, size_t offset, size_t size)
+{
+    return place->layout ? whole : (Span){(int64_t)((uint64_t)whole.low + offset), (int64_t)size};
+}
+
 static inline Buffer range_buffer(const void *base, int64_t offset, int64_t count, const Datatype *type)
 {
     return datatype_buffer((void *)((uintptr_t)base + (uintptr_t)offset), count, type);

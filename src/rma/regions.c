@@ -1,19 +1,31 @@
-/* The memory that is attached to a dynamic window. Any thread may enter. */
+/* The memory that is attached to a dynamic window. Any thread may enter.
+ *
+ * Every step of every stream looks here, so readers write nothing. The version is odd during a change, and a
+ * reader that meets one looks again under the lock. A list that has been outgrown stays until the window
+ * goes. */
 #include "src/rma/range.h"
 
 #include "endpoints/base/memory.h"
 
-typedef struct Region {
-    uint64_t start, end;
+typedef struct {
+    _Atomic uint64_t start, end;
 } Region;
 
+/* Sorted by address. */
+typedef struct RegionList {
+    struct RegionList *outgrown;
+    size_t capacity;
+    _Atomic size_t count;
+    Region items[];
+} RegionList;
+
 /* The number of regions that start at or before the address. Only the last of them can hold it. */
-static size_t count_up_to(const Regions *regions, uint64_t address)
+static size_t count_up_to(const RegionList *list, uint64_t address)
 {
-    size_t low = 0, high = regions->count;
+    size_t low = 0, high = list ? list->count : 0;
     while (low < high) {
         const size_t middle = low + (high - low) / 2;
-        if (regions->items[middle].start <= address)
+        if (list->items[middle].start <= address)
             low = middle + 1;
         else
             high = middle;
@@ -21,20 +33,34 @@ static size_t count_up_to(const Regions *regions, uint64_t address)
     return low;
 }
 
+static bool list_covers(const RegionList *list, uint64_t address, uint64_t end)
+{
+    const size_t before = count_up_to(list, address), count = list ? list->count : 0;
+    for (size_t i = before ? before - 1 : 0; i < count && address < end && list->items[i].start <= address;
+         i++)
+        address = size_max(address, list->items[i].end);
+    return address >= end;
+}
+
 bool regions_cover(Regions *regions, uint64_t address, uint64_t size)
 {
     uint64_t end;
     if (__builtin_add_overflow(address, size, &end))
         return false;
-    lock_acquire(&regions->lock, LOCK_LEAF);
-    const size_t before = count_up_to(regions, address);
-    for (size_t i = before ? before - 1 : 0; i < regions->count && address < end; i++) {
-        if (regions->items[i].start > address)
-            break;
-        address = size_max(address, regions->items[i].end);
+    const uint64_t version = regions->version;
+    bool covered = list_covers(regions->list, address, end);
+    if (UNLIKELY(version % 2 || version != regions->version)) {
+        lock_acquire(&regions->lock, LOCK_LEAF);
+        covered = list_covers(regions->list, address, end);
+        lock_release(&regions->lock);
     }
-    lock_release(&regions->lock);
-    return address >= end;
+    return covered;
+}
+
+void regions_free(Regions *regions)
+{
+    for (RegionList *list; (list = regions->list); free(list))
+        regions->list = list->outgrown;
 }
 
 /* A derived type may have its runs in several regions. */
@@ -53,39 +79,73 @@ bool range_is_in_window(Win *win, int64_t offset, int64_t count, const Datatype 
     return true;
 }
 
-/* Empty regions cover nothing and may lie anywhere, so they are only counted. */
-static int attach_locked(Regions *regions, Region region)
+/* A reader that sees these stores sees the odd version too. */
+static void region_set(Region *region, uint64_t start, uint64_t end)
 {
-    if (region.start == region.end) {
+    atomic_store_explicit(&region->start, start, memory_order_release);
+    atomic_store_explicit(&region->end, end, memory_order_release);
+}
+
+static void region_copy(Region *to, const Region *from)
+{
+    region_set(to, from->start, from->end);
+}
+
+/* NULL without memory. */
+static RegionList *list_with_room_locked(Regions *regions)
+{
+    RegionList *old = regions->list;
+    const size_t count = old ? old->count : 0;
+    if (old && count < old->capacity)
+        return old;
+    const size_t capacity = size_max(8, 2 * count);
+    RegionList *list = memory_lines(sizeof *list + capacity * sizeof(Region));
+    if (!list)
+        return NULL;
+    list->outgrown = old;
+    list->capacity = capacity;
+    list->count = count;
+    for (size_t i = 0; i < count; i++)
+        region_copy(&list->items[i], &old->items[i]);
+    regions->list = list;
+    return list;
+}
+
+/* Empty regions cover nothing and may lie anywhere, so they are only counted. */
+static int attach_locked(Regions *regions, uint64_t start, uint64_t end)
+{
+    if (start == end) {
         regions->empty++;
         return MPI_SUCCESS;
     }
-    const size_t place = count_up_to(regions, region.end - 1);
-    if (place && regions->items[place - 1].end > region.start)
+    RegionList *list = regions->list;
+    const size_t place = count_up_to(list, end - 1);
+    if (place && list->items[place - 1].end > start)
         return MPI_ERR_RMA_ATTACH;
-    if (regions->count == regions->capacity) {
-        const size_t capacity = size_max(8, 2 * regions->capacity);
-        Region *items = memory_resize(regions->items, capacity * sizeof *items);
-        if (!items)
-            return MPI_ERR_NO_MEM;
-        regions->items = items;
-        regions->capacity = capacity;
-    }
-    memmove(&regions->items[place + 1], &regions->items[place], (regions->count++ - place) * sizeof(Region));
-    regions->items[place] = region;
+    if (!(list = list_with_room_locked(regions)))
+        return MPI_ERR_NO_MEM;
+    regions->version++;
+    for (size_t i = list->count++; i > place; i--)
+        region_copy(&list->items[i], &list->items[i - 1]);
+    region_set(&list->items[place], start, end);
+    regions->version++;
     return MPI_SUCCESS;
 }
 
 static bool detach_locked(Regions *regions, uint64_t start)
 {
-    const size_t after = count_up_to(regions, start);
-    if (after && regions->items[after - 1].start == start)
-        memmove(&regions->items[after - 1], &regions->items[after],
-                (regions->count-- - after) * sizeof(Region));
-    else if (regions->empty)
+    RegionList *list = regions->list;
+    const size_t after = count_up_to(list, start);
+    if (after && list->items[after - 1].start == start) {
+        regions->version++;
+        for (size_t i = after, count = list->count--; i < count; i++)
+            region_copy(&list->items[i - 1], &list->items[i]);
+        regions->version++;
+    } else if (regions->empty) {
         regions->empty--;
-    else
+    } else {
         return false;
+    }
     return true;
 }
 
@@ -105,8 +165,7 @@ static int attach(Win *win, void *base, MPI_Aint size)
         return error_new(MPI_ERR_BASE, "base is NULL, but size is %lld", (long long)size);
     window_order_memory(win);
     lock_acquire(&win->regions.lock, LOCK_LEAF);
-    const int outcome =
-        attach_locked(&win->regions, (Region){(uintptr_t)base, (uintptr_t)base + (uintptr_t)size});
+    const int outcome = attach_locked(&win->regions, (uintptr_t)base, (uintptr_t)base + (uintptr_t)size);
     lock_release(&win->regions.lock);
     if (outcome == MPI_ERR_RMA_ATTACH)
         return error_new(outcome, "%lld bytes at %p overlap memory that is attached already", (long long)size,

@@ -18,6 +18,7 @@ typedef struct Cache {
 
 static Lock registry_lock;
 static Map windows; /* by id */
+static _Atomic uint64_t lookups;
 static Cache *_Atomic all_caches;
 static Cache *_Atomic caches[ENDPOINTS_MAX];
 
@@ -42,6 +43,7 @@ static Win *find_locked(Cache *cache, uint64_t id)
     if (LIKELY(win))
         return win;
     lock_acquire(&registry_lock, LOCK_LEAF);
+    lookups++;
     win = map_find(&windows, id);
     lock_release(&registry_lock);
     if (win)
@@ -132,4 +134,9 @@ void registry_remove(Win *win)
         map_remove(&cache->windows, window_id(win));
         lock_release(&cache->lock);
     }
+}
+
+uint64_t registry_lookups(void)
+{
+    return lookups;
 }

@@ -8,3 +8,6 @@ int registry_add(Win *win);
 
 /* Returns once no handler is using the window. It need not have been added. */
 void registry_remove(Win *win);
+
+/* For tests: how many packets have taken the registry's lock. */
+uint64_t registry_lookups(void);

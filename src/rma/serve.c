@@ -20,6 +20,7 @@ typedef struct {
     bool located; /* one of the next two is set */
     Buffer place;
     Fault fault;
+    Span span; /* of `place` */
 } LongAccess;
 
 typedef struct HeldBatch {
@@ -136,6 +137,7 @@ static bool locate(Job *job, LongAccess *access)
     const Datatype *type = access->type ? access->type : datatype_predefined(MPI_BYTE);
     if (datatype_check_count(type, opening->count) || opening->size > (uint64_t)(opening->count * type->size))
         return false;
+    access->span = range_span(opening->offset, opening->count, type);
     if (range_is_in_window(job->win, opening->offset, opening->count, type))
         access->place = range_buffer(job->win->base, opening->offset, opening->count, type);
     else
@@ -177,8 +179,8 @@ static bool describe_access(Job *job, const Step *step, const void *data)
     return !error && locate(job, access);
 }
 
-static void apply(const Job *job, const Step *step, const char *data, const Buffer *place, size_t offset,
-                  void *old)
+static void apply(const Job *job, const Step *step, const char *data, const Buffer *place, Span whole,
+                  size_t offset, void *old)
 {
     if (step->kind == STEP_PUT) {
         buffer_write(place, offset, step->size, data);
@@ -186,7 +188,10 @@ static void apply(const Job *job, const Step *step, const char *data, const Buff
         buffer_read(place, offset, step->size, old);
     } else {
         const Update update = {step->kernel, data, step->kind == STEP_SWAP ? data + step->size : NULL, old};
-        update_guarded(job->win->control, &update, place, offset, step->size);
+        const Span span = range_piece(whole, place, offset, step->size);
+        const Win *win = job->win;
+        update_guarded(guards_of(win->control, win->shape.size, (uint64_t)span.low, (uint64_t)span.size),
+                       &update, place, offset, step->size);
     }
 }
 
@@ -214,7 +219,7 @@ static bool continue_access(Job *job, const Step *step, const char *data)
         return false;
     void *old = report(job, step, access->fault);
     if (!access->fault.size)
-        apply(job, step, data, &access->place, access->moved, old);
+        apply(job, step, data, &access->place, access->span, access->moved, old);
     access->moved += step->size;
     if (access->moved == access->opening.size)
         access_free(map_remove(job->accesses, token_of(step)));
@@ -252,7 +257,7 @@ static bool take_step(Job *job, const Step *step, const char *data)
     if (inside) {
         const Buffer place =
             buffer_of_bytes((void *)((uintptr_t)job->win->base + (uintptr_t)step->place), step->size);
-        apply(job, step, data, &place, 0, old);
+        apply(job, step, data, &place, (Span){step->place, step->size}, 0, old);
     }
     return true;
 }

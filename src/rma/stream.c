@@ -29,6 +29,8 @@ struct Stream {
     unsigned number;
     Stream *next;
 
+    OwnedRange range; /* seldom written */
+
     /* Written under the lock. */
     OWN_LINE Lock lock;
     _Atomic bool
@@ -77,6 +79,11 @@ Stream *stream_make(Target *target, unsigned number)
 Stream *stream_next(const Stream *stream)
 {
     return stream->next;
+}
+
+OwnedRange *stream_range(Stream *stream)
+{
+    return &stream->range;
 }
 
 static void free_fetches(Fetch *fetch)
@@ -284,6 +291,7 @@ void stream_ask(Stream *stream, FlushKind kind)
             return;
     }
     lock_acquire(&stream->lock, LOCK_HANDLER);
+    stream->counts.asks++;
     const bool owed =
         stream->used || stream->batch.address.flags || load(&stream->asked) < load(&stream->sent);
     const bool awaited = kind == FLUSH_REMOTE ? owed : stream->fetching;
@@ -362,6 +370,7 @@ StreamCounts stream_counts(const Win *win)
             lock_acquire(&stream->lock, LOCK_HANDLER);
             sum.steps += stream->counts.steps;
             sum.batches += stream->counts.batches;
+            sum.asks += stream->counts.asks;
             lock_release(&stream->lock);
         }
     }

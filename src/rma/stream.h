@@ -38,6 +38,13 @@ static inline Stream *stream_of_thread(Target *target)
     return stream_at(target, stream_number_of_thread());
 }
 
+/* The bytes whose ordered accumulates a stream carries (ordering.c). There are none while `high` is 0. */
+typedef struct {
+    _Atomic uint64_t low, high;
+} OwnedRange;
+
+OwnedRange *stream_range(Stream *stream);
+
 /* Where its answers arrive. */
 EndpointSet stream_endpoint(const Stream *stream);
 
@@ -79,6 +86,7 @@ bool stream_receive(Win *win, const Answer *answer, size_t size);
 /* For tests: the steps and the packets that this process has sent for a window. */
 typedef struct {
     uint64_t steps, batches;
+    uint64_t asks; /* that took a stream's lock */
 } StreamCounts;
 
 StreamCounts stream_counts(const Win *win);

@@ -7,8 +7,8 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/shm/segment.h"
-#include "src/rma/stream.h"
-#include "src/rma/update.h"
+#include "src/rma/guard.h"
+#include "src/rma/ordering.h"
 
 static void choose_way(Target *target)
 {
@@ -118,6 +118,8 @@ void target_close_locked(Target *target)
     if (atomic_load_explicit(&target->atomic_limit, memory_order_relaxed))
         target->control->unguarded--;
     atomic_store_explicit(&target->atomic_limit, 0, memory_order_relaxed);
+    if (target->way == WAY_PACKETS)
+        ordering_end_epoch_locked(target);
     atomic_store_explicit(&target->flush_is_fence, false, memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_CLOSED, memory_order_release);
 }
@@ -126,9 +128,8 @@ void target_go_unguarded(Target *target)
 {
     lock_acquire(&target->win->lock, LOCK_OUTER);
     if (!target->atomic_limit) {
-        guard_acquire(target->control);
         target->control->unguarded++;
-        guard_release(target->control);
+        guards_await_holders(target->control);
         atomic_store_explicit(&target->atomic_limit, (uint64_t)target->size, memory_order_release);
     }
     lock_release(&target->win->lock);
@@ -180,7 +181,7 @@ void target_await(Target *target)
     waiter_finish(&waiter);
 }
 
-/* These two leave out the stream `except`, which may be NULL. */
+/* These three leave out the stream `except`, which may be NULL. */
 static void ask(Target *target, const Stream *except, FlushKind kind)
 {
     for (Stream *stream = target->all_streams; stream; stream = stream_next(stream))
@@ -188,13 +189,24 @@ static void ask(Target *target, const Stream *except, FlushKind kind)
             stream_ask(stream, kind);
 }
 
-static void hear(Target *target, const Stream *except, FlushKind kind)
+static void hear_streams(Target *target, const Stream *except, FlushKind kind)
 {
-    if (target->native)
-        net_rma_flush();
     for (Stream *stream = target->all_streams; stream; stream = stream_next(stream))
         if (stream != except)
             stream_wait(stream, kind);
+}
+
+static void hear(Target *target, const Stream *except, FlushKind kind)
+{
+    if (target->native)
+        net_rma_flush(target->native);
+    hear_streams(target, except, kind);
+}
+
+void target_flush_streams_but(Target *target, const Stream *except)
+{
+    ask(target, except, FLUSH_REMOTE);
+    hear_streams(target, except, FLUSH_REMOTE);
 }
 
 static int take_faults(Target *target)

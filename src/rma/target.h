@@ -22,6 +22,9 @@ typedef enum { CLAIM_NONE, CLAIM_POST, CLAIM_SHARED, CLAIM_EXCLUSIVE } Claim;
 
 typedef enum { FLUSH_LOCAL, FLUSH_REMOTE } FlushKind;
 
+/* How far threads have come to share streams for ordered accumulates in this epoch (ordering.c). */
+typedef enum { SHARING_NONE, SHARING_BORROWED, SHARING_MERGING, SHARING_MERGED } Sharing;
+
 struct Target {
     /* All that the quickest paths read. The first two are 0 unless it is mapped and ready. */
     _Atomic uint64_t word_starts;  /* how many offsets a word can start at */
@@ -52,6 +55,7 @@ struct Target {
     NetTarget *_Atomic native;
     _Atomic unsigned home;              /* the number of the home stream plus one, once it is chosen */
     struct Stream *_Atomic all_streams; /* any thread may walk it */
+    _Atomic Sharing sharing;
     StreamTable streams;
 };
 
@@ -73,7 +77,7 @@ void target_close_locked(Target *target);
 /* Opens a closed target if the epoch takes in every rank. MPI_ERR_RMA_SYNC if it stays closed. */
 int target_admit(Target *target);
 
-/* Lets this process use atomic instructions on a ready target without its guard, until the epoch ends. */
+/* Lets this process use atomic instructions on a ready target without its guards, until the epoch ends. */
 void target_go_unguarded(Target *target);
 
 /* Whether it is ready, or can be made so at once. */
@@ -86,6 +90,9 @@ void target_await(Target *target);
  */
 int target_flush(Target *target, FlushKind kind);
 int targets_flush(Win *win, FlushKind kind);
+
+/* Completes at the target what all its streams but one carry. `except` may be NULL. */
+void target_flush_streams_but(Target *target, const struct Stream *except);
 
 /* Completes all operations and gives up the claim, in two halves so that several targets overlap. */
 void target_release_start(Target *target);

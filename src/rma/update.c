@@ -1,21 +1,7 @@
-/* Updates under a guard, and by compare-and-swap. Any thread may enter. */
+/* Updates under guards, and by compare-and-swap. Any thread may enter. */
 #include "src/rma/update.h"
 
-#include <sched.h>
-
-enum { SPINS_BEFORE_YIELD = 64, BLOCK_WORDS = 128, WORD = sizeof(uint64_t) };
-
-void guard_acquire(Control *control)
-{
-    for (unsigned spins = 0; atomic_exchange_explicit(&control->guard, true, memory_order_acquire);) {
-        while (atomic_load_explicit(&control->guard, memory_order_relaxed)) {
-            if (++spins < SPINS_BEFORE_YIELD)
-                cpu_relax();
-            else
-                sched_yield();
-        }
-    }
-}
+enum { BLOCK_WORDS = 128, WORD = sizeof(uint64_t) };
 
 void update_plainly(const Update *update, const Buffer *place, size_t offset, size_t size)
 {
@@ -25,11 +11,11 @@ void update_plainly(const Update *update, const Buffer *place, size_t offset, si
         op_kernel_accumulate(update->kernel, update->operand, place, offset, size);
 }
 
-void update_guarded(Control *control, const Update *update, const Buffer *place, size_t offset, size_t size)
+void update_guarded(Guards guards, const Update *update, const Buffer *place, size_t offset, size_t size)
 {
-    guard_acquire(control);
+    guards_acquire(guards);
     update_plainly(update, place, offset, size);
-    guard_release(control);
+    guards_release(guards);
 }
 
 /* Each member starts at its first byte, whatever the byte order. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/op/op.h"
-#include "src/rma/window.h"
+#include "src/rma/guard.h"
 
 /* On packed data, in whole elements. */
 typedef struct {
@@ -12,17 +12,9 @@ typedef struct {
     void *old;           /* unless NULL, receives the values from before */
 } Update;
 
-/* A lock between processes, whose holder waits for nothing. */
-void guard_acquire(Control *control);
-
-static inline void guard_release(Control *control)
-{
-    atomic_store_explicit(&control->guard, false, memory_order_release);
-}
-
-/* Updates packed bytes [offset, offset + size) of `place`: not atomically, and under the guard. */
+/* Updates packed bytes [offset, offset + size) of `place`: not atomically, and under their guards. */
 void update_plainly(const Update *update, const Buffer *place, size_t offset, size_t size);
-void update_guarded(Control *control, const Update *update, const Buffer *place, size_t offset, size_t size);
+void update_guarded(Guards guards, const Update *update, const Buffer *place, size_t offset, size_t size);
 
 /* Whether the processor has atomic instructions for elements of that size at that address. */
 static inline bool update_suits_cpu(const void *place, size_t element)

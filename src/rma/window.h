@@ -9,6 +9,12 @@
 #include "src/comm/comm.h"
 #include "src/info/info.h"
 
+enum { GUARDS = 16 };
+
+typedef struct {
+    OWN_LINE _Atomic bool held;
+} Guard;
+
 /* What a rank shares with the others of its node, ahead of the window's memory. */
 typedef struct {
     /* Fixed. */
@@ -21,10 +27,11 @@ typedef struct {
     OWN_LINE _Atomic uint64_t tickets, returned; /* its passive-target lock, if the window is on_node */
     _Atomic bool holds_all;                      /* it has every rank's lock, shared, without tickets */
 
-    /* Accumulates hold the guard, unless they use atomic instructions and their process counts as unguarded.
-     * The count rises only under the guard, so a holder that finds it 0 needs no such instructions. */
-    OWN_LINE _Atomic bool guard;
-    _Atomic int unguarded;
+    /* Accumulates hold guards (guard.h), unless they use atomic instructions and their process counts as
+     * unguarded. A process raises the count and then waits for all holders, so one that finds it 0 needs no
+     * such instructions. */
+    OWN_LINE _Atomic int unguarded;
+    Guard guards[GUARDS];
 } Control;
 
 typedef struct {
@@ -33,9 +40,9 @@ typedef struct {
 
 /* The one means by which all accumulates of a window are atomic. */
 typedef enum {
-    ATOMICS_GUARDED, /* the target's guard */
-    ATOMICS_CPU,     /* the processor's instructions and the guard, as Control describes */
-    ATOMICS_NETWORK  /* the network's operations; packets and the guard for elements that it cannot take */
+    ATOMICS_GUARDED, /* the target's guards */
+    ATOMICS_CPU,     /* the processor's instructions and the guards, as Control describes */
+    ATOMICS_NETWORK  /* the network's operations; packets and the guards for elements that it cannot take */
 } Atomics;
 
 typedef enum {
@@ -53,11 +60,12 @@ typedef struct {
     int64_t granularity;
 } WindowHints;
 
-/* Attached memory, sorted by address. */
+/* Attached memory. Changes are made under the lock; regions.c says how readers do without. */
 typedef struct {
     Lock lock;
-    struct Region *items;
-    size_t count, capacity, empty;
+    _Atomic uint64_t version;
+    struct RegionList *_Atomic list;
+    size_t empty;
 } Regions;
 
 typedef struct Target Target;
@@ -105,7 +113,7 @@ typedef struct Win {
     ObjectName name;
     AttributeList attributes;
 
-    OWN_LINE Lock making; /* for adding targets and their streams */
+    OWN_LINE Lock making; /* for adding targets and their streams, and growing the streams' ranges */
 } Win;
 
 /* No window is predefined, so this needs no table. */
@@ -169,3 +177,4 @@ int window_ensure_helper(const Win *win);
 
 /* regions.c: whether all the bytes are attached. Any thread may ask, with locks held. */
 bool regions_cover(Regions *regions, uint64_t address, uint64_t size);
+void regions_free(Regions *regions);

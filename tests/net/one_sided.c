@@ -9,7 +9,7 @@ static struct {
     unsigned char slices[THREADS][SLICE];
     uint64_t sum;
     int32_t swapped;
-} exposed;
+} registered;
 
 static NetTarget *target;
 static _Atomic bool origin_finished;
@@ -32,7 +32,7 @@ static void put_flush_and_read_back(int thread)
         memset(out, round + thread, sizeof out);
         CHECK_EQUAL(net_put(target, (size_t)thread * SLICE, out, 8, counted()), RESULT_OK);
         CHECK_EQUAL(net_put(target, (size_t)thread * SLICE + 8, out, SLICE - 8, counted()), RESULT_OK);
-        net_rma_flush();
+        net_rma_flush(target);
 
         /* Another port's connection, so that nothing but the flush orders the get. */
         const unsigned other = (endpoint_of_thread() + 1) % endpoint_count;
@@ -43,7 +43,7 @@ static void put_flush_and_read_back(int thread)
         if (finish.done)
             completion_wait(&got);
         else
-            net_rma_flush();
+            net_rma_flush(target);
         CHECK(!memcmp(in, out, SLICE));
     }
 }
@@ -63,18 +63,18 @@ static void a_target_without_a_descriptor_is_kept_polling(void)
     const NetProvider provider = net_provider_in_use();
     char byte;
     for (int i = 0; i < 3; i++) {
-        usleep(2000); /* longer than from one knock to the next */
-        const uint64_t before = net_rma_counts().knocks;
+        usleep(2000); /* longer than from one keep-alive to the next */
+        const uint64_t before = net_rma_counts().keep_alives;
         CHECK_EQUAL(net_get(target, 0, &byte, 1, counted()), RESULT_OK);
-        net_rma_flush();
-        CHECK_EQUAL(net_rma_counts().knocks - before, !strcmp(provider.name, "sockets"));
+        net_rma_flush(target);
+        CHECK_EQUAL(net_rma_counts().keep_alives - before, !strcmp(provider.name, "sockets"));
     }
 }
 
 static void accesses_outside_the_region_are_refused(void)
 {
     char byte[2] = {0};
-    CHECK_EQUAL(net_put(target, sizeof exposed - 1, byte, 2, counted()), RESULT_FAILED);
+    CHECK_EQUAL(net_put(target, sizeof registered - 1, byte, 2, counted()), RESULT_FAILED);
     CHECK(strstr(result_cause(), "outside a region"));
     CHECK_EQUAL(net_get(target, SIZE_MAX, byte, 2, counted()), RESULT_FAILED);
     NetTarget *none;
@@ -86,7 +86,7 @@ static void add_ones(UNUSED int thread)
     const uint64_t one = 1;
     for (int i = 0; i < ROUNDS; i++) {
         const NetAtomic add = {NET_UINT64, NET_SUM, .operand = &one};
-        CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), sum), &add, counted()), RESULT_OK);
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &add, counted()), RESULT_OK);
     }
 }
 
@@ -102,17 +102,17 @@ static void atomics_work_or_are_refused(void)
         return;
     }
     test_threads(THREADS, add_ones);
-    net_rma_flush();
-    CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), sum), &read, counted()), RESULT_OK);
-    net_rma_flush();
+    net_rma_flush(target);
+    CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &read, counted()), RESULT_OK);
+    net_rma_flush(target);
     CHECK_EQUAL(sum, THREADS * ROUNDS);
 
     CHECK(net_atomic_works(NET_INT32, NET_COMPARE_SWAP));
     const int32_t zero = 0, wanted = -7;
     for (int32_t old, i = 0; i < 2; i++) {
         const NetAtomic swap = {NET_INT32, NET_COMPARE_SWAP, &wanted, &zero, &old};
-        CHECK_EQUAL(net_atomic(target, offsetof(typeof(exposed), swapped), &swap, counted()), RESULT_OK);
-        net_rma_flush();
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), swapped), &swap, counted()), RESULT_OK);
+        net_rma_flush(target);
         CHECK_EQUAL(old, i ? wanted : 0);
     }
     CHECK(net_rma_counts().atomics > THREADS * ROUNDS);
@@ -130,12 +130,12 @@ static void be_the_target(void)
     NetRegion *region;
     NetKey key;
     packet_register(PACKET_FIRST_NET, on_finished);
-    CHECK_EQUAL(net_region_open(&exposed, sizeof exposed, &region, &key), RESULT_OK);
+    CHECK_EQUAL(net_region_open(&registered, sizeof registered, &region, &key), RESULT_OK);
     MPI_Send(&key, sizeof key, MPI_BYTE, 0, 0, MPI_COMM_WORLD);
     while (!atomic_load(&origin_finished))
         usleep(1000);
     for (int thread = 0; thread < THREADS; thread++)
-        CHECK_EQUAL(exposed.slices[thread][SLICE - 1], ROUNDS + thread);
+        CHECK_EQUAL(registered.slices[thread][SLICE - 1], ROUNDS + thread);
     net_region_close(region);
 }
 
