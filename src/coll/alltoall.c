@@ -2,7 +2,6 @@
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
 #include "src/runtime/settings.h"
-#include "src/topo/topology.h"
 
 /* A layout that picks blocks out of an array, so that a round of Bruck's algorithm is a few steps. */
 typedef struct {

@@ -35,10 +35,10 @@ static void bcast_scatter(Schedule *schedule, const Team *team, Buffer data)
 
 static void bcast_chain(Schedule *schedule, const Team *team, Buffer data)
 {
-    const size_t segment = (size_t)setting_coll_segment_bytes;
-    for (size_t offset = 0; offset == 0 || offset < data.size; offset += segment) {
+    const size_t chunk = (size_t)setting_coll_chunk_bytes;
+    for (size_t offset = 0; offset == 0 || offset < data.size; offset += chunk) {
         const Buffer part =
-            buffer_of_bytes(address_plus(data.base, (int64_t)offset), size_min(segment, data.size - offset));
+            buffer_of_bytes(address_plus(data.base, (int64_t)offset), size_min(chunk, data.size - offset));
         if (team->me != team->root)
             schedule_receive(schedule, team, team_after(team, -1), part);
         schedule_wait(schedule);

@@ -1,7 +1,6 @@
 /* Checks the arguments of collectives, each only in the ranks where it is significant. Any thread may enter.
  */
 #include "src/coll/forms.h"
-#include "src/topo/topology.h"
 
 /* The names of one side's arguments. */
 typedef struct {
@@ -189,11 +188,9 @@ static int check_exchange(Collective *call, const Comm *comm)
                        blocks_at(&call->receive, comm->rank));
 }
 
-static int check_neighbors(Collective *call, const Comm *comm)
+static int check_neighbors(Collective *call)
 {
-    if (!comm->topology)
-        return error_new(MPI_ERR_TOPOLOGY, "comm has no topology, so its ranks have no neighbours");
-    const Neighbors *neighbors = call->neighbors = &comm->topology->neighbors;
+    const Neighbors *neighbors = call->neighbors;
     const int sending =
         call->kind == COLL_NEIGHBOR_ALLGATHER ? neighbors->out_degree > 0 : neighbors->out_degree;
     const int error = check_blocks(&call->send, sending, &send_names);
@@ -222,7 +219,7 @@ int collective_check(Collective *call, const Comm *comm)
         return check_exchange(call, comm);
     case COLL_NEIGHBOR_ALLGATHER:
     case COLL_NEIGHBOR_ALLTOALL:
-        return check_neighbors(call, comm);
+        return check_neighbors(call);
     default:
         return MPI_SUCCESS;
     }

@@ -29,6 +29,3 @@ typedef void CollDone(void *argument, int error);
 
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
                                void *argument);
-
-/* Frees comm->coll, which may be NULL. Local, and never waits. */
-void coll_free(Comm *comm);

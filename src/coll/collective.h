@@ -102,6 +102,13 @@ typedef enum {
     COLL_KINDS
 } CollKind;
 
+/* This rank's neighbours, in the order of a neighbourhood collective's blocks. */
+typedef struct {
+    int in_degree, out_degree;
+    int *sources, *destinations; /* ranks, or MPI_PROC_NULL */
+    bool opposed;                /* they come in pairs, below and above along one dimension */
+} Neighbors;
+
 /* What is applied to which elements. */
 typedef struct {
     Op *op;
@@ -114,7 +121,7 @@ typedef struct {
     Blocks send, receive;
     MPI_Op op;
     Reduction reduction;
-    const struct Neighbors *neighbors;
+    const Neighbors *neighbors; /* given for a neighbourhood collective */
 } Collective;
 
 /* What a reduction reads. */

@@ -123,11 +123,11 @@ static void run_step(Schedule *schedule, const Step *step)
         bcast_follow_root(schedule);
         break;
     case STEP_NODE_REDUCE:
-        schedule->error = direct_reduce(schedule->board, &schedule->reduction, step->a, step->out,
+        schedule->error = direct_reduce(schedule->shared, &schedule->reduction, step->a, step->out,
                                         step->count, step->rank, schedule->error);
         break;
     case STEP_NODE_BCAST:
-        schedule->error = direct_bcast(schedule->board, &step->buffer, step->rank, schedule->error);
+        schedule->error = direct_bcast(schedule->shared, &step->buffer, step->rank, schedule->error);
         break;
     }
 }

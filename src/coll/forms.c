@@ -16,94 +16,94 @@ typedef struct {
     Schedule schedule;
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
-} Operation;
+} Execution;
 
-static void operation_free(Operation *operation)
+static void execution_free(Execution *execution)
 {
-    schedule_clear(&operation->schedule);
-    for (int i = 0; i < operation->held_count; i++)
-        object_release(operation->held[i]);
-    free(operation);
+    schedule_clear(&execution->schedule);
+    for (int i = 0; i < execution->held_count; i++)
+        object_release(execution->held[i]);
+    free(execution);
 }
 
-static void operation_finish(Operation *operation)
+static void execution_finish(Execution *execution)
 {
-    CollDone *done = operation->done;
-    void *argument = operation->argument;
-    const int error = operation->schedule.error;
-    if (!operation->owned)
-        operation_free(operation);
+    CollDone *done = execution->done;
+    void *argument = execution->argument;
+    const int error = execution->schedule.error;
+    if (!execution->owned)
+        execution_free(execution);
     done(argument, error);
 }
 
-static HookState operation_advance(Hook *hook)
+static HookState execution_advance(Hook *hook)
 {
-    Operation *operation = CONTAINER_OF(hook, Operation, hook);
-    const int before = operation->schedule.next;
-    if (!schedule_advance(&operation->schedule, false))
-        return operation->schedule.next == before ? HOOK_IDLE : HOOK_ADVANCED;
-    operation_finish(operation);
+    Execution *execution = CONTAINER_OF(hook, Execution, hook);
+    const int before = execution->schedule.next;
+    if (!schedule_advance(&execution->schedule, false))
+        return execution->schedule.next == before ? HOOK_IDLE : HOOK_ADVANCED;
+    execution_finish(execution);
     return HOOK_FINISHED;
 }
 
-static void operation_start(Operation *operation)
+static void execution_start(Execution *execution)
 {
-    schedule_start(&operation->schedule);
-    if (schedule_advance(&operation->schedule, false))
-        operation_finish(operation);
+    schedule_start(&execution->schedule);
+    if (schedule_advance(&execution->schedule, false))
+        execution_finish(execution);
     else
-        hook_add(&operation->hook, schedule_endpoint(&operation->schedule));
+        hook_add(&execution->hook, schedule_endpoint(&execution->schedule));
 }
 
-static void hold(Operation *operation, Object *object)
+static void hold(Execution *execution, Object *object)
 {
     if (object && object->destroy) {
         object_retain(object);
-        operation->held[operation->held_count++] = object;
+        execution->held[execution->held_count++] = object;
     }
 }
 
-static void hold_types(Operation *operation, const Blocks *blocks)
+static void hold_types(Execution *execution, const Blocks *blocks)
 {
-    hold(operation, (Object *)blocks->type);
+    hold(execution, (Object *)blocks->type);
     for (int i = 0; i < blocks->type_count; i++)
         if (blocks_count(blocks, i))
-            hold(operation, object_from(blocks->types[i], OBJECT_DATATYPE));
+            hold(execution, object_from(blocks->types[i], OBJECT_DATATYPE));
 }
 
-static int operation_new(const Collective *call, Comm *comm, FormKind form, Operation **result)
+static int execution_new(const Collective *call, Comm *comm, FormKind form, Execution **result)
 {
     CollState *state = coll_state(comm);
     const size_t most_held = 3 + (size_t)call->send.type_count + (size_t)call->receive.type_count;
-    Operation *operation = state ? memory_alloc(sizeof *operation + most_held * sizeof(Object *)) : NULL;
-    if (!operation)
+    Execution *execution = state ? memory_alloc(sizeof *execution + most_held * sizeof(Object *)) : NULL;
+    if (!execution)
         return error_no_memory();
-    operation->hook.advance = operation_advance;
-    operation->owned = false;
-    operation->held_count = 0;
-    coll_state_take_turn(state, comm, form, &operation->schedule);
-    const int error = schedule_build(&operation->schedule, call);
+    execution->hook.advance = execution_advance;
+    execution->owned = false;
+    execution->held_count = 0;
+    coll_state_take_turn(state, comm, form, &execution->schedule);
+    const int error = schedule_build(&execution->schedule, call);
     if (error) {
         coll_state_return_turn(state, form);
-        operation_free(operation);
+        execution_free(execution);
         return error;
     }
-    hold(operation, (Object *)call->reduction.op);
-    hold_types(operation, &call->send);
-    hold_types(operation, &call->receive);
-    *result = operation;
+    hold(execution, (Object *)call->reduction.op);
+    hold_types(execution, &call->send);
+    hold_types(execution, &call->receive);
+    *result = execution;
     return MPI_SUCCESS;
 }
 
 int collective_launch(const Collective *call, Comm *comm, CollDone *done, void *argument)
 {
-    Operation *operation;
-    const int error = operation_new(call, comm, FORM_NONBLOCKING, &operation);
+    Execution *execution;
+    const int error = execution_new(call, comm, FORM_NONBLOCKING, &execution);
     if (error)
         return error;
-    operation->done = done;
-    operation->argument = argument;
-    operation_start(operation);
+    execution->done = done;
+    execution->argument = argument;
+    execution_start(execution);
     return MPI_SUCCESS;
 }
 
@@ -114,20 +114,20 @@ static void signal_request(void *request, UNUSED int error)
 
 static int start_request(Request *request)
 {
-    Operation *operation = request->state;
-    completion_init(&request->transfer.completion, schedule_endpoint(&operation->schedule));
-    operation_start(operation);
+    Execution *execution = request->state;
+    completion_init(&request->transfer.completion, schedule_endpoint(&execution->schedule));
+    execution_start(execution);
     return MPI_SUCCESS;
 }
 
 static int query_request(Request *request, UNUSED MPI_Status *status)
 {
-    return ((Operation *)request->state)->schedule.error;
+    return ((Execution *)request->state)->schedule.error;
 }
 
 static int release_request(Request *request)
 {
-    operation_free(request->state);
+    execution_free(request->state);
     return MPI_SUCCESS;
 }
 
@@ -145,17 +145,17 @@ static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_R
 {
     const bool persistent = form == FORM_PERSISTENT;
     Request *request = request_new(persistent ? &persistent_type : &nonblocking_type, comm, NULL);
-    Operation *operation;
-    const int error = request ? operation_new(call, comm, form, &operation) : error_no_memory();
+    Execution *execution;
+    const int error = request ? execution_new(call, comm, form, &execution) : error_no_memory();
     if (error) {
         if (request)
             request_discard(request);
         return error;
     }
-    operation->done = signal_request;
-    operation->argument = request;
-    operation->owned = true;
-    request->state = operation;
+    execution->done = signal_request;
+    execution->argument = request;
+    execution->owned = true;
+    request->state = execution;
     *handle = request_handle(request);
     return persistent ? MPI_SUCCESS : start_request(request);
 }

@@ -31,7 +31,7 @@ static inline Form form_persistent(const char *function, MPI_Info info, MPI_Requ
 /* All of an entry point: checks the call, runs or starts it, and raises any error. */
 int collective_enter(Collective *call, MPI_Comm handle, Form form);
 
-/* Checks the user's arguments, and fills in the datatypes, the reduction and the neighbours. */
+/* Checks the user's arguments, and fills in the datatypes and the reduction. */
 int collective_check(Collective *call, const Comm *comm);
 
 /* These take a checked call, and return an error unraised. */

@@ -1,5 +1,5 @@
 /* The entry points of the reductions and scans. */
-#include "src/coll/familiar.h"
+#include "src/coll/cached_plan.h"
 #include "src/coll/forms.h"
 
 static int combine(CollKind kind, Blocks send, void *receive, MPI_Op op, int root, MPI_Comm comm, Form form)
@@ -29,9 +29,10 @@ static NOINLINE int allreduce_in_full(const void *send, void *receive, MPI_Count
 static ALWAYS_INLINE int allreduce_blocking(const void *send, void *receive, MPI_Count count,
                                             MPI_Datatype type, MPI_Op op, MPI_Comm comm, const char *function)
 {
-    const int outcome = familiar_allreduce(send, receive, count, type, op, comm, function);
-    return LIKELY(outcome != UNFAMILIAR) ? outcome
-                                         : allreduce_in_full(send, receive, count, type, op, comm, function);
+    const int outcome = cached_plan_allreduce(send, receive, count, type, op, comm, function);
+    return LIKELY(outcome != NO_CACHED_PLAN)
+               ? outcome
+               : allreduce_in_full(send, receive, count, type, op, comm, function);
 }
 
 static int reduce_scatter(Blocks send, void *receive, MPI_Op op, MPI_Comm comm, Form form)

@@ -115,7 +115,7 @@ static void scan_halving(const Scan *scan, const Team *team)
         schedule_copy(schedule, vector(scan, scan->out), vector(scan, team->me ? before.out : scan->in));
 }
 
-/* One segment's way along the chain. Its send ends with the next segment's round. */
+/* One chunk's way along the chain. Its send ends with the next chunk's round. */
 static void scan_link(const Scan *part, const Team *team, void *arriving, void *leaving)
 {
     Schedule *schedule = part->schedule;
@@ -133,21 +133,20 @@ static void scan_link(const Scan *part, const Team *team, void *arriving, void *
         schedule_copy(schedule, vector(part, part->out), vector(part, arriving));
 }
 
-static size_t segment_elements(const Scan *scan)
+static size_t chunk_elements(const Scan *scan)
 {
     const size_t element = size_max((size_t)scan->schedule->reduction.type->size, 1);
-    return size_max((size_t)setting_coll_segment_bytes / element, 1);
+    return size_max((size_t)setting_coll_chunk_bytes / element, 1);
 }
 
 static void scan_chain(const Scan *scan, const Team *team)
 {
     Schedule *schedule = scan->schedule;
-    const int64_t segment = (int64_t)size_min(segment_elements(scan), (size_t)scan->count);
-    void *arriving = schedule_scratch_elements(schedule, segment);
-    void *leaving = scan->exclusive ? schedule_scratch_elements(schedule, segment) : NULL;
-    for (int64_t first = 0; first < scan->count; first += segment) {
-        const Scan part =
-            scan_part(scan, first, scan->count - first < segment ? scan->count - first : segment);
+    const int64_t chunk = (int64_t)size_min(chunk_elements(scan), (size_t)scan->count);
+    void *arriving = schedule_scratch_elements(schedule, chunk);
+    void *leaving = scan->exclusive ? schedule_scratch_elements(schedule, chunk) : NULL;
+    for (int64_t first = 0; first < scan->count; first += chunk) {
+        const Scan part = scan_part(scan, first, scan->count - first < chunk ? scan->count - first : chunk);
         scan_link(&part, team, arriving, leaving);
     }
     schedule_wait(schedule);
@@ -196,12 +195,12 @@ static void group_scan(const Scan *scan)
         team_scan(scan, &all);
 }
 
-/* Sums what the pattern of messages depends on: the links of a chain, the segments of a broadcast, and the
+/* Sums what the pattern of messages depends on: the links of a chain, the chunks of a broadcast, and the
  * shares that choose the algorithms. None falls as the size grows, so equal sums have equal terms. */
 static size_t long_pattern(const Scan *scan, size_t bytes)
 {
-    return ((size_t)scan->count - 1) / segment_elements(scan) +
-           (bytes - 1) / (size_t)setting_coll_segment_bytes + bytes / (size_t)setting_coll_share_bytes;
+    return ((size_t)scan->count - 1) / chunk_elements(scan) + (bytes - 1) / (size_t)setting_coll_chunk_bytes +
+           bytes / (size_t)setting_coll_share_bytes;
 }
 
 void scan_build(Schedule *schedule, const Collective *call)

@@ -167,7 +167,7 @@ Levels schedule_levels(const Schedule *schedule, int root)
 {
     const Op *op = schedule->reduction.op;
     Levels levels = levels_make(schedule->placement, root, op && !op->commutative);
-    levels.node.direct = schedule->board && levels.node.size > 1;
+    levels.node.direct = schedule->shared && levels.node.size > 1;
     return levels;
 }
 

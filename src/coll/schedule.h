@@ -59,8 +59,8 @@ typedef struct {
 typedef struct Schedule {
     /* Given. */
     const Placement *placement;
-    int remote_size;     /* 0 on an intracommunicator */
-    struct Board *board; /* NULL unless steps may use the node's shared memory */
+    int remote_size;             /* 0 on an intracommunicator */
+    struct SharedBuffer *shared; /* NULL unless steps may use the node's shared memory */
     Reduction reduction;
 
     /* Built. */

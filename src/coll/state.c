@@ -2,8 +2,7 @@
 #include "src/coll/state.h"
 
 #include "endpoints/base/memory.h"
-#include "src/coll/board.h"
-#include "src/coll/coll.h"
+#include "src/coll/shared_buffer.h"
 #include "src/runtime/runtime.h"
 
 /* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
@@ -29,32 +28,26 @@ static bool mixes_jobs(const RankMap *map)
     return false;
 }
 
-static void state_free(CollState *state)
+static void state_destroy(Attachment *attachment)
 {
-    board_close(state->board);
+    CollState *state = (CollState *)attachment;
+    shared_buffer_close(state->shared);
     placement_clear(&state->placement);
     free(state);
 }
 
 CollState *coll_state_make(Comm *comm)
 {
+    static const AttachmentType type = {.destroy = state_destroy};
     const RankMap *map = comm_local_map(comm);
-    CollState *state = memory_lines(sizeof *state), *earlier = NULL;
+    CollState *state = memory_lines(sizeof *state);
     if (!state || !placement_make(&state->placement, comm->size, comm->rank,
                                   mixes_jobs(map) ? node_of_own : node_of_rank, map)) {
         free(state);
         return NULL;
     }
-    if (__atomic_compare_exchange_n(&comm->coll, &earlier, state, false, __ATOMIC_ACQ_REL, __ATOMIC_ACQUIRE))
-        return state;
-    state_free(state);
-    return earlier;
-}
-
-void coll_free(Comm *comm)
-{
-    if (comm->coll)
-        state_free(comm->coll);
+    state->attachment.type = &type;
+    return attachments_add(&comm->attachments, ATTACHMENT_COLLECTIVES, &state->attachment);
 }
 
 static COLD int two_threads_error(const Comm *comm, const char *occupant)

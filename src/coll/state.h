@@ -6,22 +6,23 @@
 
 typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
 
-/* The last predefined datatype and operation of a short MPI_Allreduce on a board. */
+/* The last predefined datatype and operation of a short MPI_Allreduce through a shared buffer. */
 typedef struct {
     MPI_Datatype type;
     MPI_Op op;
-    uint64_t count_bound; /* counts below it fit a cell; 0 before any such call */
+    uint64_t count_bound; /* counts below it fit a slot; 0 before any such call */
     size_t element;
     OpKernel kernel;
-} Familiar;
+} CachedPlan;
 
-typedef struct CollState {
+typedef struct {
+    Attachment attachment;
     const char *_Atomic occupant; /* the function that a thread is inside, or NULL */
 
     /* The occupant's. */
-    struct Board *board;
-    Familiar familiar;
-    int64_t calls; /* that could have used a board */
+    struct SharedBuffer *shared;
+    CachedPlan cached_plan;
+    int64_t calls; /* that could have used a shared buffer */
 
     _Atomic uint32_t turns[FORM_KINDS];
 
@@ -34,7 +35,7 @@ CollState *coll_state_make(Comm *comm);
 /* NULL before the first collective. */
 static ALWAYS_INLINE CollState *coll_state_peek(const Comm *comm)
 {
-    return __atomic_load_n(&comm->coll, __ATOMIC_ACQUIRE); /* pairs with coll_state_make */
+    return attachments_find(&comm->attachments, ATTACHMENT_COLLECTIVES);
 }
 
 /* NULL without memory. */

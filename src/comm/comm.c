@@ -1,15 +1,11 @@
 /* The life of communicators, from draft to destruction, and the raising of errors on them. Any thread may
  * enter; the last release of a communicator may come from any thread, at any time after MPI_Comm_free. */
 #include "endpoints/base/memory.h"
-#include "src/coll/coll.h"
 #include "src/comm/draft.h"
 #include "src/core/call.h"
-#include "src/mpit/event.h"
-#include "src/p2p/buffered.h"
-#include "src/p2p/partitioned.h"
+#include "src/core/event.h"
 #include "src/runtime/runtime.h"
 #include "src/runtime/session.h"
-#include "src/topo/topo.h"
 
 #include <stdio.h>
 
@@ -58,7 +54,7 @@ void comms_start(int rank, int size)
 {
     start_predefined(&comm_world, rank_map_range(0, size), ID_WORLD);
     start_predefined(&comm_self, rank_map_range(rank, 1), ID_SELF);
-    context_open(&team_open_context, ID_OPEN, 0, CONTEXT_SINGLE);
+    context_open(&groups_context, ID_OPEN, 0, CONTEXT_SINGLE);
 }
 
 void comms_publish(bool published)
@@ -75,10 +71,7 @@ void comms_publish(bool published)
 static void comm_destroy(Object *object)
 {
     Comm *comm = (Comm *)object;
-    coll_free(comm);
-    topology_free(comm->topology);
-    partitioned_comm_destroy(comm);
-    buffered_destroy(comm->bsend);
+    attachments_destroy(&comm->attachments);
     for (int lane = 0; comm->opened && lane < LANE_COUNT; lane++)
         context_close(&comm->lanes[lane]);
     attributes_discard(&comm->attributes);
@@ -172,9 +165,10 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
     return MPI_SUCCESS;
 }
 
-int draft_agree(Draft draft, const Team *team, Comm **result)
+int draft_agree(Draft draft, const Participants *participants, Comm **result)
 {
-    return draft_settle(draft, team_vote(team, draft_vote(&draft, team->index == 0)), result);
+    return draft_settle(draft, agreement_reach(participants, draft_vote(&draft, participants->index == 0)),
+                        result);
 }
 
 int comm_free(Comm *comm)
@@ -184,7 +178,7 @@ int comm_free(Comm *comm)
     const int error = attributes_delete_all(&comm->attributes, comm_handle(comm));
     if (error)
         return error;
-    buffered_comm_free(comm);
+    attachments_close(&comm->attachments);
     if (comm_on_free)
         comm_on_free(comm);
     event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->lanes[LANE_USER].id}});

@@ -6,6 +6,7 @@
 #include "src/comm/name.h"
 #include "src/comm/rank_map.h"
 #include "src/core/api.h"
+#include "src/core/attachment.h"
 #include "src/errors/errhandler.h"
 
 /* A communicator's separate spaces of messages. Their ids are consecutive and they share a base. */
@@ -30,11 +31,7 @@ typedef struct Comm {
     struct Comm *local; /* of an intercommunicator: a hidden intracommunicator over its local group */
     struct Session *session;
 
-    /* Other chapters' state, NULL until they make it. Freeing the communicator tells each of them. */
-    struct CollState *coll;
-    struct Topology *topology;
-    struct BsendBuffer *_Atomic bsend;
-    struct PartitionedState *_Atomic partitioned;
+    Attachments attachments; /* other chapters' state */
 
     /* This chapter's. */
     ErrhandlerSlot errhandler;
@@ -125,7 +122,7 @@ int comm_from_remote_peers(Comm *local, const int *peers, int count, CommId id, 
 void comm_release(Comm *comm);
 
 /* All of MPI_Comm_free but the raising, for MPI_Comm_disconnect: refuses the predefined communicators, runs
- * the delete callbacks, flushes an attached buffer, and releases. After an error the communicator stays. */
+ * the delete callbacks, closes the attachments, and releases. After an error the communicator stays. */
 int comm_free(Comm *comm);
 
 /* Called with a communicator that the user is freeing, so that MPI_Comm_get_parent can forget it. */

@@ -19,8 +19,8 @@ static Draft draft_of_ranks(const Comm *parent, const int *ranks, int count)
 
 int comm_create(Comm *parent, const int *ranks, int count, Comm **result)
 {
-    const Team team = team_of_comm(parent);
-    return draft_agree(draft_of_ranks(parent, ranks, count), &team, result);
+    const Participants participants = participants_of_comm(parent);
+    return draft_agree(draft_of_ranks(parent, ranks, count), &participants, result);
 }
 
 int comm_from_ranks(Comm *parent, const int *ranks, int count, CommId id, Comm **result)
@@ -49,8 +49,8 @@ int PMPI_Comm_create(MPI_Comm comm, MPI_Group group, MPI_Comm *newcomm)
         /* Each side knows only its own group, and a split tells it the other's. */
         error = comm_split(parent, members->rank == MPI_UNDEFINED ? MPI_UNDEFINED : 0, members->rank, &made);
     } else if (!error) {
-        const Team team = team_of_comm(parent);
-        error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &team, &made);
+        const Participants participants = participants_of_comm(parent);
+        error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &participants, &made);
     }
     return constructor_leave(parent, error, made, newcomm, __func__);
 }
@@ -74,8 +74,9 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ne
     if (!error)
         error = check_subgroup(group, parent, &members);
     if (!error && members->rank != MPI_UNDEFINED) {
-        const Team team = team_of_group(&parent->lanes[LANE_SERVICE], TEAM_SUBGROUP, tag, &members->map);
-        error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &team, &made);
+        const Participants participants =
+            participants_of_group(&parent->lanes[LANE_SERVICE], PARTICIPANTS_SUBGROUP, tag, &members->map);
+        error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &participants, &made);
     }
     return constructor_leave(parent, error, made, newcomm, __func__);
 }
@@ -123,7 +124,8 @@ int group_call_enter(GroupCall *call, MPI_Group group, const char *stringtag, MP
         const ProcessName name = peer_name(rank_map_peer(&call->group->map, rank));
         hash = hash_step(hash, name.job + (uint64_t)name.rank);
     }
-    call->team = team_of_group(&team_open_context, TEAM_SUBGROUP, (int)(hash & INT_MAX), &call->group->map);
+    call->participants = participants_of_group(&groups_context, PARTICIPANTS_SUBGROUP, (int)(hash & INT_MAX),
+                                               &call->group->map);
     call_note(function, describe_stringtag, stringtag);
     return MPI_SUCCESS;
 }
@@ -149,7 +151,7 @@ int PMPI_Comm_create_from_group(MPI_Group group, const char *stringtag, MPI_Info
     if (!error && call.group->size) {
         Draft draft = draft_new(group_call_heritage(&call), &call.group->map, NULL);
         draft_add_hints(&draft, call.hints);
-        error = draft_agree(draft, &call.team, &made);
+        error = draft_agree(draft, &call.participants, &made);
     }
     return group_call_leave(&call, error, made, newcomm, __func__);
 }

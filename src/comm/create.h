@@ -10,8 +10,8 @@ typedef struct {
     bool has_errhandler;
     Group *group;
     Info *hints;
-    int tag;   /* from the stringtag */
-    Team team; /* of the group, unless that is empty */
+    int tag;                   /* from the stringtag */
+    Participants participants; /* of the group, unless that is empty */
 } GroupCall;
 
 int group_call_enter(GroupCall *call, MPI_Group group, const char *stringtag, MPI_Info info,

@@ -1,9 +1,9 @@
 /* The steps that all constructors of communicators share. Each process first makes a draft, which is all that
- * can fail. Then the team votes, which hands out the id and tells everyone of any failure. So a constructor
- * succeeds in all processes or in none, and holds no lock while it communicates. */
+ * can fail. Then they run an agreement, which hands out the id and tells everyone of any failure. So a
+ * constructor succeeds in all processes or in none, and holds no lock while it communicates. */
 #pragma once
 
-#include "src/comm/team.h"
+#include "src/comm/agreement.h"
 #include "src/info/info.h"
 
 enum {
@@ -45,8 +45,8 @@ Vote draft_vote(const Draft *draft, bool leader);
 /* Opens the communicator or, if anyone failed, deletes it. */
 int draft_settle(Draft draft, Vote outcome, Comm **result);
 
-/* The two steps above, with a poll of the team between them. */
-int draft_agree(Draft draft, const Team *team, Comm **result);
+/* The two steps above, with an agreement between them. */
+int draft_agree(Draft draft, const Participants *participants, Comm **result);
 
 /* For an id that the processes have agreed on in another way. */
 static inline int draft_open(Draft draft, CommId id, Comm **result)

@@ -1,9 +1,8 @@
 /* Duplicates of communicators, blocking and not. A nonblocking duplicate is drafted at the call, and a
- * progress hook, in whichever thread polls, runs its ballot and opens it. */
+ * progress hook, in whichever thread polls, runs its agreement and opens it. */
 #include "endpoints/base/memory.h"
 #include "src/comm/draft.h"
 #include "src/p2p/request.h"
-#include "src/topo/topo.h"
 
 static Draft draft_twin(const Comm *parent)
 {
@@ -12,8 +11,8 @@ static Draft draft_twin(const Comm *parent)
 
 int comm_dup(Comm *parent, Comm **result)
 {
-    const Team team = team_of_comm(parent);
-    return draft_agree(draft_twin(parent), &team, result);
+    const Participants participants = participants_of_comm(parent);
+    return draft_agree(draft_twin(parent), &participants, result);
 }
 
 static Draft draft_duplicate(Comm *parent, const Info *info)
@@ -21,7 +20,7 @@ static Draft draft_duplicate(Comm *parent, const Info *info)
     Draft draft = draft_twin(parent);
     if (draft.comm) {
         draft_add_hints(&draft, info);
-        draft.comm->topology = topology_copy(parent->topology);
+        attachments_duplicate(&draft.comm->attachments, &parent->attachments);
         draft.error = attributes_copy(&parent->attributes, comm_handle(parent), &draft.comm->attributes);
     }
     return draft;
@@ -36,8 +35,8 @@ static int duplicate(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, const char
     if (!error)
         error = info_check(info, &hints);
     if (!error) {
-        const Team team = team_of_comm(parent);
-        error = draft_agree(draft_duplicate(parent, hints), &team, &made);
+        const Participants participants = participants_of_comm(parent);
+        error = draft_agree(draft_duplicate(parent, hints), &participants, &made);
     }
     return constructor_leave(parent, error, made, newcomm, function);
 }
@@ -58,26 +57,26 @@ typedef struct {
     Hook hook;
     Request *request; /* which pins the parent */
     Draft draft;
-    Ballot ballot;
+    Agreement agreement;
 } Duplication;
 
-static bool ballot_failed(const Duplication *duplication)
+static bool agreement_failed(const Duplication *duplication)
 {
-    return duplication->ballot.vote.flags & VOTE_FAILED;
+    return duplication->agreement.vote.flags & VOTE_FAILED;
 }
 
 static void duplication_settle(Duplication *duplication)
 {
     Comm *made;
-    duplication->draft = draft_failed(draft_settle(duplication->draft, duplication->ballot.vote, &made));
+    duplication->draft = draft_failed(draft_settle(duplication->draft, duplication->agreement.vote, &made));
 }
 
 static HookState duplication_advance(Hook *hook)
 {
     Duplication *duplication = CONTAINER_OF(hook, Duplication, hook);
-    const HookState state = ballot_advance(&duplication->ballot);
+    const HookState state = agreement_advance(&duplication->agreement);
     if (state == HOOK_FINISHED) {
-        if (!ballot_failed(duplication))
+        if (!agreement_failed(duplication))
             duplication_settle(duplication);
         completion_signal(&duplication->request->transfer.completion, RESULT_OK);
     }
@@ -88,7 +87,7 @@ static HookState duplication_advance(Hook *hook)
 static int duplication_query(Request *request, UNUSED MPI_Status *status)
 {
     Duplication *duplication = request->state;
-    if (ballot_failed(duplication))
+    if (agreement_failed(duplication))
         duplication_settle(duplication);
     return duplication->draft.error;
 }
@@ -111,8 +110,8 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
     Request *request;
     for (unsigned attempts = 0; !(request = request_new(&duplication_type, parent, NULL));)
         memory_wait(&attempts);
-    const Team team = team_of_comm(parent);
-    const EndpointSet endpoint = context_endpoint(team.context, team.tag);
+    const Participants participants = participants_of_comm(parent);
+    const EndpointSet endpoint = context_endpoint(participants.context, participants.tag);
     request->state = duplication;
     completion_init(&request->transfer.completion, endpoint);
     duplication->hook = (Hook){.advance = duplication_advance};
@@ -120,7 +119,8 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
     duplication->draft = draft_duplicate(parent, hints);
     *newcomm = comm_handle(duplication->draft.comm);
     *handle = request_handle(request);
-    ballot_start(&duplication->ballot, &team, draft_vote(&duplication->draft, team.index == 0));
+    agreement_start(&duplication->agreement, &participants,
+                    draft_vote(&duplication->draft, participants.index == 0));
     if (duplication_advance(&duplication->hook) != HOOK_FINISHED)
         hook_add(&duplication->hook, endpoint);
 }

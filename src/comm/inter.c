@@ -5,14 +5,14 @@
 
 /* One side of an intercommunicator in the making. */
 typedef struct {
-    Team team;
+    Participants participants;
     int leader;
     Heritage heritage;
     const Info *hints;
 
     /* The leader's. */
     int error; /* in the arguments that only it gives */
-    Team bridge;
+    Participants bridge;
     int other_leader; /* a peer */
 } Side;
 
@@ -89,21 +89,21 @@ int comm_from_remote_peers(Comm *local, const int *peers, int count, CommId id, 
 
 static bool is_leader(const Side *side)
 {
-    return side->team.index == side->leader;
+    return side->participants.index == side->leader;
 }
 
 /* The leader gives `own` to the other one, and the whole side gets what that one gave. */
 static void trade(const Side *side, const void *own, size_t own_size, void *other, size_t other_size)
 {
     if (is_leader(side) && !side->error)
-        team_exchange(&side->bridge, side->other_leader, buffer_of_bytes(own, own_size), side->other_leader,
-                      buffer_of_bytes(other, other_size));
-    team_bcast(&side->team, other, other_size, side->leader);
+        participants_exchange(&side->bridge, side->other_leader, buffer_of_bytes(own, own_size),
+                              side->other_leader, buffer_of_bytes(other, other_size));
+    participants_bcast(&side->participants, other, other_size, side->leader);
 }
 
 static Draft draft_of_rosters(const Side *side, const Roster *own, const Roster *other)
 {
-    const RankMap *local = side->team.maps[0];
+    const RankMap *local = side->participants.maps[0];
     const size_t size = entry_size(own, other);
     char *own_entries = is_leader(side) ? entries_write(local, size) : NULL;
     char *entries = memory_alloc_or_wait(other->size * size);
@@ -118,9 +118,9 @@ static Draft draft_of_rosters(const Side *side, const Roster *own, const Roster 
 
 static int join_sides(Side *side, Comm **result)
 {
-    if (is_leader(side) && !side->error && rank_map_rank(side->team.maps[0], side->other_leader) >= 0)
+    if (is_leader(side) && !side->error && rank_map_rank(side->participants.maps[0], side->other_leader) >= 0)
         side->error = error_new(MPI_ERR_RANK, "remote_leader names a process of the local group");
-    const Roster own = roster_of(side->team.maps[0]);
+    const Roster own = roster_of(side->participants.maps[0]);
     Roster other = own;
     other.error_class = error_class_of(side->error);
     trade(side, &own, sizeof own, &other, sizeof other);
@@ -131,7 +131,7 @@ static int join_sides(Side *side, Comm **result)
     Draft draft = draft_of_rosters(side, &own, &other);
     draft_add_hints(&draft, side->hints);
     const bool names = is_leader(side) && peer_precedes(peer_self, side->other_leader);
-    Vote outcome = team_vote(&side->team, draft_vote(&draft, names)), others = {0};
+    Vote outcome = agreement_reach(&side->participants, draft_vote(&draft, names)), others = {0};
     trade(side, &outcome, sizeof outcome, &others, sizeof others);
     vote_add(&outcome, &others);
     return draft_settle(draft, outcome, result);
@@ -148,7 +148,7 @@ static int find_other_leader(Side *side, Context *context, int tag, const RankMa
 {
     const int error = check_leader(rank, "remote_leader", map->size);
     if (!error) {
-        side->bridge = (Team){.context = context, .kind = TEAM_LEADERS, .tag = tag};
+        side->bridge = (Participants){.context = context, .kind = PARTICIPANTS_LEADERS, .tag = tag};
         side->other_leader = rank_map_peer(map, rank);
     }
     return error;
@@ -167,7 +167,8 @@ int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_c
     if (error)
         return constructor_leave(local, error, NULL, newintercomm, __func__);
 
-    Side side = {.team = team_of_comm(local), .leader = local_leader, .heritage = heritage_of(local)};
+    Side side = {
+        .participants = participants_of_comm(local), .leader = local_leader, .heritage = heritage_of(local)};
     if (is_leader(&side)) {
         side.error = comm_check(peer_comm, &peers);
         if (!side.error)
@@ -192,7 +193,7 @@ int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, M
     if (error || local_group == MPI_GROUP_EMPTY || remote_group == MPI_GROUP_EMPTY)
         return group_call_leave(&call, error, NULL, newintercomm, __func__);
 
-    Side side = {.team = call.team,
+    Side side = {.participants = call.participants,
                  .leader = local_leader,
                  .heritage = group_call_heritage(&call),
                  .hints = call.hints};
@@ -200,7 +201,7 @@ int PMPI_Intercomm_create_from_groups(MPI_Group local_group, int local_leader, M
         Group *remote;
         side.error = group_check(remote_group, "remote_group", &remote);
         if (!side.error)
-            side.error = find_other_leader(&side, &team_open_context, call.tag, &remote->map, remote_leader);
+            side.error = find_other_leader(&side, &groups_context, call.tag, &remote->map, remote_leader);
     }
     error = check_leader(local_leader, "local_leader", call.group->size);
     if (!error)
@@ -226,15 +227,16 @@ static Draft draft_merged(const Comm *parent, const RankMap *low, const RankMap 
 
 static int merge(Comm *parent, bool high, Comm **result)
 {
-    const Team team = team_of_comm(parent);
-    const unsigned side = team.index >= team.maps[0]->size;
+    const Participants participants = participants_of_comm(parent);
+    const unsigned side = participants.index >= participants.maps[0]->size;
     /* Two bits for each side: one for "low" and one for "high". */
-    const uint64_t said = team_vote(&team, (Vote){.flags = 1U << (2 * side + high)}).flags;
+    const uint64_t said = agreement_reach(&participants, (Vote){.flags = 1U << (2 * side + high)}).flags;
     const uint64_t first = said & 3, second = said >> 2;
     if (first == 3 || second == 3)
         return error_new(MPI_ERR_ARG, "high is not the same in all processes of a group");
     const bool swapped = first > second;
-    return draft_agree(draft_merged(parent, team.maps[swapped], team.maps[!swapped]), &team, result);
+    return draft_agree(draft_merged(parent, participants.maps[swapped], participants.maps[!swapped]),
+                       &participants, result);
 }
 
 int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)

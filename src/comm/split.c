@@ -32,13 +32,13 @@ static bool select_color(RankMap *map, const RankMap *parent, Wish *wishes, int 
     return made;
 }
 
-static Draft draft_of_color(const Comm *parent, const Team *team, Wish *wishes, int color)
+static Draft draft_of_color(const Comm *parent, const Participants *participants, Wish *wishes, int color)
 {
     RankMap maps[2] = {0};
-    const bool made =
-        select_color(&maps[0], team->maps[0], wishes, color) &&
-        (!parent->inter || select_color(&maps[1], team->maps[1], wishes + team->maps[0]->size, color));
-    const int own = team->index >= team->maps[0]->size;
+    const bool made = select_color(&maps[0], participants->maps[0], wishes, color) &&
+                      (!parent->inter || select_color(&maps[1], participants->maps[1],
+                                                      wishes + participants->maps[0]->size, color));
+    const int own = participants->index >= participants->maps[0]->size;
     const Draft draft = made ? draft_new(heritage_of(parent), &maps[own], parent->inter ? &maps[!own] : NULL)
                              : draft_failed(error_no_memory());
     rank_map_clear(&maps[0]);
@@ -48,12 +48,12 @@ static Draft draft_of_color(const Comm *parent, const Team *team, Wish *wishes, 
 
 static int split_with_hints(Comm *parent, int color, int key, const Info *info, Comm **result)
 {
-    const Team team = team_of_comm(parent);
-    Wish *wishes = team_allgather(&team, &(Wish){color, key}, sizeof(Wish));
-    Draft draft = color == MPI_UNDEFINED ? (Draft){0} : draft_of_color(parent, &team, wishes, color);
+    const Participants participants = participants_of_comm(parent);
+    Wish *wishes = participants_allgather(&participants, &(Wish){color, key}, sizeof(Wish));
+    Draft draft = color == MPI_UNDEFINED ? (Draft){0} : draft_of_color(parent, &participants, wishes, color);
     free(wishes);
     draft_add_hints(&draft, info);
-    return draft_agree(draft, &team, result);
+    return draft_agree(draft, &participants, result);
 }
 
 int comm_split(Comm *parent, int color, int key, Comm **result)
@@ -91,7 +91,7 @@ static void place_by_resource(Place *place, const Info *info)
     char value[MPI_MAX_INFO_VAL + 1];
     if (!info_get(info, RESOURCE_KEY, value, sizeof value)) {
         place->node = -1;
-    } else if (!info_value_is(value, "mpi_shared_memory")) {
+    } else if (!text_is(value, "mpi_shared_memory")) {
         place->resource = hardware_resource_named(value);
         place->within[0] = place->resource < 0 ? -1 : hardware_instance(place->resource);
         if (place->within[0] < 0)
@@ -140,9 +140,9 @@ static int dividing_level(const Place *places, int count, const Place *own)
 
 static int split_by_place(Comm *parent, const Place *own, int key, Info *info, Comm **result)
 {
-    const Team team = team_of_comm(parent);
-    Place *places = team_allgather(&team, own, sizeof *own);
-    const int level = own->resource == UNGUIDED ? dividing_level(places, team.size, own) : 0;
+    const Participants participants = participants_of_comm(parent);
+    Place *places = participants_allgather(&participants, own, sizeof *own);
+    const int level = own->resource == UNGUIDED ? dividing_level(places, participants.size, own) : 0;
     int color = MPI_UNDEFINED;
     if (own->node >= 0 && level >= 0 && own->within[level] >= 0)
         for (color = 0; !place_shared(&places[color], own, level);)

@@ -4,7 +4,7 @@
 #include "endpoints/endpoints.h"
 #include "endpoints/net/providers.h"
 #include "endpoints/settings.h"
-#include "src/diagnostics/text.h"
+#include "src/core/text.h"
 #include "src/runtime/runtime.h"
 
 #include <hwloc.h>

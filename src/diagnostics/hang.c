@@ -5,11 +5,11 @@
 #include "locks/park.h"
 #include "src/comm/comm.h"
 #include "src/core/call.h"
+#include "src/core/event.h"
+#include "src/core/text.h"
 #include "src/diagnostics/account.h"
 #include "src/diagnostics/diagnostics.h"
-#include "src/diagnostics/text.h"
 #include "src/errors/codes.h"
-#include "src/mpit/event.h"
 #include "src/runtime/runtime.h"
 #include "src/runtime/settings.h"
 

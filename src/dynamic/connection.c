@@ -6,7 +6,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
-#include "src/comm/team.h"
+#include "src/comm/agreement.h"
 #include "src/dynamic/socket.h"
 #include "src/dynamic/vigil.h"
 #include "src/runtime/pmi/client.h"
@@ -18,7 +18,7 @@ typedef struct Connection {
 
     /* The finalising thread's. */
     struct Connection *next;
-    Ballot barrier;
+    Agreement barrier;
 } Connection;
 
 static Lock lock;
@@ -87,8 +87,8 @@ static int separate(Connection *connection)
     Comm *comm = connection->comm;
     const int error = connection->to_parents && comm->creations == 0 ? tell_mpiexec() : MPI_SUCCESS;
     vigil_end(key_of(comm));
-    const Team team = team_of_comm(comm);
-    team_vote(&team, (Vote){0});
+    const Participants participants = participants_of_comm(comm);
+    agreement_reach(&participants, (Vote){0});
     connection_free(connection);
     return error;
 }
@@ -134,13 +134,13 @@ void connections_finalize(bool sessions)
 {
     Connection *pending = take_connections(sessions);
     for (Connection *connection = pending; connection; connection = connection->next) {
-        const Team team = team_of_comm(connection->comm);
-        ballot_start(&connection->barrier, &team, (Vote){0});
+        const Participants participants = participants_of_comm(connection->comm);
+        agreement_start(&connection->barrier, &participants, (Vote){0});
     }
     for (Patience patience = {0}; pending;) {
         socket_step(&patience, NULL, 0);
         for (Connection **link = &pending, *connection; (connection = *link);) {
-            if (ballot_advance(&connection->barrier) != HOOK_FINISHED) {
+            if (agreement_advance(&connection->barrier) != HOOK_FINISHED) {
                 link = &connection->next;
                 continue;
             }

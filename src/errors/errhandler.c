@@ -3,9 +3,9 @@
 #include "src/errors/errhandler.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/event.h"
+#include "src/core/text.h"
 #include "src/errors/codes.h"
-#include "src/info/info.h"
-#include "src/mpit/event.h"
 #include "src/runtime/runtime.h"
 
 #include <pthread.h>
@@ -49,10 +49,10 @@ static bool initial_find(size_t *index)
 {
     const char *asked = getenv(INITIAL_VARIABLE);
     for (*index = 0; asked && *index < COUNT_OF(initial_handlers); ++*index)
-        if (info_value_is(asked, initial_handlers[*index].name))
+        if (text_is(asked, initial_handlers[*index].name))
             return true;
     *index = 0;
-    return !asked || info_value_is(asked, "");
+    return !asked || text_is(asked, "");
 }
 
 ErrhandlerSlot errhandler_initial(void)

@@ -4,7 +4,6 @@
 
 #include "endpoints/base/memory.h"
 
-#include <ctype.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -70,24 +69,6 @@ bool info_get(const Info *info, const char *key, char *value, size_t size)
     return found;
 }
 
-static const char *skip_spaces(const char *text)
-{
-    while (isspace((unsigned char)*text))
-        text++;
-    return text;
-}
-
-static bool value_matches(const char *value, const char *word, size_t length)
-{
-    value = skip_spaces(value);
-    return strncasecmp(value, word, length) == 0 && !*skip_spaces(value + length);
-}
-
-bool info_value_is(const char *value, const char *word)
-{
-    return value_matches(value, word, strlen(word));
-}
-
 bool info_get_choice(const Info *info, const char *key, const char *choices, int *index)
 {
     char value[MPI_MAX_INFO_VAL + 1];
@@ -95,7 +76,7 @@ bool info_get_choice(const Info *info, const char *key, const char *choices, int
         return false;
     for (int i = 0; *choices; i++) {
         const size_t length = strcspn(choices, "|");
-        if (value_matches(value, choices, length)) {
+        if (text_is_part(value, choices, length)) {
             *index = i;
             return true;
         }
@@ -120,7 +101,7 @@ bool info_get_number(const Info *info, const char *key, int64_t *value)
         return false;
     errno = 0;
     const long long number = strtoll(text, &end, 10);
-    if (errno || end == text || *skip_spaces(end))
+    if (errno || end == text || *text_skip_spaces(end))
         return false;
     *value = number;
     return true;

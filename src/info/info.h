@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/core/api.h"
+#include "src/core/text.h"
 
 typedef struct Info Info;
 
@@ -40,12 +41,14 @@ int info_finish(Info *info, MPI_Info *handle);
 /* For one that the library keeps for itself. NULL is allowed. */
 void info_free(Info *info);
 
-/* Whether `value` is `word`, but for letter case and spaces around it. */
-bool info_value_is(const char *value, const char *word);
-
 /* For the entry points. info_set reports a lack of memory at once; info_remove says if the key was there. */
 int info_set(Info *info, const char *key, const char *value);
 bool info_remove(Info *info, const char *key);
 
 /* The object behind MPI_INFO_ENV, which start-up fills. */
 extern Info info_env;
+
+static inline bool info_value_is(const char *value, const char *word)
+{
+    return text_is(value, word);
+}

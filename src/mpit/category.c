@@ -1,6 +1,6 @@
 /* Categories: a root, and under it the settings, the counters and the events. Any thread may enter. */
 #include "endpoints/endpoints.h"
-#include "src/mpit/event.h"
+#include "src/core/event.h"
 #include "src/mpit/mpit.h"
 #include "src/runtime/settings.h"
 

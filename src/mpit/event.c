@@ -13,7 +13,7 @@ static const struct {
     const char *name, *elements, *help;
 } events[] = {
 #define EVENT(id, name, elements, help) {"strand_" name, elements, help},
-#include "src/mpit/events.def"
+#include "src/core/events.def"
 };
 
 THREAD_LOCAL EventInstance *current_event;

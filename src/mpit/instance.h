@@ -1,7 +1,7 @@
 /* An event while it is being delivered. */
 #pragma once
 
-#include "src/mpit/event.h"
+#include "src/core/event.h"
 
 typedef struct MPI_ABI_T_event_instance {
     EventKind kind;

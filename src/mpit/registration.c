@@ -31,8 +31,6 @@ typedef struct MPI_ABI_T_event_registration {
     void *free_data;
 } Registration;
 
-_Atomic int event_listeners[EVENT_COUNT];
-
 static Registration *registrations;
 static uint64_t last_serial;
 
@@ -89,7 +87,7 @@ static Registration *next_listener(EventKind kind, int level, uint64_t *serial, 
     return listener;
 }
 
-void event_deliver(EventKind kind, EventData data)
+static void deliver(EventKind kind, EventData data)
 {
     if (current_event) /* what a callback causes is not the program's doing, and might never end */
         return;
@@ -188,6 +186,7 @@ int PMPI_T_event_handle_alloc(int event_index, UNUSED void *obj_handle, MPI_Info
     mpit_lock();
     *created = (Registration){registrations, ++last_serial, (EventKind)event_index, .references = 1};
     *event_registration = registrations = created;
+    event_deliver = deliver;
     event_listeners[event_index]++;
     mpit_unlock();
     return MPI_SUCCESS;

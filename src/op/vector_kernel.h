@@ -15,7 +15,7 @@ typedef uint64_t U64 VECTOR;
 typedef float F32 VECTOR;
 typedef double F64 VECTOR;
 
-/* Lanes of `a` where the mask is set, and of `b` elsewhere. */
+/* Elements of `a` where the mask is set, and of `b` elsewhere. */
 #define CHOOSE(mask, a, b) ((b) ^ (((a) ^ (b)) & (U64)(mask)))
 
 static VECTOR_TARGET ALWAYS_INLINE U64 vector_step(VectorOp op, U64 a, U64 b)
@@ -31,7 +31,7 @@ static VECTOR_TARGET ALWAYS_INLINE U64 vector_step(VectorOp op, U64 a, U64 b)
     }
 }
 
-/* What is left after the whole vectors goes through the first lanes, a word at a time. */
+/* What is left after the whole vectors goes through the first elements, a word at a time. */
 static VECTOR_TARGET ALWAYS_INLINE void vector_loop(VectorOp op, const char *a, const char *b, char *out,
                                                     size_t size)
 {

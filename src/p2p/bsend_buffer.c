@@ -26,7 +26,8 @@ typedef struct Record {
 } Record;
 
 typedef struct BsendBuffer {
-    _Atomic int references; /* the slot's, and those of flushes and of finalisation */
+    Attachment attachment;
+    _Atomic int references; /* the owner's, and those of flushes and of finalisation */
 
     /* Guarded by registry_lock. */
     struct BsendBuffer *next, **link; /* `link` is NULL while it is not listed */
@@ -43,12 +44,17 @@ typedef struct BsendBuffer {
     EndpointSet endpoints;  /* of the messages since it was last empty */
 } BsendBuffer;
 
-BsendSlot bsend_of_process;
+Attachments process_attachments;
 
 static Lock registry_lock;
 static BsendBuffer *registry;
 
 static const RequestType message_type = {.name = "a buffered send"};
+
+static BsendBuffer *buffer_of(const Attachments *owner)
+{
+    return attachments_find(owner, ATTACHMENT_BSEND);
+}
 
 static void buffer_release(BsendBuffer *buffer)
 {
@@ -112,9 +118,9 @@ static void buffer_flush(BsendBuffer *buffer)
     waiter_finish(&waiter);
 }
 
-void bsend_flush(BsendSlot *slot)
+void bsend_flush(Attachments *owner)
 {
-    BsendBuffer *buffer = atomic_load(slot);
+    BsendBuffer *buffer = buffer_of(owner);
     if (buffer)
         buffer_flush(buffer);
 }
@@ -137,10 +143,10 @@ static HookState flush_advance(Hook *hook)
     return HOOK_FINISHED;
 }
 
-int bsend_flush_start(BsendSlot *slot, Comm *comm, MPI_Request *handle)
+int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
 {
     static const RequestType flush_type = {.name = "a flush of buffered sends"};
-    BsendBuffer *buffer = atomic_load(slot);
+    BsendBuffer *buffer = buffer_of(owner);
     uint64_t serial = UINT64_MAX;
     const EndpointSet endpoints = buffer ? pending_through(buffer, &serial) : 0;
     if (!endpoints) {
@@ -161,18 +167,45 @@ int bsend_flush_start(BsendSlot *slot, Comm *comm, MPI_Request *handle)
     return MPI_SUCCESS;
 }
 
-/* A BsendBuffer stays in its slot, attached or not, until the owner is destroyed. NULL without memory. */
-static BsendBuffer *buffer_of_slot(BsendSlot *slot)
+static void unregister_locked(BsendBuffer *buffer)
 {
-    BsendBuffer *buffer = atomic_load(slot), *made = buffer ? NULL : memory_lines(sizeof *made);
+    if (!buffer->link)
+        return;
+    *buffer->link = buffer->next;
+    if (buffer->next)
+        buffer->next->link = buffer->link;
+    buffer->link = NULL;
+}
+
+static void buffer_close(Attachment *attachment)
+{
+    BsendBuffer *buffer = (BsendBuffer *)attachment;
+    lock_acquire(&buffer->lock, LOCK_OUTER);
+    buffer->attached = false;
+    lock_release(&buffer->lock);
+    buffer_flush(buffer);
+}
+
+static void buffer_destroy(Attachment *attachment)
+{
+    BsendBuffer *buffer = (BsendBuffer *)attachment;
+    lock_acquire(&registry_lock, LOCK_LEAF);
+    unregister_locked(buffer);
+    lock_release(&registry_lock);
+    buffer_release(buffer);
+}
+
+/* A BsendBuffer stays with its owner, whether it has the user's memory or not. NULL without memory. */
+static BsendBuffer *buffer_find_or_make(Attachments *owner)
+{
+    static const AttachmentType type = {.close = buffer_close, .destroy = buffer_destroy};
+    BsendBuffer *buffer = buffer_of(owner), *made = buffer ? NULL : memory_lines(sizeof *made);
     if (!made)
         return buffer;
+    made->attachment.type = &type;
     atomic_init(&made->references, 1);
     made->end = &made->oldest;
-    if (atomic_compare_exchange_strong(slot, &buffer, made))
-        return made;
-    free(made);
-    return buffer;
+    return attachments_add(owner, ATTACHMENT_BSEND, &made->attachment);
 }
 
 static void buffer_register(BsendBuffer *buffer, Session *session)
@@ -189,7 +222,7 @@ static void buffer_register(BsendBuffer *buffer, Session *session)
     lock_release(&registry_lock);
 }
 
-int bsend_attach(BsendSlot *slot, Session *session, void *memory, int64_t size)
+int bsend_attach(Attachments *owner, Session *session, void *memory, int64_t size)
 {
     if (memory == MPI_BUFFER_AUTOMATIC)
         size = 0;
@@ -198,7 +231,7 @@ int bsend_attach(BsendSlot *slot, Session *session, void *memory, int64_t size)
     if (size && (!memory || memory == MPI_IN_PLACE))
         return error_new(MPI_ERR_BUFFER, "buffer is %s, but size is %lld", memory ? "MPI_IN_PLACE" : "NULL",
                          (long long)size);
-    BsendBuffer *buffer = buffer_of_slot(slot);
+    BsendBuffer *buffer = buffer_find_or_make(owner);
     if (!buffer)
         return error_no_memory();
     buffer_register(buffer, session);
@@ -213,9 +246,9 @@ int bsend_attach(BsendSlot *slot, Session *session, void *memory, int64_t size)
     return busy ? error_new(MPI_ERR_BUFFER, "a buffer is already attached; detach it first") : MPI_SUCCESS;
 }
 
-int bsend_detach(BsendSlot *slot, int64_t size_max, void **memory, int64_t *size)
+int bsend_detach(Attachments *owner, int64_t size_max, void **memory, int64_t *size)
 {
-    BsendBuffer *buffer = atomic_load(slot);
+    BsendBuffer *buffer = buffer_of(owner);
     *memory = NULL;
     *size = 0;
     if (!buffer)
@@ -234,41 +267,6 @@ int bsend_detach(BsendSlot *slot, int64_t size_max, void **memory, int64_t *size
     return MPI_SUCCESS;
 }
 
-static void unregister_locked(BsendBuffer *buffer)
-{
-    if (!buffer->link)
-        return;
-    *buffer->link = buffer->next;
-    if (buffer->next)
-        buffer->next->link = buffer->link;
-    buffer->link = NULL;
-}
-
-static void buffer_close(BsendBuffer *buffer)
-{
-    lock_acquire(&buffer->lock, LOCK_OUTER);
-    buffer->attached = false;
-    lock_release(&buffer->lock);
-    buffer_flush(buffer);
-}
-
-void buffered_comm_free(Comm *comm)
-{
-    BsendBuffer *buffer = atomic_load(&comm->bsend);
-    if (buffer)
-        buffer_close(buffer);
-}
-
-void buffered_destroy(BsendBuffer *buffer)
-{
-    if (!buffer)
-        return;
-    lock_acquire(&registry_lock, LOCK_LEAF);
-    unregister_locked(buffer);
-    lock_release(&registry_lock);
-    buffer_release(buffer);
-}
-
 void buffered_finalize(Session *session)
 {
     BsendBuffer *ending = NULL;
@@ -285,7 +283,7 @@ void buffered_finalize(Session *session)
     lock_release(&registry_lock);
     for (BsendBuffer *next; ending; ending = next) {
         next = ending->next_ending;
-        buffer_close(ending);
+        buffer_close(&ending->attachment);
         buffer_release(ending);
     }
 }
@@ -293,10 +291,10 @@ void buffered_finalize(Session *session)
 /* Returns the attached buffer that serves a communicator with its lock held, or NULL. */
 static BsendBuffer *buffer_choose_and_lock(Comm *comm)
 {
-    BsendSlot *const slots[] = {&comm->bsend, comm->session ? &comm->session->bsend : NULL,
-                                &bsend_of_process};
-    for (size_t i = 0; i < COUNT_OF(slots); i++) {
-        BsendBuffer *buffer = slots[i] ? atomic_load(slots[i]) : NULL;
+    const Attachments *const owners[] = {
+        &comm->attachments, comm->session ? &comm->session->attachments : NULL, &process_attachments};
+    for (size_t i = 0; i < COUNT_OF(owners); i++) {
+        BsendBuffer *buffer = owners[i] ? buffer_of(owners[i]) : NULL;
         if (!buffer)
             continue;
         lock_acquire(&buffer->lock, LOCK_OUTER);

@@ -125,14 +125,14 @@ MPI_ALIAS(MPI_Bsend_init_c);
 /* The process, communicator or session that a call names. `error` is set if its handle is bad. */
 typedef struct {
     int error;
-    BsendSlot *slot;
+    Attachments *attachments;
     Comm *comm;
     Session *session;
 } Owner;
 
 static Owner owner_process(void)
 {
-    return (Owner){.error = runtime_check(), .slot = &bsend_of_process};
+    return (Owner){.error = runtime_check(), .attachments = &process_attachments};
 }
 
 static Owner owner_comm(MPI_Comm handle)
@@ -140,14 +140,15 @@ static Owner owner_comm(MPI_Comm handle)
     Comm *comm;
     const int error = comm_check(handle, &comm);
     return error ? (Owner){.error = error}
-                 : (Owner){.slot = &comm->bsend, .comm = comm, .session = comm->session};
+                 : (Owner){.attachments = &comm->attachments, .comm = comm, .session = comm->session};
 }
 
 static Owner owner_session(MPI_Session handle)
 {
     Session *session;
     const int error = session_check(handle, &session);
-    return error ? (Owner){.error = error} : (Owner){.slot = &session->bsend, .session = session};
+    return error ? (Owner){.error = error}
+                 : (Owner){.attachments = &session->attachments, .session = session};
 }
 
 static int owner_raise(Owner owner, int error, const char *function)
@@ -163,7 +164,8 @@ static void describe_flush(UNUSED const void *subject, char *text, size_t size)
 
 static int attach(Owner owner, void *buffer, MPI_Count size, const char *function)
 {
-    const int error = owner.error ? owner.error : bsend_attach(owner.slot, owner.session, buffer, size);
+    const int error =
+        owner.error ? owner.error : bsend_attach(owner.attachments, owner.session, buffer, size);
     return owner_raise(owner, error, function);
 }
 
@@ -178,7 +180,7 @@ static int detach(Owner owner, void *buffer_addr, int *size, MPI_Count *large_si
     int64_t bytes;
     call_note(function, describe_flush, NULL);
     if (!error)
-        error = bsend_detach(owner.slot, size ? INT_MAX : INT64_MAX, &memory, &bytes);
+        error = bsend_detach(owner.attachments, size ? INT_MAX : INT64_MAX, &memory, &bytes);
     if (error)
         return owner_raise(owner, error, function);
     memcpy(buffer_addr, &memory, sizeof memory);
@@ -194,7 +196,7 @@ static int flush(Owner owner, const char *function)
     PIN_UNTIL_RETURN(owner.comm);
     call_note(function, describe_flush, NULL);
     if (!owner.error)
-        bsend_flush(owner.slot);
+        bsend_flush(owner.attachments);
     return owner_raise(owner, owner.error, function);
 }
 
@@ -203,7 +205,7 @@ static int flush_start(Owner owner, MPI_Request *request, const char *function)
     PIN_UNTIL_RETURN(owner.comm);
     int error = owner.error;
     if (!error)
-        error = request ? bsend_flush_start(owner.slot, owner.comm, request) : error_null("request");
+        error = request ? bsend_flush_start(owner.attachments, owner.comm, request) : error_null("request");
     return owner_raise(owner, error, function);
 }
 

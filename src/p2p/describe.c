@@ -1,5 +1,5 @@
 /* What pending requests wait for, in words, for hang reports. The waiting thread calls these. */
-#include "src/diagnostics/text.h"
+#include "src/core/text.h"
 #include "src/p2p/completion.h"
 
 #include <stdio.h>

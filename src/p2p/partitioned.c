@@ -5,8 +5,6 @@
  * tag is its number. Neighbouring partitions so take different endpoints, and the sender never waits for the
  * receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own are.
  * A hook does that once the plan is there, and completes the request when all the messages are done. */
-#include "src/p2p/partitioned.h"
-
 #include "endpoints/base/memory.h"
 #include "src/info/info.h"
 #include "src/p2p/p2p.h"
@@ -119,8 +117,14 @@ static int partitioned_query(Request *request, MPI_Status *status)
                      self->rank, sent, self->buffer.size);
 }
 
-/* Leaves a list of handshakes with the communicator, but for those that are done. */
-static void handshakes_leave(Comm *comm, Handshake *list)
+/* The handshakes that have outlived their requests, on a communicator that has had any. */
+typedef struct {
+    Attachment attachment;
+    Handshake *_Atomic top;
+} Leftovers;
+
+/* Adds a list of handshakes, but for those that are done. */
+static void handshakes_leave(Leftovers *leftovers, Handshake *list)
 {
     for (Handshake *next; list; list = next) {
         next = list->next;
@@ -128,28 +132,44 @@ static void handshakes_leave(Comm *comm, Handshake *list)
             free(list);
             continue;
         }
-        list->next = atomic_load(&comm->partitioned);
-        while (!atomic_compare_exchange_weak(&comm->partitioned, &list->next, list)) {
+        list->next = atomic_load(&leftovers->top);
+        while (!atomic_compare_exchange_weak(&leftovers->top, &list->next, list)) {
         }
     }
 }
 
-void partitioned_comm_destroy(Comm *comm)
+static void leftovers_destroy(Attachment *attachment)
 {
-    for (Handshake *list = atomic_exchange(&comm->partitioned, NULL), *next; list; list = next) {
+    Leftovers *leftovers = (Leftovers *)attachment;
+    for (Handshake *list = atomic_exchange(&leftovers->top, NULL), *next; list; list = next) {
         next = list->next;
         transfer_cancel(&list->transfer);
         completion_wait(&list->transfer.completion);
         free(list);
     }
+    free(leftovers);
+}
+
+/* Fails only without memory. */
+static bool leftovers_attach(Comm *comm)
+{
+    static const AttachmentType type = {.destroy = leftovers_destroy};
+    if (attachments_find(&comm->attachments, ATTACHMENT_PARTITIONED))
+        return true;
+    Leftovers *made = memory_zeroed(1, sizeof *made);
+    if (!made)
+        return false;
+    made->attachment.type = &type;
+    return attachments_add(&comm->attachments, ATTACHMENT_PARTITIONED, &made->attachment);
 }
 
 static int partitioned_release(Request *request)
 {
     Partitioned *self = request->state;
     if (self->handshake) {
-        self->handshake->next = atomic_exchange(&request->comm->partitioned, NULL);
-        handshakes_leave(request->comm, self->handshake);
+        Leftovers *leftovers = attachments_find(&request->comm->attachments, ATTACHMENT_PARTITIONED);
+        self->handshake->next = atomic_exchange(&leftovers->top, NULL);
+        handshakes_leave(leftovers, self->handshake);
     }
     if (is_planned(self))
         context_close(&self->context);
@@ -171,7 +191,7 @@ const RequestType partitioned_receive_type = {.name = "a partitioned receive",
 
 static bool handshake_start(Partitioned *self, Comm *comm)
 {
-    Handshake *handshake = memory_zeroed(1, sizeof *handshake);
+    Handshake *handshake = leftovers_attach(comm) ? memory_zeroed(1, sizeof *handshake) : NULL;
     if (!handshake)
         return false;
     Context *lane = &comm->lanes[LANE_PARTITIONED];

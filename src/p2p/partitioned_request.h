@@ -10,10 +10,10 @@ typedef struct {
 
 /* A plan on its way. One that outlives its request stays in line, so that later requests match in the right
  * order; the communicator keeps a stack of those. */
-typedef struct PartitionedState {
+typedef struct Handshake {
     Transfer transfer;
     Plan plan;
-    struct PartitionedState *next;
+    struct Handshake *next;
 } Handshake;
 
 typedef enum { PART_IDLE, PART_CLAIMED, PART_STARTED } PartStage;

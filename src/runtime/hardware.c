@@ -44,7 +44,7 @@ int hardware_resource_named(const char *name)
     name += strspn(name, " \t");
     if (strncasecmp(name, PREFIX, strlen(PREFIX)) == 0)
         name += strlen(PREFIX);
-    if (info_value_is(name, "hwthread"))
+    if (text_is(name, "hwthread"))
         return HWLOC_OBJ_PU;
     hwloc_obj_type_t type;
     return hwloc_type_sscanf(name, &type, NULL, 0) == 0 ? (int)type : -1;

@@ -36,7 +36,7 @@ int session_raise(Session *session, int code, const char *function)
 
 static void session_destroy(Object *object)
 {
-    buffered_destroy(((Session *)object)->bsend);
+    attachments_destroy(&((Session *)object)->attachments);
     errhandler_slot_clear(&((Session *)object)->errhandler);
     free(object);
 }
@@ -51,7 +51,7 @@ static int check_thread_level(MPI_Info handle)
     static const int levels[] = {MPI_THREAD_SINGLE, MPI_THREAD_FUNNELED, MPI_THREAD_SERIALIZED,
                                  MPI_THREAD_MULTIPLE};
     for (size_t i = 0; i < COUNT_OF(levels); i++)
-        if (info_value_is(value, thread_level_name(levels[i])))
+        if (text_is(value, thread_level_name(levels[i])))
             return MPI_SUCCESS;
     return error_new(MPI_ERR_INFO_VALUE, "thread_level is '%s', which is not the name of a thread level",
                      value);
@@ -152,7 +152,7 @@ MPI_ALIAS(MPI_Session_call_errhandler);
 static ProcessSet pset_named(const char *name)
 {
     ProcessSet pset = PSET_WORLD;
-    while (pset < PSET_COUNT && !info_value_is(name, pset_names[pset]))
+    while (pset < PSET_COUNT && !text_is(name, pset_names[pset]))
         pset++;
     return pset;
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "locks/lock.h"
+#include "src/core/attachment.h"
 #include "src/errors/errhandler.h"
 
 typedef struct Session {
     Object object;
     ErrhandlerSlot errhandler;
-    _Atomic bool finalized;            /* groups and communicators keep the memory, but the handle is dead */
-    struct BsendBuffer *_Atomic bsend; /* the point-to-point chapter's */
+    _Atomic bool finalized; /* groups and communicators keep the memory, but the handle is dead */
+    Attachments attachments;
 } Session;
 
 /* MPI_ERR_SESSION for a bad handle. Sets *session to NULL then. */

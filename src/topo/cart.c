@@ -127,7 +127,7 @@ static int list_slice(const Topology *grid, const int *kept, int rank, int *rank
 
 static int create_slice(Comm *parent, const int *kept, Comm **result)
 {
-    const Topology *grid = parent->topology;
+    const Topology *grid = topology_of(parent);
     int *ranks = memory_alloc((size_t)parent->size * sizeof *ranks);
     int own = 0;
     const int count = ranks ? list_slice(grid, kept, parent->rank, ranks, &own) : 0;
@@ -146,7 +146,7 @@ int PMPI_Cart_sub(MPI_Comm comm, const int remain_dims[], MPI_Comm *newcomm)
     int error = constructor_enter(comm, newcomm, __func__, &parent);
     if (!error)
         error = topology_check(comm, MPI_CART, &parent);
-    if (!error && parent->topology->cart.dimensions && !remain_dims)
+    if (!error && topology_of(parent)->cart.dimensions && !remain_dims)
         error = error_null("remain_dims");
     if (!error)
         error = create_slice(parent, remain_dims, &made);
@@ -160,7 +160,7 @@ int PMPI_Cartdim_get(MPI_Comm comm, int *ndims)
     const int error = topology_check(comm, MPI_CART, &found);
     if (error || !ndims)
         return comm_raise(found, error ? error : error_null("ndims"), __func__);
-    *ndims = found->topology->cart.dimensions;
+    *ndims = topology_of(found)->cart.dimensions;
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Cartdim_get);
@@ -178,14 +178,14 @@ int PMPI_Cart_get(MPI_Comm comm, int maxdims, int dims[], int periods[], int coo
     Comm *found;
     int error = topology_check(comm, MPI_CART, &found);
     if (!error)
-        error = check_room(found->topology, maxdims, dims, "dims");
+        error = check_room(topology_of(found), maxdims, dims, "dims");
     if (!error)
-        error = check_room(found->topology, maxdims, periods, "periods");
+        error = check_room(topology_of(found), maxdims, periods, "periods");
     if (!error)
-        error = check_room(found->topology, maxdims, coords, "coords");
+        error = check_room(topology_of(found), maxdims, coords, "coords");
     if (error)
         return comm_raise(found, error, __func__);
-    const Topology *grid = found->topology;
+    const Topology *grid = topology_of(found);
     topology_give(dims, maxdims, grid->cart.extents, grid->cart.dimensions);
     topology_give(periods, maxdims, grid->cart.periodic, grid->cart.dimensions);
     give_coordinates(grid, found->rank, coords);
@@ -200,9 +200,9 @@ int PMPI_Cart_coords(MPI_Comm comm, int rank, int maxdims, int coords[])
     if (!error)
         error = topology_check_rank(found, rank);
     if (!error)
-        error = check_room(found->topology, maxdims, coords, "coords");
+        error = check_room(topology_of(found), maxdims, coords, "coords");
     if (!error)
-        give_coordinates(found->topology, rank, coords);
+        give_coordinates(topology_of(found), rank, coords);
     return comm_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Cart_coords);
@@ -228,13 +228,13 @@ int PMPI_Cart_rank(MPI_Comm comm, const int coords[], int *rank)
 {
     Comm *found;
     const int error = topology_check(comm, MPI_CART, &found);
-    return comm_raise(found, error ? error : rank_at(found->topology, coords, rank), __func__);
+    return comm_raise(found, error ? error : rank_at(topology_of(found), coords, rank), __func__);
 }
 MPI_ALIAS(MPI_Cart_rank);
 
 static int shift(const Comm *comm, int direction, int64_t steps, int *source, int *destination)
 {
-    const Topology *grid = comm->topology;
+    const Topology *grid = topology_of(comm);
     if (direction < 0 || direction >= grid->cart.dimensions)
         return error_new(MPI_ERR_ARG, "direction is %d, but the grid has %d dimensions", direction,
                          grid->cart.dimensions);

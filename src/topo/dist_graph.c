@@ -251,9 +251,9 @@ int PMPI_Dist_graph_neighbors_count(MPI_Comm comm, int *indegree, int *outdegree
                                      : !outdegree ? "outdegree"
                                                   : "weighted"),
                           __func__);
-    *indegree = found->topology->neighbors.in_degree;
-    *outdegree = found->topology->neighbors.out_degree;
-    *weighted = found->topology->distributed.weighted;
+    *indegree = topology_of(found)->neighbors.in_degree;
+    *outdegree = topology_of(found)->neighbors.out_degree;
+    *weighted = topology_of(found)->distributed.weighted;
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Dist_graph_neighbors_count);
@@ -277,7 +277,7 @@ int PMPI_Dist_graph_neighbors(MPI_Comm comm, int maxindegree, int sources[], int
         error = topology_check_array(destinations, "destinations", maxoutdegree, "maxoutdegree");
     if (error)
         return comm_raise(found, error, __func__);
-    const Topology *graph = found->topology;
+    const Topology *graph = topology_of(found);
     const Neighbors *neighbors = &graph->neighbors;
     topology_give(sources, maxindegree, neighbors->sources, neighbors->in_degree);
     topology_give(destinations, maxoutdegree, neighbors->destinations, neighbors->out_degree);

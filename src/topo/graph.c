@@ -79,7 +79,7 @@ int PMPI_Graphdims_get(MPI_Comm comm, int *nnodes, int *nedges)
     if (error || !nnodes || !nedges)
         return comm_raise(found, error ? error : error_null(nnodes ? "nedges" : "nnodes"), __func__);
     *nnodes = found->size;
-    *nedges = first_edge(found->topology->graph.ends, found->size);
+    *nedges = first_edge(topology_of(found)->graph.ends, found->size);
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Graphdims_get);
@@ -94,9 +94,9 @@ int PMPI_Graph_get(MPI_Comm comm, int maxindex, int maxedges, int indx[], int ed
         error = topology_check_array(edges, "edges", maxedges, "maxedges");
     if (error)
         return comm_raise(found, error, __func__);
-    const int *ends = found->topology->graph.ends;
+    const int *ends = topology_of(found)->graph.ends;
     topology_give(indx, maxindex, ends, found->size);
-    topology_give(edges, maxedges, found->topology->graph.edges, first_edge(ends, found->size));
+    topology_give(edges, maxedges, topology_of(found)->graph.edges, first_edge(ends, found->size));
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Graph_get);
@@ -108,8 +108,8 @@ static int find_edges(MPI_Comm handle, int rank, Comm **comm, const int **edges,
         error = topology_check_rank(*comm, rank);
     if (error)
         return error;
-    const int *ends = (*comm)->topology->graph.ends;
-    *edges = (*comm)->topology->graph.edges + first_edge(ends, rank);
+    const int *ends = topology_of(*comm)->graph.ends;
+    *edges = topology_of(*comm)->graph.edges + first_edge(ends, rank);
     *count = ends[rank] - first_edge(ends, rank);
     return MPI_SUCCESS;
 }

@@ -6,27 +6,28 @@
 
 #include <string.h>
 
+static Attachment *topology_share(Attachment *attachment)
+{
+    ((Topology *)attachment)->references++;
+    return attachment;
+}
+
+static void topology_release(Attachment *attachment)
+{
+    if (--((Topology *)attachment)->references == 0)
+        free(attachment);
+}
+
 Topology *topology_new(int kind, size_t count)
 {
+    static const AttachmentType type = {.duplicate = topology_share, .destroy = topology_release};
     Topology *topology = memory_zeroed(1, sizeof *topology + count * sizeof(int));
     if (topology) {
+        topology->attachment.type = &type;
         topology->references = 1;
         topology->kind = kind;
     }
     return topology;
-}
-
-Topology *topology_copy(Topology *topology)
-{
-    if (topology)
-        topology->references++;
-    return topology;
-}
-
-void topology_free(Topology *topology)
-{
-    if (topology && --topology->references == 0)
-        free(topology);
 }
 
 static const char *kind_name(int kind)
@@ -39,7 +40,7 @@ int topology_check(MPI_Comm handle, int kind, Comm **comm)
     const int error = comm_check(handle, comm);
     if (error)
         return error;
-    const Topology *topology = (*comm)->topology;
+    const Topology *topology = topology_of(*comm);
     if (topology && topology->kind == kind)
         return MPI_SUCCESS;
     return error_new(MPI_ERR_TOPOLOGY, "comm has %s topology, and needs %s one",
@@ -61,12 +62,12 @@ int topology_create(Comm *parent, const int *ranks, int count, Topology *topolog
     Draft draft = error ? draft_failed(error) : draft_new(heritage_of(parent), &map, NULL);
     rank_map_clear(&map);
     if (draft.comm)
-        draft.comm->topology = topology;
+        attachments_add(&draft.comm->attachments, ATTACHMENT_TOPOLOGY, &topology->attachment);
     else
-        topology_free(topology);
+        free(topology);
     draft_add_hints(&draft, hints);
-    const Team team = team_of_comm(parent);
-    return draft_agree(draft, &team, result);
+    const Participants participants = participants_of_comm(parent);
+    return draft_agree(draft, &participants, result);
 }
 
 int topology_check_array(const int *array, const char *name, int length, const char *length_name)
@@ -96,7 +97,7 @@ int PMPI_Topo_test(MPI_Comm comm, int *status)
     const int error = comm_check(comm, &found);
     if (error || !status)
         return comm_raise(found, error ? error : error_null("status"), __func__);
-    *status = found->topology ? found->topology->kind : MPI_UNDEFINED;
+    *status = topology_of(found) ? topology_of(found)->kind : MPI_UNDEFINED;
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Topo_test);

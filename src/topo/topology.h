@@ -1,18 +1,12 @@
-/* The inside of a topology, for this chapter and for the neighbourhood collectives. */
+/* Topologies. One never changes, so duplicates of a communicator share it. */
 #pragma once
 
+#include "src/coll/collective.h"
 #include "src/comm/comm.h"
 #include "src/info/info.h"
-#include "src/topo/topo.h"
 
-/* This rank's neighbours, in the order of a neighbourhood collective's blocks. */
-typedef struct Neighbors {
-    int in_degree, out_degree;
-    int *sources, *destinations; /* ranks, or MPI_PROC_NULL */
-    bool opposed;                /* they come in pairs, below and above along one dimension */
-} Neighbors;
-
-struct Topology {
+typedef struct {
+    Attachment attachment;
     _Atomic int references;
     int kind; /* MPI_CART, MPI_GRAPH or MPI_DIST_GRAPH */
     Neighbors neighbors;
@@ -30,7 +24,13 @@ struct Topology {
         } distributed;
     };
     int numbers[]; /* what the arrays above point into */
-};
+} Topology;
+
+/* NULL if it has none. */
+static inline Topology *topology_of(const Comm *comm)
+{
+    return attachments_find(&comm->attachments, ATTACHMENT_TOPOLOGY);
+}
 
 /* With room for `count` numbers. NULL without memory. */
 Topology *topology_new(int kind, size_t count);

@@ -27,7 +27,7 @@ static void set_round(int round)
         setting_coll_short_bytes = 300;
         setting_coll_block_bytes = 24;
         setting_coll_share_bytes = 200;
-        setting_coll_segment_bytes = 700;
+        setting_coll_chunk_bytes = 700;
         setting_coll_header_bytes = 20;
         setting_coll_few_ranks = 4;
         setting_coll_slice_bytes = 4096;

@@ -1,16 +1,30 @@
 /* The entry points of the neighbourhood collectives. */
 #include "src/coll/forms.h"
+#include "src/topo/topology.h"
+
+static int enter(CollKind kind, Blocks send, Blocks receive, MPI_Comm handle, Form form)
+{
+    Comm *comm;
+    const int error = comm_check(handle, &comm);
+    const Topology *topology = error ? NULL : topology_of(comm);
+    if (!topology)
+        return comm_raise(
+            comm,
+            error ? error
+                  : error_new(MPI_ERR_TOPOLOGY, "comm has no topology, so its ranks have no neighbours"),
+            form.function);
+    Collective call = {.kind = kind, .send = send, .receive = receive, .neighbors = &topology->neighbors};
+    return collective_enter(&call, handle, form);
+}
 
 static int allgather(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
-    return collective_enter(&(Collective){.kind = COLL_NEIGHBOR_ALLGATHER, .send = send, .receive = receive},
-                            comm, form);
+    return enter(COLL_NEIGHBOR_ALLGATHER, send, receive, comm, form);
 }
 
 static int alltoall(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
-    return collective_enter(&(Collective){.kind = COLL_NEIGHBOR_ALLTOALL, .send = send, .receive = receive},
-                            comm, form);
+    return enter(COLL_NEIGHBOR_ALLTOALL, send, receive, comm, form);
 }
 
 int PMPI_Neighbor_allgather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf,

@@ -5,7 +5,7 @@
 
 typedef enum {
 #define EVENT(id, ...) id,
-#include "src/mpit/events.def"
+#include "src/core/events.def"
 #undef EVENT
     EVENT_COUNT
 } EventKind;
@@ -16,14 +16,14 @@ typedef struct {
     int64_t elements[EVENT_ELEMENTS_MAX];
 } EventData;
 
+/* The tool interface sets `event_deliver` before it counts a listener. */
 extern _Atomic int event_listeners[EVENT_COUNT];
-
-COLD void event_deliver(EventKind kind, EventData data);
+extern void (*_Atomic event_deliver)(EventKind kind, EventData data);
 
 /* With no tool listening this is a load and a branch: event_raise(EVENT_ERROR, (EventData){{class, code}});
  */
 static inline void event_raise(EventKind kind, EventData data)
 {
-    if (UNLIKELY(atomic_load_explicit(&event_listeners[kind], memory_order_relaxed)))
+    if (UNLIKELY(atomic_load_explicit(&event_listeners[kind], memory_order_acquire)))
         event_deliver(kind, data);
 }

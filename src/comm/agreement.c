@@ -1,0 +1,45 @@
+/* Agreements, in a number of rounds that is logarithmic in the number of participants. */
+#include "src/comm/agreement.h"
+
+void agreement_start(Agreement *agreement, const Participants *participants, Vote vote)
+{
+    agreement->participants = *participants;
+    agreement->vote = vote;
+    agreement->distance = 1;
+    agreement->exchanging = false;
+}
+
+/* Dissemination. It may bring a vote twice, which does not change an OR. */
+HookState agreement_advance(Agreement *agreement)
+{
+    const Participants *participants = &agreement->participants;
+    HookState state = HOOK_IDLE;
+    for (; agreement->distance < participants->size; agreement->distance *= 2) {
+        if (!agreement->exchanging) {
+            participants_start_receive(participants, &agreement->receive,
+                                       participants_peer_at(participants, -agreement->distance),
+                                       buffer_of_bytes(&agreement->heard, sizeof(Vote)));
+            participants_start_send(participants, &agreement->send,
+                                    participants_peer_at(participants, agreement->distance),
+                                    buffer_of_bytes(&agreement->vote, sizeof(Vote)));
+            agreement->exchanging = true;
+            state = HOOK_ADVANCED;
+        }
+        if (!completion_done(&agreement->send.completion) || !completion_done(&agreement->receive.completion))
+            return state;
+        vote_add(&agreement->vote, &agreement->heard);
+        agreement->exchanging = false;
+    }
+    return HOOK_FINISHED;
+}
+
+Vote agreement_reach(const Participants *participants, Vote vote)
+{
+    Agreement agreement;
+    agreement_start(&agreement, participants, vote);
+    while (agreement_advance(&agreement) != HOOK_FINISHED) {
+        completion_wait(&agreement.send.completion);
+        completion_wait(&agreement.receive.completion);
+    }
+    return agreement.vote;
+}

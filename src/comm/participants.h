@@ -1,0 +1,43 @@
+/* The processes that make a communicator together, and the few ways in which they talk. The collectives of
+ * src/coll/ cannot serve: they may be a bare group, or both sides of an intercommunicator.
+ *
+ * Each operation sends at most one message from any process to any other, so operations that follow one
+ * another may share a tag. Nothing here fails: it waits for memory. Call with no lock held. */
+#pragma once
+
+#include "src/comm/comm.h"
+
+/* Each has its own space of tags. */
+typedef enum { PARTICIPANTS_WHOLE, PARTICIPANTS_SUBGROUP, PARTICIPANTS_LEADERS } ParticipantKind;
+
+typedef struct {
+    Context *context;
+    ParticipantKind kind;
+    int tag;
+    const RankMap *maps[2]; /* the members are those of the first, and then those of the second, if any */
+    int size, index;
+} Participants;
+
+/* For processes with no communicator in common. */
+extern Context groups_context;
+
+/* All processes of a communicator. Every call takes the communicator's next turn. */
+Participants participants_of_comm(Comm *comm);
+Participants participants_of_group(Context *context, ParticipantKind kind, int tag, const RankMap *map);
+
+/* Whether one peer comes before another, in an order that all processes share. */
+bool peer_precedes(int peer, int other);
+
+/* The peer that is `distance` places from this process, going round. */
+int participants_peer_at(const Participants *participants, int64_t distance);
+
+void participants_start_send(const Participants *participants, Transfer *transfer, int to, Buffer buffer);
+void participants_start_receive(const Participants *participants, Transfer *transfer, int from,
+                                Buffer buffer);
+
+/* Sends to one peer and receives from another; either may be -1. The peers need not be members. */
+void participants_exchange(const Participants *participants, int to, Buffer sent, int from, Buffer received);
+void participants_bcast(const Participants *participants, void *data, size_t size, int root);
+
+/* Returns `size` bytes of each member, to be freed. */
+void *participants_allgather(const Participants *participants, const void *own, size_t size);
