@@ -15,7 +15,6 @@ _Static_assert((int)LANE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all lanes
 _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of communicators");
 
 Comm comm_world, comm_self;
-void (*comm_on_free)(Comm *comm);
 _Atomic bool comm_self_handler_set;
 
 /* Past the base of every communicator that this process has joined, whoever chose it, so that those made one
@@ -179,8 +178,6 @@ int comm_free(Comm *comm)
     if (error)
         return error;
     attachments_close(&comm->attachments);
-    if (comm_on_free)
-        comm_on_free(comm);
     event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->lanes[LANE_USER].id}});
     comm->freed = true;
     comm_release(comm);
@@ -220,20 +217,30 @@ int comm_describe_bad(MPI_Comm handle)
                      (void *)handle);
 }
 
+int comm_expect_intra(const Comm *comm)
+{
+    if (comm->inter)
+        return error_new(MPI_ERR_COMM, "comm is an intercommunicator, and must be an intracommunicator");
+    return MPI_SUCCESS;
+}
+
+int comm_expect_inter(const Comm *comm)
+{
+    if (!comm->inter)
+        return error_new(MPI_ERR_COMM, "comm is an intracommunicator, and must be an intercommunicator");
+    return MPI_SUCCESS;
+}
+
 int comm_check_intra(MPI_Comm handle, Comm **comm)
 {
     const int error = comm_check(handle, comm);
-    if (!error && (*comm)->inter)
-        return error_new(MPI_ERR_COMM, "comm is an intercommunicator, and must be an intracommunicator");
-    return error;
+    return error ? error : comm_expect_intra(*comm);
 }
 
 int comm_check_inter(MPI_Comm handle, Comm **comm)
 {
     const int error = comm_check(handle, comm);
-    if (!error && !(*comm)->inter)
-        return error_new(MPI_ERR_COMM, "comm is an intracommunicator, and must be an intercommunicator");
-    return error;
+    return error ? error : comm_expect_inter(*comm);
 }
 
 int comm_raise_error(Comm *comm, int code, const char *function)

@@ -89,7 +89,11 @@ static inline const RankMap *comm_local_map(const Comm *comm)
     return comm->inter ? &comm->local->remote : &comm->remote;
 }
 
-/* As comm_check, and MPI_ERR_COMM for the other kind; *comm is set then, for comm_raise. */
+/* MPI_ERR_COMM for the other kind. */
+int comm_expect_intra(const Comm *comm);
+int comm_expect_inter(const Comm *comm);
+
+/* comm_check, and then the same; *comm is set then, for comm_raise. */
 int comm_check_intra(MPI_Comm handle, Comm **comm);
 int comm_check_inter(MPI_Comm handle, Comm **comm);
 
@@ -124,6 +128,3 @@ void comm_release(Comm *comm);
 /* All of MPI_Comm_free but the raising, for MPI_Comm_disconnect: refuses the predefined communicators, runs
  * the delete callbacks, closes the attachments, and releases. After an error the communicator stays. */
 int comm_free(Comm *comm);
-
-/* Called with a communicator that the user is freeing, so that MPI_Comm_get_parent can forget it. */
-extern void (*comm_on_free)(Comm *comm);

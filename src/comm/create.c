@@ -68,7 +68,7 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ne
     Group *members;
     int error = constructor_enter(comm, newcomm, __func__, &parent);
     if (!error)
-        error = comm_check_intra(comm, &parent);
+        error = comm_expect_intra(parent);
     if (!error)
         error = creation_tag_check(tag);
     if (!error)

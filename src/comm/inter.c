@@ -161,7 +161,7 @@ int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_c
     Comm *local, *peers, *made = NULL;
     int error = constructor_enter(local_comm, newintercomm, __func__, &local);
     if (!error)
-        error = comm_check_intra(local_comm, &local);
+        error = comm_expect_intra(local);
     if (!error)
         error = check_leader(local_leader, "local_leader", local->size);
     if (error)
@@ -245,7 +245,7 @@ int PMPI_Intercomm_merge(MPI_Comm intercomm, int high, MPI_Comm *newintracomm)
     Comm *parent, *made = NULL;
     int error = constructor_enter(intercomm, newintracomm, __func__, &parent);
     if (!error)
-        error = comm_check_inter(intercomm, &parent);
+        error = comm_expect_inter(parent);
     if (!error)
         error = merge(parent, high, &made);
     return constructor_leave(parent, error, made, newintracomm, __func__);

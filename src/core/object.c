@@ -122,9 +122,8 @@ static void retire(Retired *retired, Object *object)
             return;
     pthread_mutex_lock(&retired->mutex);
     if (atomic_fetch_sub(&object->references, 1) == 1) {
-        /* Fast paths check only the kind. A datatype keeps it: a user's operation is still given its handle.
-         */
-        if (object->kind != OBJECT_DATATYPE && object->kind != OBJECT_NONE)
+        /* Fast paths check only the kind. The other kinds keep it, for the calls that pin them. */
+        if (object->kind == OBJECT_COMM)
             object->kind = OBJECT_NONE;
         map_put_or_wait(&retired->objects, (uintptr_t)object, object);
     }

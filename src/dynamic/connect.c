@@ -1,7 +1,7 @@
 /* The entry points for ports, and for connecting and disconnecting groups. Any thread may enter. */
 #include "src/core/call.h"
 #include "src/dynamic/connection.h"
-#include "src/dynamic/meeting.h"
+#include "src/dynamic/handshake.h"
 #include "src/dynamic/port.h"
 #include "src/info/info.h"
 #include "src/runtime/launcher.h"
@@ -53,10 +53,7 @@ static int open_port(MPI_Info handle, char *port_name)
     sscanf(info_get(info, "ip_address", given, sizeof given) ? given : setting_port_address, "%63s", address);
     if (!*address && !launcher_job.one_host)
         first_outside_address(address);
-    return port_error(meeting_port_open(*address ? address
-                                        : number ? "127.0.0.1"
-                                                 : NULL,
-                                        (int)number, port_name));
+    return port_error(port_listen(*address ? address : number ? "127.0.0.1" : NULL, (int)number, port_name));
 }
 
 int PMPI_Open_port(MPI_Info info, char *port_name)
@@ -69,54 +66,56 @@ int PMPI_Close_port(const char *port_name)
 {
     int error = runtime_check();
     if (!error)
-        error = port_name ? port_error(meeting_port_close(port_name)) : error_null("port_name");
+        error = port_name ? port_error(port_withdraw(port_name)) : error_null("port_name");
     return error_raise(error, __func__);
 }
 MPI_ALIAS(MPI_Close_port);
 
-static void reach_other_root(Meeting *meeting, bool accepting, const char *port_name, MPI_Info handle)
+static void reach_other_root(ConnectHandshake *handshake, bool accepting, const char *port_name,
+                             MPI_Info handle)
 {
     Info *info;
     char given[40];
     int64_t seconds = accepting ? 0 : setting_connect_timeout;
     if (!port_name)
-        meeting_fail(meeting, MPI_ERR_PORT, "port_name is NULL at the root");
+        handshake_fail(handshake, MPI_ERR_PORT, "port_name is NULL at the root");
     else if (info_check(handle, &info) != MPI_SUCCESS)
-        meeting_fail(meeting, MPI_ERR_INFO, "info is %p at the root, which is not an info object",
-                     (void *)handle);
+        handshake_fail(handshake, MPI_ERR_INFO, "info is %p at the root, which is not an info object",
+                       (void *)handle);
     else if (info_get(info, "timeout", given, sizeof given) &&
              (!info_get_number(info, "timeout", &seconds) || seconds < 0))
-        meeting_fail(meeting, MPI_ERR_INFO_VALUE, "timeout is '%s', which is not a whole number of seconds",
-                     given);
+        handshake_fail(handshake, MPI_ERR_INFO_VALUE,
+                       "timeout is '%s', which is not a whole number of seconds", given);
     else if (accepting)
-        meeting_check(meeting, port_accept(port_name, seconds, NULL, NULL, &meeting->fd));
+        handshake_check(handshake, port_accept(port_name, seconds, NULL, NULL, &handshake->fd));
     else
-        meeting_check(meeting, port_connect(port_name, seconds, &meeting->fd));
+        handshake_check(handshake, port_connect(port_name, seconds, &handshake->fd));
 }
 
-static int meet_at_port(bool accepting, const char *port_name, MPI_Info info, int root, MPI_Comm comm,
-                        MPI_Comm *newcomm, const char *function)
+static int connect_at_port(bool accepting, const char *port_name, MPI_Info info, int root, MPI_Comm comm,
+                           MPI_Comm *newcomm, const char *function)
 {
-    Meeting meeting;
-    int error = meeting_begin(&meeting, comm, root, MPI_ERR_PORT, newcomm);
+    PIN_UNTIL_RETURN(comm, info);
+    ConnectHandshake handshake;
+    int error = handshake_begin(&handshake, comm, root, MPI_ERR_PORT, newcomm);
     if (!error) {
-        call_note(function, comm_describe, meeting.comm);
-        if (meeting_is_root(&meeting))
-            reach_other_root(&meeting, accepting, port_name, info);
-        error = meeting_hold(&meeting, newcomm);
+        call_note(function, comm_describe, handshake.comm);
+        if (handshake_is_root(&handshake))
+            reach_other_root(&handshake, accepting, port_name, info);
+        error = handshake_run(&handshake, newcomm);
     }
-    return comm_raise(meeting.comm, error, function);
+    return comm_raise(handshake.comm, error, function);
 }
 
 int PMPI_Comm_accept(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm)
 {
-    return meet_at_port(true, port_name, info, root, comm, newcomm, __func__);
+    return connect_at_port(true, port_name, info, root, comm, newcomm, __func__);
 }
 MPI_ALIAS(MPI_Comm_accept);
 
 int PMPI_Comm_connect(const char *port_name, MPI_Info info, int root, MPI_Comm comm, MPI_Comm *newcomm)
 {
-    return meet_at_port(false, port_name, info, root, comm, newcomm, __func__);
+    return connect_at_port(false, port_name, info, root, comm, newcomm, __func__);
 }
 MPI_ALIAS(MPI_Comm_connect);
 
@@ -125,7 +124,7 @@ MPI_ALIAS(MPI_Comm_connect);
 static Result join_through(int fd, const struct sockaddr_storage *place, socklen_t size, int *joined)
 {
     const ProcessName name = peer_name(peer_self);
-    const uint64_t own[] = {0x537472616e64, meeting_host_key(), name.job, name.rank};
+    const uint64_t own[] = {0x537472616e64, handshake_host_key(), name.job, name.rank};
     uint64_t other[COUNT_OF(own)];
     Patience patience = {0};
     Result result = socket_swap(fd, own, sizeof own, other, sizeof other, &patience);
@@ -145,13 +144,13 @@ static Result join_through(int fd, const struct sockaddr_storage *place, socklen
     }
     const bool apart = other[1] != own[1] && getnameinfo((const struct sockaddr *)place, size, address,
                                                          sizeof address, NULL, 0, NI_NUMERICHOST) == 0;
-    const Result opened = meeting_port_open(apart ? address : NULL, 0, port);
+    const Result opened = port_listen(apart ? address : NULL, 0, port);
     result = socket_swap(fd, port, sizeof port, NULL, 0, &patience);
     if (opened != RESULT_OK)
         return opened;
     if (result == RESULT_OK)
         result = port_accept(port, setting_connect_timeout, NULL, NULL, joined);
-    meeting_port_close(port);
+    port_withdraw(port);
     return result;
 }
 
@@ -165,9 +164,9 @@ static int join(int fd, MPI_Comm *intercomm)
     if (getpeername(fd, (struct sockaddr *)&place, &(socklen_t){sizeof place}) != 0 ||
         getsockname(fd, (struct sockaddr *)&place, &size) != 0)
         return error_new(MPI_ERR_ARG, "fd is %d, which is not a connected socket: %s", fd, strerror(errno));
-    Meeting meeting = meeting_of(&comm_self, 0, MPI_ERR_OTHER);
-    meeting_check(&meeting, join_through(fd, &place, size, &meeting.fd));
-    return meeting_hold(&meeting, intercomm);
+    ConnectHandshake handshake = handshake_of(&comm_self, 0, MPI_ERR_OTHER);
+    handshake_check(&handshake, join_through(fd, &place, size, &handshake.fd));
+    return handshake_run(&handshake, intercomm);
 }
 
 int PMPI_Comm_join(int fd, MPI_Comm *intercomm)

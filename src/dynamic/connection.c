@@ -7,8 +7,8 @@
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
 #include "src/comm/agreement.h"
+#include "src/dynamic/liveness.h"
 #include "src/dynamic/socket.h"
-#include "src/dynamic/vigil.h"
 #include "src/runtime/pmi/client.h"
 #include "src/runtime/runtime.h"
 
@@ -86,7 +86,7 @@ static int separate(Connection *connection)
 {
     Comm *comm = connection->comm;
     const int error = connection->to_parents && comm->creations == 0 ? tell_mpiexec() : MPI_SUCCESS;
-    vigil_end(key_of(comm));
+    liveness_unwatch(key_of(comm));
     const Participants participants = participants_of_comm(comm);
     agreement_reach(&participants, (Vote){0});
     connection_free(connection);
@@ -145,7 +145,7 @@ void connections_finalize(bool sessions)
                 continue;
             }
             *link = connection->next;
-            vigil_end(key_of(connection->comm));
+            liveness_unwatch(key_of(connection->comm));
             excuse_other_jobs(connection->comm);
             connection_free(connection);
         }

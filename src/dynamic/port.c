@@ -99,7 +99,7 @@ static Result start_listening(PortName *port, int *fd)
     return RESULT_OK;
 }
 
-Result meeting_port_open(const char *address, int number, char name[PORT_NAME_MAX])
+Result port_listen(const char *address, int number, char name[PORT_NAME_MAX])
 {
     PortName parts;
     if (!random_hex(parts.secret, sizeof parts.secret - 1) || !random_hex(parts.number, 16))
@@ -145,7 +145,7 @@ static void destroy(Port *port)
     free(port);
 }
 
-Result meeting_port_close(const char *name)
+Result port_withdraw(const char *name)
 {
     PortName parts;
     const Result result = parse(name, &parts);

@@ -6,8 +6,8 @@
 enum { PORT_NAME_MAX = 160 }; /* below the MPICH ABI's limit too */
 
 /* With no `address` the port is an abstract socket, for this host alone. `number` 0 takes any TCP port. */
-Result meeting_port_open(const char *address, int number, char name[PORT_NAME_MAX]);
-Result meeting_port_close(const char *name);
+Result port_listen(const char *address, int number, char name[PORT_NAME_MAX]);
+Result port_withdraw(const char *name);
 void ports_close(void);
 
 /* These give a connected socket whose other end knows the port's name. While accept waits it calls

@@ -3,9 +3,9 @@
 #include "endpoints/base/memory.h"
 #include "src/core/call.h"
 #include "src/dynamic/dynamic.h"
-#include "src/dynamic/meeting.h"
+#include "src/dynamic/handshake.h"
+#include "src/dynamic/liveness.h"
 #include "src/dynamic/port.h"
-#include "src/dynamic/vigil.h"
 #include "src/info/info.h"
 #include "src/runtime/pmi/client.h"
 #include "src/runtime/runtime.h"
@@ -29,25 +29,25 @@ typedef struct {
     size_t length;
     bool overflowed;
     char here[PATH_MAX];
-} Request;
+} SpawnRequest;
 
 static Comm *_Atomic parent;
 
-static void append(Request *request, const char *text)
+static void append(SpawnRequest *request, const char *text)
 {
     request->overflowed |= request->length + 3 * strlen(text) + 8 > PMI_REQUEST_MAX;
     if (!request->overflowed)
         request->length += pmi_escape(request->text + request->length, text);
 }
 
-static void add_word(Request *request, const char *text)
+static void add_word(SpawnRequest *request, const char *text)
 {
     append(request, text);
     if (!request->overflowed)
         request->text[request->length++] = ',';
 }
 
-static void add_number(Request *request, int number)
+static void add_number(SpawnRequest *request, int number)
 {
     char text[16];
     snprintf(text, sizeof text, "%d", number);
@@ -55,7 +55,7 @@ static void add_number(Request *request, int number)
 }
 
 /* Relative paths are from this process's directory, which need not be mpiexec's. */
-static void append_path(Request *request, const char *path)
+static void append_path(SpawnRequest *request, const char *path)
 {
     if (*path != '/')
         append(request, request->here);
@@ -64,7 +64,7 @@ static void append_path(Request *request, const char *path)
     append(request, path);
 }
 
-static void add_places(Request *request, const Info *info, const char *command)
+static void add_places(SpawnRequest *request, const Info *info, const char *command)
 {
     char value[MPI_MAX_INFO_VAL + 1];
     append_path(request, info_get(info, "wdir", value, sizeof value) ? value : "");
@@ -84,7 +84,7 @@ static void add_places(Request *request, const Info *info, const char *command)
     add_word(request, "");
 }
 
-static bool add_environment(Meeting *meeting, Request *request, const Info *info)
+static bool add_environment(ConnectHandshake *handshake, SpawnRequest *request, const Info *info)
 {
     static const char *const handlers[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
     char value[MPI_MAX_INFO_VAL + 1];
@@ -92,8 +92,8 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     if (info_get(info, "mpi_initial_errhandler", value, sizeof value) &&
         !info_get_choice(info, "mpi_initial_errhandler",
                          "mpi_errors_are_fatal|mpi_errors_abort|mpi_errors_return", &handler))
-        return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
-                            "mpi_initial_errhandler is '%.60s', which names no predefined handler", value);
+        return handshake_fail(handshake, MPI_ERR_INFO_VALUE,
+                              "mpi_initial_errhandler is '%.60s', which names no predefined handler", value);
 
     char *assignments[MPI_MAX_INFO_VAL / 2 + 1], *rest = value;
     int count = 0;
@@ -103,8 +103,8 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     add_number(request, count + (handler >= 0));
     for (int i = 0; i < count; i++) {
         if (*assignments[i] == '=' || !strchr(assignments[i], '='))
-            return meeting_fail(meeting, MPI_ERR_INFO_VALUE,
-                                "env has the line '%.60s', which is not NAME=value", assignments[i]);
+            return handshake_fail(handshake, MPI_ERR_INFO_VALUE,
+                                  "env has the line '%.60s', which is not NAME=value", assignments[i]);
         add_word(request, assignments[i]);
     }
     if (handler >= 0) {
@@ -114,7 +114,7 @@ static bool add_environment(Meeting *meeting, Request *request, const Info *info
     return true;
 }
 
-static bool check_host(Meeting *meeting, const Info *info)
+static bool check_host(ConnectHandshake *handshake, const Info *info)
 {
     char value[MPI_MAX_INFO_VAL + 1], host[256] = "", own[HOST_NAME_MAX + 1];
     if (!info_get(info, "host", value, sizeof value) || sscanf(value, "%255s", host) != 1)
@@ -122,24 +122,24 @@ static bool check_host(Meeting *meeting, const Info *info)
     gethostname(own, sizeof own);
     if (strcasecmp(host, own) == 0 || strcasecmp(host, "localhost") == 0 || strcmp(host, "127.0.0.1") == 0)
         return true;
-    return meeting_fail(meeting, MPI_ERR_SPAWN,
-                        "host is '%s', but processes can be spawned only on the root's "
-                        "host, %s",
-                        host, own);
+    return handshake_fail(handshake, MPI_ERR_SPAWN,
+                          "host is '%s', but processes can be spawned only on the root's "
+                          "host, %s",
+                          host, own);
 }
 
-static bool add_program(Meeting *meeting, Request *request, const Order *order, int index)
+static bool add_program(ConnectHandshake *handshake, SpawnRequest *request, const Order *order, int index)
 {
     const char *command = order->commands[index];
     char *const *arguments = order->arguments ? order->arguments[index] : NULL;
     Info *info;
     if (!command || !*command)
-        return meeting_fail(meeting, MPI_ERR_ARG, "command %d is %s", index, command ? "empty" : "NULL");
+        return handshake_fail(handshake, MPI_ERR_ARG, "command %d is %s", index, command ? "empty" : "NULL");
     if (info_check(order->infos[index], &info) != MPI_SUCCESS)
-        return meeting_fail(meeting, MPI_ERR_INFO, "the info of command %d is not an info object", index);
+        return handshake_fail(handshake, MPI_ERR_INFO, "the info of command %d is not an info object", index);
     add_number(request, order->processes[index]);
     add_places(request, info, command);
-    if (!check_host(meeting, info) || !add_environment(meeting, request, info))
+    if (!check_host(handshake, info) || !add_environment(handshake, request, info))
         return false;
     int count = 0;
     while (arguments && arguments[count])
@@ -151,39 +151,40 @@ static bool add_program(Meeting *meeting, Request *request, const Order *order, 
     return true;
 }
 
-static bool count_processes(Meeting *meeting, const Order *order)
+static bool count_processes(ConnectHandshake *handshake, const Order *order)
 {
     if (order->count < 1)
-        return meeting_fail(meeting, MPI_ERR_ARG, "count is %d; there must be a command", order->count);
+        return handshake_fail(handshake, MPI_ERR_ARG, "count is %d; there must be a command", order->count);
     if (!order->commands || !order->processes || !order->infos)
-        return meeting_fail(meeting, MPI_ERR_ARG, "array_of_%s is NULL at the root",
-                            !order->commands    ? "commands"
-                            : !order->processes ? "maxprocs"
-                                                : "info");
+        return handshake_fail(handshake, MPI_ERR_ARG, "array_of_%s is NULL at the root",
+                              !order->commands    ? "commands"
+                              : !order->processes ? "maxprocs"
+                                                  : "info");
     int64_t total = 0;
     for (int i = 0; i < order->count; i++) {
         if (order->processes[i] < 0)
-            return meeting_fail(meeting, MPI_ERR_ARG, "maxprocs is %d, which is negative",
-                                order->processes[i]);
+            return handshake_fail(handshake, MPI_ERR_ARG, "maxprocs is %d, which is negative",
+                                  order->processes[i]);
         total += order->processes[i];
     }
     if (total < 1 || total > INT_MAX)
-        return meeting_fail(meeting, MPI_ERR_ARG, "maxprocs asks for %lld processes", (long long)total);
-    meeting->news.spawned = (int)total;
+        return handshake_fail(handshake, MPI_ERR_ARG, "maxprocs asks for %lld processes", (long long)total);
+    handshake->news.spawned = (int)total;
     return true;
 }
 
-static bool write_request(Meeting *meeting, Request *request, const Order *order, const char *port)
+static bool write_request(ConnectHandshake *handshake, SpawnRequest *request, const Order *order,
+                          const char *port)
 {
     if (!getcwd(request->here, sizeof request->here))
-        return meeting_fail(meeting, MPI_ERR_SPAWN, "the root's working directory is gone");
+        return handshake_fail(handshake, MPI_ERR_SPAWN, "the root's working directory is gone");
     request->length = sprintf(request->text, "cmd=strand_spawn port=%s programs=", port);
     for (int i = 0; i < order->count; i++)
-        if (!add_program(meeting, request, order, i))
+        if (!add_program(handshake, request, order, i))
             return false;
     if (request->overflowed)
-        return meeting_fail(meeting, MPI_ERR_SPAWN, "the commands and their arguments take over %d bytes",
-                            PMI_REQUEST_MAX / 3);
+        return handshake_fail(handshake, MPI_ERR_SPAWN, "the commands and their arguments take over %d bytes",
+                              PMI_REQUEST_MAX / 3);
     memcpy(request->text + request->length - 1, "\n", 2);
     return true;
 }
@@ -224,35 +225,40 @@ static Result start_children(const char *request, const char *port, int *fd)
     return result == RESULT_OK ? port_accept(port, 0, check_children, &children, fd) : result;
 }
 
-static void spawn_at_root(Meeting *meeting, const Order *order)
+static void spawn_at_root(ConnectHandshake *handshake, const Order *order)
 {
     char port[PORT_NAME_MAX];
-    if (!count_processes(meeting, order) || !meeting_check(meeting, meeting_port_open(NULL, 0, port)))
+    if (!count_processes(handshake, order))
         return;
-    Request request = {.text = memory_alloc(PMI_REQUEST_MAX)};
+    for (int i = 0; i < order->count; i++)
+        pins_add((const void *[]){order->infos[i]}, 1);
+    if (!handshake_check(handshake, port_listen(NULL, 0, port)))
+        return;
+    SpawnRequest request = {.text = memory_alloc(PMI_REQUEST_MAX)};
     if (!request.text)
-        meeting_check(meeting, RESULT_NO_MEMORY);
-    else if (write_request(meeting, &request, order, port))
-        meeting_check(meeting, start_children(request.text, port, &meeting->fd));
+        handshake_check(handshake, RESULT_NO_MEMORY);
+    else if (write_request(handshake, &request, order, port))
+        handshake_check(handshake, start_children(request.text, port, &handshake->fd));
     free(request.text);
-    meeting_port_close(port);
+    port_withdraw(port);
 }
 
 static int spawn(const Order *order, int root, MPI_Comm comm, MPI_Comm *intercomm, int *codes,
                  const char *function)
 {
-    Meeting meeting;
-    int error = meeting_begin(&meeting, comm, root, MPI_ERR_SPAWN, intercomm);
+    PIN_UNTIL_RETURN(comm);
+    ConnectHandshake handshake;
+    int error = handshake_begin(&handshake, comm, root, MPI_ERR_SPAWN, intercomm);
     if (!error) {
-        call_note(function, comm_describe, meeting.comm);
-        meeting.same_launcher = true;
-        if (meeting_is_root(&meeting))
-            spawn_at_root(&meeting, order);
-        error = meeting_hold(&meeting, intercomm);
+        call_note(function, comm_describe, handshake.comm);
+        handshake.same_launcher = true;
+        if (handshake_is_root(&handshake))
+            spawn_at_root(&handshake, order);
+        error = handshake_run(&handshake, intercomm);
     }
-    for (int i = 0; codes != MPI_ERRCODES_IGNORE && i < meeting.news.spawned; i++)
+    for (int i = 0; codes != MPI_ERRCODES_IGNORE && i < handshake.news.spawned; i++)
         codes[i] = error;
-    return comm_raise(meeting.comm, error, function);
+    return comm_raise(handshake.comm, error, function);
 }
 
 int PMPI_Comm_spawn(const char *command, char *argv[], int maxprocs, MPI_Info info, int root, MPI_Comm comm,
@@ -284,32 +290,34 @@ int PMPI_Comm_get_parent(MPI_Comm *handle)
 }
 MPI_ALIAS(MPI_Comm_get_parent);
 
-static void forget_parent(Comm *comm)
+static void forget_parent(UNUSED Attachment *attachment)
 {
-    atomic_compare_exchange_strong(&parent, &comm, NULL);
+    parent = NULL;
 }
+
+static Attachment parent_mark = {&(const AttachmentType){.close = forget_parent}};
 
 int dynamic_start(void)
 {
     if (!launcher_job.parent_port[0])
         return MPI_SUCCESS;
-    Meeting meeting = meeting_of(&comm_world, 0, MPI_ERR_SPAWN);
-    meeting.same_launcher = true;
-    meeting.to_parents = meeting_is_root(&meeting);
-    if (meeting_is_root(&meeting))
-        meeting_check(&meeting, port_connect(launcher_job.parent_port, 0, &meeting.fd));
+    ConnectHandshake handshake = handshake_of(&comm_world, 0, MPI_ERR_SPAWN);
+    handshake.same_launcher = true;
+    handshake.to_parents = handshake_is_root(&handshake);
+    if (handshake_is_root(&handshake))
+        handshake_check(&handshake, port_connect(launcher_job.parent_port, 0, &handshake.fd));
     MPI_Comm handle = MPI_COMM_NULL;
-    const int error = meeting_hold(&meeting, &handle);
+    const int error = handshake_run(&handshake, &handle);
     if (error)
         return error;
     Comm *comm = object_from(handle, OBJECT_COMM);
     parent = comm;
-    comm_on_free = forget_parent;
+    attachments_add(&comm->attachments, ATTACHMENT_PARENT, &parent_mark);
     return object_name_set(&comm->name, "MPI_COMM_PARENT");
 }
 
 void dynamic_stop(void)
 {
     ports_close();
-    vigils_end();
+    liveness_unwatch_all();
 }

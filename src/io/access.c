@@ -162,6 +162,7 @@ static int enter(MPI_File fh, File **file, const char *function)
 
 int access_blocking(AccessCall call, MPI_Status *status, const char *function)
 {
+    PIN_UNTIL_RETURN(call.datatype);
     File *file;
     Access access;
     int64_t bytes = 0;
@@ -181,6 +182,7 @@ int access_blocking(AccessCall call, MPI_Status *status, const char *function)
 
 int access_nonblocking(AccessCall call, MPI_Request *request, const char *function)
 {
+    PIN_UNTIL_RETURN(call.datatype);
     File *file;
     if (request)
         *request = MPI_REQUEST_NULL;
@@ -192,6 +194,7 @@ int access_nonblocking(AccessCall call, MPI_Request *request, const char *functi
 
 int access_begin(AccessCall call, const char *function)
 {
+    PIN_UNTIL_RETURN(call.datatype);
     File *file;
     int error = enter(call.fh, &file, function);
     if (error)

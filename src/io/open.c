@@ -171,6 +171,7 @@ static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_hand
 
 int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info, MPI_File *fh)
 {
+    PIN_UNTIL_RETURN(comm, info);
     Comm *found;
     if (fh)
         *fh = MPI_FILE_NULL;

@@ -212,6 +212,7 @@ static int set_view(File *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatyp
 int PMPI_File_set_view(MPI_File fh, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype,
                        const char *datarep, MPI_Info info)
 {
+    PIN_UNTIL_RETURN(etype, filetype, info);
     File *file;
     int error = file_enter_collective(fh, &file, __func__);
     if (!error)
@@ -255,6 +256,7 @@ MPI_ALIAS(MPI_File_get_byte_offset);
 
 static int get_type_extent(MPI_File fh, MPI_Datatype datatype, int64_t *extent, const char *function)
 {
+    PIN_UNTIL_RETURN(datatype);
     File *file;
     Datatype *type, *stored;
     int error = file_check_query(fh, &file, extent, "extent");

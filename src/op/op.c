@@ -110,6 +110,7 @@ void op_apply(const Op *op, const void *in, void *inout, int64_t count, const Da
 
 static void op_destroy(Object *object)
 {
+    object->kind = OBJECT_NONE;
     free(object);
 }
 

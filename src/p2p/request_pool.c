@@ -48,7 +48,7 @@ __attribute__((constructor)) static void create_exit_key(void)
     pthread_key_create(&exit_key, thread_exits);
 }
 
-static void meet_thread(void)
+static void register_thread(void)
 {
     if (known)
         return;
@@ -59,14 +59,14 @@ static void meet_thread(void)
 
 void request_pool_make_room(void)
 {
-    meet_thread();
+    register_thread();
     if (free_requests.room < 0)
         free_requests.room += move_requests(&free_requests.top, &shared, REQUESTS_KEPT_MAX / 2);
 }
 
 Request *request_pool_refill(void)
 {
-    meet_thread();
+    register_thread();
     free_requests.room -= move_requests(&shared, &free_requests.top, REQUEST_SLAB);
     if (free_requests.top)
         return free_requests.top;

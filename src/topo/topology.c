@@ -50,7 +50,7 @@ int topology_check(MPI_Comm handle, int kind, Comm **comm)
 int topology_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **parent)
 {
     const int error = constructor_enter(handle, newcomm, function, parent);
-    return error ? error : comm_check_intra(handle, parent);
+    return error ? error : comm_expect_intra(*parent);
 }
 
 int topology_create(Comm *parent, const int *ranks, int count, Topology *topology, const Info *hints,

@@ -24,6 +24,8 @@ typedef struct {
 static Objects objects;
 static int in[4 * ITEMS], out[4 * ITEMS], integers[5];
 static unsigned uses;
+static MPI_File file;
+static char file_name[32], port[MPI_MAX_PORT_NAME];
 static const Call *callers_call;
 
 static void add(void *from, void *to, int *count, MPI_Datatype *type)
@@ -156,6 +158,48 @@ static void dist_graph(void)
     MPI_Comm_free(&made);
 }
 
+static void file_open(void)
+{
+    CHECK_EQUAL(MPI_File_open(objects.comm, file_name,
+                              MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE, objects.info,
+                              &file),
+                MPI_SUCCESS);
+}
+
+static void file_set_view(void)
+{
+    CHECK_EQUAL(MPI_File_set_view(file, 0, MPI_INT, objects.type, "native", objects.info), MPI_SUCCESS);
+    CHECK_EQUAL(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, "native", MPI_INFO_NULL), MPI_SUCCESS);
+}
+
+static void file_write_ordered(void)
+{
+    CHECK_EQUAL(MPI_File_write_ordered(file, in, 1, objects.type, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQUAL(
+        MPI_File_read_at(file, (MPI_Offset)world_rank * ITEMS, out, ITEMS, MPI_INT, MPI_STATUS_IGNORE),
+        MPI_SUCCESS);
+    CHECK_EQUAL(out[ITEMS - 1], 2 * (ITEMS - 1));
+}
+
+static void port_open(void)
+{
+    if (world_rank == 0)
+        MPI_Open_port(MPI_INFO_NULL, port);
+    MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
+    MPI_Comm_free(&objects.comm);
+    MPI_Comm_dup(MPI_COMM_SELF, &objects.comm);
+    integers[0] = object_to_integer(objects.comm);
+}
+
+static void accept_or_connect(void)
+{
+    MPI_Comm made;
+    (world_rank ? MPI_Comm_connect : MPI_Comm_accept)(port, objects.info, 0, objects.comm, &made);
+    MPI_Comm_disconnect(&made);
+    if (world_rank == 0)
+        MPI_Close_port(port);
+}
+
 /* A call notes itself for hang reports just before it waits, which tells another thread that it has begun. */
 static void await_call(void)
 {
@@ -275,6 +319,13 @@ int main(void)
     run_blocked(NULL, create_group, COMM | GROUP);
     run_blocked(NULL, create_from_group, GROUP | INFO);
     run_blocked(NULL, dist_graph, COMM | INFO);
+    snprintf(file_name, sizeof file_name, "freed_in_use.%d", (int)getpid());
+    MPI_Bcast(file_name, sizeof file_name, MPI_CHAR, 0, MPI_COMM_WORLD);
+    run_blocked(NULL, file_open, COMM | INFO);
+    run_blocked(NULL, file_set_view, TYPE | INFO);
+    run_blocked(NULL, file_write_ordered, TYPE);
+    MPI_File_close(&file);
+    run_blocked(port_open, accept_or_connect, COMM | INFO);
     reduce_local_frees_its_own_arguments();
     duplication_frees_its_own_arguments();
     flush_outlives_the_buffer();

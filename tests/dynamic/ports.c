@@ -34,7 +34,7 @@ static int connect_to(int number)
 }
 
 /* Rank 0 accepts the others, whose root is their last rank. It may get the name with spaces around it. */
-static void meet(MPI_Comm part)
+static void connect_halves(MPI_Comm part)
 {
     char typed[MPI_MAX_PORT_NAME + 4];
     snprintf(typed, sizeof typed, " %s\r\n", port);
@@ -51,7 +51,7 @@ static void a_port_serves_again_and_again(MPI_Comm part)
 {
     open_and_share(MPI_INFO_NULL);
     for (int i = 0; i < 3; i++)
-        meet(part);
+        connect_halves(part);
     close_shared();
 }
 
@@ -72,7 +72,7 @@ static void callers_without_the_secret_are_turned_away(MPI_Comm part)
         MPI_Comm inter;
         CHECK_ERROR(MPI_Comm_connect(wrong, MPI_INFO_NULL, 0, MPI_COMM_SELF, &inter), MPI_ERR_PORT, "secret");
     }
-    meet(part);
+    connect_halves(part);
     if (world_rank == 2)
         CHECK(close(silent) == 0 && close(noisy) == 0);
     close_shared();
@@ -118,7 +118,7 @@ static void a_caller_that_gave_up_is_not_accepted(MPI_Comm part)
     }
     MPI_Info_free(&info);
     MPI_Barrier(MPI_COMM_WORLD);
-    meet(part);
+    connect_halves(part);
     close_shared();
 }
 

@@ -1,16 +1,16 @@
-/* The exchange that connects two groups. Threads may hold meetings on different communicators at once.
+/* The connect handshake. Threads may run it on different communicators at once.
  *
  * The roots swap a summary, from which all decide whether they need the network; then each process describes
  * itself, and imports the other side. Every process takes every step until an agreement says to stop. */
-#include "src/dynamic/meeting.h"
+#include "src/dynamic/handshake.h"
 
 #include "endpoints/base/memory.h"
 #include "endpoints/helper.h"
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
 #include "src/dynamic/connection.h"
+#include "src/dynamic/liveness.h"
 #include "src/dynamic/socket.h"
-#include "src/dynamic/vigil.h"
 #include "src/runtime/runtime.h"
 #include "src/runtime/settings.h"
 
@@ -33,16 +33,17 @@ typedef struct {
 
 typedef char Description[PEER_DESCRIPTION_MAX];
 
-Meeting meeting_of(Comm *comm, int root, int error_class)
+ConnectHandshake handshake_of(Comm *comm, int root, int error_class)
 {
-    return (Meeting){.comm = comm, .root = root, .error_class = error_class, .fd = -1};
+    return (ConnectHandshake){.comm = comm, .root = root, .error_class = error_class, .fd = -1};
 }
 
-int meeting_begin(Meeting *meeting, MPI_Comm handle, int root, int error_class, MPI_Comm *newcomm)
+int handshake_begin(ConnectHandshake *handshake, MPI_Comm handle, int root, int error_class,
+                    MPI_Comm *newcomm)
 {
     Comm *comm;
     const int error = comm_check_intra(handle, &comm);
-    *meeting = meeting_of(comm, root, error_class);
+    *handshake = handshake_of(comm, root, error_class);
     if (newcomm)
         *newcomm = MPI_COMM_NULL;
     if (error)
@@ -52,23 +53,23 @@ int meeting_begin(Meeting *meeting, MPI_Comm handle, int root, int error_class, 
     return newcomm ? MPI_SUCCESS : error_null("the pointer for the new communicator");
 }
 
-bool meeting_fail(Meeting *meeting, int error_class, const char *format, ...)
+bool handshake_fail(ConnectHandshake *handshake, int error_class, const char *format, ...)
 {
-    if (meeting->news.error_class)
+    if (handshake->news.error_class)
         return false;
-    meeting->news.error_class = error_class;
+    handshake->news.error_class = error_class;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(meeting->news.text, sizeof meeting->news.text, format, arguments);
+    vsnprintf(handshake->news.text, sizeof handshake->news.text, format, arguments);
     va_end(arguments);
     return false;
 }
 
-bool meeting_check(Meeting *meeting, Result result)
+bool handshake_check(ConnectHandshake *handshake, Result result)
 {
     if (result == RESULT_NO_MEMORY)
-        return meeting_fail(meeting, MPI_ERR_NO_MEM, "out of memory");
-    return result == RESULT_OK || meeting_fail(meeting, meeting->error_class, "%s", result_cause());
+        return handshake_fail(handshake, MPI_ERR_NO_MEM, "out of memory");
+    return result == RESULT_OK || handshake_fail(handshake, handshake->error_class, "%s", result_cause());
 }
 
 static int64_t mix(int64_t key, const void *data, size_t size)
@@ -85,7 +86,7 @@ static int64_t mix_namespace(int64_t key, const char *path)
     return stat(path, &status) == 0 ? mix(key, &status.st_ino, sizeof status.st_ino) : key;
 }
 
-int64_t meeting_host_key(void)
+int64_t handshake_host_key(void)
 {
     char boot[40] = "", name[HOST_NAME_MAX + 1] = "";
     const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
@@ -98,50 +99,50 @@ int64_t meeting_host_key(void)
 }
 
 /* A group of one skips the collectives: MPI_Comm_join may use MPI_COMM_SELF in several threads at once. */
-static int group_maximum(const Meeting *meeting, int64_t *values, int count)
+static int group_maximum(const ConnectHandshake *handshake, int64_t *values, int count)
 {
-    return meeting->comm->size == 1 ? MPI_SUCCESS
-                                    : coll_allreduce_int64(meeting->comm, values, count, MPI_MAX);
+    return handshake->comm->size == 1 ? MPI_SUCCESS
+                                      : coll_allreduce_int64(handshake->comm, values, count, MPI_MAX);
 }
 
-static int group_tell(const Meeting *meeting, void *data, size_t size)
+static int group_tell(const ConnectHandshake *handshake, void *data, size_t size)
 {
-    return meeting->comm->size == 1 ? MPI_SUCCESS
-                                    : coll_bcast_bytes(meeting->comm, data, size, meeting->root);
+    return handshake->comm->size == 1 ? MPI_SUCCESS
+                                      : coll_bcast_bytes(handshake->comm, data, size, handshake->root);
 }
 
 /* The root swaps with the other root, and the whole group learns what came, or why nothing did. */
-static int exchange(Meeting *meeting, const void *out, size_t out_size, void *in, size_t in_size)
+static int exchange(ConnectHandshake *handshake, const void *out, size_t out_size, void *in, size_t in_size)
 {
-    if (meeting_is_root(meeting) && !meeting->news.error_class &&
-        socket_swap(meeting->fd, out, out_size, in, in_size, &(Patience){0}) != RESULT_OK)
-        meeting_fail(meeting, meeting->error_class, "the other group was lost while connecting: %s",
-                     result_cause());
-    const int error = group_tell(meeting, &meeting->news, sizeof meeting->news);
+    if (handshake_is_root(handshake) && !handshake->news.error_class &&
+        socket_swap(handshake->fd, out, out_size, in, in_size, &(Patience){0}) != RESULT_OK)
+        handshake_fail(handshake, handshake->error_class, "the other group was lost while connecting: %s",
+                       result_cause());
+    const int error = group_tell(handshake, &handshake->news, sizeof handshake->news);
     if (error)
         return error;
-    if (meeting->news.error_class)
-        return error_new(meeting->news.error_class, "%s", meeting->news.text);
-    return group_tell(meeting, in, in_size);
+    if (handshake->news.error_class)
+        return error_new(handshake->news.error_class, "%s", handshake->news.text);
+    return group_tell(handshake, in, in_size);
 }
 
 /* Fails everywhere if `error` is one anywhere. */
-static int agree(Meeting *meeting, int error)
+static int agree(ConnectHandshake *handshake, int error)
 {
     int64_t here = error ? error_class_of(error) : 0, there = 0;
-    int outcome = group_maximum(meeting, &here, 1);
+    int outcome = group_maximum(handshake, &here, 1);
     if (!outcome)
-        outcome = exchange(meeting, &here, sizeof here, &there, sizeof there);
+        outcome = exchange(handshake, &here, sizeof here, &there, sizeof there);
     if (!outcome && (here || there))
         outcome = error_new(here == MPI_ERR_NO_MEM || there == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM
-                                                                              : meeting->error_class,
+                                                                              : handshake->error_class,
                             "a process of %s group could not connect", here ? "this" : "the other");
     return error ? error : outcome;
 }
 
-static int swap_summaries(Meeting *meeting, Summary *own, Summary *other)
+static int swap_summaries(ConnectHandshake *handshake, Summary *own, Summary *other)
 {
-    const int64_t host = meeting_host_key();
+    const int64_t host = handshake_host_key();
     const int64_t memory[] = {geteuid(), setting_simulated_nodes ? runtime_node_of(peer_self) : 0};
     int64_t traits[2 * TRAITS] = {[TRAIT_TRANSPORT] = setting_transport,
                                   [TRAIT_HOST] = host,
@@ -150,21 +151,21 @@ static int swap_summaries(Meeting *meeting, Summary *own, Summary *other)
                                   [TRAIT_JOB] = (int64_t)(peer_name(peer_self).job >> 1)};
     for (int i = 0; i < TRAITS; i++)
         traits[TRAITS + i] = -traits[i];
-    int error = group_maximum(meeting, traits, 2 * TRAITS);
+    int error = group_maximum(handshake, traits, 2 * TRAITS);
     if (error)
         return error;
 
-    *own = (Summary){.version = "Strand " STRAND_VERSION, .size = meeting->comm->size};
+    *own = (Summary){.version = "Strand " STRAND_VERSION, .size = handshake->comm->size};
     memcpy(own->most, traits, sizeof own->most);
     memcpy(own->negated_least, traits + TRAITS, sizeof own->negated_least);
-    if (meeting_is_root(meeting))
+    if (handshake_is_root(handshake))
         own->id = comm_new_id();
-    error = group_tell(meeting, &own->id, sizeof own->id);
+    error = group_tell(handshake, &own->id, sizeof own->id);
     if (!error)
-        error = exchange(meeting, own, sizeof *own, other, sizeof *other);
+        error = exchange(handshake, own, sizeof *own, other, sizeof *other);
     if (!error && (memcmp(own->version, other->version, sizeof own->version) != 0 || other->size < 1 ||
                    other->size > PEERS_FOREIGN_MAX))
-        return error_new(meeting->error_class, "the other group does not run %s", own->version);
+        return error_new(handshake->error_class, "the other group does not run %s", own->version);
     return error;
 }
 
@@ -184,24 +185,25 @@ static Result start_network(bool loopback_only)
     return helper_start();
 }
 
-static int describe_self(const Meeting *meeting, const Summary *own, const Summary *other, char *description)
+static int describe_self(const ConnectHandshake *handshake, const Summary *own, const Summary *other,
+                         char *description)
 {
     if (!all_share(own, other, TRAIT_TRANSPORT))
-        return error_new(meeting->error_class, "the two groups differ in STRAND_TRANSPORT");
+        return error_new(handshake->error_class, "the two groups differ in STRAND_TRANSPORT");
     const Result result =
         all_share(own, other, TRAIT_MEMORY) ? RESULT_OK : start_network(all_share(own, other, TRAIT_HOST));
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 
-static int import(const Meeting *meeting, Description *descriptions, int count, int *peers)
+static int import(const ConnectHandshake *handshake, Description *descriptions, int count, int *peers)
 {
     for (int i = 0; i < count; i++) {
         descriptions[i][PEER_DESCRIPTION_MAX - 1] = '\0';
         const int error = error_from(peer_import(descriptions[i], &peers[i]));
         if (error)
             return error;
-        if (rank_map_rank(&meeting->comm->remote, peers[i]) >= 0)
-            return error_new(meeting->error_class, "a process is in both groups");
+        if (rank_map_rank(&handshake->comm->remote, peers[i]) >= 0)
+            return error_new(handshake->error_class, "a process is in both groups");
         /* Now, since it may send its last message and exit before this process has had cause to reach it. */
         if (peer_name(peers[i]).job != peer_name(peer_self).job)
             peer_get(peers[i]);
@@ -209,27 +211,28 @@ static int import(const Meeting *meeting, Description *descriptions, int count, 
     return MPI_SUCCESS;
 }
 
-static int introduce(Meeting *meeting, const Summary *own, const Summary *other, Comm **result)
+static int introduce(ConnectHandshake *handshake, const Summary *own, const Summary *other, Comm **result)
 {
     const int count = (int)other->size;
-    Description self = "", *ours = meeting_is_root(meeting) ? memory_zeroed(own->size, sizeof *ours) : &self;
+    Description self = "",
+                *ours = handshake_is_root(handshake) ? memory_zeroed(own->size, sizeof *ours) : &self;
     Description *theirs = memory_zeroed(count, sizeof *theirs);
     int *peers = memory_zeroed(count, sizeof *peers);
     const bool allocated = ours && theirs && peers;
-    int error = agree(meeting, allocated ? describe_self(meeting, own, other, self) : error_no_memory());
+    int error = agree(handshake, allocated ? describe_self(handshake, own, other, self) : error_no_memory());
     if (!error && allocated) {
         if (own->size == 1)
             memcpy(ours, self, sizeof self);
         else
-            error = coll_gather_bytes(meeting->comm, self, ours, sizeof self, meeting->root);
+            error = coll_gather_bytes(handshake->comm, self, ours, sizeof self, handshake->root);
         if (!error)
-            error = exchange(meeting, ours, own->size * sizeof *ours, theirs, count * sizeof *theirs);
+            error = exchange(handshake, ours, own->size * sizeof *ours, theirs, count * sizeof *theirs);
         if (!error)
-            error = import(meeting, theirs, count, peers);
+            error = import(handshake, theirs, count, peers);
         if (!error)
-            error = comm_from_remote_peers(meeting->comm, peers, count,
+            error = comm_from_remote_peers(handshake->comm, peers, count,
                                            own->id.context > other->id.context ? own->id : other->id, result);
-        error = agree(meeting, error);
+        error = agree(handshake, error);
     }
     if (ours != &self)
         free(ours);
@@ -238,23 +241,23 @@ static int introduce(Meeting *meeting, const Summary *own, const Summary *other,
     return error;
 }
 
-int meeting_hold(Meeting *meeting, MPI_Comm *newcomm)
+int handshake_run(ConnectHandshake *handshake, MPI_Comm *newcomm)
 {
     Summary own, other;
     Comm *result = NULL;
-    int error = swap_summaries(meeting, &own, &other);
+    int error = swap_summaries(handshake, &own, &other);
     if (!error)
-        error = introduce(meeting, &own, &other, &result);
+        error = introduce(handshake, &own, &other, &result);
     if (error) {
         comm_release(result);
         result = NULL;
     } else {
-        connection_add(result, meeting->to_parents);
+        connection_add(result, handshake->to_parents);
     }
-    if (meeting->fd >= 0 && result && !meeting->same_launcher && !all_share(&own, &other, TRAIT_JOB))
-        vigil_keep(meeting->fd, result);
-    else if (meeting->fd >= 0)
-        close(meeting->fd);
+    if (handshake->fd >= 0 && result && !handshake->same_launcher && !all_share(&own, &other, TRAIT_JOB))
+        liveness_watch(handshake->fd, result);
+    else if (handshake->fd >= 0)
+        close(handshake->fd);
     *newcomm = comm_handle(result);
     return error;
 }

@@ -1,6 +1,7 @@
-/* A sleeping thread for each connection to another job. Whichever of that job's ranks fails, its launcher
- * kills its root, which closes the socket. These threads take no lock and never touch the list. */
-#include "src/dynamic/vigil.h"
+/* A monitor is a sleeping thread, one for each connection to another job. Whichever of that job's ranks
+ * fails, its launcher kills its root, which closes the socket. These threads take no lock and never touch the
+ * list. */
+#include "src/dynamic/liveness.h"
 
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
@@ -10,25 +11,25 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-typedef struct Vigil {
-    struct Vigil *next;
+typedef struct Monitor {
+    struct Monitor *next;
     uint64_t context;
     int fd, remote_size;
     pthread_t thread;
     _Atomic bool over; /* either side has said farewell */
-} Vigil;
+} Monitor;
 
 static Lock lock;
-static Vigil *vigils;
+static Monitor *monitors;
 
 static void *watch(void *argument)
 {
-    Vigil *vigil = argument;
+    Monitor *monitor = argument;
     char farewell;
-    if (recv(vigil->fd, &farewell, 1, 0) != 1 && !vigil->over)
+    if (recv(monitor->fd, &farewell, 1, 0) != 1 && !monitor->over)
         result_fatal("a connected job (a group of %d) has ended without disconnecting or finalising",
-                     vigil->remote_size);
-    vigil->over = true;
+                     monitor->remote_size);
+    monitor->over = true;
     return NULL;
 }
 
@@ -41,19 +42,19 @@ static void say_farewell(int fd)
 /* Ends those that are over already, and those of `context`, or all. */
 static void end_some(bool all, uint64_t context)
 {
-    Vigil *ending = NULL;
+    Monitor *ending = NULL;
     lock_acquire(&lock, LOCK_LEAF);
-    for (Vigil **link = &vigils, *vigil; (vigil = *link);) {
-        if (all || vigil->over || vigil->context == context) {
-            *link = vigil->next;
-            vigil->next = ending;
-            ending = vigil;
+    for (Monitor **link = &monitors, *monitor; (monitor = *link);) {
+        if (all || monitor->over || monitor->context == context) {
+            *link = monitor->next;
+            monitor->next = ending;
+            ending = monitor;
         } else {
-            link = &vigil->next;
+            link = &monitor->next;
         }
     }
     lock_release(&lock);
-    for (Vigil *next; ending; ending = next) {
+    for (Monitor *next; ending; ending = next) {
         next = ending->next;
         ending->over = true;
         say_farewell(ending->fd);
@@ -63,41 +64,41 @@ static void end_some(bool all, uint64_t context)
     }
 }
 
-static bool start_thread(Vigil *vigil)
+static bool start_thread(Monitor *monitor)
 {
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(&vigil->thread, NULL, watch, vigil) == 0;
+    const bool started = pthread_create(&monitor->thread, NULL, watch, monitor) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return started;
 }
 
-void vigil_keep(int fd, const Comm *comm)
+void liveness_watch(int fd, const Comm *comm)
 {
     end_some(false, 0);
     fcntl(fd, F_SETFL, 0);
-    Vigil *vigil = memory_alloc_or_wait(sizeof *vigil);
-    *vigil = (Vigil){.context = comm->lanes[LANE_USER].id, .fd = fd, .remote_size = comm->remote_size};
-    if (!start_thread(vigil)) {
+    Monitor *monitor = memory_alloc_or_wait(sizeof *monitor);
+    *monitor = (Monitor){.context = comm->lanes[LANE_USER].id, .fd = fd, .remote_size = comm->remote_size};
+    if (!start_thread(monitor)) {
         /* The connection works all the same; only a death on the other side would go unnoticed. */
         say_farewell(fd);
         close(fd);
-        free(vigil);
+        free(monitor);
         return;
     }
     lock_acquire(&lock, LOCK_LEAF);
-    vigil->next = vigils;
-    vigils = vigil;
+    monitor->next = monitors;
+    monitors = monitor;
     lock_release(&lock);
 }
 
-void vigil_end(uint64_t context)
+void liveness_unwatch(uint64_t context)
 {
     end_some(false, context);
 }
 
-void vigils_end(void)
+void liveness_unwatch_all(void)
 {
     end_some(true, 0);
 }
