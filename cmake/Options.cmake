@@ -54,6 +54,7 @@ endfunction()
 # A part of the library. Nothing in it is visible from outside but what mpi.h declares.
 function(strand_layer name)
   add_library(${name} OBJECT ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY STRAND_LAYERS ${name}) # perf/sharing compiles each once more
   target_compile_options(${name} PRIVATE -fno-semantic-interposition -fno-plt)
   if(CMAKE_BUILD_TYPE STREQUAL Release)
     set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
