@@ -3,7 +3,7 @@ strand_layer(strand_mpi ${sources})
 target_include_directories(strand_mpi PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(strand_mpi PUBLIC STRAND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(strand_mpi PUBLIC strand_endpoints PkgConfig::HWLOC ${CMAKE_DL_LIBS} m)
-include(runtime/Launchers.cmake)
+include(launcher/Launchers.cmake)
 
 set(objects $<TARGET_OBJECTS:strand_mpi> $<TARGET_OBJECTS:strand_endpoints> $<TARGET_OBJECTS:strand_locks>)
 

@@ -1,7 +1,7 @@
 /* All-to-all exchanges, among all ranks or among the neighbours of a topology. */
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 /* A layout that picks blocks out of an array, so that a round of Bruck's algorithm is a few steps. */
 typedef struct {

@@ -2,7 +2,7 @@
  * gave another size follows the root's, so it alone fails and nobody hangs. */
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 static void send_to_children(Schedule *schedule, const Team *team, const Tree *tree, Buffer data)
 {

@@ -3,7 +3,7 @@
 #include "src/coll/direct.h"
 #include "src/coll/forms.h"
 #include "src/coll/state.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 /* The same in all ranks, even if their sizes disagree. */
 static bool suits_shared_buffer(const Collective *call, const Comm *comm)

@@ -1,7 +1,7 @@
 /* The table of algorithms. Any thread may read it. */
 #include "src/coll/choice.h"
 
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 enum {
     ALWAYS = 0,

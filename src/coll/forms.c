@@ -4,8 +4,8 @@
 
 #include "endpoints/base/memory.h"
 #include "src/core/call.h"
+#include "src/core/request.h"
 #include "src/info/info.h"
-#include "src/p2p/request.h"
 
 /* A collective that outlives its call. */
 typedef struct {

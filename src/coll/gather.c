@@ -1,7 +1,7 @@
 /* Gather, scatter and allgather, with their varying forms. A scatter is a gather run backwards. */
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 /* Copies towards `gathered` in a gather, and away from it in a scatter. */
 static void copy_along(Schedule *schedule, bool gathering, Buffer gathered, Buffer scattered)

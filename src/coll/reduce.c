@@ -1,7 +1,7 @@
 /* Reduce, allreduce and reduce-scatter: within each node, between the nodes' leaders, and between groups. */
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 static void reduce_by_levels(Schedule *schedule, int root, const void *in, void *out, int64_t count)
 {

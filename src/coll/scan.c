@@ -1,7 +1,7 @@
 /* Inclusive and exclusive scans. */
 #include "src/coll/algorithms.h"
 #include "src/coll/choice.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 typedef struct {
     Schedule *schedule;

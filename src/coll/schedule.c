@@ -2,7 +2,7 @@
 #include "src/coll/schedule.h"
 
 #include "endpoints/base/memory.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 #include <limits.h>
 

@@ -6,7 +6,7 @@
 #include "endpoints/shm/segment.h"
 #include "src/coll/algorithms.h"
 #include "src/comm/comm.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 #include <sched.h>
 #include <sys/mman.h>

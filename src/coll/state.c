@@ -3,7 +3,7 @@
 
 #include "endpoints/base/memory.h"
 #include "src/coll/shared_buffer.h"
-#include "src/runtime/runtime.h"
+#include "src/core/runtime.h"
 
 /* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
  * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */

@@ -3,7 +3,7 @@
 
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 /* Numbers the nodes in the order of their lowest ranks, and stores each rank's. Returns -1 without memory. */
 static int number_nodes(int size, int (*node_of)(const void *, int), const void *context, int *numbers)

@@ -2,10 +2,10 @@
  * enter; the last release of a communicator may come from any thread, at any time after MPI_Comm_free. */
 #include "endpoints/base/memory.h"
 #include "src/comm/draft.h"
+#include "src/comm/session.h"
 #include "src/core/call.h"
 #include "src/core/event.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/session.h"
+#include "src/core/runtime.h"
 
 #include <stdio.h>
 
@@ -15,7 +15,6 @@ _Static_assert((int)LANE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all lanes
 _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of communicators");
 
 Comm comm_world, comm_self;
-_Atomic bool comm_self_handler_set;
 
 /* Past the base of every communicator that this process has joined, whoever chose it, so that those made one
  * after another land on different endpoints even under different leaders. */
@@ -56,14 +55,28 @@ void comms_start(int rank, int size)
     context_open(&groups_context, ID_OPEN, 0, CONTEXT_SINGLE);
 }
 
+/* Before MPI 4, errors that belong to no object went to MPI_COMM_WORLD, and many programs still set only its
+ * handler. So they go there until the user gives MPI_COMM_SELF one. */
+static const ErrhandlerOwner unattached_to_world = {&comm_world.errhandler, MPI_COMM_WORLD};
+static const ErrhandlerOwner unattached_to_self = {&comm_self.errhandler, MPI_COMM_SELF};
+
+int comm_set_errhandler(Comm *comm, MPI_Errhandler handler)
+{
+    const int error = errhandler_slot_set(&comm->errhandler, OBJECT_COMM, handler);
+    if (!error && comm == &comm_self)
+        errhandler_take_unattached(&unattached_to_self);
+    return error;
+}
+
 void comms_publish(bool published)
 {
     if (published) {
         object_predefine(&comm_world.object, OBJECT_COMM, MPI_COMM_WORLD);
         object_predefine(&comm_self.object, OBJECT_COMM, MPI_COMM_SELF);
+        errhandler_take_unattached(&unattached_to_world);
     } else {
-        object_publish(MPI_COMM_WORLD, NULL);
-        object_publish(MPI_COMM_SELF, NULL);
+        errhandler_take_unattached(NULL);
+        predefined_objects[(uintptr_t)MPI_COMM_WORLD] = predefined_objects[(uintptr_t)MPI_COMM_SELF] = NULL;
     }
 }
 
@@ -248,14 +261,6 @@ int comm_raise_error(Comm *comm, int code, const char *function)
     if (!comm)
         return error_raise_unattached(code, function);
     return errhandler_slot_raise(&comm->errhandler, comm_handle(comm), code, function);
-}
-
-int error_raise_unattached(int code, const char *function)
-{
-    /* Before MPI 4 these errors went to MPI_COMM_WORLD, and many programs still set only its handler. */
-    Comm *comm = object_published(comm_self_handler_set ? MPI_COMM_SELF : MPI_COMM_WORLD);
-    const ErrhandlerSlot initial = errhandler_initial();
-    return errhandler_slot_raise(comm ? &comm->errhandler : &initial, comm_handle(comm), code, function);
 }
 
 int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **comm)

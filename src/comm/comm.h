@@ -7,7 +7,7 @@
 #include "src/comm/rank_map.h"
 #include "src/core/api.h"
 #include "src/core/attachment.h"
-#include "src/errors/errhandler.h"
+#include "src/core/errhandler.h"
 
 /* A communicator's separate spaces of messages. Their ids are consecutive and they share a base. */
 typedef enum {
@@ -65,6 +65,8 @@ static ALWAYS_INLINE int comm_raise(Comm *comm, int code, const char *function)
 {
     return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : comm_raise_error(comm, code, function);
 }
+
+int comm_set_errhandler(Comm *comm, MPI_Errhandler handler);
 
 /* The number of the peer that a point-to-point rank names. */
 static ALWAYS_INLINE int comm_peer(const Comm *comm, int rank)

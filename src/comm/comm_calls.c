@@ -2,7 +2,7 @@
 #include "src/comm/draft.h"
 #include "src/comm/group.h"
 #include "src/core/call.h"
-#include "src/runtime/environment.h"
+#include "src/environment/environment.h"
 
 static ALWAYS_INLINE int answer(int *result, const char *argument, int value)
 {
@@ -123,12 +123,8 @@ MPI_ALIAS(MPI_Comm_get_name);
 int PMPI_Comm_set_errhandler(MPI_Comm comm, MPI_Errhandler errhandler)
 {
     Comm *found;
-    int error = comm_check(comm, &found);
-    if (!error)
-        error = errhandler_slot_set(&found->errhandler, OBJECT_COMM, errhandler);
-    if (!error && found == &comm_self)
-        comm_self_handler_set = true;
-    return comm_raise(found, error, __func__);
+    const int error = comm_check(comm, &found);
+    return comm_raise(found, error ? error : comm_set_errhandler(found, errhandler), __func__);
 }
 MPI_ALIAS(MPI_Comm_set_errhandler);
 

@@ -2,7 +2,7 @@
 #include "src/comm/create.h"
 
 #include "src/core/call.h"
-#include "src/runtime/runtime.h"
+#include "src/core/runtime.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -66,6 +66,3 @@ int constructor_leave(Comm *parent, int error, const Comm *made, MPI_Comm *newco
 /* For start-up: makes comm_world and comm_self, whose handles work only while they are published. */
 void comms_start(int rank, int size);
 void comms_publish(bool published);
-
-/* The user has given MPI_COMM_SELF an error handler. */
-extern _Atomic bool comm_self_handler_set;

@@ -2,7 +2,7 @@
  * progress hook, in whichever thread polls, runs its agreement and opens it. */
 #include "endpoints/base/memory.h"
 #include "src/comm/draft.h"
-#include "src/p2p/request.h"
+#include "src/core/request.h"
 
 static Draft draft_twin(const Comm *parent)
 {

@@ -2,8 +2,8 @@
 #include "src/comm/group.h"
 
 #include "endpoints/base/memory.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/session.h"
+#include "src/comm/session.h"
+#include "src/core/runtime.h"
 
 static Group group_empty = {.rank = MPI_UNDEFINED};
 

@@ -1,7 +1,7 @@
 /* The info hints of communicators. Only the two that give up order across tags change how messages travel,
  * and only if every process gives one of them when the communicator is made. Any thread may enter. */
 #include "src/comm/draft.h"
-#include "src/runtime/environment.h"
+#include "src/environment/environment.h"
 
 enum { HINTS_OF_DISORDER = 3 }; /* the bits of the first two keys */
 

@@ -4,8 +4,8 @@
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
-#include "src/errors/codes.h"
-#include "src/runtime/runtime.h"
+#include "src/core/error_codes.h"
+#include "src/core/runtime.h"
 
 #include <limits.h>
 

@@ -1,9 +1,9 @@
 /* Splitting communicators by colour, and by the hardware that the processes run on. Any thread may enter. */
 #include "endpoints/base/memory.h"
 #include "src/comm/draft.h"
-#include "src/runtime/hardware.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/session.h"
+#include "src/comm/session.h"
+#include "src/core/runtime.h"
+#include "src/environment/hardware.h"
 
 typedef struct {
     int color, key;

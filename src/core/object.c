@@ -7,7 +7,7 @@
 
 #include "endpoints/base/map.h"
 #include "src/core/integer.h"
-#include "src/p2p/request_pool.h"
+#include "src/core/request_pool.h"
 
 #include <pthread.h>
 
@@ -40,7 +40,7 @@ void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *))
 void object_predefine(Object *object, ObjectKind kind, const void *handle)
 {
     *object = (Object){.kind = kind, .integer = (int)(uintptr_t)handle, .references = 1};
-    object_publish(handle, object);
+    predefined_objects[(uintptr_t)handle] = object;
 }
 
 void object_retain(Object *object)

@@ -38,17 +38,6 @@ typedef struct Object {
 /* NULL for null handles, and for objects that do not exist yet or any more. */
 extern Object *predefined_objects[PREDEFINED_HANDLES];
 
-/* Makes a predefined handle name that object, or none. A thread may be raising an error meanwhile. */
-static inline void object_publish(const void *handle, Object *object)
-{
-    __atomic_store_n(&predefined_objects[(uintptr_t)handle], object, __ATOMIC_RELEASE);
-}
-
-static inline void *object_published(const void *handle)
-{
-    return __atomic_load_n(&predefined_objects[(uintptr_t)handle], __ATOMIC_ACQUIRE);
-}
-
 /* The object, or NULL if the handle is not one of that kind. */
 static ALWAYS_INLINE void *object_from(const void *handle, ObjectKind kind)
 {

@@ -1,7 +1,7 @@
 /* Questions about a type's size and bounds, about addresses, and about the counts in a status. Any thread may
  * enter. */
+#include "src/core/status.h"
 #include "src/datatype/internal.h"
-#include "src/p2p/status.h"
 
 static int size_get(MPI_Datatype handle, MPI_Count *size)
 {

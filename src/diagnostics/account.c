@@ -4,8 +4,8 @@
 #include "endpoints/endpoints.h"
 #include "endpoints/net/providers.h"
 #include "endpoints/settings.h"
+#include "src/core/runtime.h"
 #include "src/core/text.h"
-#include "src/runtime/runtime.h"
 
 #include <hwloc.h>
 #include <inttypes.h>

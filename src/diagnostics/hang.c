@@ -5,13 +5,13 @@
 #include "locks/park.h"
 #include "src/comm/comm.h"
 #include "src/core/call.h"
+#include "src/core/error_codes.h"
 #include "src/core/event.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
 #include "src/core/text.h"
 #include "src/diagnostics/account.h"
 #include "src/diagnostics/diagnostics.h"
-#include "src/errors/codes.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/settings.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,12 +1,12 @@
 /* The entry points for ports, and for connecting and disconnecting groups. Any thread may enter. */
 #include "src/core/call.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
 #include "src/dynamic/connection.h"
 #include "src/dynamic/handshake.h"
 #include "src/dynamic/port.h"
 #include "src/info/info.h"
-#include "src/runtime/launcher.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/settings.h"
+#include "src/launcher/launcher.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

@@ -7,10 +7,10 @@
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
 #include "src/comm/agreement.h"
+#include "src/core/runtime.h"
 #include "src/dynamic/liveness.h"
 #include "src/dynamic/socket.h"
-#include "src/runtime/pmi/client.h"
-#include "src/runtime/runtime.h"
+#include "src/launcher/client.h"
 
 typedef struct Connection {
     Comm *comm; /* retained */

@@ -8,11 +8,11 @@
 #include "endpoints/helper.h"
 #include "endpoints/net/net.h"
 #include "src/coll/coll.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
 #include "src/dynamic/connection.h"
 #include "src/dynamic/liveness.h"
 #include "src/dynamic/socket.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/settings.h"
 
 #include <fcntl.h>
 #include <limits.h>

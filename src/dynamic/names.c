@@ -1,11 +1,11 @@
 /* Name publishing, through the launcher. A look-up that fails there also asks the user's other jobs on this
  * host. Any thread may enter. */
 #include "src/core/call.h"
+#include "src/core/runtime.h"
 #include "src/dynamic/socket.h"
 #include "src/info/info.h"
-#include "src/runtime/pmi/client.h"
-#include "src/runtime/pmi/name_socket.h"
-#include "src/runtime/runtime.h"
+#include "src/launcher/client.h"
+#include "src/launcher/name_socket.h"
 
 #include <string.h>
 

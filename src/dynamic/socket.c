@@ -3,7 +3,7 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/progress.h"
-#include "src/runtime/pmi/pause.h"
+#include "src/launcher/pause.h"
 
 #include <errno.h>
 #include <string.h>

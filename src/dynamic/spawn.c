@@ -2,13 +2,13 @@
  * MPI_Init connects to that port. Any thread may enter. */
 #include "endpoints/base/memory.h"
 #include "src/core/call.h"
+#include "src/core/runtime.h"
 #include "src/dynamic/dynamic.h"
 #include "src/dynamic/handshake.h"
 #include "src/dynamic/liveness.h"
 #include "src/dynamic/port.h"
 #include "src/info/info.h"
-#include "src/runtime/pmi/client.h"
-#include "src/runtime/runtime.h"
+#include "src/launcher/client.h"
 
 #include <limits.h>
 #include <stdio.h>

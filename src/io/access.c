@@ -5,8 +5,8 @@
 
 #include "src/coll/coll.h"
 #include "src/core/call.h"
-#include "src/p2p/request.h"
-#include "src/p2p/status.h"
+#include "src/core/request.h"
+#include "src/core/status.h"
 
 static int check_mode(const File *file, unsigned mode)
 {

@@ -5,9 +5,9 @@
 
 #include "endpoints/base/memory.h"
 #include "src/coll/coll.h"
-#include "src/p2p/request.h"
-#include "src/p2p/status.h"
-#include "src/runtime/settings.h"
+#include "src/core/request.h"
+#include "src/core/settings.h"
+#include "src/core/status.h"
 
 /* Reduced by maximum, as an array of numbers. Each rank fills in its own share, and leaves the others zero.
  */

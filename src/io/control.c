@@ -2,7 +2,7 @@
 #include "src/io/file.h"
 
 #include "src/comm/group.h"
-#include "src/runtime/environment.h"
+#include "src/environment/environment.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,7 +4,7 @@
 
 #include "src/coll/coll.h"
 #include "src/core/call.h"
-#include "src/runtime/runtime.h"
+#include "src/core/runtime.h"
 
 #include <stdio.h>
 

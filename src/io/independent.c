@@ -5,7 +5,7 @@
 #include "src/io/access.h"
 
 #include "endpoints/base/memory.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 #include <errno.h>
 

@@ -4,9 +4,9 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/coll.h"
 #include "src/core/call.h"
-#include "src/p2p/request.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/settings.h"
+#include "src/core/request.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -3,9 +3,9 @@
 #include "src/io/representation.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
 #include "src/io/file.h"
-#include "src/runtime/runtime.h"
-#include "src/runtime/settings.h"
 
 #include <limits.h>
 #include <strings.h>

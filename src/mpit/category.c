@@ -1,8 +1,8 @@
 /* Categories: a root, and under it the settings, the counters and the events. Any thread may enter. */
 #include "endpoints/endpoints.h"
 #include "src/core/event.h"
+#include "src/core/settings.h"
 #include "src/mpit/mpit.h"
-#include "src/runtime/settings.h"
 
 /* Each category holds all that there is of one kind: the root the other categories. */
 typedef enum { ROOT, CONTROL, PERFORMANCE, EVENTS, CATEGORY_COUNT } Category;

@@ -1,7 +1,7 @@
 /* Control variables: one for each setting. A handle is the address of the setting's row. Any thread may
  * enter. */
+#include "src/core/settings.h"
 #include "src/mpit/mpit.h"
-#include "src/runtime/settings.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -2,8 +2,8 @@
 #include "src/mpit/instance.h"
 
 #include "endpoints/base/clock.h"
+#include "src/core/settings.h"
 #include "src/mpit/mpit.h"
-#include "src/runtime/settings.h"
 
 #include <string.h>
 

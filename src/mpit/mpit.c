@@ -2,8 +2,8 @@
 #include "src/mpit/mpit.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/settings.h"
 #include "src/info/info.h"
-#include "src/runtime/settings.h"
 
 #include <pthread.h>
 #include <stdio.h>

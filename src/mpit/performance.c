@@ -5,8 +5,8 @@
  * thread may enter; mpit_lock guards the sessions and their handles. */
 #include "endpoints/base/memory.h"
 #include "endpoints/endpoints.h"
+#include "src/core/settings.h"
 #include "src/mpit/mpit.h"
-#include "src/runtime/settings.h"
 
 #include <string.h>
 

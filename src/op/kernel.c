@@ -2,9 +2,9 @@
  *
  * A kernel's number has four bits each for the operation, the number and a pair's index, and one for complex
  * numbers. */
+#include "src/core/settings.h"
 #include "src/datatype/internal.h"
 #include "src/op/kernels.h"
-#include "src/runtime/settings.h"
 
 enum { NUMBER_SHIFT = 4, INDEX_SHIFT = 8, KERNEL_COMPLEX = 1 << 12 };
 _Static_assert(OP_CODES <= 16 && NUMBER_KINDS <= 16, "each has four bits");

@@ -7,8 +7,8 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
+#include "src/core/request.h"
 #include "src/p2p/buffered.h"
-#include "src/p2p/request.h"
 
 #include <sched.h>
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "src/comm/comm.h"
-#include "src/runtime/session.h"
+#include "src/comm/session.h"
 
 /* A buffer hangs on its owner: a communicator, a session or this. */
 extern Attachments process_attachments;

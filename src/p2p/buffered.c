@@ -1,9 +1,9 @@
 /* The entry points of buffered sends and of their buffers. Any thread may enter. */
 #include "endpoints/base/memory.h"
 #include "src/core/call.h"
+#include "src/core/runtime.h"
 #include "src/p2p/bsend_buffer.h"
 #include "src/p2p/p2p.h"
-#include "src/runtime/runtime.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
 /* The ends of requests, shared by the calls that wait, test and free. */
 #pragma once
 
+#include "src/core/request_pool.h"
+#include "src/core/status.h"
 #include "src/p2p/p2p.h"
-#include "src/p2p/request_pool.h"
-#include "src/p2p/status.h"
 
 /* MPI_ERR_REQUEST for a bad handle, MPI_REQUEST_NULL included. Sets *request to NULL then. */
 int request_check(MPI_Request handle, Request **request);
@@ -20,14 +20,6 @@ static ALWAYS_INLINE Request *request_if_active(MPI_Request handle)
     Request *request = (Request *)handle;
     return handle != MPI_REQUEST_NULL && request->active ? request : NULL;
 }
-
-static ALWAYS_INLINE bool request_done(const Request *request)
-{
-    return completion_done(&request->transfer.completion);
-}
-
-/* The status and the error of a complete request. */
-int request_query(Request *request, MPI_Status *status);
 
 /* Ends a complete request and returns its error, unraised. If there is one and `*failed` is NULL, the
  * request is kept there for request_raise_kept, since its error handler may go with it. */

@@ -1,7 +1,7 @@
 /* Generalized requests: operations that the user carries out and completes. Any thread may enter. */
 #include "endpoints/base/memory.h"
+#include "src/core/runtime.h"
 #include "src/p2p/completion.h"
-#include "src/runtime/runtime.h"
 
 typedef struct {
     MPI_Grequest_query_function *query;

@@ -1,8 +1,8 @@
 /* The general forms of what send.c and receive.c also have a fast path for. Any thread may enter. */
 #include "src/p2p/p2p.h"
 
-#include "src/p2p/request_pool.h"
-#include "src/p2p/status.h"
+#include "src/core/request_pool.h"
+#include "src/core/status.h"
 
 int p2p_check_envelope_slow(const Comm *comm, int rank, int tag, bool receiving)
 {

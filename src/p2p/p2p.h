@@ -2,8 +2,8 @@
 #pragma once
 
 #include "src/comm/comm.h"
+#include "src/core/request.h"
 #include "src/datatype/datatype.h"
-#include "src/p2p/request.h"
 
 _Static_assert(MPI_ANY_SOURCE == MATCH_ANY_SOURCE && MPI_ANY_TAG == MATCH_ANY_TAG,
                "wildcards pass as they are");

@@ -6,10 +6,10 @@
  * receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own are.
  * A hook does that once the plan is there, and completes the request when all the messages are done. */
 #include "endpoints/base/memory.h"
+#include "src/core/status.h"
 #include "src/info/info.h"
 #include "src/p2p/p2p.h"
 #include "src/p2p/partitioned_request.h"
-#include "src/p2p/status.h"
 
 static void part_pack(const Layout *layout, UNUSED const void *base, size_t offset, size_t size, void *packed)
 {

@@ -1,7 +1,7 @@
 /* The state of a partitioned request. partitioned.c describes the protocol. */
 #pragma once
 
-#include "src/p2p/request.h"
+#include "src/core/request.h"
 
 typedef struct {
     uint64_t context, base;

@@ -3,9 +3,9 @@
  * An MPI_Message is a request's slot of another kind: it pins the communicator, and becomes the request
  * that receives it. */
 #include "src/core/call.h"
+#include "src/core/status.h"
 #include "src/p2p/completion.h"
 #include "src/p2p/p2p.h"
-#include "src/p2p/status.h"
 
 #include <stdio.h>
 

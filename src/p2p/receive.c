@@ -1,9 +1,9 @@
 /* Blocking and nonblocking receives. */
 #include "endpoints/receive.h"
 
+#include "src/core/request_pool.h"
 #include "src/p2p/completion.h"
 #include "src/p2p/quick.h"
-#include "src/p2p/request_pool.h"
 
 /* NULL if the call has to go the general way. */
 static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Datatype type, int source,

@@ -1,5 +1,5 @@
 /* Reading and writing the fields of a status. Any thread may enter. */
-#include "src/p2p/status.h"
+#include "src/core/status.h"
 
 #include "src/core/api.h"
 

@@ -1,8 +1,8 @@
 /* The Wait, Test and Request_get_status families: each of one, any, some and all, in each of three modes. */
 #include "src/core/call.h"
-#include "src/errors/codes.h"
+#include "src/core/error_codes.h"
+#include "src/core/runtime.h"
 #include "src/p2p/completion.h"
-#include "src/runtime/runtime.h"
 
 typedef enum {
     MODE_WAIT,

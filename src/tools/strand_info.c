@@ -1,6 +1,6 @@
 /* strand_info: prints how Strand was built, its settings, and what this machine offers it. */
 #include "endpoints/net/providers.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 #include <err.h>
 #include <getopt.h>

@@ -1,6 +1,6 @@
 /* Every algorithm against the definition, for each number of ranks up to the job's, in shuffled order. The
  * settings are changed from inside, between collectives, so that one job reaches them all. */
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 #include "tests/coll/trial.h"
 
 #include <math.h>

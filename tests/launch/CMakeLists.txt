@@ -14,7 +14,7 @@ find_program(CLANG clang)
 if(NOT CLANG)
   return()
 endif()
-set(sources tests/launch/fuzz_pmi.c src/runtime/pmi/wire.c src/runtime/pmi/link.c src/runtime/pmi/pmi1.c
+set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
     endpoints/base/result.c endpoints/base/memory.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -1,7 +1,7 @@
 /* A libFuzzer target for both ends of PMI-1. Each input is sent to mpiexec's server as a rank's requests, and
  * to the library's client as a launcher's replies. The functions at the top stand in for the rest of mpiexec,
  * so no process is started and no name leaves this one. */
-#include "src/runtime/pmi/client.h"
+#include "src/launcher/client.h"
 #include "src/tools/mpiexec/names.h"
 #include "src/tools/mpiexec/server.h"
 #include "tests/support/check.h"

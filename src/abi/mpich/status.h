@@ -2,7 +2,7 @@
  * starts out marked, and only what the call wrote is stored. */
 #pragma once
 
-#include "src/p2p/status.h"
+#include "src/core/status.h"
 #include "translation.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 strand_sources(sources "")
-add_executable(mpiexec ${sources} ${PROJECT_SOURCE_DIR}/src/runtime/pmi/wire.c)
+add_executable(mpiexec ${sources} ${PROJECT_SOURCE_DIR}/src/launcher/wire.c)
 target_include_directories(mpiexec PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(mpiexec PRIVATE STRAND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mpiexec PRIVATE PkgConfig::HWLOC Threads::Threads)

@@ -2,7 +2,7 @@
  * write them. Names go on to ssh, so nothing but a plain name is let through. */
 #include "src/tools/mpiexec/hosts.h"
 
-#include "src/runtime/pmi/wire.h"
+#include "src/launcher/wire.h"
 
 #include <ctype.h>
 #include <errno.h>

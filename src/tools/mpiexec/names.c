@@ -1,7 +1,7 @@
 /* The table of published names, and the sockets that offer them to the user's other jobs on this host. */
 #include "src/tools/mpiexec/names.h"
 
-#include "src/runtime/pmi/name_socket.h"
+#include "src/launcher/name_socket.h"
 #include "src/tools/mpiexec/job.h"
 
 #include <stdlib.h>

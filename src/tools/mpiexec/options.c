@@ -1,7 +1,7 @@
 /* Reads the command line. Options take one dash or two, and also have the names that other MPIs gave them. */
 #include "src/tools/mpiexec/options.h"
 
-#include "src/runtime/pmi/wire.h"
+#include "src/launcher/wire.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* Lists of programs, and the search for their files. */
 #include "src/tools/mpiexec/plan.h"
 
-#include "src/runtime/pmi/wire.h"
+#include "src/launcher/wire.h"
 
 #include <errno.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* Answers the ranks' requests. A rank that sends what is not PMI, or does not read its replies, fails. */
 #include "src/tools/mpiexec/server.h"
 
-#include "src/runtime/pmi/wire.h"
+#include "src/launcher/wire.h"
 #include "src/tools/mpiexec/names.h"
 
 #include <errno.h>

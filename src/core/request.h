@@ -1,0 +1,83 @@
+/* Requests of every chapter. The Wait and Test family, MPI_Start, MPI_Cancel and MPI_Request_free work on
+ * all of them through a RequestType.
+ *
+ * A request is complete when transfer.completion is done. A chapter that uses no Transfer calls
+ * completion_init on it when it starts the operation, and completion_signal at the end. */
+#pragma once
+
+#include "endpoints/transfer.h"
+#include "src/core/api.h"
+
+typedef struct Request Request;
+
+/* All but `name` may be NULL. They are called with no lock held, and return an MPI error code. */
+typedef struct {
+    const char *name; /* for messages: "a nonblocking collective" */
+    /* Makes the request persistent: it is inactive until MPI_Start calls this. */
+    int (*start)(Request *request);
+    /* The outcome of a complete request, perhaps asked for more than once. `status` is already empty, and
+     * may be MPI_STATUS_IGNORE. */
+    int (*query)(Request *request, MPI_Status *status);
+    int (*cancel)(Request *request);
+    /* Frees `state`. A request that the user frees while it is pending is released once it completes. */
+    int (*release)(Request *request);
+    /* Takes over a request that the user frees while it is pending, and ends it with request_discard. */
+    int (*abandon)(Request *request);
+    /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
+    int (*raise)(Request *request, int code, const char *function);
+    bool must_complete;  /* cancelling or freeing it while it is pending is an error */
+    bool plain_transfer; /* its Transfer is a send or a receive in the user's lane */
+} RequestType;
+
+struct Request {
+    Object object;
+    const RequestType *type;
+    /* Pins: what these name outlives the request, with no write to a reference count. Either may be NULL. */
+    struct Comm *_Atomic comm;
+    struct Datatype *_Atomic datatype;
+    bool active;
+    int destination; /* of a send, for hang reports */
+    Request *next;
+    Transfer transfer;
+    void *state; /* the type's */
+};
+
+/* From the calling thread's pool. Active unless the type is persistent. NULL without memory. */
+Request *request_new(const RequestType *type, struct Comm *comm, struct Datatype *datatype);
+
+/* Gives a request back without calling `release`: for one that could not be started. */
+void request_discard(Request *request);
+
+static inline MPI_Request request_handle(Request *request)
+{
+    return (MPI_Request)request;
+}
+
+extern Request completed_request;
+
+/* A shared handle for operations that are over when their call returns, and have an empty status. */
+static inline MPI_Request request_completed(void)
+{
+    return request_handle(&completed_request);
+}
+
+static ALWAYS_INLINE bool request_done(const Request *request)
+{
+    return completion_done(&request->transfer.completion);
+}
+
+/* The status and the error of a complete request. */
+int request_query(Request *request, MPI_Status *status);
+
+/* Calls `release` and gives the request back, once it is complete or inactive. */
+int request_release(Request *request);
+
+/* Has a pending request released some time after it completes. */
+void request_orphan(Request *request);
+
+/* Waits for a request that the library made for itself and that is not persistent, frees it, and returns its
+ * error unraised. */
+int request_wait(MPI_Request *handle, MPI_Status *status);
+
+/* For finalisation: waits for the requests that the user freed while they were pending. */
+void requests_drain(void);

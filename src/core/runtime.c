@@ -1,0 +1,68 @@
+/* The library's state, and what follows from it. Any thread may enter at any time. */
+#include "src/core/runtime.h"
+
+#include "src/core/settings.h"
+#include "src/launcher/launcher.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+Runtime runtime;
+
+const char *runtime_world_absence(void)
+{
+    return runtime.world < WORLD_ACTIVE ? "before MPI_Init" : "after MPI_Finalize";
+}
+
+int runtime_check(void)
+{
+    if (LIKELY(runtime.holders > 0))
+        return MPI_SUCCESS;
+    return error_new(MPI_ERR_OTHER, "MPI is not initialised: the call is %s, and no session is open",
+                     runtime_world_absence());
+}
+
+int runtime_rank(void)
+{
+    return runtime.identified ? launcher_job.rank : 0;
+}
+
+int runtime_size(void)
+{
+    return runtime.identified ? launcher_job.size : 1;
+}
+
+int runtime_simulated_nodes(void)
+{
+    return setting_simulated_nodes ? (int)size_min(setting_simulated_nodes, launcher_job.size) : 1;
+}
+
+int runtime_node_within_host(int rank)
+{
+    return setting_transport == TRANSPORT_AUTO
+               ? (int)((int64_t)rank * runtime_simulated_nodes() / launcher_job.size)
+               : rank;
+}
+
+int runtime_node_of(int peer)
+{
+    if (peer >= launcher_job.size)
+        return -1 - peer;
+    if (setting_transport != TRANSPORT_AUTO)
+        return peer;
+    return launcher_node_of(peer) * runtime_simulated_nodes() + runtime_node_within_host(peer);
+}
+
+_Noreturn void runtime_abort(int status, const char *cause)
+{
+    /* Not at any price: a thread that holds the stream may never let go of it. */
+    if (ftrylockfile(stdout) == 0) {
+        fflush(stdout);
+        funlockfile(stdout);
+    }
+    if (cause && runtime.identified)
+        dprintf(STDERR_FILENO, "Strand: rank %d: %s\n", launcher_job.rank, cause);
+    else if (cause)
+        dprintf(STDERR_FILENO, "Strand: %s\n", cause);
+    launcher_abort(status);
+}

@@ -1,0 +1,255 @@
+/* The table of settings, and the parser that fills them from the environment. Any thread may enter. */
+#include "src/core/settings.h"
+
+#include "src/core/error.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <limits.h>
+#include <mpi.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SETTING_NUMBER(variable, name, initial, ...) int64_t variable = initial;
+#define SETTING_CHOICE(variable, ...) int64_t variable;
+#define SETTING_TEXT(variable, name, initial, ...) const char *variable = initial;
+#include "src/core/settings/all.def"
+#undef SETTING_NUMBER
+#undef SETTING_CHOICE
+#undef SETTING_TEXT
+
+#define SETTING_NUMBER(variable, label, value, low, high, about) \
+    {SETTING_IS_NUMBER, label, about, .number = &variable, .initial = value, .least = low, .most = high},
+#define SETTING_CHOICE(variable, label, names, about) \
+    {SETTING_IS_CHOICE, label, about, .number = &variable, .choices = names},
+#define SETTING_TEXT(variable, label, value, about) \
+    {SETTING_IS_TEXT, label, about, .text = &variable, .initial_text = value},
+const Setting settings[] = {
+#include "endpoints/settings.def"
+#include "src/core/settings/all.def"
+};
+
+enum { SETTING_COUNT = sizeof settings / sizeof *settings, WORD_MAX = 64 };
+
+const int setting_count = SETTING_COUNT;
+
+static const char prefix[] = "STRAND_";
+static _Atomic bool fixed;
+
+/* Names that people may well put in the environment, though they are not read from there. */
+static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",   "STRAND_SANITIZE",
+                                            "STRAND_TESTS",       "STRAND_WERROR", "STRAND_TEST_PATHS"};
+
+/* Names that the compiler wrappers read. */
+static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX"};
+
+/* The fewest insertions, deletions and changes of a letter that turn one word into the other, in any case. */
+static int edit_distance(const char *typed, const char *known)
+{
+    int row[WORD_MAX + 1];
+    const int known_length = (int)strnlen(known, WORD_MAX);
+    for (int j = 0; j <= known_length; j++)
+        row[j] = j;
+    for (int i = 0; typed[i]; i++) {
+        int diagonal = row[0]++;
+        for (int j = 1; j <= known_length; j++) {
+            const int changed = diagonal + (strncasecmp(&typed[i], &known[j - 1], 1) != 0);
+            const int shifted = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
+            diagonal = row[j];
+            row[j] = changed < shifted ? changed : shifted;
+        }
+    }
+    return row[known_length];
+}
+
+int choices_count(const char *choices)
+{
+    int count = 1;
+    for (; *choices; choices++)
+        count += *choices == '|';
+    return count;
+}
+
+bool choices_name(const char *choices, int64_t index, char name[CHOICE_MAX])
+{
+    if (index < 0 || index >= choices_count(choices))
+        return false;
+    for (; index > 0; index--)
+        choices += strcspn(choices, "|") + 1;
+    snprintf(name, CHOICE_MAX, "%.*s", (int)strcspn(choices, "|"), choices);
+    return true;
+}
+
+/* The usual other spellings of on and off. */
+static const char *plain_switch(const char *word)
+{
+    static const char *const spellings[][2] = {{"1", "on"},  {"yes", "on"}, {"true", "on"},
+                                               {"0", "off"}, {"no", "off"}, {"false", "off"}};
+    for (size_t i = 0; i < sizeof spellings / sizeof *spellings; i++)
+        if (strcasecmp(word, spellings[i][0]) == 0)
+            return spellings[i][1];
+    return word;
+}
+
+static int parse_choice(const Setting *setting, const char *word)
+{
+    char choice[CHOICE_MAX];
+    int nearest = 0, nearest_distance = INT_MAX;
+    for (int index = 0; choices_name(setting->choices, index, choice); index++) {
+        const int distance = edit_distance(word, choice);
+        if (distance == 0 || strcmp(plain_switch(word), choice) == 0) {
+            *setting->number = index;
+            return MPI_SUCCESS;
+        }
+        if (distance < nearest_distance) {
+            nearest = index;
+            nearest_distance = distance;
+        }
+    }
+    choices_name(setting->choices, nearest, choice);
+    return error_new(MPI_ERR_ARG, "%s is '%.100s', which is not one of %s; did you mean '%s'?", setting->name,
+                     word, setting->choices, choice);
+}
+
+/* The power of two that a suffix such as "k", "MB" or "GiB" stands for, or -1. */
+static int suffix_shift(const char *suffix)
+{
+    static const char units[] = "KMGT";
+    suffix += strspn(suffix, " \t");
+    if (!*suffix)
+        return 0;
+    const char *unit = strchr(units, toupper((unsigned char)*suffix)), *rest = suffix + 1;
+    if (!unit || (*rest && strcasecmp(rest, "B") != 0 && strcasecmp(rest, "iB") != 0))
+        return -1;
+    return 10 * (int)(unit - units + 1);
+}
+
+static int parse_number(const Setting *setting, const char *word)
+{
+    char *end;
+    errno = 0;
+    int64_t number = strtoll(word, &end, 10);
+    const int shift = suffix_shift(end);
+    if (end == word || shift < 0)
+        return error_new(MPI_ERR_ARG,
+                         "%s is '%.100s', which is not a whole number (K, M, G or T may follow one)",
+                         setting->name, word);
+    if (errno == ERANGE || __builtin_mul_overflow(number, (int64_t)1 << shift, &number) ||
+        number < setting->least || number > setting->most)
+        return error_new(MPI_ERR_ARG, "%s is '%.100s', but it must be from %lld to %lld", setting->name, word,
+                         (long long)setting->least, (long long)setting->most);
+    *setting->number = number;
+    return MPI_SUCCESS;
+}
+
+bool setting_store_text(const Setting *setting, const char *value)
+{
+    static char texts[SETTING_COUNT][SETTING_TEXT_MAX];
+    const size_t length = strnlen(value, SETTING_TEXT_MAX);
+    if (length == SETTING_TEXT_MAX)
+        return false;
+    *setting->text = memcpy(texts[setting - settings], value, length + 1);
+    return true;
+}
+
+/* The length of a value once the white space round it is dropped. */
+static size_t trim(const char **value)
+{
+    while (isspace((unsigned char)**value))
+        ++*value;
+    size_t length = strlen(*value);
+    while (length > 0 && isspace((unsigned char)(*value)[length - 1]))
+        length--;
+    return length;
+}
+
+static int parse_value(const Setting *setting, const char *value)
+{
+    const size_t length = trim(&value);
+    if (length >= SETTING_TEXT_MAX)
+        return error_new(MPI_ERR_ARG, "%s is %zu characters long, and the limit is %d", setting->name, length,
+                         SETTING_TEXT_MAX - 1);
+    char word[SETTING_TEXT_MAX];
+    snprintf(word, length + 1, "%s", value);
+    if (setting->kind == SETTING_IS_NUMBER)
+        return parse_number(setting, word);
+    if (setting->kind == SETTING_IS_CHOICE)
+        return parse_choice(setting, word);
+    setting_store_text(setting, word);
+    return MPI_SUCCESS;
+}
+
+static bool is_named(const char *entry, const char *name)
+{
+    const size_t length = strlen(name);
+    return strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+static const char *nearest_name(const char *typed)
+{
+    const char *nearest = NULL;
+    int nearest_distance = 0;
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        const int distance = edit_distance(typed, settings[i].name);
+        if (!nearest || distance < nearest_distance) {
+            nearest = settings[i].name;
+            nearest_distance = distance;
+        }
+    }
+    return nearest;
+}
+
+/* `entry` is NAME=value, and its name starts with the prefix. */
+static int read_entry(const char *entry)
+{
+    const int length = (int)strcspn(entry, "=");
+    const char *value = entry + length + (entry[length] == '=');
+    if (trim(&value) == 0)
+        return MPI_SUCCESS;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (is_named(entry, settings[i].name))
+            return parse_value(&settings[i], value);
+    for (size_t i = 0; i < sizeof wrapper_variables / sizeof *wrapper_variables; i++)
+        if (is_named(entry, wrapper_variables[i]))
+            return MPI_SUCCESS;
+    for (size_t i = 0; i < sizeof build_options / sizeof *build_options; i++)
+        if (is_named(entry, build_options[i]))
+            return error_new(MPI_ERR_ARG,
+                             "%s is in the environment, but it is chosen when Strand is built: give "
+                             "-D%s=%.100s to cmake, and unset the variable",
+                             build_options[i], build_options[i], value);
+    char name[WORD_MAX];
+    snprintf(name, sizeof name, "%.*s", length, entry);
+    return error_new(MPI_ERR_ARG, "%s is not a setting; did you mean %s? (strand_info lists them all)", name,
+                     nearest_name(name));
+}
+
+int settings_preview(void)
+{
+    /* Not a Lock: this runs before the thread level is known. */
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static bool done;
+    int error = MPI_SUCCESS;
+    pthread_mutex_lock(&mutex);
+    for (char **entry = environ; !done && !error && entry && *entry; entry++)
+        if (strncmp(*entry, prefix, sizeof prefix - 1) == 0)
+            error = read_entry(*entry);
+    done = !error;
+    pthread_mutex_unlock(&mutex);
+    return error;
+}
+
+int settings_read(void)
+{
+    const int error = settings_preview();
+    fixed = !error;
+    return error;
+}
+
+bool settings_fixed(void)
+{
+    return fixed;
+}

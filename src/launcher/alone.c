@@ -1,0 +1,80 @@
+/* A process that no launcher started: a world of one. Puts come from the starting thread, before any get. */
+#include "src/launcher/client.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    char key[LAUNCHER_KEY_MAX], value[LAUNCHER_VALUE_MAX];
+} entries[8];
+
+/* Signs that this process is one of several, which must not each run as a world of one. */
+static const struct {
+    const char *variable;
+    long least;
+    const char *advice;
+} signs[] = {
+    {"PMI_PORT", 0, "run Hydra without -pmi-port"},
+    {"PMI_SIZE", 2, "the launcher has to pass a PMI-1 socket in PMI_FD"},
+    {"SLURM_STEP_NUM_TASKS", 2, "use srun --mpi=pmi2 or srun --mpi=pmix"},
+    {"OMPI_COMM_WORLD_SIZE", 2, "use a version of this launcher that has PMIx, such as prterun"},
+    {"MV2_COMM_WORLD_SIZE", 2, "use mpiexec.hydra"},
+    {"FLUX_JOB_SIZE", 2, "use flux run -o pmi=simple"},
+    {"JSM_NAMESPACE_SIZE", 2, "turn on jsrun's PMIx server"},
+    {"PALS_RANKID", 1, "use --pmi=pmix"},
+    {"ALPS_APP_PE", 1, "use srun, mpiexec.hydra or prterun"},
+};
+
+static Result start(LauncherJob *job)
+{
+    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+        const char *value = getenv(signs[i].variable);
+        if (value && *value && strtol(value, NULL, 10) >= signs[i].least)
+            return result_fail(
+                "a launcher started this process (%s=%.40s), but offers neither PMI-1 nor PMIx; %s",
+                signs[i].variable, value, signs[i].advice);
+    }
+    job->name = "none";
+    return RESULT_OK;
+}
+
+static Result put(const char *key, const char *value)
+{
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        if (!entries[i].key[0] || strcmp(entries[i].key, key) == 0) {
+            snprintf(entries[i].key, sizeof entries[i].key, "%s", key);
+            snprintf(entries[i].value, sizeof entries[i].value, "%s", value);
+            return RESULT_OK;
+        }
+    }
+    return result_fail("no room to store '%s'", key);
+}
+
+static Result fence(UNUSED bool (*idle)(void))
+{
+    return RESULT_OK;
+}
+
+static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
+{
+    for (size_t i = 0; i < COUNT_OF(entries); i++) {
+        if (strcmp(entries[i].key, key) == 0) {
+            memcpy(value, entries[i].value, LAUNCHER_VALUE_MAX);
+            return RESULT_OK;
+        }
+    }
+    return result_fail("rank %d has stored no '%s'", rank, key);
+}
+
+static Result name(NameAction action, NameRequest *request)
+{
+    request->refused = true;
+    if (action != NAME_PUBLISH && !manager_started())
+        return RESULT_OK;
+    PmiLink *link;
+    const Result result = manager_link(&link);
+    return result == RESULT_OK ? pmi_name(link, action, request) : result;
+}
+
+const LauncherClient launcher_alone = {.start = start, .put = put, .fence = fence, .get = get, .name = name};

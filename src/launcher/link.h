@@ -1,0 +1,39 @@
+/* A client's connection to a PMI-1 server. Any thread may use it, also while another waits in its barrier. */
+#pragma once
+
+#include "endpoints/base/result.h"
+#include "locks/lock.h"
+#include "src/launcher/wire.h"
+
+typedef struct {
+    int fd; /* fixed */
+
+    Lock lock; /* held from a request to its reply */
+    bool in_barrier;
+    size_t used;
+    char input[PMI_REPLY_MAX];
+} PmiLink;
+
+typedef struct {
+    PmiMessage message;
+    bool refused; /* the server understood the request, and says that it failed */
+    char line[PMI_REPLY_MAX];
+} PmiReply;
+
+/* Greets the server at the other end of `fd`. */
+Result pmi_link_open(PmiLink *link, int fd);
+
+/* The server's "init" and "finalize". Only our mpiexec takes them more than once. */
+Result pmi_link_greet(PmiLink *link);
+Result pmi_link_finalize(PmiLink *link);
+
+/* Sends a line, newline included, and reads the reply, whose command has to be `answer`. */
+Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, const char *line);
+Result pmi_link_call(PmiLink *link, PmiReply *reply, const char *answer, const char *format, ...)
+    PRINTF_LIKE(4, 5);
+
+/* As launcher_fence. */
+Result pmi_link_barrier(PmiLink *link, bool (*idle)(void));
+
+/* Takes no lock, since its caller may be any thread in any state. */
+void pmi_link_abort(const PmiLink *link, int status);

@@ -1,0 +1,252 @@
+/* The PMI-1 client, for our mpiexec, Hydra and Slurm's pmi2. One thread starts it; any may then get. */
+#include "endpoints/base/memory.h"
+#include "src/launcher/client.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A value goes in pieces that fit the launcher's limit. Each starts with one of these. */
+enum { PIECE_MORE = '+', PIECE_LAST = '.' };
+
+static PmiLink server;
+static bool own_mpiexec;
+static char store[256];
+static int piece_max;
+static PmiMapping mapping;
+static int *hosts; /* of each rank, where the launcher has no mapping */
+
+static Result put(const char *key, const char *value)
+{
+    for (int piece = 0, left = (int)strlen(value); piece == 0 || left > 0; piece++) {
+        const int length = left < piece_max ? left : piece_max;
+        PmiReply reply;
+        const Result result = pmi_link_call(
+            &server, &reply, "put_result", "cmd=put kvsname=%s key=%s-%d-%d value=%c%.*s\n", store, key,
+            launcher_job.rank, piece, length < left ? PIECE_MORE : PIECE_LAST, length, value);
+        if (result != RESULT_OK)
+            return result;
+        if (reply.refused)
+            return result_fail("the launcher refused to store '%s'", key);
+        value += length;
+        left -= length;
+    }
+    return RESULT_OK;
+}
+
+/* Sets *value to text inside `reply`, or to NULL if nothing has that key. */
+static Result fetch(const char *key, PmiReply *reply, const char **value)
+{
+    const Result result =
+        pmi_link_call(&server, reply, "get_result", "cmd=get kvsname=%s key=%s\n", store, key);
+    *value = result == RESULT_OK && !reply->refused ? pmi_field(&reply->message, "value") : NULL;
+    return result;
+}
+
+static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
+{
+    size_t length = 0;
+    for (int piece = 0; piece < LAUNCHER_VALUE_MAX; piece++) {
+        char name[PMI_KEY_MAX];
+        snprintf(name, sizeof name, "%s-%d-%d", key, rank, piece);
+        PmiReply reply;
+        const char *text;
+        const Result result = fetch(name, &reply, &text);
+        if (result != RESULT_OK)
+            return result;
+        if (!text)
+            return result_fail("the launcher has no '%s' of rank %d", key, rank);
+        if ((*text != PIECE_MORE && *text != PIECE_LAST) || length + strlen(text + 1) >= LAUNCHER_VALUE_MAX)
+            break;
+        length = stpcpy(value + length, text + 1) - value;
+        if (*text == PIECE_LAST)
+            return RESULT_OK;
+    }
+    return result_fail("the launcher's '%s' of rank %d is malformed", key, rank);
+}
+
+static Result fence(bool (*idle)(void))
+{
+    return pmi_link_barrier(&server, idle);
+}
+
+static int node_of(int rank)
+{
+    return hosts ? hosts[rank] : pmi_mapping_host(&mapping, rank);
+}
+
+/* Hydra leaves out a mapping that is too long for a value. Only then does start-up grow with the job. */
+static Result exchange_host_names(LauncherJob *job)
+{
+    char name[HOST_NAME_MAX + 1], value[LAUNCHER_VALUE_MAX];
+    gethostname(name, sizeof name);
+    pmi_escape(value, name);
+    Result result = put("host", value);
+    if (result == RESULT_OK)
+        result = fence(NULL);
+    char(*names)[3 * HOST_NAME_MAX + 1] = memory_zeroed(job->size, sizeof *names);
+    hosts = memory_zeroed(job->size, sizeof *hosts);
+    if (!names || !hosts)
+        result = RESULT_NO_MEMORY;
+    for (int rank = 0; rank < job->size && result == RESULT_OK; rank++) {
+        result = get(rank, "host", value);
+        value[sizeof *names - 1] = '\0';
+        while (names[hosts[rank]][0] && strcmp(names[hosts[rank]], value) != 0)
+            hosts[rank]++;
+        memcpy(names[hosts[rank]], value, sizeof *names);
+    }
+    free(names);
+    job->local_size = 0;
+    for (int rank = 0; rank < job->size && result == RESULT_OK; rank++)
+        job->local_size += hosts[rank] == hosts[job->rank];
+    return result;
+}
+
+static Result learn_hosts(LauncherJob *job)
+{
+    PmiReply reply;
+    const char *text;
+    free(hosts); /* of an attempt that failed */
+    hosts = NULL;
+    const Result result = fetch("PMI_process_mapping", &reply, &text);
+    if (result != RESULT_OK)
+        return result;
+    if (!text || !pmi_mapping_parse(text, &mapping))
+        return exchange_host_names(job);
+    job->local_size = pmi_mapping_count(&mapping, node_of(job->rank), job->size);
+    return RESULT_OK;
+}
+
+/* Leaves *number as it is unless the answer has a value of at least `least`. */
+static Result ask_number(const char *answer, const char *field, int least, int *number)
+{
+    PmiReply reply;
+    const Result result = pmi_link_call(&server, &reply, answer, "cmd=get_%s\n", answer);
+    if (result == RESULT_OK && !reply.refused)
+        pmi_number(pmi_field(&reply.message, field), least, INT_MAX, number);
+    return result;
+}
+
+static Result learn_store(void)
+{
+    int value_max = 0;
+    PmiReply reply;
+    Result result = ask_number("maxes", "vallen_max", 0, &value_max);
+    if (result == RESULT_OK)
+        result = pmi_link_request(&server, &reply, "my_kvsname", "cmd=get_my_kvsname\n");
+    if (result != RESULT_OK)
+        return result;
+    const char *name = pmi_field(&reply.message, "kvsname");
+    if (value_max < 16 || !name || strlen(name) >= sizeof store)
+        return result_fail("the launcher has no usable key-value store");
+    memcpy(store, name, strlen(name) + 1);
+    piece_max = value_max - 2; /* the limit counts the mark and a terminator */
+    return RESULT_OK;
+}
+
+static Result learn_parent(LauncherJob *job)
+{
+    PmiReply reply;
+    const char *port = NULL;
+    const Result result = own_mpiexec ? fetch("PARENT_ROOT_PORT_NAME", &reply, &port) : RESULT_OK;
+    snprintf(job->parent_port, sizeof job->parent_port, "%s", port ? port : "");
+    return result;
+}
+
+static bool inherited(const char *variable, mode_t type, int *fd)
+{
+    struct stat status;
+    return pmi_number(getenv(variable), 0, INT_MAX, fd) && fstat(*fd, &status) == 0 &&
+           (status.st_mode & S_IFMT) == type && fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+/* Our mpiexec holds the other end of this pipe and never writes, so the only signal that the pipe can raise
+ * is for mpiexec's death. Unlike a parent-death signal, it also reaches a rank under a wrapper script. */
+static bool hold_lifeline(void)
+{
+    int fd;
+    return inherited("MPIEXEC_LIFELINE", S_IFIFO, &fd) && fcntl(fd, F_SETOWN, getpid()) == 0 &&
+           fcntl(fd, F_SETSIG, SIGKILL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
+}
+
+static Result start(LauncherJob *job)
+{
+    int fd;
+    job->name = "PMI-1";
+    if (!inherited("PMI_FD", S_IFSOCK, &fd))
+        return result_fail(
+            "PMI_FD is '%s', which is not an open socket; if a rank started this program, unset "
+            "PMI_FD and PMI_SIZE for it",
+            getenv("PMI_FD"));
+    if (!pmi_number(getenv("PMI_SIZE"), 1, INT_MAX, &job->size) ||
+        !pmi_number(getenv("PMI_RANK"), 0, job->size - 1, &job->rank))
+        return result_fail("the launcher set PMI_FD, but no valid PMI_RANK and PMI_SIZE");
+
+    Result result = pmi_link_open(&server, fd);
+    if (result == RESULT_OK)
+        result = learn_store();
+    /* The variable alone could have come through another launcher that a rank started. */
+    own_mpiexec = result == RESULT_OK && strncmp(store, "strand_", 7) == 0;
+    if (own_mpiexec)
+        hold_lifeline();
+    if (result == RESULT_OK)
+        result = ask_number("appnum", "appnum", 0, &job->appnum);
+    if (result == RESULT_OK)
+        result = ask_number("universe_size", "size", 1, &job->universe_size);
+    if (result == RESULT_OK)
+        result = learn_hosts(job);
+    return result == RESULT_OK ? learn_parent(job) : result;
+}
+
+Result pmi_name(PmiLink *link, NameAction action, NameRequest *request)
+{
+    static const char *const verbs[] = {"publish", "lookup", "unpublish"};
+    char service[3 * LAUNCHER_SERVICE_MAX], port[3 * LAUNCHER_PORT_MAX + 8] = "", answer[24];
+    pmi_escape(service, request->service);
+    if (action == NAME_PUBLISH)
+        pmi_escape(stpcpy(port, " port="), request->port);
+    snprintf(answer, sizeof answer, "%s_result", verbs[action]);
+
+    PmiReply reply;
+    const Result result =
+        pmi_link_call(link, &reply, answer, "cmd=%s_name service=%s%s\n", verbs[action], service, port);
+    if (result != RESULT_OK)
+        return result;
+    request->refused = reply.refused;
+    if (action == NAME_LOOKUP && !reply.refused) {
+        char *found = pmi_field(&reply.message, "port");
+        request->refused = !found || !*found || !pmi_unescape(found);
+        snprintf(request->port, sizeof request->port, "%s", request->refused ? "" : found);
+    }
+    return RESULT_OK;
+}
+
+static Result name(NameAction action, NameRequest *request)
+{
+    return pmi_name(&server, action, request);
+}
+
+PmiLink *pmi_own_mpiexec(void)
+{
+    return own_mpiexec ? &server : NULL;
+}
+
+static void abort_job(int status)
+{
+    pmi_link_abort(&server, status);
+    /* Other launchers report a crash if they see the exit before they have acted on the request. */
+    if (!own_mpiexec)
+        poll(&(struct pollfd){.fd = server.fd}, 1, 1000);
+}
+
+static void finish(void)
+{
+    pmi_link_finalize(&server);
+}
+
+const LauncherClient launcher_pmi = {start, put, fence, get, node_of, name, abort_job, finish};

@@ -1,0 +1,265 @@
+/* The PMIx client, for prterun and Slurm's pmix. libpmix is loaded only under such a launcher, and does its
+ * own locking. Values are fetched on demand: a fence carries no data. */
+#include "src/launcher/client.h"
+
+#if STRAND_HAVE_PMIX
+
+#include "endpoints/base/memory.h"
+#include "src/launcher/pause.h"
+
+#include <dlfcn.h>
+#include <pmix.h>
+#include <semaphore.h>
+#include <stdio.h>
+
+/* The header's macros for filling and freeing structures call into the library, so they are not used. */
+static struct {
+    __typeof__(PMIx_Init) *init;
+    __typeof__(PMIx_Finalize) *finalize;
+    __typeof__(PMIx_Abort) *abort;
+    __typeof__(PMIx_Put) *put;
+    __typeof__(PMIx_Commit) *commit;
+    __typeof__(PMIx_Fence_nb) *fence;
+    __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Publish) *publish;
+    __typeof__(PMIx_Lookup) *lookup;
+    __typeof__(PMIx_Unpublish) *unpublish;
+    __typeof__(PMIx_Error_string) *error_string;
+} pmix;
+
+static pmix_proc_t self;
+static _Atomic bool uncommitted;
+static char *host_names;   /* with commas between them */
+static _Atomic int *hosts; /* of each rank, plus one; 0 until it is needed */
+
+static Result load(void)
+{
+    const struct {
+        const char *name;
+        void *pointer;
+    } symbols[] = {{"PMIx_Init", &pmix.init},
+                   {"PMIx_Finalize", &pmix.finalize},
+                   {"PMIx_Abort", &pmix.abort},
+                   {"PMIx_Put", &pmix.put},
+                   {"PMIx_Commit", &pmix.commit},
+                   {"PMIx_Fence_nb", &pmix.fence},
+                   {"PMIx_Get", &pmix.get},
+                   {"PMIx_Publish", &pmix.publish},
+                   {"PMIx_Lookup", &pmix.lookup},
+                   {"PMIx_Unpublish", &pmix.unpublish},
+                   {"PMIx_Error_string", &pmix.error_string}};
+    /* Global, since its plug-ins may expect to find its symbols. */
+    void *library = dlopen("libpmix.so.2", RTLD_NOW | RTLD_GLOBAL);
+    for (size_t i = 0; i < COUNT_OF(symbols); i++) {
+        void *address = library ? dlsym(library, symbols[i].name) : NULL;
+        if (!address)
+            return result_fail("the launcher speaks PMIx, which needs libpmix (Debian's libpmix2): %s",
+                               dlerror());
+        memcpy(symbols[i].pointer, &address, sizeof address);
+    }
+    return RESULT_OK;
+}
+
+static Result check(pmix_status_t status, const char *call)
+{
+    return status == PMIX_SUCCESS ? RESULT_OK : result_fail("%s failed: %s", call, pmix.error_string(status));
+}
+
+static pmix_proc_t process(pmix_rank_t rank)
+{
+    pmix_proc_t other = self;
+    other.rank = rank;
+    return other;
+}
+
+/* What the launcher gave at start-up, or NULL. The caller frees it. */
+static pmix_value_t *job_value(pmix_rank_t rank, const char *name)
+{
+    const pmix_proc_t owner = process(rank);
+    const pmix_info_t local_only = {.key = PMIX_OPTIONAL, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_key_t key;
+    snprintf(key, sizeof key, "%s", name);
+    pmix_value_t *value;
+    return pmix.get(&owner, key, &local_only, 1, &value) == PMIX_SUCCESS ? value : NULL;
+}
+
+/* -1 if there is none. */
+static int job_number(pmix_rank_t rank, const char *name)
+{
+    pmix_value_t *value = job_value(rank, name);
+    const bool found = value && (value->type == PMIX_UINT32 || value->type == PMIX_INT);
+    const int number = found ? (int)value->data.uint32 : -1;
+    free(value);
+    return number;
+}
+
+/* NULL if there is none. The caller frees it. */
+static char *job_text(pmix_rank_t rank, const char *name)
+{
+    pmix_value_t *value = job_value(rank, name);
+    char *text = value && value->type == PMIX_STRING ? value->data.string : NULL;
+    free(value);
+    return text;
+}
+
+/* By name, since neither Slurm nor PRRTE always gives PMIX_NODEID for the ranks of other hosts. */
+static int find_host(int rank)
+{
+    char *name = job_text(rank, PMIX_HOSTNAME);
+    const char *next = host_names;
+    for (int host = 0; name && *next; host++) {
+        const size_t length = strcspn(next, ",");
+        if (length == strlen(name) && strncmp(next, name, length) == 0) {
+            free(name);
+            return host;
+        }
+        next += length + (next[length] == ',');
+    }
+    result_fatal("the PMIx launcher does not say which host rank %d is on", rank);
+}
+
+static int node_of(int rank)
+{
+    if (!hosts[rank])
+        hosts[rank] = 1 + find_host(rank);
+    return hosts[rank] - 1;
+}
+
+static Result learn_hosts(const LauncherJob *job)
+{
+    if (!(host_names = job_text(PMIX_RANK_WILDCARD, PMIX_NODE_LIST)))
+        return result_fail("the PMIx launcher does not list the job's hosts");
+    return (hosts = memory_zeroed(job->size, sizeof *hosts)) ? RESULT_OK : RESULT_NO_MEMORY;
+}
+
+static Result start(LauncherJob *job)
+{
+    job->name = "PMIx";
+    Result result = load();
+    if (result == RESULT_OK)
+        result = check(pmix.init(&self, NULL, 0), "PMIX_NAMESPACE is set, but PMIx_Init");
+    if (result != RESULT_OK)
+        return result;
+    job->rank = (int)self.rank;
+    job->size = job_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
+    job->local_size = job_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE);
+    job->universe_size = job_number(PMIX_RANK_WILDCARD, PMIX_UNIV_SIZE);
+    job->appnum = job_number(self.rank, PMIX_APPNUM);
+    if (job->rank < 0 || job->rank >= job->size || job->local_size < 1)
+        return result_fail("the PMIx launcher does not give the job's size");
+    if (job->universe_size >= 0 && job->universe_size < job->size)
+        job->universe_size = job->size;
+    return job->local_size == job->size ? RESULT_OK : learn_hosts(job);
+}
+
+static Result put(const char *key, const char *value)
+{
+    pmix_key_t name;
+    snprintf(name, sizeof name, "strand.%s", key);
+    pmix_value_t text = {.type = PMIX_STRING, .data.string = (char *)value};
+    uncommitted = true;
+    return check(pmix.put(PMIX_GLOBAL, name, &text), "PMIx_Put");
+}
+
+static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
+{
+    const pmix_proc_t owner = process(rank);
+    pmix_key_t name;
+    snprintf(name, sizeof name, "strand.%s", key);
+    pmix_value_t *found;
+    const pmix_status_t status = pmix.get(&owner, name, NULL, 0, &found);
+    if (status != PMIX_SUCCESS)
+        return result_fail("the launcher has no '%s' of rank %d: %s", key, rank, pmix.error_string(status));
+    char *text = found->type == PMIX_STRING ? found->data.string : NULL;
+    snprintf(value, LAUNCHER_VALUE_MAX, "%s", text ? text : ""); /* an empty string travels as NULL */
+    free(text);
+    free(found);
+    return RESULT_OK;
+}
+
+typedef struct {
+    sem_t done;
+    pmix_status_t status;
+} Fence;
+
+static void fence_done(pmix_status_t status, void *argument)
+{
+    Fence *pending = argument;
+    pending->status = status;
+    sem_post(&pending->done);
+}
+
+static Result fence(bool (*idle)(void))
+{
+    /* Once for all the puts: under Slurm, other hosts sometimes miss what a second commit adds. */
+    if (atomic_exchange(&uncommitted, false) && check(pmix.commit(), "PMIx_Commit") != RESULT_OK)
+        return RESULT_FAILED;
+    Fence pending;
+    sem_init(&pending.done, 0, 0);
+    const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
+    const pmix_status_t status = pmix.fence(&all, 1, NULL, 0, fence_done, &pending);
+    if (status != PMIX_SUCCESS)
+        return status == PMIX_OPERATION_SUCCEEDED ? RESULT_OK : check(status, "PMIx_Fence_nb");
+    for (unsigned steps = 0;;) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_nsec += 1000000L * pause_milliseconds(&steps, idle && idle());
+        until.tv_sec += until.tv_nsec / 1000000000;
+        until.tv_nsec %= 1000000000;
+        if (sem_clockwait(&pending.done, CLOCK_MONOTONIC, &until) == 0)
+            break;
+    }
+    return check(pending.status, "the launcher's barrier");
+}
+
+/* `port` may be NULL. */
+static bool look_up(const pmix_info_t *entry, char *port)
+{
+    pmix_pdata_t found = {0};
+    memcpy(found.key, entry->key, sizeof found.key);
+    if (pmix.lookup(&found, 1, NULL, 0) != PMIX_SUCCESS || found.value.type != PMIX_STRING ||
+        !found.value.data.string)
+        return false;
+    if (port)
+        snprintf(port, LAUNCHER_PORT_MAX, "%s", found.value.data.string);
+    free(found.value.data.string);
+    return true;
+}
+
+static Result name(NameAction action, NameRequest *request)
+{
+    /* The prefix keeps a service from being taken for one of PMIx's directives. */
+    pmix_info_t entry = {.value = {.type = PMIX_STRING, .data.string = request->port}};
+    snprintf(entry.key, sizeof entry.key, "strand.%s", request->service);
+    if (action == NAME_PUBLISH) /* PRRTE would take a name twice */
+        request->refused = look_up(&entry, NULL) || pmix.publish(&entry, 1) != PMIX_SUCCESS;
+    else if (action == NAME_UNPUBLISH)
+        request->refused = pmix.unpublish((char *[]){entry.key, NULL}, NULL, 0) != PMIX_SUCCESS;
+    else
+        request->refused = !look_up(&entry, request->port);
+    return RESULT_OK;
+}
+
+static void abort_job(int status)
+{
+    pmix.abort(status, "the MPI program aborted", NULL, 0);
+}
+
+static void finish(void)
+{
+    pmix.finalize(NULL, 0);
+}
+
+const LauncherClient launcher_pmix = {start, put, fence, get, node_of, name, abort_job, finish};
+
+#else
+
+static Result start(UNUSED LauncherJob *job)
+{
+    return result_fail("the launcher speaks PMIx, but Strand was built without its headers (Debian's "
+                       "libpmix-dev); rebuild it, or use srun --mpi=pmi2 or mpiexec.hydra");
+}
+
+const LauncherClient launcher_pmix = {.start = start};
+
+#endif

@@ -1,0 +1,110 @@
+/* The user's requests: checked, ended, cancelled or freed. Any thread may enter. */
+#include "src/p2p/completion.h"
+
+int request_check(MPI_Request handle, Request **request)
+{
+    *request = object_from(handle, OBJECT_REQUEST);
+    if (LIKELY(*request))
+        return MPI_SUCCESS;
+    if (handle == MPI_REQUEST_NULL)
+        return error_new(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
+    return error_new(MPI_ERR_REQUEST, "request is %p, which is not a request or has been freed",
+                     (void *)handle);
+}
+
+int requests_check_array(int count, const MPI_Request handles[])
+{
+    if (count < 0)
+        return error_new(MPI_ERR_COUNT, "count is %d, which is negative", count);
+    if (count && !handles)
+        return error_null(count == 1 ? "request" : "array_of_requests");
+    for (int i = 0; i < count; i++) {
+        Request *request;
+        if (handles[i] != MPI_REQUEST_NULL && UNLIKELY(!object_from(handles[i], OBJECT_REQUEST)))
+            return count == 1
+                       ? request_check(handles[i], &request)
+                       : error_new(MPI_ERR_REQUEST,
+                                   "array_of_requests[%d] is %p, which is not a request or has been freed", i,
+                                   (void *)handles[i]);
+    }
+    return MPI_SUCCESS;
+}
+
+int request_raise(Request *request, int code, const char *function)
+{
+    if (request && request->type->raise)
+        return request->type->raise(request, code, function);
+    return comm_raise(request ? request->comm : NULL, code, function);
+}
+
+int request_end(MPI_Request *handle, MPI_Status *status, Request **failed)
+{
+    Request *request = (Request *)*handle;
+    if (request_end_quickly(request, handle, status))
+        return MPI_SUCCESS;
+    if (request->object.kind != OBJECT_REQUEST || request == *failed) {
+        *handle = MPI_REQUEST_NULL;
+        return error_new(MPI_ERR_REQUEST, "array_of_requests holds the same request twice");
+    }
+    const int error = request_query(request, status);
+    const bool keep = error && !*failed;
+    if (keep)
+        *failed = request;
+    if (request->type->start) {
+        request->active = false;
+        return error;
+    }
+    *handle = MPI_REQUEST_NULL;
+    const int late_error = keep ? MPI_SUCCESS : request_release(request);
+    return error ? error : late_error;
+}
+
+int request_raise_kept(Request *failed, int code, const char *function)
+{
+    const bool persistent = failed && failed->type->start; /* the handler may free such a one */
+    code = request_raise(failed, code, function);
+    if (failed && !persistent)
+        request_release(failed);
+    return code;
+}
+
+/* Checks the argument of MPI_Cancel or MPI_Request_free. */
+static int check_abandonable(const MPI_Request *handle, Request **request, const char *verb)
+{
+    *request = NULL;
+    const int error = handle ? request_check(*handle, request) : error_null("request");
+    if (!error && (*request)->active && (*request)->type->must_complete && !request_done(*request))
+        return error_new(MPI_ERR_REQUEST, "the request is %s, which cannot be %s while it is active",
+                         (*request)->type->name, verb);
+    return error;
+}
+
+int PMPI_Request_free(MPI_Request *request)
+{
+    Request *found;
+    const int error = check_abandonable(request, &found, "freed");
+    if (error)
+        return request_raise(found, error, __func__);
+    *request = MPI_REQUEST_NULL;
+    if (found == &completed_request)
+        return MPI_SUCCESS;
+    if (!found->active || request_done(found))
+        return error_raise(request_release(found), __func__);
+    if (found->type->abandon)
+        return error_raise(found->type->abandon(found), __func__);
+    request_orphan(found);
+    return MPI_SUCCESS;
+}
+MPI_ALIAS(MPI_Request_free);
+
+int PMPI_Cancel(MPI_Request *request)
+{
+    Request *found;
+    int error = check_abandonable(request, &found, "cancelled");
+    if (!error && !found->active)
+        error = error_new(MPI_ERR_REQUEST, "the request is %s that is not active", found->type->name);
+    if (!error && found->type->cancel)
+        error = found->type->cancel(found);
+    return error ? request_raise(found, error, __func__) : MPI_SUCCESS;
+}
+MPI_ALIAS(MPI_Cancel);
