@@ -8,6 +8,8 @@
 #include "tests/support/test.h"
 
 #include <sched.h>
+#include <signal.h>
+#include <sys/mman.h>
 
 enum { ITEMS = 100, LONG_BYTES = 1 << 20 };
 
@@ -305,6 +307,54 @@ static void flush_outlives_the_buffer(void)
     CHECK_EQUAL(objects_alive(), 0);
 }
 
+/* A call that only copies is held up by a fault on its buffer. */
+static int *guarded;
+static _Atomic bool faulted, freed;
+
+static void on_fault(UNUSED int number)
+{
+    faulted = true;
+    while (!freed)
+        sched_yield();
+}
+
+static void *free_during_fault(void *unused)
+{
+    while (!faulted)
+        sched_yield();
+    objects_free();
+    CHECK_EQUAL(objects_alive(), uses);
+    mprotect(guarded, sizeof in, PROT_READ);
+    freed = true;
+    return unused;
+}
+
+static void run_faulting(void (*call)(void), unsigned used)
+{
+    struct sigaction before;
+    pthread_t thread;
+    objects_make();
+    guarded = mmap(NULL, sizeof in, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(guarded != MAP_FAILED);
+    memcpy(guarded, in, sizeof in);
+    mprotect(guarded, sizeof in, PROT_NONE);
+    uses = used;
+    faulted = freed = false;
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = on_fault}, &before);
+    CHECK_EQUAL(pthread_create(&thread, NULL, free_during_fault, NULL), 0);
+    call();
+    pthread_join(thread, NULL);
+    sigaction(SIGSEGV, &before, NULL);
+    munmap(guarded, sizeof in);
+    CHECK_EQUAL(objects_alive(), 0);
+}
+
+static void pack(void)
+{
+    MPI_Pack(guarded, 1, objects.type, out, sizeof out, &(int){0}, objects.comm);
+    CHECK_EQUAL(out[ITEMS - 1], 2 * (ITEMS - 1));
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -326,6 +376,7 @@ int main(void)
     run_blocked(NULL, file_write_ordered, TYPE);
     MPI_File_close(&file);
     run_blocked(port_open, accept_or_connect, COMM | INFO);
+    run_faulting(pack, COMM | TYPE);
     reduce_local_frees_its_own_arguments();
     duplication_frees_its_own_arguments();
     flush_outlives_the_buffer();
