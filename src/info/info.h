@@ -47,8 +47,3 @@ bool info_remove(Info *info, const char *key);
 
 /* The object behind MPI_INFO_ENV, which start-up fills. */
 extern Info info_env;
-
-static inline bool info_value_is(const char *value, const char *word)
-{
-    return text_is(value, word);
-}

@@ -1,7 +1,7 @@
 /* Checks the arguments of an access and picks its way. Any thread may enter. */
 #include "src/rma/access.h"
 
-#include "src/p2p/request.h"
+#include "src/core/request.h"
 #include "src/rma/native.h"
 #include "src/rma/range.h"
 
@@ -230,6 +230,7 @@ static int start(const Arguments *arguments, Win *win)
 
 int access_call(const Arguments *arguments, MPI_Win handle, const char *function)
 {
+    PIN_UNTIL_RETURN(arguments->origin.type, arguments->result.type, arguments->target.type);
     Win *win;
     int error = window_enter(handle, &win, function);
     if (!error)

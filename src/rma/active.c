@@ -91,6 +91,7 @@ static int post(Win *win, MPI_Group handle, int assertions)
 
 int PMPI_Win_post(MPI_Group group, int assert, MPI_Win win)
 {
+    PIN_UNTIL_RETURN(group);
     Win *found;
     int error = window_check(win, &found);
     if (!error)
@@ -124,6 +125,7 @@ static int start(Win *win, MPI_Group handle, int assertions)
 
 int PMPI_Win_start(MPI_Group group, int assert, MPI_Win win)
 {
+    PIN_UNTIL_RETURN(group);
     Win *found;
     int error = window_enter(win, &found, __func__);
     if (!error)

@@ -3,6 +3,7 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/coll.h"
 #include "src/core/call.h"
+#include "src/core/runtime.h"
 #include "src/rma/backing.h"
 #include "src/rma/gate.h"
 #include "src/rma/native.h"
@@ -10,7 +11,6 @@
 #include "src/rma/registry.h"
 #include "src/rma/serve.h"
 #include "src/rma/target.h"
-#include "src/runtime/runtime.h"
 
 #include <limits.h>
 
@@ -263,6 +263,7 @@ int window_allocate(Comm *comm, Shape shape, MPI_Win *result)
 
 static int create(Order order, MPI_Comm handle, const char *function)
 {
+    PIN_UNTIL_RETURN(handle, order.info);
     Comm *parent;
     int error = comm_check_intra(handle, &parent);
     if (!error) {

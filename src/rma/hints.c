@@ -2,7 +2,7 @@
 #include "src/rma/window.h"
 
 #include "endpoints/helper.h"
-#include "src/runtime/environment.h"
+#include "src/environment/environment.h"
 
 #include <stdio.h>
 
@@ -22,10 +22,10 @@ static void read_ordering(const Info *info, WindowHints *hints)
     if (!info_get(info, "accumulate_ordering", text, sizeof text))
         return;
     unsigned bits = 0;
-    for (char *rest = info_value_is(text, "none") ? NULL : text; rest;) {
+    for (char *rest = text_is(text, "none") ? NULL : text; rest;) {
         const char *word = strsep(&rest, ",");
         unsigned i = 0;
-        while (i < COUNT_OF(orderings) && !info_value_is(word, orderings[i]))
+        while (i < COUNT_OF(orderings) && !text_is(word, orderings[i]))
             i++;
         if (i == COUNT_OF(orderings))
             return;

@@ -7,9 +7,9 @@
 #include "src/rma/native.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/runtime.h"
 #include "src/rma/range.h"
 #include "src/rma/stream.h"
-#include "src/runtime/runtime.h"
 
 enum { ATOMICS_IN_FLIGHT = 1024 };
 

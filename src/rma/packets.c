@@ -1,9 +1,9 @@
 /* Cuts an access into steps of a stream. Any thread may enter. */
 #include "src/rma/access.h"
 
+#include "src/core/settings.h"
 #include "src/rma/ordering.h"
 #include "src/rma/range.h"
-#include "src/runtime/settings.h"
 
 enum { ELEMENT_MAX = 32 };
 

@@ -2,7 +2,7 @@
  *
  * One of a word on mapped memory is a few compares and a move. So that it needs no stack frame, the rest of
  * each call is a function with the same arguments, which it jumps to. */
-#include "src/p2p/request.h"
+#include "src/core/request.h"
 #include "src/rma/access.h"
 #include "src/rma/plain.h"
 #include "src/rma/stream.h"

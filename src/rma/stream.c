@@ -6,7 +6,7 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/shm/alert.h"
-#include "src/runtime/settings.h"
+#include "src/core/settings.h"
 
 enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
 

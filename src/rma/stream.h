@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "src/p2p/request.h"
+#include "src/core/request.h"
 #include "src/rma/target.h"
 
 typedef struct Stream Stream;

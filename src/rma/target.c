@@ -74,13 +74,13 @@ static uint64_t ticket_step(Claim claim)
 static bool is_served(Target *target)
 {
     const Claim claim = target->claim;
-    const uint64_t ticket = target->ticket;
+    const uint64_t turn = target->turn;
     if (!is_lock(claim))
-        return claim == CLAIM_NONE || target->posts >= ticket;
+        return claim == CLAIM_NONE || target->posts >= turn;
     if (!target->win->on_node)
-        return stream_has_passed(stream_home(target), ticket);
+        return stream_has_passed(stream_home(target), turn);
     const uint64_t returned = target->control->returned;
-    return claim == CLAIM_SHARED ? (uint32_t)returned == (uint32_t)ticket : returned == ticket;
+    return claim == CLAIM_SHARED ? (uint32_t)returned == (uint32_t)turn : returned == turn;
 }
 
 static void make_ready_locked(Target *target)
@@ -96,16 +96,16 @@ static void make_ready_locked(Target *target)
 
 void target_open_locked(Target *target, Claim claim)
 {
-    uint64_t ticket = 0;
+    uint64_t turn = 0;
     if (claim == CLAIM_POST)
-        ticket = ++target->starts;
+        turn = ++target->starts;
     else if (is_lock(claim) && target->win->on_node)
-        ticket = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
+        turn = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
     else if (is_lock(claim))
-        ticket = stream_lock(stream_home(target),
-                             claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
+        turn = stream_lock(stream_home(target),
+                           claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
     atomic_store_explicit(&target->claim, claim, memory_order_relaxed);
-    atomic_store_explicit(&target->ticket, ticket, memory_order_relaxed);
+    atomic_store_explicit(&target->turn, turn, memory_order_relaxed);
     if (is_served(target))
         make_ready_locked(target);
     else

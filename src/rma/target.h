@@ -1,7 +1,8 @@
 /* What an origin knows of one rank of a window: how to reach it, and whether it may.
  *
- * A target is closed, awaited or ready. Opening one never waits: it takes a ticket for the lock or for the
- * next post. It is ready once that ticket has been served. Stages change under the window's lock. */
+ * A target is closed, awaited or ready. Opening one never waits: it notes its turn, which is a ticket for the
+ * lock, the number of the next post, or that of the batch that asks for the lock. It is ready once its turn
+ * has come. Stages change under the window's lock. */
 #pragma once
 
 #include "src/rma/channels.h"
@@ -45,7 +46,7 @@ struct Target {
     /* Written under the window's lock. */
     _Atomic Stage stage;
     _Atomic Claim claim;
-    _Atomic uint64_t ticket;
+    _Atomic uint64_t turn;
     const void *locker; /* the thread that called MPI_Win_lock */
     Target *next_lock;  /* in `newest_locks` */
     uint64_t starts;    /* that have claimed a post */

@@ -24,23 +24,23 @@ typedef union {
     uint16_t bits16;
     uint32_t bits32;
     uint64_t bits64;
-} Cell;
+} Scalar;
 
-static Cell cell_load(void *place, size_t size)
+static Scalar scalar_load(void *place, size_t size)
 {
-    Cell cell = {.bits64 = 0};
+    Scalar scalar = {.bits64 = 0};
     if (size == 8)
-        cell.bits64 = atomic_load((_Atomic uint64_t *)place);
+        scalar.bits64 = atomic_load((_Atomic uint64_t *)place);
     else if (size == 4)
-        cell.bits32 = atomic_load((_Atomic uint32_t *)place);
+        scalar.bits32 = atomic_load((_Atomic uint32_t *)place);
     else if (size == 2)
-        cell.bits16 = atomic_load((_Atomic uint16_t *)place);
+        scalar.bits16 = atomic_load((_Atomic uint16_t *)place);
     else
-        cell.bits8 = atomic_load((_Atomic uint8_t *)place);
-    return cell;
+        scalar.bits8 = atomic_load((_Atomic uint8_t *)place);
+    return scalar;
 }
 
-static bool cell_swap(void *place, size_t size, Cell *expected, Cell wanted)
+static bool scalar_swap(void *place, size_t size, Scalar *expected, Scalar wanted)
 {
     if (size == 8)
         return atomic_compare_exchange_strong((_Atomic uint64_t *)place, &expected->bits64, wanted.bits64);
@@ -52,13 +52,13 @@ static bool cell_swap(void *place, size_t size, Cell *expected, Cell wanted)
 }
 
 /* Bytes [at, at + size) are one element, or a word of several. */
-static void update_cell(const Update *update, char *place, size_t at, size_t size)
+static void update_scalar(const Update *update, char *place, size_t at, size_t size)
 {
-    Cell old = cell_load(place + at, size), wanted = {.bits64 = 0};
+    Scalar old = scalar_load(place + at, size), wanted = {.bits64 = 0};
     while (op_kernel_code(update->kernel) != OP_NO_OP &&
            !(update->compare && memcmp(&old, update->compare, size) != 0)) {
         op_kernel_combine(update->kernel, (const char *)update->operand + at, &old, &wanted, size);
-        if (cell_swap(place + at, size, &old, wanted))
+        if (scalar_swap(place + at, size, &old, wanted))
             break;
     }
     if (update->old)
@@ -80,7 +80,7 @@ static void update_words(const Update *update, char *place, size_t at, size_t co
     op_kernel_combine(update->kernel, (const char *)update->operand + at, old, wanted, count * WORD);
     for (size_t i = 0; i < count; i++)
         if (UNLIKELY(!atomic_compare_exchange_strong(&words[i], &old[i], wanted[i])))
-            update_cell(update, place, at + i * WORD, WORD);
+            update_scalar(update, place, at + i * WORD, WORD);
 }
 
 void update_atomically(const Update *update, char *place, size_t size, size_t element)
@@ -91,7 +91,7 @@ void update_atomically(const Update *update, char *place, size_t size, size_t el
             update_words(update, place, at, words);
             at += words * WORD;
         } else {
-            update_cell(update, place, at, element);
+            update_scalar(update, place, at, element);
             at += element;
         }
     }

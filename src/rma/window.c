@@ -6,8 +6,8 @@
 #include "locks/sanitizer.h"
 #include "src/comm/group.h"
 #include "src/core/call.h"
+#include "src/core/runtime.h"
 #include "src/rma/target.h"
-#include "src/runtime/runtime.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -27,6 +27,7 @@ static Objects objects;
 static int in[4 * ITEMS], out[4 * ITEMS], integers[5];
 static unsigned uses;
 static MPI_File file;
+static MPI_Win window;
 static char file_name[32], port[MPI_MAX_PORT_NAME];
 static const Call *callers_call;
 
@@ -202,6 +203,12 @@ static void accept_or_connect(void)
         MPI_Close_port(port);
 }
 
+static void window_allocate(void)
+{
+    int *base;
+    MPI_Win_allocate(sizeof out, sizeof(int), objects.info, objects.comm, &base, &window);
+}
+
 /* A call notes itself for hang reports just before it waits, which tells another thread that it has begun. */
 static void await_call(void)
 {
@@ -355,6 +362,17 @@ static void pack(void)
     CHECK_EQUAL(out[ITEMS - 1], 2 * (ITEMS - 1));
 }
 
+static void window_put(void)
+{
+    int copy[ITEMS];
+    MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1 - world_rank, 0, window);
+    MPI_Put(guarded, 1, objects.type, 1 - world_rank, 0, 1, objects.type, window);
+    MPI_Win_flush(1 - world_rank, window);
+    MPI_Get(copy, ITEMS, MPI_INT, 1 - world_rank, 0, ITEMS, MPI_INT, window);
+    MPI_Win_unlock(1 - world_rank, window);
+    CHECK_EQUAL(copy[ITEMS - 2], ITEMS - 2);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -376,6 +394,9 @@ int main(void)
     run_blocked(NULL, file_write_ordered, TYPE);
     MPI_File_close(&file);
     run_blocked(port_open, accept_or_connect, COMM | INFO);
+    run_blocked(NULL, window_allocate, COMM | INFO);
+    run_faulting(window_put, TYPE);
+    MPI_Win_free(&window);
     run_faulting(pack, COMM | TYPE);
     reduce_local_frees_its_own_arguments();
     duplication_frees_its_own_arguments();

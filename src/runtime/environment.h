@@ -1,3 +1,0 @@
-#pragma once
-
-#include "src/environment/environment.h"
