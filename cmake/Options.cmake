@@ -55,7 +55,8 @@ endfunction()
 function(strand_layer name)
   add_library(${name} OBJECT ${ARGN})
   set_property(GLOBAL APPEND PROPERTY STRAND_LAYERS ${name}) # perf/sharing compiles each once more
-  target_compile_options(${name} PRIVATE -fno-semantic-interposition -fno-plt)
+  # Pairs of words that are stored singly and then loaded as one vector stall the processor.
+  target_compile_options(${name} PRIVATE -fno-semantic-interposition -fno-plt -fno-tree-slp-vectorize)
   if(CMAKE_BUILD_TYPE STREQUAL Release)
     set_target_properties(${name} PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
   endif()

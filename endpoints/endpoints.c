@@ -1,124 +1,96 @@
 /* Start-up, shut-down and statistics of the endpoints. */
-#include "endpoints/endpoint.h"
+#include "endpoints/endpoints.h"
 
-#include "endpoints/arrival.h"
 #include "endpoints/base/memory.h"
-#include "endpoints/channel.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/helper.h"
-#include "endpoints/net/net.h"
-#include "endpoints/rendezvous.h"
-#include "endpoints/settings.h"
-#include "endpoints/shm/alert.h"
-#include "endpoints/stamp.h"
-#include "endpoints/unexpected.h"
+#include "endpoints/protocol/matcher.h"
+#include "endpoints/transport/net/driver.h"
+#include "endpoints/transport/shm/shm.h"
 
 #include <sched.h>
-
-Endpoint endpoints[ENDPOINTS_MAX];
-unsigned endpoint_count = 1;
-uint64_t endpoint_magic;
-EndpointsConfig endpoints_config;
-THREAD_LOCAL char thread_token;
-
-/* Primes, so that tags with any common stride still spread. */
-static unsigned choose_count(const EndpointsConfig *config)
-{
-    if (setting_endpoints)
-        return (unsigned)setting_endpoints;
-    if (!config->threaded)
-        return 1;
-    return config->cores <= 16 ? 17 : config->cores <= 36 ? 37 : 61;
-}
 
 static bool uses_network(void)
 {
     return endpoints_config.needs_network || setting_transport != TRANSPORT_AUTO;
 }
 
+static Result start_driver(bool loopback_only)
+{
+    if (setting_transport != TRANSPORT_UCX)
+        return net_start(&ofi_driver, loopback_only);
+#if STRAND_UCX
+    return net_start(&ucx_driver, loopback_only);
+#else
+    return result_fail("STRAND_TRANSPORT is ucx, but Strand was built without UCX (install libucx-dev)");
+#endif
+}
+
 Result endpoints_start(const EndpointsConfig *config)
 {
     endpoints_config = *config;
-    endpoint_count = choose_count(config);
-    endpoint_magic = remainder_magic(endpoint_count);
-    for (unsigned i = 0; i < endpoint_count; i++)
-        endpoints[i].index = i;
+    endpoint_limit = setting_endpoints ? (unsigned)setting_endpoints : config->threaded ? ENDPOINTS_MAX : 1;
     if (setting_membarrier == SETTING_ON)
         park_start();
     lock_rely_on_heavy_fence();
-    stamp_start();
-    arrival_start();
-    rendezvous_start();
-    unexpected_start();
-    Result result = arena_create();
+    protocols_start();
+    Result result = shm_start();
     if (result == RESULT_OK)
-        result = shm_alert_start();
-    if (result == RESULT_OK)
-        result = peers_start();
-    if (result == RESULT_OK && uses_network())
-        result = net_start(config->one_host);
-    return result;
+        result = peers_start((const Transport *[]){&shm_transport, &net_transport});
+    poll_sources[0] = &shm_transport.source;
+    return result == RESULT_OK && uses_network() ? start_driver(config->one_host) : result;
+}
+
+Result endpoints_start_network(bool loopback_only)
+{
+    const Result result = start_driver(loopback_only);
+    if (result != RESULT_OK)
+        return result;
+    net_join();
+    return helper_start();
 }
 
 void endpoints_join(uint64_t job)
 {
     peers_join(job);
     contexts_join(job);
-    if (uses_network()) {
-        net_join();
-        if (helper_start() != RESULT_OK)
-            result_fatal("cannot start the helper thread: %s", result_cause());
-    }
+    if (uses_network() && endpoints_start_network(endpoints_config.one_host) != RESULT_OK)
+        result_fatal("%s", result_cause());
     memory_fail_every((uint64_t)setting_fail_allocation);
 }
 
+/* Other threads may keep finding work, so only the network is waited for. */
 void endpoints_drain(void)
 {
-    while (progress_poll(endpoints_all()) || !net_drained())
-        sched_yield();
+    do
+        progress_poll(TOPIC_ANY_ENDPOINT);
+    while (!net_drained() && sched_yield() == 0);
 }
 
 void endpoints_stop(void)
 {
     helper_stop();
     net_stop();
+    shm_stop();
 }
 
-EndpointSet endpoints_open(void)
+uint64_t endpoint_counter(unsigned endpoint, Counter counter)
 {
-    return atomic_load_explicit(&arena_self.header->open, memory_order_relaxed) |
-           atomic_load_explicit(&net_open_ports, memory_order_relaxed);
+    uint64_t value = endpoint_counters[endpoint].values[counter];
+    value += counter == COUNTER_CONTENDED ? matchers[endpoint].lock.contended : 0;
+    for (const Channel *channel = channels_of_endpoint(endpoint); channel; channel = channel->next)
+        value += counter == COUNTER_MESSAGES_SENT ? channel->messages
+                 : counter == COUNTER_BYTES_SENT  ? channel->bytes
+                 : counter == COUNTER_CONTENDED   ? channel->lock.contended
+                                                  : 0;
+    return value;
 }
 
-unsigned endpoint_index(const Endpoint *endpoint)
+Result endpoints_list_providers(NetProviders *found)
 {
-    return endpoint->index;
-}
-
-unsigned endpoint_of_thread(void)
-{
-    static _Atomic unsigned threads;
-    static THREAD_LOCAL unsigned chosen; /* plus one */
-    if (UNLIKELY(!chosen))
-        chosen = atomic_fetch_add(&threads, 1) % endpoint_count + 1;
-    return chosen - 1;
-}
-
-uint64_t endpoint_counter(unsigned index, Counter counter)
-{
-    const Endpoint *endpoint = &endpoints[index];
-    uint64_t values[COUNTER_COUNT] = {
-        [COUNTER_MESSAGES_RECEIVED] = endpoint->received,
-        [COUNTER_UNEXPECTED] = endpoint->unexpected,
-        [COUNTER_ORDERED] = endpoint->ordered,
-        [COUNTER_CONTENDED] = endpoint->lock.contended,
-        [COUNTER_HANDOVERS] = endpoint->handovers,
-        [COUNTER_BUFFERED] = net_buffered_completions(index),
-        [COUNTER_SLEEPS] = endpoint->sleeps,
-    };
-    for (const Channel *channel = endpoint->channels; channel; channel = channel->next) {
-        values[COUNTER_MESSAGES_SENT] += channel->messages;
-        values[COUNTER_BYTES_SENT] += channel->bytes;
-        values[COUNTER_CONTENDED] += channel->lock.contended;
-    }
-    return values[counter];
+    *found = (NetProviders){0};
+#if STRAND_UCX
+    ucx_version(found->ucx_version, sizeof found->ucx_version);
+#endif
+    return ofi_list_providers(found);
 }

@@ -152,6 +152,15 @@ void lock_check_order(const Lock *lock, LockLevel level)
         require(held[higher] == 0, "locks are taken out of order");
 }
 
+void lock_check_held(const Lock *lock)
+{
+    if (lock_needed())
+        require(atomic_load_explicit(&lock->owner, memory_order_relaxed) == held,
+                "a function is called without the lock that it needs");
+    else
+        require(atomic_load(&locks_skipped), "a function is called without the lock that it needs");
+}
+
 void lock_note_acquired(Lock *lock, LockLevel level)
 {
     atomic_store_explicit(&lock->owner, held, memory_order_relaxed);

@@ -13,12 +13,16 @@
  * one level need an order of their own. Builds with assertions check this. */
 typedef enum {
     LOCK_OUTER, /* an MPI object's lock, held while its holder sends or posts */
-    LOCK_ENDPOINT,
-    LOCK_MERGE,
+    LOCK_POLL,  /* an endpoint's rings, or a worker's completions */
+    LOCK_INLET,
+    LOCK_MAILBOX,
+    LOCK_MATCHER,
     LOCK_HANDLER, /* what packet handlers share; its holder may send packets */
+    LOCK_ROUTES,
     LOCK_PEER,
     LOCK_CHANNEL,
-    LOCK_PORT,
+    LOCK_WORKER,
+    LOCK_POOL,
     LOCK_LEAF, /* its holder takes no other lock */
     LOCK_LEVELS
 } LockLevel;
@@ -57,6 +61,7 @@ void lock_global_release(void);
 void lock_check_order(const Lock *lock, LockLevel level);
 void lock_note_acquired(Lock *lock, LockLevel level);
 void lock_note_released(Lock *lock);
+void lock_check_held(const Lock *lock);
 
 #include "locks/lock_word.h"
 
@@ -123,6 +128,14 @@ static ALWAYS_INLINE void lock_release(Lock *lock)
         lock_global_release();
     else
         lock_word_release(lock);
+}
+
+/* For a `_locked` function to say which lock it needs. Builds with assertions check it. */
+static ALWAYS_INLINE void lock_assert_held(UNUSED const Lock *lock)
+{
+#ifndef NDEBUG
+    lock_check_held(lock);
+#endif
 }
 
 /* Tells the processor that this is a spin loop. */

@@ -26,8 +26,8 @@ static ALWAYS_INLINE void park_light_fence(bool asymmetric)
         atomic_thread_fence(memory_order_seq_cst);
 }
 
-/* Sleeps while *word is `expected`, until a wake that shares one of `bits`. Returns false if time ran out. */
-bool park_sleep(_Atomic uint32_t *word, uint32_t expected, uint32_t bits, uint64_t nanoseconds);
+/* Sleeps while *word is `expected`. Returns false if time ran out. */
+bool park_sleep(_Atomic uint32_t *word, uint32_t expected, uint64_t nanoseconds);
 
-/* Changes *word, and wakes up to `count` sleepers. Safe in a signal handler. */
-void park_wake(_Atomic uint32_t *word, uint32_t bits, int count);
+/* Changes *word, and wakes all who sleep on it. Safe in a signal handler. */
+void park_wake(_Atomic uint32_t *word);

@@ -25,7 +25,7 @@ void *map_find(const Map *map, uint64_t key)
 static bool grow(Map *map)
 {
     Map grown = {.capacity = map->capacity ? 2 * map->capacity : 4, .count = map->count};
-    grown.slots = memory_zeroed(grown.capacity, sizeof *grown.slots);
+    grown.slots = memory_lines(grown.capacity * sizeof *grown.slots);
     if (!grown.slots)
         return false;
     for (uint32_t i = 0; i < map->capacity; i++)

@@ -46,13 +46,23 @@ char *memory_copy_text(const char *text)
     return memory_refused() ? NULL : strdup(text);
 }
 
-void *memory_lines(size_t size)
+static void *zeroed_units(size_t size, size_t unit)
 {
     if (memory_refused() || size > SIZE_MAX / 2)
         return NULL;
-    size = size_round_up(size_max(size, 1), CACHE_LINE);
-    void *block = aligned_alloc(CACHE_LINE, size);
+    size = size_round_up(size_max(size, 1), unit);
+    void *block = aligned_alloc(unit, size);
     return block ? memset(block, 0, size) : NULL;
+}
+
+void *memory_lines(size_t size)
+{
+    return zeroed_units(size, CACHE_LINE);
+}
+
+void *memory_line_pairs(size_t size)
+{
+    return zeroed_units(size, 2 * (size_t)CACHE_LINE);
 }
 
 void memory_wait(unsigned *attempts)
@@ -60,8 +70,7 @@ void memory_wait(unsigned *attempts)
     spared = *attempts > 0 ? 64 : 0;
     enum { AT_ONCE = 3, PAUSE_NANOSECONDS = 1000000, ATTEMPTS_MAX = 10000 };
     if (++*attempts > ATTEMPTS_MAX)
-        result_fatal("out of memory for 10 seconds while handling a message; if this is shared memory, "
-                     "raise STRAND_SHM_BYTES");
+        result_fatal("out of memory for 10 seconds while handling a message");
     if (*attempts > AT_ONCE)
         nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
 }
@@ -77,6 +86,11 @@ static void *allocate_or_wait(void *(*allocate)(size_t), size_t size)
 void *memory_lines_or_wait(size_t size)
 {
     return allocate_or_wait(memory_lines, size);
+}
+
+void *memory_line_pairs_or_wait(size_t size)
+{
+    return allocate_or_wait(memory_line_pairs, size);
 }
 
 void *memory_alloc_or_wait(size_t size)

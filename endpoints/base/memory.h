@@ -13,9 +13,13 @@ char *memory_copy_text(const char *text);
 /* Zeroed, and on cache lines of its own. */
 void *memory_lines(size_t size);
 
-/* As memory_lines and memory_alloc, for packet handlers and others with no caller to report to. They wait
+/* On pairs of lines, which processors fetch together: for what a thread writes with every message. */
+void *memory_line_pairs(size_t size);
+
+/* As those above, for packet handlers and others with no caller to report to. They wait
  * for memory, and end the job if none comes. */
 void *memory_lines_or_wait(size_t size);
+void *memory_line_pairs_or_wait(size_t size);
 void *memory_alloc_or_wait(size_t size);
 
 /* One step of such a wait; `attempts` starts at 0. */

@@ -10,6 +10,8 @@ typedef enum {
     RESULT_TRUNCATED,
     RESULT_CANCELLED,
     RESULT_UNSUPPORTED,
+    RESULT_UNREACHABLE, /* the peer has ended, or the network has lost it */
+    RESULT_COPY_FAILED, /* the kernel would not copy between the two buffers */
     RESULT_FAILED /* result_cause() says why */
 } Result;
 

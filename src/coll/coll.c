@@ -98,12 +98,11 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count)
     return error;
 }
 
-int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
-                               void *argument)
+int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then, int *outcome)
 {
     const Collective call = summing_int64(COLL_ALLREDUCE, values, count, op);
     for (unsigned attempts = 0;;) {
-        const int error = collective_launch(&call, comm, done, argument);
+        const int error = collective_launch(&call, comm, then, outcome);
         if (!worth_repeating(error, &attempts))
             return error;
     }

@@ -22,10 +22,7 @@ int coll_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op);
 int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
 
 /* A nonblocking form, which takes its turn on the communicator before it returns. Unless it returns an error,
- * it calls `done` once with the outcome: perhaps before it returns, or else from a progress hook, so that may
- * not wait. The caller keeps the communicator and the values alive until then. To wait, poll
- * context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0). */
-typedef void CollDone(void *argument, int error);
+ * it sets `*error` to the outcome and then calls the continuation of `then`, perhaps before it returns. That
+ * operation has been started by this thread, and the caller keeps the communicator and the values alive. */
+int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then, int *error);
 
-int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, CollDone *done,
-                               void *argument);

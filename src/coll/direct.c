@@ -161,7 +161,7 @@ static ALWAYS_INLINE int allreduce_in_pair(SharedBuffer *shared, OpKernel kernel
     Slot *own = shared_slot(shared, me), *other = shared_slot(shared, !me);
     bytes_copy(own->data, in, size);
     shared_publish(shared, own, size);
-    progress_wake_peer(shared->others[0], shared->key);
+    peer_wake(shared->others[0], shared->topic);
     if (atomic_load_explicit(&other->step, memory_order_acquire) < step)
         shared_wait(shared, shared_slot_offset(shared, step), step, !me, !me + 1);
     shared->finished = step - 1;

@@ -1,5 +1,5 @@
 /* Runs schedules on a communicator's collective lane. The caller of a blocking collective enters, or a
- * progress hook.
+ * continuation.
  *
  * An error does not stop a schedule, since other ranks wait for its transfers. The rank goes on with empty
  * messages instead, which tell their receivers that the data is not to be trusted. */
@@ -15,11 +15,6 @@ void schedule_start(Schedule *schedule)
     schedule->given_up = false;
 }
 
-EndpointSet schedule_endpoint(const Schedule *schedule)
-{
-    return context_endpoint(&schedule->comm->lanes[LANE_COLLECTIVE], 0);
-}
-
 static Result launch_once(Schedule *schedule, const Step *step, Transfer *transfer)
 {
     Comm *comm = schedule->comm;
@@ -30,7 +25,8 @@ static Result launch_once(Schedule *schedule, const Step *step, Transfer *transf
         return transfer_receive(transfer, context, step->rank, tag, step->buffer);
     const int peer = rank_map_peer(step->remote ? &comm->remote : comm_local_map(comm), step->rank);
     const Buffer buffer = schedule->error && schedule->exact ? (Buffer){0} : step->buffer;
-    return transfer_send(transfer, context, peer, comm->rank, tag, buffer, SEND_NOW);
+    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer, SEND_NOW);
+    return RESULT_OK;
 }
 
 static void launch(Schedule *schedule, const Step *step)
@@ -47,12 +43,12 @@ static int check_arrival(const Schedule *schedule, const Flight *flight)
 {
     const Step *step = flight->step;
     const Transfer *transfer = &flight->transfer;
-    const bool truncated = transfer->completion.result == RESULT_TRUNCATED;
-    if (!truncated && transfer->completion.result != RESULT_OK)
-        return error_from(transfer->completion.result);
+    const bool truncated = transfer->operation.result == RESULT_TRUNCATED;
+    if (!truncated && transfer->operation.result != RESULT_OK)
+        return error_from(transfer->operation.result);
     if (step->kind == STEP_SEND)
         return MPI_SUCCESS;
-    const size_t size = transfer->matched.size;
+    const size_t size = transfer->operation.status.size;
     if (step->kind == STEP_RECEIVE_TOKEN) {
         const bool same =
             !truncated && size == TOKEN_BYTES && memcmp(step->buffer.base, schedule->token, TOKEN_BYTES) == 0;
@@ -72,10 +68,10 @@ static bool land_round(Schedule *schedule, bool wait)
 {
     for (; schedule->landed < schedule->started; schedule->landed++) {
         const Flight *flight = &schedule->flights[schedule->landed];
-        if (!completion_done(&flight->transfer.completion)) {
+        if (!operation_done(&flight->transfer.operation)) {
             if (!wait)
                 return false;
-            completion_wait(&flight->transfer.completion);
+            operation_wait(&flight->transfer.operation);
         }
         if (!schedule->error)
             schedule->error = check_arrival(schedule, flight);

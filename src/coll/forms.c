@@ -1,5 +1,5 @@
-/* From an entry point to its form. Collectives that do not block run as progress hooks, behind a request or a
- * callback. */
+/* From an entry point to its form. Collectives that do not block are driven by polls, and end in the continuation
+ * of another operation, such as a request's. */
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
@@ -9,10 +9,9 @@
 
 /* A collective that outlives its call. */
 typedef struct {
-    Hook hook;
-    CollDone *done;
-    void *argument;
-    bool owned; /* by a request; without one it frees itself */
+    Operation operation;
+    Operation *then;
+    int *outcome; /* NULL if a request owns it; else it frees itself */
     Schedule schedule;
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
@@ -26,33 +25,27 @@ static void execution_free(Execution *execution)
     free(execution);
 }
 
-static void execution_finish(Execution *execution)
+static Advance execution_advance(Operation *operation)
 {
-    CollDone *done = execution->done;
-    void *argument = execution->argument;
-    const int error = execution->schedule.error;
-    if (!execution->owned)
-        execution_free(execution);
-    done(argument, error);
-}
-
-static HookState execution_advance(Hook *hook)
-{
-    Execution *execution = CONTAINER_OF(hook, Execution, hook);
+    Execution *execution = CONTAINER_OF(operation, Execution, operation);
     const int before = execution->schedule.next;
     if (!schedule_advance(&execution->schedule, false))
-        return execution->schedule.next == before ? HOOK_IDLE : HOOK_ADVANCED;
-    execution_finish(execution);
-    return HOOK_FINISHED;
+        return execution->schedule.next == before ? ADVANCE_IDLE : ADVANCE_MOVED;
+    Operation *then = execution->then;
+    if (execution->outcome) {
+        *execution->outcome = execution->schedule.error;
+        execution_free(execution);
+    }
+    then->continuation(then);
+    return ADVANCE_FINISHED;
 }
 
 static void execution_start(Execution *execution)
 {
+    operation_start(&execution->operation);
     schedule_start(&execution->schedule);
-    if (schedule_advance(&execution->schedule, false))
-        execution_finish(execution);
-    else
-        hook_add(&execution->hook, schedule_endpoint(&execution->schedule));
+    if (execution_advance(&execution->operation) != ADVANCE_FINISHED)
+        operation_drive(&execution->operation, execution_advance);
 }
 
 static void hold(Execution *execution, Object *object)
@@ -78,8 +71,7 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     Execution *execution = state ? memory_alloc(sizeof *execution + most_held * sizeof(Object *)) : NULL;
     if (!execution)
         return error_no_memory();
-    execution->hook.advance = execution_advance;
-    execution->owned = false;
+    execution->outcome = NULL;
     execution->held_count = 0;
     coll_state_take_turn(state, comm, form, &execution->schedule);
     const int error = schedule_build(&execution->schedule, call);
@@ -95,27 +87,30 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     return MPI_SUCCESS;
 }
 
-int collective_launch(const Collective *call, Comm *comm, CollDone *done, void *argument)
+int collective_launch(const Collective *call, Comm *comm, Operation *then, int *outcome)
 {
     Execution *execution;
     const int error = execution_new(call, comm, FORM_NONBLOCKING, &execution);
     if (error)
         return error;
-    execution->done = done;
-    execution->argument = argument;
+    execution->then = then;
+    execution->outcome = outcome;
     execution_start(execution);
     return MPI_SUCCESS;
 }
 
-static void signal_request(void *request, UNUSED int error)
+/* Its query finds the error in the schedule. */
+static Advance finish_request(Operation *operation)
 {
-    completion_signal(&((Request *)request)->transfer.completion, RESULT_OK);
+    operation_finish(operation, RESULT_OK);
+    return ADVANCE_FINISHED;
 }
 
 static int start_request(Request *request)
 {
     Execution *execution = request->state;
-    completion_init(&request->transfer.completion, schedule_endpoint(&execution->schedule));
+    operation_start(&request->transfer.operation);
+    request->transfer.operation.continuation = finish_request;
     execution_start(execution);
     return MPI_SUCCESS;
 }
@@ -152,9 +147,7 @@ static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_R
             request_discard(request);
         return error;
     }
-    execution->done = signal_request;
-    execution->argument = request;
-    execution->owned = true;
+    execution->then = &request->transfer.operation;
     request->state = execution;
     *handle = request_handle(request);
     return persistent ? MPI_SUCCESS : start_request(request);

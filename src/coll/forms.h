@@ -36,4 +36,4 @@ int collective_check(Collective *call, const Comm *comm);
 
 /* These take a checked call, and return an error unraised. */
 int collective_run(const Collective *call, Comm *comm, const char *function);
-int collective_launch(const Collective *call, Comm *comm, CollDone *done, void *argument);
+int collective_launch(const Collective *call, Comm *comm, Operation *then, int *outcome);

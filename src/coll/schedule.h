@@ -5,7 +5,7 @@
  * so builders do not check for it. One thread at a time uses a schedule. */
 #pragma once
 
-#include "endpoints/transfer.h"
+#include "endpoints/protocol/transfer.h"
 #include "src/coll/collective.h"
 #include "src/coll/team.h"
 
@@ -151,6 +151,3 @@ Team schedule_partners(const Schedule *schedule);
  * outcome in `error`. */
 void schedule_start(Schedule *schedule);
 bool schedule_advance(Schedule *schedule, bool wait);
-
-/* Polling this advances its transfers. */
-EndpointSet schedule_endpoint(const Schedule *schedule);

@@ -3,7 +3,7 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
-#include "endpoints/shm/segment.h"
+#include "endpoints/transport/shm/segment.h"
 #include "src/coll/algorithms.h"
 #include "src/comm/comm.h"
 #include "src/core/settings.h"
@@ -50,8 +50,7 @@ static SharedBuffer *shared_buffer_new(const Comm *comm, const Team *node)
     shared->share_bytes = (size_t)setting_coll_slice_bytes / members / CACHE_LINE * CACHE_LINE;
     shared->slice_bytes = members * shared->share_bytes;
     shared->mapping_bytes = control_bytes(shared) + members * SHARED_SLICES * shared->slice_bytes;
-    shared->endpoint = context_endpoint(&comm->lanes[LANE_COLLECTIVE], 0);
-    shared->key = comm->lanes[LANE_COLLECTIVE].base;
+    shared->topic = context_topic(&comm->lanes[LANE_COLLECTIVE]);
     for (int i = 1; i < node->size; i++)
         shared->others[i - 1] = peer_get(comm_peer(comm, team_rank(node, team_after(node, i))));
     return shared;
@@ -154,7 +153,7 @@ static ALWAYS_INLINE bool spin(Awaited *awaited)
                                  (awaited->shared->me ? PATIENCE_RATIO : 1);
         if (now >= deadline)
             return false;
-        progress_poll(awaited->shared->endpoint);
+        progress_poll_once(TOPIC_NONE);
     }
 }
 
@@ -171,12 +170,12 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
             break;
         }
         if (yields)
-            progress_poll(shared->endpoint);
+            progress_poll_once(TOPIC_NONE);
         sched_yield();
         if (arrived(&awaited))
             return;
     }
-    Waiter waiter = waiter_start(shared->endpoint);
+    Waiter waiter = waiter_start(shared->topic);
     while (!arrived(&awaited))
         waiter_step(&waiter);
     waiter_finish(&waiter);

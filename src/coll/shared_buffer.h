@@ -8,7 +8,7 @@
  * One thread at a time uses a shared buffer: the occupant of the communicator's CollState. */
 #pragma once
 
-#include "endpoints/progress.h"
+#include "endpoints/progress/wait.h"
 #include "src/coll/schedule.h"
 
 enum {
@@ -41,8 +41,7 @@ typedef struct SharedBuffer {
     _Atomic int *processors;         /* where each member last waited */
     void *mapping;
     size_t mapping_bytes;
-    EndpointSet endpoint;
-    uint32_t key;
+    Topic topic;
     Peer *others[];
 } SharedBuffer;
 
@@ -118,7 +117,7 @@ static ALWAYS_INLINE void shared_claim(SharedBuffer *shared, unsigned ring)
 static ALWAYS_INLINE void shared_wake(const SharedBuffer *shared)
 {
     for (int i = 0; i < shared->size - 1; i++)
-        progress_wake_peer(shared->others[i], shared->key);
+        peer_wake(shared->others[i], shared->topic);
 }
 
 static ALWAYS_INLINE void shared_publish(const SharedBuffer *shared, Slot *own, uint64_t size)

@@ -10,10 +10,10 @@ void agreement_start(Agreement *agreement, const Participants *participants, Vot
 }
 
 /* Dissemination. It may bring a vote twice, which does not change an OR. */
-HookState agreement_advance(Agreement *agreement)
+Advance agreement_advance(Agreement *agreement)
 {
     const Participants *participants = &agreement->participants;
-    HookState state = HOOK_IDLE;
+    Advance state = ADVANCE_IDLE;
     for (; agreement->distance < participants->size; agreement->distance *= 2) {
         if (!agreement->exchanging) {
             participants_start_receive(participants, &agreement->receive,
@@ -23,23 +23,23 @@ HookState agreement_advance(Agreement *agreement)
                                     participants_peer_at(participants, agreement->distance),
                                     buffer_of_bytes(&agreement->vote, sizeof(Vote)));
             agreement->exchanging = true;
-            state = HOOK_ADVANCED;
+            state = ADVANCE_MOVED;
         }
-        if (!completion_done(&agreement->send.completion) || !completion_done(&agreement->receive.completion))
+        if (!operation_done(&agreement->send.operation) || !operation_done(&agreement->receive.operation))
             return state;
         vote_add(&agreement->vote, &agreement->heard);
         agreement->exchanging = false;
     }
-    return HOOK_FINISHED;
+    return ADVANCE_FINISHED;
 }
 
 Vote agreement_reach(const Participants *participants, Vote vote)
 {
     Agreement agreement;
     agreement_start(&agreement, participants, vote);
-    while (agreement_advance(&agreement) != HOOK_FINISHED) {
-        completion_wait(&agreement.send.completion);
-        completion_wait(&agreement.receive.completion);
+    while (agreement_advance(&agreement) != ADVANCE_FINISHED) {
+        operation_wait(&agreement.send.operation);
+        operation_wait(&agreement.receive.operation);
     }
     return agreement.vote;
 }

@@ -13,7 +13,6 @@ static inline void vote_add(Vote *vote, const Vote *other)
 {
     vote->id.context |= other->id.context;
     vote->id.local_context |= other->id.local_context;
-    vote->id.base |= other->id.base;
     vote->flags |= other->flags;
 }
 
@@ -27,7 +26,7 @@ typedef struct {
 
 void agreement_start(Agreement *agreement, const Participants *participants, Vote vote);
 
-/* Never waits. After HOOK_FINISHED, agreement->vote is the outcome. */
-HookState agreement_advance(Agreement *agreement);
+/* Never waits. After ADVANCE_FINISHED, agreement->vote is the outcome. */
+Advance agreement_advance(Agreement *agreement);
 
 Vote agreement_reach(const Participants *participants, Vote vote);

@@ -16,25 +16,13 @@ _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of
 
 Comm comm_world, comm_self;
 
-/* Past the base of every communicator that this process has joined, whoever chose it, so that those made one
- * after another land on different endpoints even under different leaders. */
-static _Atomic uint64_t next_base;
-
-static uint32_t base_adopt(uint64_t base)
+static void open_lanes(Comm *comm, uint64_t id, ContextKind user_kind)
 {
-    uint64_t next = next_base;
-    while (next <= base && !atomic_compare_exchange_weak(&next_base, &next, base + 1))
-        ;
-    return base & INT32_MAX; /* so that adding a tag cannot wrap */
-}
-
-static void open_lanes(Comm *comm, uint64_t id, uint64_t chosen_base, ContextKind user_kind)
-{
-    const uint32_t base = base_adopt(chosen_base);
-    context_open(&comm->lanes[LANE_USER], id + LANE_USER, base, user_kind);
-    context_open(&comm->lanes[LANE_COLLECTIVE], id + LANE_COLLECTIVE, base, CONTEXT_SINGLE);
-    context_open(&comm->lanes[LANE_PARTITIONED], id + LANE_PARTITIONED, base, CONTEXT_UNORDERED);
-    context_open(&comm->lanes[LANE_SERVICE], id + LANE_SERVICE, base, CONTEXT_SINGLE);
+    context_open(&comm->lanes[LANE_USER], id + LANE_USER, user_kind);
+    context_open(&comm->lanes[LANE_COLLECTIVE], id + LANE_COLLECTIVE, CONTEXT_UNORDERED);
+    context_open(&comm->lanes[LANE_PARTITIONED], id + LANE_PARTITIONED, CONTEXT_UNORDERED);
+    context_open(&comm->lanes[LANE_SERVICE], id + LANE_SERVICE, CONTEXT_UNORDERED);
+    comm->lanes[LANE_USER].of_program = true;
     comm->opened = true;
     comm->unordered = user_kind == CONTEXT_UNORDERED;
 }
@@ -45,14 +33,14 @@ static void start_predefined(Comm *comm, RankMap map, uint64_t id)
     comm->rank = rank_map_rank(&map, peer_self);
     comm->size = comm->remote_size = map.size;
     comm->errhandler = errhandler_initial();
-    open_lanes(comm, id, 0, CONTEXT_SPREAD);
+    open_lanes(comm, id, CONTEXT_ORDERED);
 }
 
 void comms_start(int rank, int size)
 {
     start_predefined(&comm_world, rank_map_range(0, size), ID_WORLD);
     start_predefined(&comm_self, rank_map_range(rank, 1), ID_SELF);
-    context_open(&groups_context, ID_OPEN, 0, CONTEXT_SINGLE);
+    context_open(&groups_context, ID_OPEN, CONTEXT_UNORDERED);
 }
 
 /* Before MPI 4, errors that belong to no object went to MPI_COMM_WORLD, and many programs still set only its
@@ -137,7 +125,7 @@ Draft draft_new(Heritage heritage, const RankMap *local, const RankMap *remote)
 CommId comm_new_id(void)
 {
     const uint64_t context = context_new_id();
-    return (CommId){context, context_new_id(), atomic_fetch_add(&next_base, 1)};
+    return (CommId){context, context_new_id()};
 }
 
 Vote draft_vote(const Draft *draft, bool leader)
@@ -168,10 +156,10 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
     if (!comm)
         return MPI_SUCCESS;
     const CommId id = outcome.id;
-    open_lanes(comm, id.context, id.base, outcome.flags & VOTE_ORDERED ? CONTEXT_SPREAD : CONTEXT_UNORDERED);
+    open_lanes(comm, id.context, outcome.flags & VOTE_ORDERED ? CONTEXT_ORDERED : CONTEXT_UNORDERED);
     if (comm->inter)
-        open_lanes(comm->local, id.local_context, id.base, CONTEXT_SPREAD);
-    const int endpoint = __builtin_ctzll(context_endpoint(&comm->lanes[LANE_USER], 0));
+        open_lanes(comm->local, id.local_context, CONTEXT_ORDERED);
+    const int64_t endpoint = endpoint_of_thread();
     event_raise(EVENT_COMM_CREATED, (EventData){{(int64_t)id.context, comm->size, comm->rank, endpoint}});
     *result = comm;
     return MPI_SUCCESS;

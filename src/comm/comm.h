@@ -1,7 +1,7 @@
 /* Communicators. */
 #pragma once
 
-#include "endpoints/transfer.h"
+#include "endpoints/protocol/transfer.h"
 #include "src/comm/attribute.h"
 #include "src/comm/name.h"
 #include "src/comm/rank_map.h"
@@ -9,12 +9,12 @@
 #include "src/core/attachment.h"
 #include "src/core/errhandler.h"
 
-/* A communicator's separate spaces of messages. Their ids are consecutive and they share a base. */
+/* A communicator's separate spaces of messages. Their ids are consecutive. */
 typedef enum {
-    LANE_USER,        /* point-to-point; CONTEXT_SPREAD, or CONTEXT_UNORDERED by assertion */
-    LANE_COLLECTIVE,  /* CONTEXT_SINGLE */
+    LANE_USER,        /* point-to-point; CONTEXT_ORDERED, or CONTEXT_UNORDERED by assertion */
+    LANE_COLLECTIVE,  /* CONTEXT_UNORDERED */
     LANE_PARTITIONED, /* CONTEXT_UNORDERED */
-    LANE_SERVICE,     /* CONTEXT_SINGLE; making communicators from this one */
+    LANE_SERVICE,     /* CONTEXT_UNORDERED; making communicators from this one */
     LANE_COUNT
 } Lane;
 
@@ -114,7 +114,7 @@ int comm_create(Comm *parent, const int *ranks, int count, Comm **result);
 /* What the processes of a new communicator have to share. One of them makes it and sends it, as bytes, to the
  * others. Communicators with no process in common may have the same one. */
 typedef struct {
-    uint64_t context, local_context, base;
+    uint64_t context, local_context;
 } CommId;
 
 CommId comm_new_id(void);

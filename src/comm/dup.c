@@ -1,5 +1,5 @@
 /* Duplicates of communicators, blocking and not. A nonblocking duplicate is drafted at the call, and a
- * progress hook, in whichever thread polls, runs its agreement and opens it. */
+ * continuation, in whichever thread polls, runs its agreement and opens it. */
 #include "endpoints/base/memory.h"
 #include "src/comm/draft.h"
 #include "src/core/request.h"
@@ -54,8 +54,6 @@ int PMPI_Comm_dup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm)
 MPI_ALIAS(MPI_Comm_dup_with_info);
 
 typedef struct {
-    Hook hook;
-    Request *request; /* which pins the parent */
     Draft draft;
     Agreement agreement;
 } Duplication;
@@ -71,19 +69,19 @@ static void duplication_settle(Duplication *duplication)
     duplication->draft = draft_failed(draft_settle(duplication->draft, duplication->agreement.vote, &made));
 }
 
-static HookState duplication_advance(Hook *hook)
+static Advance duplication_advance(Operation *operation)
 {
-    Duplication *duplication = CONTAINER_OF(hook, Duplication, hook);
-    const HookState state = agreement_advance(&duplication->agreement);
-    if (state == HOOK_FINISHED) {
+    Duplication *duplication = request_of(operation)->state;
+    const Advance state = agreement_advance(&duplication->agreement);
+    if (state == ADVANCE_FINISHED) {
         if (!agreement_failed(duplication))
             duplication_settle(duplication);
-        completion_signal(&duplication->request->transfer.completion, RESULT_OK);
+        operation_finish(operation, RESULT_OK);
     }
     return state;
 }
 
-/* A failure is settled here and not in the hook, because the delete callbacks that it runs may wait. */
+/* A failure is settled here and not in the continuation, because the delete callbacks that it runs may wait. */
 static int duplication_query(Request *request, UNUSED MPI_Status *status)
 {
     Duplication *duplication = request->state;
@@ -111,18 +109,15 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
     for (unsigned attempts = 0; !(request = request_new(&duplication_type, parent, NULL));)
         memory_wait(&attempts);
     const Participants participants = participants_of_comm(parent);
-    const EndpointSet endpoint = context_endpoint(participants.context, participants.tag);
     request->state = duplication;
-    completion_init(&request->transfer.completion, endpoint);
-    duplication->hook = (Hook){.advance = duplication_advance};
-    duplication->request = request;
+    operation_start(&request->transfer.operation);
     duplication->draft = draft_duplicate(parent, hints);
     *newcomm = comm_handle(duplication->draft.comm);
     *handle = request_handle(request);
     agreement_start(&duplication->agreement, &participants,
                     draft_vote(&duplication->draft, participants.index == 0));
-    if (duplication_advance(&duplication->hook) != HOOK_FINISHED)
-        hook_add(&duplication->hook, endpoint);
+    if (duplication_advance(&request->transfer.operation) != ADVANCE_FINISHED)
+        operation_drive(&request->transfer.operation, duplication_advance);
 }
 
 static int duplicate_later(MPI_Comm comm, MPI_Info info, MPI_Comm *newcomm, MPI_Request *request,

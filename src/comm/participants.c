@@ -54,9 +54,7 @@ static int source_of(const Participants *participants, int peer)
 void participants_start_send(const Participants *participants, Transfer *transfer, int to, Buffer buffer)
 {
     const int source = source_of(participants, peer_self);
-    for (unsigned attempts = 0;
-         transfer_send(transfer, participants->context, to, source, participants->tag, buffer, SEND_NOW);)
-        memory_wait(&attempts);
+    transfer_send_or_wait(transfer, participants->context, to, source, participants->tag, buffer, SEND_NOW);
 }
 
 void participants_start_receive(const Participants *participants, Transfer *transfer, int from, Buffer buffer)
@@ -73,10 +71,10 @@ void participants_exchange(const Participants *participants, int to, Buffer sent
         participants_start_receive(participants, &receive, from, received);
     if (to >= 0) {
         participants_start_send(participants, &send, to, sent);
-        completion_wait(&send.completion);
+        operation_wait(&send.operation);
     }
     if (from >= 0)
-        completion_wait(&receive.completion);
+        operation_wait(&receive.operation);
 }
 
 void participants_bcast(const Participants *participants, void *data, size_t size, int root)

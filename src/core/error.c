@@ -105,6 +105,11 @@ int error_describe_result(Result result)
         return error_new(MPI_ERR_OTHER, "the operation was cancelled");
     case RESULT_UNSUPPORTED:
         return error_new(MPI_ERR_UNSUPPORTED_OPERATION, "the transport cannot do this");
+    case RESULT_UNREACHABLE:
+        return error_new(MPI_ERR_PROC_ABORTED, "the other process has ended, or the network has lost it");
+    case RESULT_COPY_FAILED:
+        return error_new(MPI_ERR_BUFFER, "the data cannot be copied: the buffer on one side is shorter than its "
+                                         "count says");
     case RESULT_FAILED:
         return error_new(MPI_ERR_OTHER, "%s", result_cause());
     default:

@@ -7,7 +7,7 @@ static const RequestType completed_type = {.name = "a completed operation"};
 Request completed_request = {.object = {.kind = OBJECT_REQUEST},
                              .type = &completed_type,
                              .active = true,
-                             .transfer = {.completion = {.done = true}}};
+                             .transfer = {.operation = {.done = true, .topic = TOPIC_NONE}}};
 
 /* Requests that the user freed while they were pending. */
 static Lock orphans_lock;
@@ -45,7 +45,7 @@ int request_release(Request *request)
 int request_wait(MPI_Request *handle, MPI_Status *status)
 {
     Request *request = (Request *)*handle;
-    completion_wait(&request->transfer.completion);
+    operation_wait(&request->transfer.operation);
     const int error = request_query(request, status);
     *handle = MPI_REQUEST_NULL;
     const int released = request == &completed_request ? MPI_SUCCESS : request_release(request);
@@ -82,7 +82,7 @@ static void reap(bool wait)
     for (Request *request = take_orphans(), *next; request; request = next) {
         next = request->next;
         if (wait && !(request->type->plain_transfer && !request->transfer.sending))
-            completion_wait(&request->transfer.completion);
+            operation_wait(&request->transfer.operation);
         if (request_done(request))
             request_release(request);
         else

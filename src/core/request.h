@@ -1,11 +1,11 @@
 /* Requests of every chapter. The Wait and Test family, MPI_Start, MPI_Cancel and MPI_Request_free work on
  * all of them through a RequestType.
  *
- * A request is complete when transfer.completion is done. A chapter that uses no Transfer calls
- * completion_init on it when it starts the operation, and completion_signal at the end. */
+ * A request is complete when transfer.operation is done. A chapter that uses no Transfer calls
+ * operation_start on it when it starts, and operation_finish at the end. */
 #pragma once
 
-#include "endpoints/transfer.h"
+#include "endpoints/protocol/transfer.h"
 #include "src/core/api.h"
 
 typedef struct Request Request;
@@ -53,6 +53,11 @@ static inline MPI_Request request_handle(Request *request)
     return (MPI_Request)request;
 }
 
+static inline Request *request_of(Operation *operation)
+{
+    return CONTAINER_OF(operation, Request, transfer.operation);
+}
+
 extern Request completed_request;
 
 /* A shared handle for operations that are over when their call returns, and have an empty status. */
@@ -63,7 +68,7 @@ static inline MPI_Request request_completed(void)
 
 static ALWAYS_INLINE bool request_done(const Request *request)
 {
-    return completion_done(&request->transfer.completion);
+    return operation_done(&request->transfer.operation);
 }
 
 /* The status and the error of a complete request. */

@@ -37,7 +37,7 @@ static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm 
 static ALWAYS_INLINE void request_give_back(Request *request)
 {
     request->object.kind = OBJECT_NONE;
-    request->transfer.completion.result = RESULT_FAILED; /* so that it cannot be ended quickly again */
+    request->transfer.operation.result = RESULT_FAILED; /* so that it cannot be ended quickly again */
     atomic_store_explicit(&request->comm, NULL,
                           memory_order_release); /* pairs with request_pool_visit_pins */
     atomic_store_explicit(&request->datatype, NULL, memory_order_release);

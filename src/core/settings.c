@@ -28,7 +28,7 @@
 #define SETTING_TEXT(variable, label, value, about) \
     {SETTING_IS_TEXT, label, about, .text = &variable, .initial_text = value},
 const Setting settings[] = {
-#include "endpoints/settings.def"
+#include "endpoints/base/settings.def"
 #include "src/core/settings/all.def"
 };
 

@@ -3,7 +3,7 @@
  * Settings are written only before MPI starts, so afterwards any thread reads them without a lock. */
 #pragma once
 
-#include "endpoints/settings.h"
+#include "endpoints/base/settings.h"
 
 #include <stdbool.h>
 #include <stddef.h>

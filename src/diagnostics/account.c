@@ -1,9 +1,11 @@
 /* The account that `mpiexec --report` asks for. It reads counters only, so any thread may print it. */
+#include "src/comm/comm.h"
 #include "src/diagnostics/account.h"
 
 #include "endpoints/endpoints.h"
-#include "endpoints/net/providers.h"
-#include "endpoints/settings.h"
+#include "endpoints/protocol/contention.h"
+#include "endpoints/transport/net/providers.h"
+#include "endpoints/base/settings.h"
 #include "src/core/runtime.h"
 #include "src/core/text.h"
 
@@ -11,10 +13,13 @@
 #include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-/* Threads count as sharing an endpoint once they meet there this often, and for one message in so many. */
-enum { ACCOUNT_BYTES = 12288, SHARING_LEAST = 100, SHARING_ONE_IN = 100 };
+/* Threads count as meeting once they do so this often, and for one in so many of an endpoint's messages. Fewer are
+ * what it takes for a tag to move to another thread. */
+enum { MEETINGS_LEAST = 200, MEETINGS_ONE_IN = 100, MEETINGS_SHOWN = 8 };
+enum { ACCOUNT_BYTES = 4096 + 112 * ENDPOINTS_MAX };
 
 static void add_transport(char *text)
 {
@@ -79,40 +84,70 @@ static void add_endpoints(char *text)
     text_append(text, ACCOUNT_BYTES, "\n");
 }
 
+static void add_meeting(char *text, const Contention *meeting)
+{
+    static const struct {
+        const char *doing, *advice;
+    } words[] = {
+        [CONTENTION_SENDING] = {"sending to one rank", "Give each thread a tag of its own."},
+        [CONTENTION_RECEIVING] = {"receiving from one rank", "Give each thread a tag of its own."},
+        [CONTENTION_ANY_SOURCE] = {"receiving, where MPI_ANY_SOURCE is in use",
+                                   "Give each thread a tag of its own, or name the sources."},
+        [CONTENTION_ANY_TAG] = {"receiving, where MPI_ANY_TAG is in use",
+                                "Name the tags, or give each thread a communicator of its own."}};
+    text_append(text, ACCOUNT_BYTES, "  advice: threads met %" PRIu64 " times on %s", meeting->count,
+                meeting->name);
+    if (meeting->tag >= 0)
+        text_append(text, ACCOUNT_BYTES, " with tag %d", meeting->tag);
+    text_append(text, ACCOUNT_BYTES, ", %s. %s\n", words[meeting->kind].doing, words[meeting->kind].advice);
+}
+
 static void add_advice(char *text)
 {
-    char shared[4 * ENDPOINTS_MAX] = "";
-    uint64_t ordered = 0;
+    uint64_t traffic = 0, ordered = 0;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
-        const uint64_t meetings =
-            endpoint_counter(endpoint, COUNTER_CONTENDED) + endpoint_counter(endpoint, COUNTER_HANDOVERS);
-        if (meetings >= SHARING_LEAST && meetings >= traffic_of(endpoint) / SHARING_ONE_IN)
-            text_append(shared, sizeof shared, "%s%u", *shared ? ", " : "", endpoint);
+        traffic = size_max(traffic, traffic_of(endpoint));
         ordered += endpoint_counter(endpoint, COUNTER_ORDERED);
     }
-    if (*shared)
-        text_append(
-            text, ACCOUNT_BYTES,
-            "  advice: threads shared endpoint %s. Give each thread tags or a communicator of its own; "
-            "with more than %u threads, raise STRAND_ENDPOINTS.\n",
-            shared, endpoint_count);
-    if (ordered)
-        text_append(
-            text, ACCOUNT_BYTES,
-            "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, where a "
-            "communicator's threads take turns. Name the tag, or keep such receives on a communicator "
-            "that one thread uses.\n",
-            ordered);
+    const uint64_t least = size_max(MEETINGS_LEAST, traffic / MEETINGS_ONE_IN);
+    Contention meetings[MEETINGS_SHOWN];
+    const unsigned count = contentions_read(meetings, MEETINGS_SHOWN);
+    for (unsigned i = 0; i < count && meetings[i].count >= least; i++)
+        add_meeting(text, &meetings[i]);
+    if (ordered >= least)
+        text_append(text, ACCOUNT_BYTES,
+                    "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, because several "
+                    "threads of one rank sent them on one communicator. Name the tags, or give each sending thread "
+                    "a communicator of its own.\n",
+                    ordered);
+    if (endpoints_ran_out() && endpoints_config.threaded && endpoint_limit < ENDPOINTS_MAX)
+        text_append(text, ACCOUNT_BYTES,
+                    "  advice: threads shared endpoints because STRAND_ENDPOINTS is %u. Raise it or leave it unset.\n",
+                    endpoint_limit);
+}
+
+static void name_context(const Context *context, char *text, size_t size)
+{
+    comm_describe(CONTAINER_OF(context, Comm, lanes[LANE_USER]), text, size);
+}
+
+void account_start(void)
+{
+    contention_name_context = name_context;
 }
 
 void account_print(void)
 {
-    char text[ACCOUNT_BYTES];
-    snprintf(text, sizeof text, "Strand: report of rank %d of %d, with %u endpoint%s\n", runtime_rank(),
-             runtime_size(), endpoint_count, endpoint_count == 1 ? "" : "s");
+    char *text = malloc(ACCOUNT_BYTES);
+    if (!text)
+        return;
+    const unsigned count = endpoint_count;
+    snprintf(text, ACCOUNT_BYTES, "Strand: report of rank %d of %d, with %u endpoint%s\n", runtime_rank(),
+             runtime_size(), count, count == 1 ? "" : "s");
     add_transport(text);
     add_binding(text);
     add_endpoints(text);
     add_advice(text);
     fputs(text, stderr);
+    free(text);
 }

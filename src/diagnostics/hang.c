@@ -1,7 +1,7 @@
 /* Hang reports. Each waiting thread describes its own call just before it would sleep, so a report takes no
  * lock on another thread's state, and a wait that never sleeps pays nothing. */
 #include "endpoints/base/clock.h"
-#include "endpoints/progress.h"
+#include "endpoints/progress/wait.h"
 #include "locks/park.h"
 #include "src/comm/comm.h"
 #include "src/core/call.h"
@@ -61,13 +61,15 @@ static void on_signal(UNUSED int number)
 {
     const int saved = errno;
     asked_at = clock_nanoseconds();
-    progress_wake(endpoints_all());
+    progress_wake_all();
     errno = saved;
 }
 
 void diagnostics_start(void)
 {
     progress_on_sleep = before_sleep;
+    if (setting_report == REPORT_ON)
+        account_start();
     struct sigaction old;
     if (sigaction(SIGURG, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
         sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);

@@ -4,7 +4,7 @@
 #include "src/dynamic/connection.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/net/net.h"
+#include "endpoints/transport/net/net.h"
 #include "src/coll/coll.h"
 #include "src/comm/agreement.h"
 #include "src/core/runtime.h"
@@ -140,7 +140,7 @@ void connections_finalize(bool sessions)
     for (Patience patience = {0}; pending;) {
         socket_step(&patience, NULL, 0);
         for (Connection **link = &pending, *connection; (connection = *link);) {
-            if (agreement_advance(&connection->barrier) != HOOK_FINISHED) {
+            if (agreement_advance(&connection->barrier) != ADVANCE_FINISHED) {
                 link = &connection->next;
                 continue;
             }

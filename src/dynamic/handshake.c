@@ -5,8 +5,8 @@
 #include "src/dynamic/handshake.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/helper.h"
-#include "endpoints/net/net.h"
+#include "endpoints/endpoints.h"
+#include "endpoints/transport/net/net.h"
 #include "src/coll/coll.h"
 #include "src/core/runtime.h"
 #include "src/core/settings.h"
@@ -176,22 +176,13 @@ static bool all_share(const Summary *own, const Summary *other, int trait)
            other->negated_least[trait] == -value;
 }
 
-static Result start_network(bool loopback_only)
-{
-    const Result result = net_start(loopback_only);
-    if (result != RESULT_OK)
-        return result;
-    net_join();
-    return helper_start();
-}
-
 static int describe_self(const ConnectHandshake *handshake, const Summary *own, const Summary *other,
                          char *description)
 {
     if (!all_share(own, other, TRAIT_TRANSPORT))
         return error_new(handshake->error_class, "the two groups differ in STRAND_TRANSPORT");
     const Result result =
-        all_share(own, other, TRAIT_MEMORY) ? RESULT_OK : start_network(all_share(own, other, TRAIT_HOST));
+        all_share(own, other, TRAIT_MEMORY) ? RESULT_OK : endpoints_start_network(all_share(own, other, TRAIT_HOST));
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 

@@ -2,7 +2,7 @@
 #include "src/dynamic/socket.h"
 
 #include "endpoints/base/clock.h"
-#include "endpoints/progress.h"
+#include "endpoints/progress/wait.h"
 #include "src/launcher/pause.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@ Patience patience_of(int64_t seconds)
 
 bool socket_step(Patience *patience, struct pollfd *fds, int count)
 {
-    const int pause = pause_milliseconds(&patience->idle_steps, progress_poll(endpoints_all()));
+    const int pause = pause_milliseconds(&patience->idle_steps, progress_poll(TOPIC_ANY_ENDPOINT));
     const uint64_t now = clock_nanoseconds();
     if (!patience->since)
         patience->since = now;

@@ -3,7 +3,8 @@
  * that waits. */
 #include "src/init/start.h"
 
-#include "endpoints/net/net.h"
+#include "endpoints/endpoints.h"
+#include "endpoints/transport/net/net.h"
 #include "src/comm/draft.h"
 #include "src/core/error_codes.h"
 #include "src/core/request.h"
@@ -48,7 +49,7 @@ static int usable_cores(void)
     return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
-static EndpointsConfig endpoints_config(bool threaded)
+static EndpointsConfig describe_process(bool threaded)
 {
     return (EndpointsConfig){.rank = launcher_job.rank,
                              .size = launcher_job.size,
@@ -74,12 +75,12 @@ static Result publish_job_id(void)
 
 static Result join_job(bool threaded)
 {
-    const EndpointsConfig config = endpoints_config(threaded);
+    const EndpointsConfig config = describe_process(threaded);
     char text[CARD_MAX];
     Result result = endpoints_start(&config);
     if (result != RESULT_OK)
         return result;
-    endpoints_card(text);
+    peer_own_card(text);
     result = launcher_put("card", text);
     if (result == RESULT_OK && config.rank == 0)
         result = publish_job_id();
@@ -100,7 +101,7 @@ static Result join_job(bool threaded)
 static bool serve_peers(void)
 {
     diagnostics_await_others();
-    return progress_poll(endpoints_all());
+    return progress_poll(TOPIC_ANY_ENDPOINT);
 }
 
 /* Peers open this process's memory only when they first need it, so it may not go before they are done. */

@@ -146,8 +146,8 @@ static int start(File *file, const AccessCall *call, int error, MPI_Request *han
         return error;
     }
     request->state = (void *)(intptr_t)bytes;
-    completion_init(&request->transfer.completion, context_endpoint(file_context(file), 0));
-    completion_signal(&request->transfer.completion, RESULT_OK);
+    operation_start(&request->transfer.operation);
+    operation_finish(&request->transfer.operation, RESULT_OK);
     *handle = request_handle(request);
     return MPI_SUCCESS;
 }

@@ -144,15 +144,15 @@ static bool receive_order(Aggregator *aggregator)
     Result result;
     for (unsigned attempts = 0;
          (result = transfer_probe(file_context(plan->file), aggregator->rank, plan->order_tag, &found,
-                                  &message)) == RESULT_NO_MEMORY;)
+                                  &message, &aggregator->transfer)) == RESULT_NO_MEMORY;)
         memory_wait(&attempts);
+    aggregator->transferring = true; /* the order, or else the watch for it */
     if (result != RESULT_OK)
         return false;
     if (found.size > 0 && !(aggregator->order = memory_alloc(found.size)))
         aggregator->number = ENOMEM;
     transfer_receive_message(&aggregator->transfer, message,
                              buffer_of_bytes(aggregator->order, aggregator->order ? found.size : 0));
-    aggregator->transferring = true;
     return true;
 }
 
@@ -218,10 +218,10 @@ static Stage acknowledge(Aggregator *aggregator)
     return STAGE_ACKNOWLEDGE;
 }
 
-HookState aggregator_advance(Aggregator *aggregator)
+Advance aggregator_advance(Aggregator *aggregator)
 {
-    for (HookState state = HOOK_IDLE;; state = HOOK_ADVANCED) {
-        if (aggregator->transferring && !completion_done(&aggregator->transfer.completion))
+    for (Advance state = ADVANCE_IDLE;; state = ADVANCE_MOVED) {
+        if (aggregator->transferring && !operation_done(&aggregator->transfer.operation))
             return state;
         aggregator->transferring = false;
         free(aggregator->reply);
@@ -242,7 +242,7 @@ HookState aggregator_advance(Aggregator *aggregator)
             aggregator->stage = acknowledge(aggregator);
             break;
         case STAGE_DONE:
-            return HOOK_FINISHED;
+            return ADVANCE_FINISHED;
         }
     }
 }

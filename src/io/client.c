@@ -26,10 +26,8 @@ struct Client {
 void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const void *data, size_t size)
 {
     const Comm *comm = plan->file->comm;
-    for (unsigned attempts = 0;
-         transfer_send(transfer, file_context(plan->file), comm_peer(comm, rank), comm->rank, tag,
-                       buffer_of_bytes(data, size), SEND_NOW) != RESULT_OK;)
-        memory_wait(&attempts);
+    transfer_send_or_wait(transfer, file_context(plan->file), comm_peer(comm, rank), comm->rank, tag,
+                       buffer_of_bytes(data, size), SEND_NOW);
 }
 
 static FileRange own_range(const Plan *plan)
@@ -119,14 +117,14 @@ static void finish_exchange(Client *client, Exchange *exchange)
     exchange->window += client->plan->aggregators;
 }
 
-HookState client_advance(Client *client)
+Advance client_advance(Client *client)
 {
     const Plan *plan = client->plan;
     bool advanced = false, active = false;
     for (int i = 0; i < plan->aggregators; i++) {
         Exchange *exchange = &client->exchanges[i];
-        if (exchange->active && completion_done(&exchange->receiving.completion) &&
-            completion_done(&exchange->sending.completion)) {
+        if (exchange->active && operation_done(&exchange->receiving.operation) &&
+            operation_done(&exchange->sending.operation)) {
             finish_exchange(client, exchange);
             advanced = true;
         }
@@ -137,8 +135,8 @@ HookState client_advance(Client *client)
         active |= exchange->active;
     }
     if (!active)
-        return HOOK_FINISHED;
-    return advanced ? HOOK_ADVANCED : HOOK_IDLE;
+        return ADVANCE_FINISHED;
+    return advanced ? ADVANCE_MOVED : ADVANCE_IDLE;
 }
 
 int client_finish(Client *client, int64_t *moved)

@@ -1,5 +1,5 @@
 /* Collective accesses, blocking, nonblocking and split alike. One reduction tells every rank where the others
- * access the file. From it all decide alike between two phases and independent accesses, and a progress hook,
+ * access the file. From it all decide alike between two phases and independent accesses, and a continuation,
  * run by whichever thread polls the file's endpoint, does the rest. */
 #include "src/io/two_phase.h"
 
@@ -20,10 +20,9 @@ typedef struct {
 } Survey;
 
 typedef struct {
-    Hook hook;
+    Operation operation;
     Request *request; /* NULL if nobody waits for it */
     Access access;
-    EndpointSet endpoint;
     Survey *survey;
     Plan plan;
     char *stored; /* the data as it is in the file, if that is not how it is in memory */
@@ -66,16 +65,16 @@ static const RequestType collective_type = {.name = "a collective file access",
 
 static void complete(Collective *collective)
 {
-    const EndpointSet endpoint = collective->endpoint;
+    const Topic topic = context_topic(file_context(collective->access.file));
     free(collective->survey);
     free(collective->stored);
     object_release(&collective->access.type->object);
     atomic_fetch_sub(&collective->access.file->pending, 1);
     if (collective->request)
-        completion_signal(&collective->request->transfer.completion, RESULT_OK);
+        operation_finish(&collective->request->transfer.operation, RESULT_OK);
     else
         collective_free(collective);
-    progress_wake(endpoint); /* for file_enter_collective */
+    progress_wake(topic); /* for file_enter_collective */
 }
 
 static void fill_survey(Survey *survey, const Access *access, bool willing)
@@ -153,35 +152,32 @@ static int finish_two_phases(Collective *collective)
     return number ? storage_error(number, access->writing ? "write" : "read", access->file->name) : error;
 }
 
-static HookState advance(Hook *hook)
+static Advance advance(Operation *operation)
 {
-    Collective *collective = CONTAINER_OF(hook, Collective, hook);
+    Collective *collective = CONTAINER_OF(operation, Collective, operation);
     if (!collective->client) {
         if (collective->error || !make_plan(&collective->plan, collective->survey)) {
             if (!collective->error)
                 collective->error = independent_access(&collective->access, &collective->bytes);
             complete(collective);
-            return HOOK_FINISHED;
+            return ADVANCE_FINISHED;
         }
         start_two_phases(collective);
     }
-    const HookState client = client_advance(collective->client);
-    const HookState aggregator =
-        collective->aggregator ? aggregator_advance(collective->aggregator) : HOOK_FINISHED;
-    if (client != HOOK_FINISHED || aggregator != HOOK_FINISHED)
-        return client == HOOK_ADVANCED || aggregator == HOOK_ADVANCED ? HOOK_ADVANCED : HOOK_IDLE;
+    const Advance client = client_advance(collective->client);
+    const Advance aggregator =
+        collective->aggregator ? aggregator_advance(collective->aggregator) : ADVANCE_FINISHED;
+    if (client != ADVANCE_FINISHED || aggregator != ADVANCE_FINISHED)
+        return client == ADVANCE_MOVED || aggregator == ADVANCE_MOVED ? ADVANCE_MOVED : ADVANCE_IDLE;
     collective->error = finish_two_phases(collective);
     complete(collective);
-    return HOOK_FINISHED;
+    return ADVANCE_FINISHED;
 }
 
-static void surveyed(void *argument, int error)
+static Advance surveyed(Operation *operation)
 {
-    Collective *collective = argument;
-    const EndpointSet endpoint = collective->endpoint;
-    collective->error = error;
-    hook_add(&collective->hook, endpoint);
-    progress_wake(endpoint);
+    operation_drive(operation, advance);
+    return ADVANCE_FINISHED;
 }
 
 /* Two phases take converted data whole. Without room for it, this rank refuses them. */
@@ -198,10 +194,10 @@ static Collective *collective_new(const Access *access, bool awaited)
     const int tag = (int)(atomic_fetch_add(&file->collectives, 1) % (1U << 29)) * 2;
     Collective *collective = memory_alloc_or_wait(sizeof *collective);
     *collective = (Collective){
-        .hook.advance = advance,
+        .operation.continuation = surveyed,
         .access = *access,
-        .endpoint = context_endpoint(file_context(file), 0),
         .plan = {.file = file, .writing = access->writing, .order_tag = tag, .reply_tag = tag + 1}};
+    operation_start(&collective->operation);
     object_retain(&file->object);
     object_retain(&access->type->object);
     atomic_fetch_add(&file->pending, 1);
@@ -210,7 +206,7 @@ static Collective *collective_new(const Access *access, bool awaited)
     for (unsigned attempts = 0; !(collective->request = request_new(&collective_type, NULL, NULL));)
         memory_wait(&attempts);
     collective->request->state = collective;
-    completion_init(&collective->request->transfer.completion, collective->endpoint);
+    operation_start(&collective->request->transfer.operation);
     return collective;
 }
 
@@ -224,7 +220,9 @@ void collective_start(const Access *access, MPI_Request *handle)
     collective->survey = memory_lines_or_wait(size);
     fill_survey(collective->survey, access, handle && reserve_stored(collective));
     const int error = coll_start_allreduce_int64(
-        comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)), MPI_MAX, surveyed, collective);
-    if (error)
-        surveyed(collective, error);
+        comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)), MPI_MAX, &collective->operation, &collective->error);
+    if (error) {
+        collective->error = error;
+        surveyed(&collective->operation);
+    }
 }

@@ -29,7 +29,7 @@ int file_enter_collective(MPI_File handle, File **file, const char *function)
     if (error)
         return error;
     call_note(function, file_describe, *file);
-    Waiter waiter = waiter_start(context_endpoint(file_context(*file), 0));
+    Waiter waiter = waiter_start(context_topic(file_context(*file)));
     while (atomic_load(&(*file)->pending) > 0)
         waiter_step(&waiter);
     waiter_finish(&waiter);

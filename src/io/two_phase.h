@@ -78,7 +78,7 @@ void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const vo
 typedef struct Client Client;
 
 Client *client_new(const Plan *plan, const Access *access, const Buffer *data);
-HookState client_advance(Client *client);
+Advance client_advance(Client *client);
 
 /* Frees it. Returns an errno value, and gives the bytes at the start of the access that were moved. */
 int client_finish(Client *client, int64_t *moved);
@@ -87,5 +87,5 @@ int client_finish(Client *client, int64_t *moved);
 typedef struct Aggregator Aggregator;
 
 Aggregator *aggregator_new(const Plan *plan);
-HookState aggregator_advance(Aggregator *aggregator);
+Advance aggregator_advance(Aggregator *aggregator);
 void aggregator_free(Aggregator *aggregator);

@@ -10,6 +10,8 @@
 
 #include <string.h>
 
+enum { ELEMENTS_MAX = 64 }; /* further endpoints count with those that many below them */
+
 typedef struct MPI_ABI_T_pvar_handle {
     struct MPI_ABI_T_pvar_handle *next;
     Counter counter;
@@ -34,7 +36,7 @@ static const struct {
     const char *name, *help;
 } counters[] = {
 #define COUNTER(id, name, help) {"strand_" name, help " One element for each endpoint."},
-#include "endpoints/counters.def"
+#include "endpoints/progress/counters.def"
 };
 
 static ToolSession *sessions;
@@ -108,7 +110,9 @@ static void change_locked(Variable *variable, const Change *change)
 {
     const bool started = change->start || (variable->started && !change->stop);
     for (unsigned i = 0; i < variable->count; i++) {
-        const uint64_t now = i < endpoint_count ? endpoint_counter(i, variable->counter) : 0;
+        uint64_t now = 0;
+        for (unsigned endpoint = i; endpoint < endpoint_count; endpoint += ELEMENTS_MAX)
+            now += endpoint_counter(endpoint, variable->counter);
         unsigned long long value = variable->values[i] + (variable->started ? now : 0);
         if (change->read)
             change->read[i] = value;
@@ -208,7 +212,7 @@ MPI_ALIAS(MPI_T_pvar_session_free);
 static int add_variable_locked(ToolSession *session, Counter counter, Variable **handle, int *count)
 {
     /* Before MPI starts, the number of endpoints is not known. */
-    const unsigned endpoints = settings_fixed() ? endpoint_count : ENDPOINTS_MAX;
+    const unsigned endpoints = settings_fixed() ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX) : ELEMENTS_MAX;
     Variable *variable = memory_zeroed(1, sizeof *variable + endpoints * sizeof *variable->values);
     if (!variable)
         return MPI_T_ERR_OUT_OF_HANDLES;

@@ -10,7 +10,6 @@
 #include "src/core/request.h"
 #include "src/p2p/buffered.h"
 
-#include <sched.h>
 
 /* A program may know that a message was received before the acknowledgement is here, so a send that finds no
  * room polls this long before it fails. */
@@ -41,7 +40,7 @@ typedef struct BsendBuffer {
     uint64_t ring_end, serial;
     Record *oldest, **end;
     size_t count, sweep_at; /* the count at which to look past the oldest message */
-    EndpointSet endpoints;  /* of the messages since it was last empty */
+    Topic topic;            /* of all its messages: the endpoint of the first since it was last empty */
 } BsendBuffer;
 
 Attachments process_attachments;
@@ -67,7 +66,7 @@ static void collect_locked(BsendBuffer *buffer, bool all, Record **sent)
 {
     Record **link = &buffer->oldest;
     for (Record *record; (record = *link);) {
-        if (completion_done(&record->request->transfer.completion)) {
+        if (operation_done(&record->request->transfer.operation)) {
             *link = record->next;
             record->next = *sent;
             *sent = record;
@@ -82,7 +81,7 @@ static void collect_locked(BsendBuffer *buffer, bool all, Record **sent)
     buffer->end = link;
     buffer->sweep_at = 2 * buffer->count + 8;
     if (!buffer->oldest)
-        buffer->ring_end = buffer->endpoints = 0;
+        buffer->ring_end = 0;
 }
 
 static void records_free(Record *record)
@@ -94,26 +93,26 @@ static void records_free(Record *record)
     }
 }
 
-/* Returns the endpoints to poll for the messages up to `*serial`, or 0 once they are sent. A serial past the
+/* Returns the topic of the messages up to `*serial`, or TOPIC_NONE once they are sent. A serial past the
  * newest message becomes that message's. */
-static EndpointSet pending_through(BsendBuffer *buffer, uint64_t *serial)
+static Topic pending_through(BsendBuffer *buffer, uint64_t *serial)
 {
     Record *sent = NULL;
     lock_acquire(&buffer->lock, LOCK_OUTER);
     collect_locked(buffer, false, &sent);
     if (*serial > buffer->serial)
         *serial = buffer->serial;
-    const EndpointSet endpoints = buffer->oldest && buffer->oldest->serial <= *serial ? buffer->endpoints : 0;
+    const Topic topic = buffer->oldest && buffer->oldest->serial <= *serial ? buffer->topic : TOPIC_NONE;
     lock_release(&buffer->lock);
     records_free(sent);
-    return endpoints;
+    return topic;
 }
 
 static void buffer_flush(BsendBuffer *buffer)
 {
     uint64_t serial = UINT64_MAX;
     Waiter waiter = waiter_start(pending_through(buffer, &serial));
-    for (EndpointSet pending = waiter.endpoints; pending; pending = pending_through(buffer, &serial))
+    for (Topic pending = waiter.topic; pending != TOPIC_NONE; pending = pending_through(buffer, &serial))
         waiter_step(&waiter);
     waiter_finish(&waiter);
 }
@@ -126,21 +125,19 @@ void bsend_flush(Attachments *owner)
 }
 
 typedef struct {
-    Hook hook;
     BsendBuffer *buffer;
     uint64_t serial;
-    Request *request;
 } Flush;
 
-static HookState flush_advance(Hook *hook)
+static Advance flush_advance(Operation *operation)
 {
-    Flush *flush = CONTAINER_OF(hook, Flush, hook);
-    if (pending_through(flush->buffer, &flush->serial))
-        return HOOK_IDLE;
+    Flush *flush = request_of(operation)->state;
+    if (pending_through(flush->buffer, &flush->serial) != TOPIC_NONE)
+        return ADVANCE_IDLE;
     buffer_release(flush->buffer);
-    completion_signal(&flush->request->transfer.completion, RESULT_OK);
     free(flush);
-    return HOOK_FINISHED;
+    operation_finish(operation, RESULT_OK);
+    return ADVANCE_FINISHED;
 }
 
 int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
@@ -148,8 +145,8 @@ int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
     static const RequestType flush_type = {.name = "a flush of buffered sends"};
     BsendBuffer *buffer = buffer_of(owner);
     uint64_t serial = UINT64_MAX;
-    const EndpointSet endpoints = buffer ? pending_through(buffer, &serial) : 0;
-    if (!endpoints) {
+    const Topic topic = buffer ? pending_through(buffer, &serial) : TOPIC_NONE;
+    if (topic == TOPIC_NONE) {
         *handle = request_completed();
         return MPI_SUCCESS;
     }
@@ -160,10 +157,11 @@ int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
         return error_no_memory();
     }
     atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
-    *flush = (Flush){{.advance = flush_advance}, buffer, serial, request};
-    completion_init(&request->transfer.completion, endpoints);
+    *flush = (Flush){buffer, serial};
+    request->state = flush;
+    operation_start_on(&request->transfer.operation, topic);
     *handle = request_handle(request);
-    hook_add(&flush->hook, endpoints);
+    operation_drive(&request->transfer.operation, flush_advance);
     return MPI_SUCCESS;
 }
 
@@ -331,8 +329,11 @@ static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, 
         return RESULT_NO_MEMORY;
     char *payload = in_ring ? buffer->memory + position % buffer->capacity : record->payload;
     buffer_read(data, 0, data->size, payload);
+    if (!buffer->oldest)
+        buffer->topic = (Topic)endpoint_of_thread();
+    request->transfer.operation.topic = buffer->topic;
     const Result result = transfer_send(&request->transfer, &comm->lanes[LANE_USER], comm_peer(comm, dest),
-                                        comm->rank, tag, buffer_of_bytes(payload, data->size), SEND_NOW);
+                                        comm->rank, tag, buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
     if (result != RESULT_OK) {
         free(record);
         return result;
@@ -344,7 +345,6 @@ static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, 
     buffer->end = &record->next;
     buffer->used += data->size;
     buffer->count++;
-    buffer->endpoints |= request->transfer.completion.endpoints;
     return RESULT_OK;
 }
 
@@ -352,7 +352,7 @@ static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, 
 typedef struct {
     bool attached;
     size_t capacity, used;
-    EndpointSet endpoints;
+    Topic topic;
 } Shortage;
 
 /* RESULT_RETRY if there is no room. */
@@ -369,7 +369,7 @@ static Result try_send(Request *request, Comm *comm, int dest, int tag, const Bu
     if (has_room_locked(buffer, data->size))
         result = enqueue_locked(buffer, request, comm, dest, tag, data);
     else
-        *shortage = (Shortage){true, buffer->capacity, buffer->used, buffer->endpoints};
+        *shortage = (Shortage){true, buffer->capacity, buffer->used, buffer->topic};
     collect_locked(buffer, false, &sent);
     lock_release(&buffer->lock);
     records_free(sent);
@@ -386,8 +386,7 @@ int bsend_send(Comm *comm, int dest, int tag, const Buffer *data)
     const uint64_t deadline = result == RESULT_RETRY ? clock_nanoseconds() + ACKNOWLEDGEMENT_NANOSECONDS : 0;
     while (result == RESULT_RETRY && shortage.attached && data->size <= shortage.capacity &&
            clock_nanoseconds() < deadline) {
-        if (!progress_poll(shortage.endpoints))
-            sched_yield();
+        progress_poll(shortage.topic);
         result = try_send(request, comm, dest, tag, data, &shortage);
     }
     if (result == RESULT_OK)

@@ -34,8 +34,8 @@ static int send_run(const BufferedSend *send)
 static int persistent_start(Request *request)
 {
     const int error = send_run(request->state);
-    completion_init(&request->transfer.completion, 1);
-    completion_signal(&request->transfer.completion, RESULT_OK);
+    operation_start(&request->transfer.operation);
+    operation_finish(&request->transfer.operation, RESULT_OK);
     return error;
 }
 

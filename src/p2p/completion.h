@@ -31,9 +31,9 @@ static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *han
 {
     if (request == &completed_request) {
         status_fill_empty(status);
-    } else if (LIKELY(request->type == &receive_request && request->transfer.completion.result == RESULT_OK &&
-                      !request->transfer.buffer.layout)) {
-        const Matched *matched = &request->transfer.matched;
+    } else if (LIKELY(request->type == &receive_request && request->transfer.operation.result == RESULT_OK &&
+                      !request->transfer.operation.buffer.layout)) {
+        const Matched *matched = &request->transfer.operation.status;
         status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
         request_give_back(request);
     } else {

@@ -62,7 +62,7 @@ static void describe(const Request *request, char *text, size_t size)
         if (comm)
             comm_describe(comm, text + strlen(text), size - strlen(text));
     } else if (transfer->sending) {
-        snprintf(text, size, "%s of %zu bytes to ", request->type->name, transfer->buffer.size);
+        snprintf(text, size, "%s of %zu bytes to ", request->type->name, transfer->operation.buffer.size);
         append_envelope(comm, request->destination, transfer->tag, text, size);
     } else {
         receive_describe(request->type->name, comm, transfer->source, transfer->tag, text, size);

@@ -55,7 +55,7 @@ static int generalized_abandon(Request *request)
 {
     if (!other_half_ended(request))
         return MPI_SUCCESS;
-    completion_wait(&request->transfer.completion); /* another thread is about to signal it */
+    operation_wait(&request->transfer.operation); /* another thread is about to signal it */
     return generalized_end(request);
 }
 
@@ -78,7 +78,7 @@ static int generalized_start(Callbacks callbacks, MPI_Request *handle)
     }
     *kept = callbacks;
     request->state = kept;
-    completion_init(&request->transfer.completion, 1);
+    operation_start(&request->transfer.operation);
     *handle = request_handle(request);
     return MPI_SUCCESS;
 }
@@ -103,7 +103,7 @@ int PMPI_Grequest_complete(MPI_Request request)
         return error_raise(error, __func__);
     if (other_half_ended(found))
         return error_raise(generalized_end(found), __func__);
-    completion_signal(&found->transfer.completion, RESULT_OK);
+    operation_finish(&found->transfer.operation, RESULT_OK);
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Grequest_complete);

@@ -42,8 +42,7 @@ int p2p_check_receive(P2p *receive, void *base, MPI_Count count, MPI_Datatype ty
 
 static Result complete_at_once(Transfer *transfer, bool sending)
 {
-    *transfer = (Transfer){.completion = {.done = true, .endpoints = 1},
-                           .matched = {MPI_PROC_NULL, MPI_ANY_TAG, 0},
+    *transfer = (Transfer){.operation = {.done = true, .status = {MPI_PROC_NULL, MPI_ANY_TAG, 0}},
                            .sending = sending};
     return RESULT_OK;
 }
@@ -101,8 +100,8 @@ int p2p_irecv(const P2p *receive, MPI_Request *handle)
 
 int p2p_outcome(const Transfer *transfer, MPI_Status *status)
 {
-    const Matched *matched = &transfer->matched;
-    const Result result = transfer->completion.result;
+    const Matched *matched = &transfer->operation.status;
+    const Result result = transfer->operation.result;
     if (transfer->sending || result == RESULT_CANCELLED)
         status_fill_empty(status);
     else
@@ -110,9 +109,9 @@ int p2p_outcome(const Transfer *transfer, MPI_Status *status)
     if (result == RESULT_CANCELLED && status != MPI_STATUS_IGNORE)
         status_set_cancelled(status, true);
     if (result == RESULT_OK && !transfer->sending)
-        return datatype_check_received(&transfer->buffer, matched->size);
+        return datatype_check_received(&transfer->operation.buffer, matched->size);
     if (result != RESULT_TRUNCATED)
-        return MPI_SUCCESS;
+        return result == RESULT_CANCELLED ? MPI_SUCCESS : error_from(result);
     return error_new(
         MPI_ERR_TRUNCATE,
         "the message from rank %d with tag %d was truncated: it has %zu bytes, and the buffer %zu",

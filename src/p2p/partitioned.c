@@ -2,9 +2,9 @@
  *
  * MPI_Psend_init sends a plan on LANE_PARTITIONED, which MPI_Precv_init receives; that matches the two. The
  * plan names a context of their own, in which each of the sender's partitions is an ordinary message whose
- * tag is its number. Neighbouring partitions so take different endpoints, and the sender never waits for the
+ * tag is its number. So each thread sends its partitions on its own channel, and the sender never waits for the
  * receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own are.
- * A hook does that once the plan is there, and completes the request when all the messages are done. */
+ * A continuation does that once the plan is there, and completes the request when all the messages are done. */
 #include "endpoints/base/memory.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
@@ -44,9 +44,7 @@ static bool plan_adopt(Partitioned *self, Plan plan)
     if (plan.parts && !(self->parts = memory_lines((size_t)plan.parts * sizeof(Part))))
         return false;
     self->plan = plan;
-    context_open(&self->context, plan.context, (uint32_t)plan.base, CONTEXT_UNORDERED);
-    for (int tag = 0; tag < plan.parts && tag < ENDPOINTS_MAX; tag++)
-        self->endpoints |= context_endpoint(&self->context, tag);
+    context_open(&self->context, plan.context, CONTEXT_UNORDERED);
     atomic_store_explicit(&self->planned, true, memory_order_release);
     return true;
 }
@@ -66,47 +64,52 @@ static bool receives_post(Partitioned *self)
     return true;
 }
 
-static HookState partitioned_advance(Hook *hook)
+static Advance partitioned_advance(Operation *operation)
 {
-    Partitioned *self = CONTAINER_OF(hook, Partitioned, hook);
-    if (!completion_done(&self->handshake->transfer.completion))
-        return HOOK_IDLE;
+    Partitioned *self = request_of(operation)->state;
+    if (!operation_done(&self->handshake->transfer.operation))
+        return ADVANCE_IDLE;
     const int64_t before = self->posted + self->finished;
     if (!self->sending && !receives_post(self))
-        return HOOK_ADVANCED; /* so that nobody sleeps on it */
-    while (self->finished < self->plan.parts && part_done(&self->parts[self->finished]))
-        self->finished++;
+        return ADVANCE_BUSY;
+    while (self->finished < self->plan.parts && part_done(&self->parts[self->finished])) {
+        const Result result = self->parts[self->finished++].transfer.operation.result;
+        if (self->result == RESULT_OK && result != RESULT_TRUNCATED) /* the query tells that by the sizes */
+            self->result = result;
+    }
     if (self->finished < self->plan.parts)
-        return self->posted + self->finished > before ? HOOK_ADVANCED : HOOK_IDLE;
-    completion_signal(&self->request->transfer.completion, RESULT_OK);
-    return HOOK_FINISHED;
+        return self->posted + self->finished > before ? ADVANCE_MOVED : ADVANCE_IDLE;
+    operation_finish(operation, self->result);
+    return ADVANCE_FINISHED;
 }
 
 static int partitioned_start(Request *request)
 {
     Partitioned *self = request->state;
-    Completion *completion = &request->transfer.completion;
+    Operation *operation = &request->transfer.operation;
+    operation_start(operation);
     if (!self->handshake) {
-        completion_init(completion, 1);
-        completion_signal(completion, RESULT_OK);
+        operation_finish(operation, RESULT_OK);
         return MPI_SUCCESS;
     }
     self->posted = self->finished = 0;
+    self->result = RESULT_OK;
     for (int64_t i = 0; i < self->plan.parts; i++)
         atomic_store_explicit(&self->parts[i].stage, PART_IDLE, memory_order_relaxed);
-    const Completion *handshake = &self->handshake->transfer.completion;
-    if (!self->sending && completion_done(handshake))
+    const Operation *handshake = &self->handshake->transfer.operation;
+    if (!operation_done(handshake))
+        operation_start_on(operation, handshake->topic); /* which its end wakes */
+    else if (!self->sending)
         receives_post(self);
-    completion_init(completion, is_planned(self) ? self->endpoints | handshake->endpoints : endpoints_all());
-    hook_add(&self->hook, handshake->endpoints);
+    operation_drive(operation, partitioned_advance);
     return MPI_SUCCESS;
 }
 
 static int partitioned_query(Request *request, MPI_Status *status)
 {
     const Partitioned *self = request->state;
-    if (self->sending)
-        return MPI_SUCCESS;
+    if (self->sending || request->transfer.operation.result != RESULT_OK)
+        return error_from(request->transfer.operation.result);
     const size_t sent = (size_t)(self->plan.parts * self->plan.part_size);
     status_fill(status, self->rank, self->handshake ? self->tag : MPI_ANY_TAG,
                 (int64_t)size_min(sent, self->buffer.size));
@@ -128,7 +131,7 @@ static void handshakes_leave(Leftovers *leftovers, Handshake *list)
 {
     for (Handshake *next; list; list = next) {
         next = list->next;
-        if (completion_done(&list->transfer.completion)) {
+        if (operation_done(&list->transfer.operation)) {
             free(list);
             continue;
         }
@@ -144,7 +147,7 @@ static void leftovers_destroy(Attachment *attachment)
     for (Handshake *list = atomic_exchange(&leftovers->top, NULL), *next; list; list = next) {
         next = list->next;
         transfer_cancel(&list->transfer);
-        completion_wait(&list->transfer.completion);
+        operation_wait(&list->transfer.operation);
         free(list);
     }
     free(leftovers);
@@ -189,17 +192,17 @@ const RequestType partitioned_receive_type = {.name = "a partitioned receive",
                                               .release = partitioned_release,
                                               .must_complete = true};
 
-static bool handshake_start(Partitioned *self, Comm *comm)
+static Result handshake_start(Partitioned *self, Comm *comm)
 {
     Handshake *handshake = leftovers_attach(comm) ? memory_zeroed(1, sizeof *handshake) : NULL;
     if (!handshake)
-        return false;
+        return RESULT_NO_MEMORY;
     Context *lane = &comm->lanes[LANE_PARTITIONED];
     const Buffer plan = buffer_of_bytes(&handshake->plan, sizeof handshake->plan);
     Result result = RESULT_NO_MEMORY;
     if (self->sending) {
         handshake->plan =
-            (Plan){context_new_id(), context_new_base(), self->partitions, (int64_t)self->partition_size};
+            (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size};
         if (plan_adopt(self, handshake->plan))
             result = transfer_send(&handshake->transfer, lane, comm_peer(comm, self->rank), comm->rank,
                                    self->tag, plan, SEND_NOW);
@@ -210,7 +213,7 @@ static bool handshake_start(Partitioned *self, Comm *comm)
         self->handshake = handshake;
     else
         free(handshake);
-    return result == RESULT_OK;
+    return result;
 }
 
 /* The arguments of MPI_Psend_init and MPI_Precv_init. */
@@ -265,13 +268,13 @@ static int partitioned_new(const Arguments *given, Comm *comm, MPI_Request *hand
                           .partitions = given->partitions,
                           .rank = given->rank,
                           .tag = given->tag,
-                          .sending = given->sending,
-                          .hook = {.advance = partitioned_advance}};
+                          .sending = given->sending};
     request->state = self;
-    if (given->rank != MPI_PROC_NULL && !handshake_start(self, comm)) {
+    const Result started = given->rank == MPI_PROC_NULL ? RESULT_OK : handshake_start(self, comm);
+    if (started != RESULT_OK) {
         partitioned_release(request);
         request_discard(request);
-        return error_no_memory();
+        return error_from(started);
     }
     *handle = request_handle(request);
     return MPI_SUCCESS;

@@ -1,5 +1,5 @@
 /* Marking partitions ready, and asking whether they have arrived. Many threads may be here on one request:
- * each writes only its own partitions, and takes only the locks of their endpoints. */
+ * each writes only its own partitions, and takes only the lock of its own channel. */
 #include "src/comm/comm.h"
 #include "src/p2p/partitioned_request.h"
 
@@ -61,19 +61,20 @@ static int parts_claim(Partitioned *self, const Choice *choice)
 static int parts_send(Partitioned *self, const Comm *comm, const Choice *choice)
 {
     const int peer = comm_peer(comm, self->rank);
-    const EndpointSet hook_endpoint = self->handshake->transfer.completion.endpoints;
+    const Topic topic = self->request->transfer.operation.topic;
     Result result = RESULT_OK;
     for (int64_t i = 0; i < choice->count; i++) {
         const int partition = choice_at(choice, i);
         Part *part = &self->parts[partition];
+        part->transfer.operation.topic = topic;
         if (result == RESULT_OK)
             result = transfer_send(&part->transfer, &self->context, peer, 0, partition,
-                                   part_buffer(self, partition), SEND_NOW);
+                                   part_buffer(self, partition), SEND_KEEP_TOPIC);
         /* Pairs with part_done. */
         atomic_store_explicit(&part->stage, result == RESULT_OK ? PART_STARTED : PART_IDLE,
                               memory_order_release);
     }
-    progress_wake(hook_endpoint);
+    progress_wake(topic);
     return error_from(result);
 }
 
@@ -120,28 +121,21 @@ int PMPI_Pready_list(int length, const int array_of_partitions[], MPI_Request re
 }
 MPI_ALIAS(MPI_Pready_list);
 
-/* The endpoints to poll for one of the receiver's partitions, or 0 if it has arrived. */
-static EndpointSet partition_awaits(const Partitioned *self, int partition)
+static bool has_arrived(const Partitioned *self, int partition)
 {
-    const EndpointSet hook_endpoint = self->handshake->transfer.completion.endpoints;
     if (!is_planned(self))
-        return hook_endpoint;
+        return false;
     if (self->plan.parts == 0)
-        return 0;
+        return true;
     /* Empty partitions are given the sizes that would make the two sides equally long. */
     const bool empty = self->plan.part_size == 0 || self->partition_size == 0;
     const int64_t own_size = empty ? self->plan.parts : (int64_t)self->partition_size;
     const int64_t part_size = empty ? self->partitions : self->plan.part_size;
     const int64_t start = partition * own_size, last = (start + own_size - 1) / part_size;
-    EndpointSet awaited = 0;
-    for (int64_t i = start / part_size; i <= last && i < self->plan.parts; i++) {
-        const Part *part = &self->parts[i];
-        if (atomic_load_explicit(&part->stage, memory_order_acquire) != PART_STARTED)
-            return hook_endpoint;
-        if (!completion_done(&part->transfer.completion))
-            awaited |= part->transfer.completion.endpoints;
-    }
-    return awaited;
+    for (int64_t i = start / part_size; i <= last && i < self->plan.parts; i++)
+        if (!part_done(&self->parts[i]))
+            return false;
+    return true;
 }
 
 static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **comm)
@@ -152,11 +146,11 @@ static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **com
         error = partition_check(self, partition);
     if (error || !flag)
         return error ? error : error_null("flag");
-    const EndpointSet awaited =
-        self && self->request->active && self->handshake ? partition_awaits(self, partition) : 0;
-    if (awaited)
-        progress_poll(awaited);
-    *flag = !awaited || !partition_awaits(self, partition);
+    *flag = !self || !self->request->active || !self->handshake || has_arrived(self, partition);
+    if (!*flag) {
+        progress_poll(self->request->transfer.operation.topic);
+        *flag = has_arrived(self, partition);
+    }
     return MPI_SUCCESS;
 }
 

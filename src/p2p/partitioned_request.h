@@ -4,7 +4,7 @@
 #include "src/core/request.h"
 
 typedef struct {
-    uint64_t context, base;
+    uint64_t context;
     int64_t parts, part_size;
 } Plan;
 
@@ -40,12 +40,12 @@ typedef struct {
     _Atomic bool planned;
     Plan plan;
     Context context;
-    EndpointSet endpoints;
     Part *parts;
 
-    /* The hook's while the request is active. */
-    OWN_LINE Hook hook;
-    int64_t posted, finished;
+    /* The continuation's while the request is active. */
+    OWN_LINE int64_t posted;
+    int64_t finished;
+    Result result; /* of the first part that failed */
 } Partitioned;
 
 extern const RequestType partitioned_send_type, partitioned_receive_type;
@@ -56,7 +56,7 @@ Buffer part_buffer(Partitioned *self, int64_t index);
 static inline bool part_done(const Part *part)
 {
     return atomic_load_explicit(&part->stage, memory_order_acquire) == PART_STARTED &&
-           completion_done(&part->transfer.completion);
+           operation_done(&part->transfer.operation);
 }
 
 static inline bool is_planned(const Partitioned *self)

@@ -22,45 +22,31 @@ static void describe_probe(const void *subject, char *text, size_t size)
     receive_describe("a message", probe->comm, probe->source, probe->tag, text, size);
 }
 
-static Result look(Probe *probe)
+static Result look(Probe *probe, Transfer *watch)
 {
     Message *message = NULL;
     const Result result = transfer_probe(&probe->comm->lanes[LANE_USER], probe->source, probe->tag,
-                                         &probe->found, probe->slot ? &message : NULL);
+                                         &probe->found, probe->slot ? &message : NULL, watch);
     if (probe->slot)
         probe->slot->state = message;
     return result;
 }
 
-static EndpointSet endpoints_of(const Probe *probe)
-{
-    return context_endpoints_to_receive(&probe->comm->lanes[LANE_USER], probe->tag);
-}
-
 static Result look_once(Probe *probe)
 {
-    const Result result = look(probe);
+    const Result result = look(probe, NULL);
     if (result != RESULT_RETRY)
         return result;
-    progress_poll(endpoints_of(probe));
-    return look(probe);
+    progress_poll(TOPIC_NONE);
+    return look(probe, NULL);
 }
 
 static Result look_until_found(Probe *probe, const char *function)
 {
     Result result;
     call_note(function, describe_probe, probe);
-    Waiter waiter = waiter_start(0);
-    while ((result = look(probe)) == RESULT_RETRY) {
-        /* A message on a new endpoint widens the set. It may then have come after the look, and woken nobody.
-         */
-        const EndpointSet endpoints = endpoints_of(probe);
-        if (endpoints & ~waiter.endpoints)
-            waiter.endpoints |= endpoints;
-        else
-            waiter_step(&waiter);
-    }
-    waiter_finish(&waiter);
+    for (Transfer watch; (result = look(probe, &watch)) == RESULT_RETRY;)
+        operation_wait(&watch.operation);
     call_note(function, NULL, NULL);
     return result;
 }

@@ -1,5 +1,5 @@
 /* Blocking and nonblocking receives. */
-#include "endpoints/receive.h"
+#include "endpoints/protocol/receive.h"
 
 #include "src/core/request_pool.h"
 #include "src/p2p/completion.h"

@@ -1,5 +1,5 @@
 /* Standard, synchronous and ready sends. A ready send is a standard one. */
-#include "endpoints/send.h"
+#include "endpoints/protocol/send.h"
 
 #include "src/p2p/completion.h"
 #include "src/p2p/quick.h"

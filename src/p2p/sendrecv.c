@@ -8,10 +8,8 @@ typedef struct {
     void *copy; /* what is sent, where the receive replaces it */
 } Exchange;
 
-/* The nonblocking form: two requests of its own, and a hook that sees them both end. */
+/* The nonblocking form: two requests of its own, and a continuation that sees them both end. */
 typedef struct {
-    Hook hook;
-    Request *whole;
     MPI_Request parts[2];
     void *copy;
 } Pair;
@@ -65,24 +63,27 @@ static int exchange_now(Exchange *exchange, int error, MPI_Status *status, const
         return comm_raise(exchange->send.comm, error, function);
     }
     requests_await_all(2, parts, function);
-    request_wait(&parts[SEND], MPI_STATUS_IGNORE);
+    error = request_wait(&parts[SEND], MPI_STATUS_IGNORE);
     free(exchange->copy);
-    return request_complete(&parts[RECEIVE], status, function);
+    if (LIKELY(!error))
+        return request_complete(&parts[RECEIVE], status, function);
+    request_wait(&parts[RECEIVE], status);
+    return comm_raise(exchange->send.comm, error, function);
 }
 
-static HookState pair_advance(Hook *hook)
+static Advance pair_advance(Operation *operation)
 {
-    Pair *pair = CONTAINER_OF(hook, Pair, hook);
-    if (!completion_done(&part_of(pair, RECEIVE)->completion) ||
-        !completion_done(&part_of(pair, SEND)->completion))
-        return HOOK_IDLE;
-    completion_signal(&pair->whole->transfer.completion, RESULT_OK);
-    return HOOK_FINISHED;
+    const Pair *pair = request_of(operation)->state;
+    if (!operation_done(&part_of(pair, RECEIVE)->operation) || !operation_done(&part_of(pair, SEND)->operation))
+        return ADVANCE_IDLE;
+    operation_finish(operation, RESULT_OK);
+    return ADVANCE_FINISHED;
 }
 
 static int pair_query(Request *request, MPI_Status *status)
 {
-    return p2p_outcome(part_of(request->state, RECEIVE), status);
+    const int error = p2p_outcome(part_of(request->state, RECEIVE), status);
+    return error ? error : error_from(part_of(request->state, SEND)->operation.result);
 }
 
 static int pair_cancel(UNUSED Request *request)
@@ -115,15 +116,11 @@ static int start_pair(const Exchange *exchange, MPI_Request *handle)
         free(pair);
         return error;
     }
-    pair->hook.advance = pair_advance;
-    pair->whole = whole;
     pair->copy = exchange->copy;
     whole->state = pair;
-    const EndpointSet awaited =
-        part_of(pair, RECEIVE)->completion.endpoints | part_of(pair, SEND)->completion.endpoints;
-    completion_init(&whole->transfer.completion, awaited);
+    operation_start(&whole->transfer.operation);
     *handle = request_handle(whole);
-    hook_add(&pair->hook, awaited);
+    operation_drive(&whole->transfer.operation, pair_advance);
     return MPI_SUCCESS;
 }
 

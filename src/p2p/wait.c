@@ -37,21 +37,30 @@ static int check_call(int count, const MPI_Request handles[], const char *missin
     return error;
 }
 
-static ALWAYS_INLINE EndpointSet pending_endpoints(int count, const MPI_Request handles[])
+/* What the pending requests wait for, or TOPIC_NONE if there are none. */
+static ALWAYS_INLINE Topic pending_topic(int count, const MPI_Request handles[])
 {
-    EndpointSet set = 0;
+    Topic topic = TOPIC_NONE;
     for (int i = 0; i < count; i++) {
         const Request *request = request_if_active(handles[i]);
         if (request && !request_done(request))
-            set |= request->transfer.completion.endpoints;
+            topic = topic_join(topic, request->transfer.operation.topic);
     }
-    return set;
+    return topic;
+}
+
+static ALWAYS_INLINE void await_one(Waiter *waiter, const Request *request)
+{
+    while (!request_done(request)) {
+        waiter->topic = request->transfer.operation.topic;
+        waiter_step(waiter);
+    }
 }
 
 static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], const char *function)
 {
-    Waiter waiter = waiter_start(pending_endpoints(count, handles));
-    if (!waiter.endpoints) {
+    Waiter waiter = waiter_start(pending_topic(count, handles));
+    if (waiter.topic == TOPIC_NONE) {
         progress_flush();
         return;
     }
@@ -59,8 +68,8 @@ static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], cons
     call_note(function, requests_describe, &list);
     for (int i = 0; i < count; i++) {
         const Request *request = request_if_active(handles[i]);
-        while (request && !request_done(request))
-            waiter_step(&waiter);
+        if (request)
+            await_one(&waiter, request);
     }
     waiter_finish(&waiter);
     call_note(function, NULL, NULL);
@@ -91,9 +100,9 @@ static int find_done(Mode mode, int count, const MPI_Request handles[], const ch
     int index = first_done(count, handles);
     if (index != count)
         return index;
-    Waiter waiter = waiter_start(pending_endpoints(count, handles));
+    Waiter waiter = waiter_start(pending_topic(count, handles));
     if (mode != MODE_WAIT) {
-        progress_poll(waiter.endpoints);
+        progress_poll(waiter.topic);
         return first_done(count, handles);
     }
     const RequestList list = {count, handles};
@@ -202,17 +211,12 @@ static int conclude_all(Mode mode, int first, int count, MPI_Request handles[], 
     return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
 }
 
-/* Checks the handles and gathers what they wait for, in one pass. */
-static ALWAYS_INLINE bool survey(int count, const MPI_Request handles[], EndpointSet *pending)
+static ALWAYS_INLINE bool all_are_requests(int count, const MPI_Request handles[])
 {
     for (int i = 0; i < count; i++) {
-        if (handles[i] == request_completed())
-            continue;
-        const Request *request = object_from(handles[i], OBJECT_REQUEST);
-        if (UNLIKELY(!request) && handles[i] != MPI_REQUEST_NULL)
+        if (handles[i] != request_completed() && UNLIKELY(!object_from(handles[i], OBJECT_REQUEST)) &&
+            handles[i] != MPI_REQUEST_NULL)
             return false;
-        if (request && request->active && !request_done(request))
-            *pending |= request->transfer.completion.endpoints;
     }
     return true;
 }
@@ -228,8 +232,7 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
         if (request != &completed_request) {
             if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || request->type != &receive_request))
                 break;
-            while (!request_done(request))
-                waiter_step(waiter);
+            await_one(waiter, request);
         }
         if (UNLIKELY(!request_end_quickly(request, &handles[i], status_at(statuses, i))))
             break;
@@ -242,11 +245,10 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
 static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status statuses[],
                                   const char *function)
 {
-    EndpointSet pending = 0;
-    if (UNLIKELY(runtime_check() || count <= 0 || !handles || !survey(count, handles, &pending)))
+    if (UNLIKELY(runtime_check() || count <= 0 || !handles || !all_are_requests(count, handles)))
         return error_raise(check_call(count, handles, NULL), function);
     const RequestList list = {count, handles};
-    Waiter waiter = waiter_start(pending);
+    Waiter waiter = waiter_start(TOPIC_NONE);
     call_note(function, requests_describe, &list);
     const int ended = statuses == MPI_STATUSES_IGNORE
                           ? await_and_end_quickly(&waiter, count, handles, MPI_STATUSES_IGNORE)
@@ -264,10 +266,10 @@ static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_
     if (error || !flag)
         return error_raise(error, function);
     progress_flush();
-    const EndpointSet pending = pending_endpoints(count, handles);
-    if (pending)
+    const Topic pending = pending_topic(count, handles);
+    if (pending != TOPIC_NONE)
         progress_poll(pending);
-    *flag = !pending || !pending_endpoints(count, handles);
+    *flag = pending == TOPIC_NONE || pending_topic(count, handles) == TOPIC_NONE;
     return *flag ? conclude_all(mode, 0, count, handles, statuses, function) : MPI_SUCCESS;
 }
 

@@ -7,8 +7,8 @@
 
 static int query_request(Request *request, UNUSED MPI_Status *status)
 {
-    if (request->transfer.completion.result == RESULT_OK)
-        return MPI_SUCCESS;
+    if (request->transfer.operation.result != RESULT_FAILED)
+        return error_from(request->transfer.operation.result);
     return error_new(MPI_ERR_RMA_RANGE, "the access is outside the memory that its target has in the window");
 }
 
@@ -29,7 +29,7 @@ static const RequestType access_request = {.name = "a one-sided operation",
                                            .release = release_request,
                                            .raise = raise_on_window};
 
-Request *access_request_new(const Access *access, EndpointSet endpoint)
+Request *access_request_new(const Access *access)
 {
     Request *request = request_new(&access_request, NULL, access->result_type);
     if (!request)
@@ -39,7 +39,7 @@ Request *access_request_new(const Access *access, EndpointSet endpoint)
         object_retain(&win->object);
         request->state = win;
     }
-    completion_init(&request->transfer.completion, endpoint);
+    operation_start(&request->transfer.operation);
     return request;
 }
 

@@ -58,7 +58,7 @@ static inline bool access_has_operand(const Access *access)
 }
 
 /* A pending request for the access, which pins its result's type. NULL without memory. */
-struct Request *access_request_new(const Access *access, EndpointSet endpoint);
+struct Request *access_request_new(const Access *access);
 
 /* direct.c: for a ready target that is mapped or reached by cross-memory copies. It is over on return. */
 int access_directly(const Access *access);

@@ -182,7 +182,7 @@ int PMPI_Win_test(MPI_Win win, int *flag)
     if (error || !flag)
         return window_raise(found, error ? error : error_null("flag"), __func__);
     bool ended;
-    window_poll(found);
+    progress_poll(TOPIC_NONE);
     error = try_end_exposure(found, &ended);
     *flag = ended;
     return window_raise(found, error, __func__);

@@ -2,7 +2,7 @@
  * parts of the window unless those are private. */
 #pragma once
 
-#include "endpoints/shm/segment.h"
+#include "endpoints/transport/shm/segment.h"
 #include "src/rma/window.h"
 
 /* Sets the window's neighbours, controls and, if it allocates, base. Collective over `node`, which is NULL

@@ -3,7 +3,7 @@
 #include "src/rma/access.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/shm/segment.h"
+#include "endpoints/transport/shm/segment.h"
 #include "src/rma/range.h"
 #include "src/rma/update.h"
 

@@ -6,7 +6,7 @@
  * An answer also stands for all the batches before it. */
 #pragma once
 
-#include "endpoints/packet.h"
+#include "endpoints/transport/packet.h"
 #include "src/op/op.h"
 
 enum {

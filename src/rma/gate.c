@@ -130,7 +130,7 @@ static bool hear_root_locked(Win *win, GateMessage message)
 static void tell_member_locked(const Win *win, int rank, GateMessage message)
 {
     const Address packet = {window_id(win), win->rank, win->gate->members[rank].stream, message};
-    channel_send_or_wait(stream_answer_channel(peer_get(comm_peer(win->comm, rank)), packet.stream),
+    packet_send_or_wait(stream_answer_channel(peer_get(comm_peer(win->comm, rank)), packet.stream),
                          PACKET_RMA_GATE, &packet, sizeof packet, NULL, 0, 0,
                          message == GATE_RECALL ? PACKET_URGENT : PACKET_NOW);
 }

@@ -116,26 +116,17 @@ bool native_open(Target *target)
     return target->native;
 }
 
-static void signal_request(UNUSED Endpoint *endpoint, void *request)
-{
-    completion_signal(&((Request *)request)->transfer.completion, RESULT_OK);
-}
-
 static int copy(const Access *access)
 {
-    NetFinish finish = {.endpoint = stream_number_of_thread()};
     Request *request = NULL;
-    if (access->request) {
-        if (!(request = access_request_new(access, (EndpointSet)1 << finish.endpoint)))
-            return error_no_memory();
-        finish.done = signal_request;
-        finish.argument = request;
-    }
+    if (access->request && !(request = access_request_new(access)))
+        return error_no_memory();
+    Operation *operation = request ? &request->transfer.operation : NULL;
     NetTarget *native = access->target->native;
     const size_t offset = (uintptr_t)range_buffer(NULL, access->offset, access->count, access->type).base;
     const Result result = access->kind == STEP_PUT
-                              ? net_put(native, offset, access->origin.base, access->size, finish)
-                              : net_get(native, offset, access->result.base, access->size, finish);
+                              ? net_put(native, offset, access->origin.base, access->size, operation)
+                              : net_get(native, offset, access->result.base, access->size, operation);
     if (request && result == RESULT_OK)
         *access->request = request_handle(request);
     else if (request)
@@ -146,7 +137,7 @@ static int copy(const Access *access)
 static int start_atomic(const Access *access, size_t offset, const NetAtomic *atomic)
 {
     return error_from(net_atomic(access->target->native, offset, atomic,
-                                 (NetFinish){.endpoint = stream_number_of_thread()}));
+                                 NULL));
 }
 
 /* The first guess at the old value is 0. */

@@ -73,7 +73,7 @@ int access_by_packets(const Access *access)
     Stream *stream = stream_for(access, ordered);
     Request *request = NULL;
     if (access->request && access_fetches(access)) {
-        if (!(request = access_request_new(access, stream_endpoint(stream))))
+        if (!(request = access_request_new(access)))
             return error_no_memory();
         *access->request = request_handle(request);
     }

@@ -6,7 +6,7 @@
  * On a node, MPI_Win_lock_all takes the locks in rank order, as any other order could deadlock with exclusive
  * requests in the queues. Until the window has had one, a flag of the rank's own stands for them all.
  * Elsewhere the gate does (gate.h). */
-#include "endpoints/endpoint.h"
+#include "endpoints/progress/endpoint.h"
 #include "src/rma/gate.h"
 #include "src/rma/plain.h"
 
@@ -324,7 +324,7 @@ int PMPI_Win_sync(MPI_Win win)
     if (error)
         return error_raise(error, __func__);
     if (!found->on_node)
-        window_poll(found);
+        progress_poll(TOPIC_NONE);
     window_order_memory(found);
     return MPI_SUCCESS;
 }

@@ -5,6 +5,7 @@
  * lock. A handler holds its cache's lock throughout, and removing a window takes each cache's in turn. */
 #include "src/rma/registry.h"
 
+#include "endpoints/base/memory.h"
 #include "src/rma/gate.h"
 #include "src/rma/serve.h"
 #include "src/rma/stream.h"
@@ -22,17 +23,17 @@ static _Atomic uint64_t lookups;
 static Cache *_Atomic all_caches;
 static Cache *_Atomic caches[ENDPOINTS_MAX];
 
-/* An endpoint runs one handler at a time, so no two threads make the same cache. */
-static Cache *cache_of(const Endpoint *endpoint)
+static Cache *cache_of(unsigned endpoint)
 {
-    Cache *_Atomic *slot = &caches[endpoint_index(endpoint)];
-    Cache *cache = atomic_load_explicit(slot, memory_order_acquire);
+    Cache *cache = atomic_load_explicit(&caches[endpoint], memory_order_acquire);
     if (LIKELY(cache))
         return cache;
-    cache = memory_lines_or_wait(sizeof *cache);
     lock_acquire(&registry_lock, LOCK_LEAF);
-    cache->next = all_caches;
-    all_caches = *slot = cache;
+    if (!(cache = caches[endpoint])) {
+        cache = memory_line_pairs_or_wait(sizeof *cache);
+        cache->next = all_caches;
+        all_caches = caches[endpoint] = cache;
+    }
     lock_release(&registry_lock);
     return cache;
 }
@@ -72,43 +73,45 @@ static bool dispatch_locked(Cache *cache, Win *win, unsigned type, const Address
     return true;
 }
 
-static bool handle(const Endpoint *endpoint, int from, unsigned type, const Address *address, size_t size)
+static PacketOutcome handle(Inlet *inlet, unsigned type, const Address *address, size_t size)
 {
     if (size < sizeof *address || address->stream >= STREAMS_MAX)
-        return false;
-    Cache *cache = cache_of(endpoint);
+        return PACKET_MALFORMED;
+    Cache *cache = cache_of(inlet_endpoint(inlet));
     lock_acquire(&cache->lock, LOCK_HANDLER);
     Win *win = find_locked(cache, address->window);
     const bool accepted = win && (unsigned)address->rank < (unsigned)win->size &&
-                          comm_peer(win->comm, address->rank) == from &&
+                          comm_peer(win->comm, address->rank) == inlet->peer &&
                           dispatch_locked(cache, win, type, address, size);
     lock_release(&cache->lock);
-    return accepted;
+    if (accepted && type == PACKET_RMA_ANSWER)
+        inlet_vote(inlet, address->stream);
+    return accepted ? PACKET_HANDLED : PACKET_MALFORMED;
 }
 
-static bool on_batch(Endpoint *endpoint, int from, const void *body, size_t size)
+static PacketOutcome on_batch(Inlet *inlet, const void *body, size_t size)
 {
-    return handle(endpoint, from, PACKET_RMA_BATCH, body, size);
+    return handle(inlet, PACKET_RMA_BATCH, body, size);
 }
 
-static bool on_answer(Endpoint *endpoint, int from, const void *body, size_t size)
+static PacketOutcome on_answer(Inlet *inlet, const void *body, size_t size)
 {
-    return handle(endpoint, from, PACKET_RMA_ANSWER, body, size);
+    return handle(inlet, PACKET_RMA_ANSWER, body, size);
 }
 
-static bool on_post(Endpoint *endpoint, int from, const void *body, size_t size)
+static PacketOutcome on_post(Inlet *inlet, const void *body, size_t size)
 {
-    return handle(endpoint, from, PACKET_RMA_POST, body, size);
+    return handle(inlet, PACKET_RMA_POST, body, size);
 }
 
-static bool on_complete(Endpoint *endpoint, int from, const void *body, size_t size)
+static PacketOutcome on_complete(Inlet *inlet, const void *body, size_t size)
 {
-    return handle(endpoint, from, PACKET_RMA_COMPLETE, body, size);
+    return handle(inlet, PACKET_RMA_COMPLETE, body, size);
 }
 
-static bool on_gate(Endpoint *endpoint, int from, const void *body, size_t size)
+static PacketOutcome on_gate(Inlet *inlet, const void *body, size_t size)
 {
-    return handle(endpoint, from, PACKET_RMA_GATE, body, size);
+    return handle(inlet, PACKET_RMA_GATE, body, size);
 }
 
 int registry_add(Win *win)

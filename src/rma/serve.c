@@ -302,7 +302,7 @@ static bool carry_out_locked(Win *win, Inflow *inflow, const Batch *batch, size_
         const Answer answer = {
             {window_id(win), win->rank, batch->address.stream, 0}, batch->position, job.fault};
         const Buffer fetched = buffer_of_bytes(job.fetched, job.fetched_size);
-        channel_send_or_wait(inflow->answers, PACKET_RMA_ANSWER, &answer, sizeof answer, &fetched, 0,
+        packet_send_or_wait(inflow->answers, PACKET_RMA_ANSWER, &answer, sizeof answer, &fetched, 0,
                              fetched.size, PACKET_NOW);
     }
     return true;

@@ -5,7 +5,7 @@
 #include "src/rma/stream.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/shm/alert.h"
+#include "endpoints/transport/shm/alert.h"
 #include "src/core/settings.h"
 
 enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
@@ -58,7 +58,7 @@ Stream *stream_make(Target *target, unsigned number)
     Stream *stream = memory_lines_or_wait(sizeof *stream);
     stream->target = target;
     stream->number = number;
-    stream->channel = stream_channel(target->peer, number);
+    stream->channel = channel_of_or_wait(target->peer->number, number);
     stream->batch.address = (Address){window_id(win), win->rank, (uint16_t)number, 0};
     target_home(target);
 
@@ -114,11 +114,6 @@ void streams_free(Target *target)
     table_free(&target->streams);
 }
 
-EndpointSet stream_endpoint(const Stream *stream)
-{
-    return stream_channel_endpoints(stream->channel, stream->number);
-}
-
 static uint64_t load(const _Atomic uint64_t *position)
 {
     return atomic_load_explicit(position, memory_order_acquire);
@@ -146,7 +141,7 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     const bool asks = batch->address.flags & BATCH_ASKS;
     /* A thread that waits alerts the target's helper itself, but one that tests a request cannot. */
     const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) | (stream->requested ? PACKET_URGENT : 0);
-    channel_send_or_wait(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
+    packet_send_or_wait(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
                          size, flags);
     store(&stream->sent, batch->position);
     if (asks)
@@ -164,10 +159,10 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
 static void wait_for(const Stream *stream, uint64_t position)
 {
     const Peer *peer = stream->target->peer;
-    Waiter waiter = waiter_start(stream_endpoint(stream));
+    Waiter waiter = waiter_start((Topic)stream->number);
     for (bool alerted = !peer->local; load(&stream->answered) < position; waiter_step(&waiter)) {
         if (!alerted && waiter.waiting_since) {
-            shm_alert_send(peer->shm);
+            shm_alert_send(peer);
             alerted = true;
         }
     }
@@ -331,7 +326,7 @@ static bool deliver_locked(Stream *stream, const char *data, size_t size)
         if (!refused)
             buffer_write(&to->buffer, to->offset, fetch->size, data + sizeof(uint64_t));
         if (to->request)
-            completion_signal(&to->request->transfer.completion, refused ? RESULT_FAILED : RESULT_OK);
+            operation_finish(&to->request->transfer.operation, refused ? RESULT_FAILED : RESULT_OK);
         stream->oldest = fetch->next;
         fetch->next = stream->spare;
         stream->spare = fetch;
@@ -358,7 +353,7 @@ bool stream_receive(Win *win, const Answer *answer, size_t size)
     if (valid)
         store(&stream->answered, answer->position);
     lock_release(&stream->lock);
-    progress_wake(stream_endpoint(stream));
+    progress_wake((Topic)stream->number);
     return valid;
 }
 

@@ -35,7 +35,7 @@ static inline Stream *stream_home_if_made(const Target *target)
 
 static inline Stream *stream_of_thread(Target *target)
 {
-    return stream_at(target, stream_number_of_thread());
+    return stream_at(target, endpoint_of_thread());
 }
 
 /* The bytes whose ordered accumulates a stream carries (ordering.c). There are none while `high` is 0. */
@@ -44,9 +44,6 @@ typedef struct {
 } OwnedRange;
 
 OwnedRange *stream_range(Stream *stream);
-
-/* Where its answers arrive. */
-EndpointSet stream_endpoint(const Stream *stream);
 
 /* Where a step's fetched data goes. */
 typedef struct {

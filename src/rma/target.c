@@ -6,7 +6,7 @@
 #include "src/rma/target.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/shm/segment.h"
+#include "endpoints/transport/shm/segment.h"
 #include "src/rma/guard.h"
 #include "src/rma/ordering.h"
 
@@ -251,7 +251,7 @@ unsigned target_home(Target *target)
 {
     unsigned none = 0;
     if (UNLIKELY(!target->home))
-        atomic_compare_exchange_strong(&target->home, &none, stream_number_of_thread() + 1);
+        atomic_compare_exchange_strong(&target->home, &none, endpoint_of_thread() + 1);
     return target->home - 1;
 }
 
@@ -259,7 +259,7 @@ void target_notify(Target *target, unsigned type, unsigned flags, PacketFlags ur
 {
     const Win *win = target->win;
     const Address address = {window_id(win), win->rank, (uint16_t)target_home(target), (uint16_t)flags};
-    channel_send_or_wait(stream_channel(target->peer, address.stream), type, &address, sizeof address, NULL,
+    packet_send_or_wait(channel_of_or_wait(target->peer->number, address.stream), type, &address, sizeof address, NULL,
                          0, 0, urgency);
 }
 

@@ -5,7 +5,7 @@
  * lock by packet, and each pair of ranks uses the best way that it has (target.h). */
 #pragma once
 
-#include "endpoints/net/rma.h"
+#include "endpoints/transport/net/rma.h"
 #include "src/comm/comm.h"
 #include "src/info/info.h"
 

@@ -1,5 +1,5 @@
 /* strand_info: prints how Strand was built, its settings, and what this machine offers it. */
-#include "endpoints/net/providers.h"
+#include "endpoints/endpoints.h"
 #include "src/core/settings.h"
 
 #include <err.h>
@@ -166,7 +166,7 @@ static bool print_providers(void)
 {
     NetProviders found;
     puts("Networks");
-    if (net_providers(&found) != RESULT_OK) {
+    if (endpoints_list_providers(&found) != RESULT_OK) {
         printf("  none: %s\n", result_cause());
         return true;
     }

@@ -1,8 +1,8 @@
 /* Blocks are cleared in advance, change between payloads and ring segments, and are filled through the cache
  * or past it. None of that may alter a message or make one up. */
-#include "endpoints/shm/warming.h"
+#include "endpoints/transport/shm/prefetch.h"
 
-#include "endpoints/shm/record.h"
+#include "endpoints/transport/shm/record.h"
 #include "tests/p2p/pattern.h"
 
 enum { ROUNDS = 300, LONGEST = 32768, BURST = 100 };

@@ -13,8 +13,8 @@ static long entries, nested;
 static void contend(int thread)
 {
     for (int round = 0; round < ROUNDS; round++) {
-        if (thread % 2 || !lock_try(&outer, LOCK_ENDPOINT))
-            lock_acquire(&outer, LOCK_ENDPOINT);
+        if (thread % 2 || !lock_try(&outer, LOCK_POLL))
+            lock_acquire(&outer, LOCK_POLL);
         const long before = entries;
         if (round % 5000 == 0)
             usleep(1000); /* a descheduled holder drives the others into the ticket queue */
@@ -35,7 +35,7 @@ static void start_locking_late(int thread)
     if (thread == 1)
         lock_enable();
     for (int left = ROUNDS; left; left -= lock_needed()) {
-        lock_acquire(&outer, LOCK_ENDPOINT);
+        lock_acquire(&outer, LOCK_POLL);
         const long before = entries;
         begun = true;
         lock_acquire(&inner, LOCK_LEAF);
@@ -48,7 +48,7 @@ static void start_locking_late(int thread)
 
 static void find_taken(UNUSED int thread)
 {
-    CHECK(!lock_try(&outer, LOCK_ENDPOINT));
+    CHECK(!lock_try(&outer, LOCK_POLL));
 }
 
 int main(void)
@@ -64,7 +64,7 @@ int main(void)
     CHECK_EQUAL(nested, THREADS * ROUNDS);
     CHECK(outer.contended > 0);
 
-    CHECK(lock_try(&outer, LOCK_ENDPOINT));
+    CHECK(lock_try(&outer, LOCK_POLL));
     test_threads(1, find_taken);
     lock_release(&outer);
     return 0;

@@ -1,6 +1,6 @@
 /* What needs no job: the nearest device, cards and the list of providers. */
-#include "endpoints/net/frame.h"
-#include "endpoints/net/nearest.h"
+#include "endpoints/transport/net/frame.h"
+#include "endpoints/transport/net/nearest.h"
 #include "tests/support/check.h"
 
 /* clang-format off */
@@ -66,7 +66,7 @@ static void providers_are_listed_with_their_kind_of_endpoint(void)
 {
     static NetProviders found;
     unsetenv("FI_PROVIDER");
-    CHECK_EQUAL(net_providers(&found), RESULT_OK);
+    CHECK_EQUAL(endpoints_list_providers(&found), RESULT_OK);
     int native_tcp = 0, sockets = 0;
     for (unsigned i = 0; i < found.count; i++) {
         const NetProvider *provider = &found.providers[i];

@@ -5,10 +5,10 @@
  * on their way. So the fuzzer begins from valid conversations, and reaches every stage of a transfer. */
 #include "endpoints/base/memory.h"
 #include "endpoints/channel.h"
-#include "endpoints/endpoint.h"
-#include "endpoints/net/port.h"
-#include "endpoints/net/service.h"
-#include "endpoints/settings.h"
+#include "endpoints/progress/endpoint.h"
+#include "endpoints/transport/net/worker.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/base/settings.h"
 
 #include <sanitizer/lsan_interface.h>
 #include <stdio.h>
@@ -182,7 +182,7 @@ static unsigned next_byte(void)
 
 static void poll_until_idle(void)
 {
-    while (progress_poll(endpoints_all()))
+    while (progress_poll(TOPIC_ANY_ENDPOINT))
         continue;
 }
 
@@ -275,7 +275,7 @@ static void check_outcome(uint64_t rejected_before)
     for (unsigned i = 0; i < transfer_count; i++) {
         const Transfer *transfer = &transfers[i];
         for (size_t at = 0;
-             completion_done(&transfer->completion) && at < transfer->matched.size && !transfer->sending;
+             operation_done(&transfer->operation) && at < transfer->operation.status.size && !transfer->sending;
              at++)
             require(((unsigned char *)memory[i])[at] == FILLING);
     }
@@ -285,7 +285,7 @@ static void check_outcome(uint64_t rejected_before)
 
 static Result fetch_card(UNUSED int rank, char card[CARD_MAX])
 {
-    endpoints_card(card);
+    peer_own_card(card);
     return RESULT_OK;
 }
 
@@ -310,7 +310,7 @@ static void clear_endpoint(Endpoint *endpoint)
         while (!slot->value)
             slot++;
         Context stray;
-        context_open(&stray, slot->key, 0, CONTEXT_SPREAD);
+        context_open(&stray, slot->key, 0, CONTEXT_ORDERED);
         context_close(&stray);
     }
     matcher_clear(&endpoint->matcher);
@@ -356,7 +356,7 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 
     char card[CARD_MAX], description[PEER_DESCRIPTION_MAX];
     int number;
-    endpoints_card(card);
+    peer_own_card(card);
     snprintf(description, sizeof description, "%x:0:%s", OTHER_JOB, card);
     __lsan_disable(); /* the card stays for good, in a table that the leak checker does not scan */
     require(peer_import(description, &number) == RESULT_OK);
@@ -369,7 +369,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint64_t rejected_before = net_rejected_frames();
     start_network();
     net_join();
-    context_open(&context, CONTEXT_ID, 0, CONTEXT_SPREAD);
+    context_open(&context, CONTEXT_ID, 0, CONTEXT_ORDERED);
     tampered = false;
     for (input = data, input_end = data + size; input < input_end;)
         take_step(next_byte() % STEPS);

@@ -3,7 +3,7 @@
  * An input is read as batches that this process has sent to its own window. Numbers take one byte unless it
  * is WIDE, so most are small enough to be plausible. The sanitizer guards the ends of the window. */
 #include "endpoints/base/memory.h"
-#include "endpoints/endpoint.h"
+#include "endpoints/progress/endpoint.h"
 #include "src/datatype/internal.h"
 #include "src/rma/format.h"
 #include "src/rma/window.h"
@@ -102,7 +102,7 @@ static void deliver_batch(const Win *win)
 
     void *exact = memcpy(memory_alloc_or_wait(size), bytes, size);
     Endpoint *endpoint = &endpoints[next_byte() % endpoint_count];
-    lock_acquire(&endpoint->lock, LOCK_ENDPOINT);
+    lock_acquire(&endpoint->lock, LOCK_POLL);
     packet_deliver_locked(endpoint, peer_self, PACKET_RMA_BATCH, exact, size);
     lock_release(&endpoint->lock);
     free(exact);
@@ -129,7 +129,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     packet_register(PACKET_RMA_ANSWER, ignore_answer);
     while (input < input_end)
         deliver_batch(window_from(win));
-    while (progress_poll(endpoints_all()))
+    while (progress_poll(TOPIC_ANY_ENDPOINT))
         continue;
     MPI_Win_free(&win);
     free(memory);

@@ -1,5 +1,5 @@
 /* Four ranks on two nodes: shared memory within each, the network between them, and wildcards across both. */
-#include "endpoints/net/port.h"
+#include "endpoints/transport/net/worker.h"
 #include "tests/support/test.h"
 
 enum { RANKS = 4, MESSAGES = 40, TAGS = 5, LARGE = 20000 };

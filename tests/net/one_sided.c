@@ -1,6 +1,6 @@
 /* The network's own puts, gets and atomic operations. Rank 1 is the target, and stays out of the library. */
-#include "endpoints/net/providers.h"
-#include "endpoints/net/rma.h"
+#include "endpoints/transport/net/providers.h"
+#include "endpoints/transport/net/rma.h"
 #include "tests/support/test.h"
 
 enum { THREADS = 3, ROUNDS = 20, SLICE = 10000 };
@@ -21,7 +21,7 @@ static NetFinish counted(void)
 
 static void signal_completion(UNUSED Endpoint *endpoint, void *completion)
 {
-    completion_signal(completion, RESULT_OK);
+    operation_finish(completion, RESULT_OK);
 }
 
 /* Each flush races with the other threads' operations. */
@@ -41,7 +41,7 @@ static void put_flush_and_read_back(int thread)
         const NetFinish finish = {other, round % 2 ? signal_completion : NULL, &got};
         CHECK_EQUAL(net_get(target, (size_t)thread * SLICE, in, SLICE, finish), RESULT_OK);
         if (finish.done)
-            completion_wait(&got);
+            operation_wait(&got);
         else
             net_rma_flush(target);
         CHECK(!memcmp(in, out, SLICE));

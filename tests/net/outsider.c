@@ -1,7 +1,7 @@
 /* A sender without a job's secrets gets nothing in or out. Rank 0 plays that part on a wire that is no port,
  * against rank 1 of this same job, over loopback. */
-#include "endpoints/net/port.h"
-#include "endpoints/net/service.h"
+#include "endpoints/transport/net/worker.h"
+#include "endpoints/transport/net/service.h"
 #include "tests/support/test.h"
 
 enum { SPARE_WIRE = ENDPOINTS_MAX - 1, UNUSED_PORT = ENDPOINTS_MAX - 1, BAD_FRAMES = 3, READ_POLLS = 100 };

@@ -1,6 +1,6 @@
 /* Every Nth network operation is refused, and every Mth allocation fails. No message is lost or damaged. */
 #include "endpoints/base/memory.h"
-#include "endpoints/net/port.h"
+#include "endpoints/transport/net/worker.h"
 #include "tests/support/test.h"
 
 enum { THREADS = 2, PERIOD_MOST = 9, LARGEST = 70000 };

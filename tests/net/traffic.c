@@ -1,8 +1,8 @@
 /* Messages over a network: order across sizes, floods, batches, and ports opened on demand. */
-#include "endpoints/endpoint.h"
-#include "endpoints/net/port.h"
-#include "endpoints/net/service.h"
-#include "endpoints/settings.h"
+#include "endpoints/progress/endpoint.h"
+#include "endpoints/transport/net/worker.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/base/settings.h"
 #include "tests/support/test.h"
 
 #include <netinet/in.h>
@@ -171,7 +171,7 @@ static void a_sender_sets_completions_aside_in_order(void)
     packet_register(PACKET_FIRST_NET + 1, on_number);
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 0) {
-        lock_acquire(&endpoints[0].lock, LOCK_ENDPOINT);
+        lock_acquire(&endpoints[0].lock, LOCK_POLL);
         for (const uint64_t before = net_buffered_completions(0); net_buffered_completions(0) < before + 2;) {
             send_number(sent++);
             usleep(20);

@@ -1,0 +1,3 @@
+#include "endpoints/base/config.h"
+
+EndpointsConfig endpoints_config;

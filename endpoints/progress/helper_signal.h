@@ -1,0 +1,28 @@
+/* How work reaches the helper thread while it sleeps. Any thread may call these, with locks held. */
+#pragma once
+
+#include "locks/compiler.h"
+
+typedef enum {
+    HELPER_SLEEP_SHORT, /* at most a millisecond */
+    HELPER_SLEEP_LONG,  /* a few milliseconds, because threads are polling */
+    HELPER_SLEEP_DEEP
+} HelperSleep;
+
+typedef struct {
+    /* Raised before the last look for work that precedes a sleep. Whoever adds work later finds it raised. */
+    OWN_LINE _Atomic HelperSleep sleep;
+    _Atomic int descriptor; /* an eventfd, or -1 before the helper thread has first started */
+} HelperSignal;
+
+extern HelperSignal helper_signal;
+extern THREAD_LOCAL bool thread_is_helper;
+
+/* Says that there is work which no descriptor will announce. A load, unless the helper is in a long sleep. */
+void helper_nudge(void);
+
+/* The same for work that can wait a few milliseconds, since the calling thread will probably do it. */
+void helper_remind(void);
+
+/* Cuts any sleep short. */
+void helper_kick(void);

@@ -1,0 +1,93 @@
+/* An operation: anything that starts now and ends later, perhaps in an error. Whoever starts it owns its
+ * memory, and leaves that alone until it is done. */
+#pragma once
+
+#include "endpoints/base/buffer.h"
+#include "endpoints/base/result.h"
+#include "endpoints/progress/doorbell.h"
+
+typedef struct Operation Operation;
+
+typedef enum {
+    ADVANCE_IDLE,    /* it waits for something that wakes its topic */
+    ADVANCE_BUSY,    /* it waits for something that does not, and has to be called again soon */
+    ADVANCE_MOVED,   /* it has done something, and there is more to do */
+    ADVANCE_FINISHED /* it is not touched again, so it may have been freed */
+} Advance;
+
+/* An operation's next step. It runs in one thread at a time, with no lock held. It may start other
+ * operations, but may not wait. */
+typedef Advance Continuation(Operation *operation);
+
+/* What a receive or a probe found. */
+typedef struct {
+    int source, tag;
+    size_t size; /* for a receive, the bytes that it stored */
+} Matched;
+
+struct Operation {
+    _Atomic bool done;
+    uint8_t result; /* a Result */
+    Topic topic;    /* the endpoint that is woken when it ends; fixed while it is pending */
+    int peer;
+    Matched status;
+    Buffer buffer;
+    Continuation *continuation;
+    Operation *next; /* in the one queue that holds it */
+};
+
+static ALWAYS_INLINE void operation_start_on(Operation *operation, unsigned endpoint)
+{
+    atomic_store_explicit(&operation->done, false, memory_order_relaxed);
+    operation->result = RESULT_OK;
+    operation->topic = (Topic)endpoint;
+}
+
+static ALWAYS_INLINE void operation_start(Operation *operation)
+{
+    operation_start_on(operation, endpoint_of_thread());
+}
+
+static ALWAYS_INLINE bool operation_done(const Operation *operation)
+{
+    return atomic_load_explicit(&operation->done, memory_order_acquire); /* pairs with operation_finish */
+}
+
+/* From any thread, with any locks held. The owner may free the operation at once. */
+static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
+{
+    const Topic topic = operation->topic;
+    operation->result = (uint8_t)result;
+    atomic_store_explicit(&operation->done, true, memory_order_release);
+    progress_wake(topic);
+}
+
+/* Has every poll of the operation's endpoint call the continuation, as if that were the calling thread's
+ * endpoint, until it returns ADVANCE_FINISHED. Only the program's threads do so, so it may call the user. */
+void operation_drive(Operation *operation, Continuation *continuation);
+
+/* For code that holds locks: has this thread call the operation's continuation once, as soon as it holds none.
+ * Polls see to that, and any other caller calls operations_resume. The continuation does not call the user. */
+void operation_defer(Operation *operation);
+
+extern THREAD_LOCAL Operation *operations_deferred;
+void operations_resume_slowly(void);
+
+static ALWAYS_INLINE void operations_resume(void)
+{
+    if (UNLIKELY(operations_deferred))
+        operations_resume_slowly();
+}
+
+/* For polls: an endpoint's driven operations. */
+typedef struct {
+    OWN_LINE_PAIR _Atomic unsigned count;
+    _Atomic bool running;
+    Operation *_Atomic added;
+    Operation *first; /* whoever set `running` owns these */
+} DrivenOperations;
+
+extern DrivenOperations driven_operations[ENDPOINTS_MAX];
+
+/* Returns the most that any of them did, ADVANCE_MOVED for one that finished. */
+Advance operations_advance(unsigned endpoint);

@@ -1,0 +1,72 @@
+/* Polling. Nothing here may be called with a lock held, unless a comment says so. */
+#pragma once
+
+#include "endpoints/progress/operation.h"
+
+/* Bits. */
+typedef enum {
+    POLL_IDLE = 0,
+    POLL_BUSY = 1, /* another thread was there, or something has to be tried again: do not sleep */
+    POLL_WORKED = 2
+} PollOutcome;
+
+/* What a transport gives to polls and waits. All but `poll` may be NULL. */
+typedef struct {
+    /* Handles what has arrived for an endpoint, unless another thread is there. Returns PollOutcome bits. */
+    unsigned (*poll)(unsigned endpoint);
+    /* A little work for a thread that spins. */
+    void (*spin)(void);
+    /* Gives back what has been idle since the last call. Returns whether a later call may find more. */
+    bool (*tidy)(void);
+    /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about to
+     * sleep calls this, and the helper thread then polls for it. */
+    void (*before_sleep)(void);
+} PollSource;
+
+enum { POLL_SOURCES_MAX = 2 };
+extern const PollSource *_Atomic poll_sources[POLL_SOURCES_MAX];
+
+/* Shared memory is the first, and a network the second. */
+static ALWAYS_INLINE const PollSource *poll_network(void)
+{
+    return atomic_load_explicit(&poll_sources[1], memory_order_acquire);
+}
+
+/* One poll of the thread's endpoint, and of `topic` if that is another. Now and then it also serves endpoints that
+ * nobody polls. Returns whether anything happened. */
+bool progress_poll_once(Topic topic);
+
+/* The same for a call that tests, which a program may loop on: it yields a shared core. */
+bool progress_poll(Topic topic);
+
+/* Polls an endpoint's transports, and not its driven operations. Returns PollOutcome bits. */
+unsigned progress_drain(unsigned endpoint);
+
+/* Says that what the threads of `endpoint` wait for arrives at `feeder`, which they then poll too for a while.
+ * Locks may be held. */
+void progress_note_feeder(unsigned endpoint, unsigned feeder);
+
+/* Whether a network may be holding this thread's sends in order to coalesce them. */
+extern THREAD_LOCAL bool progress_batched;
+void progress_flush_batched(void);
+
+/* Lets those go. Polls do this too; it is for a wait or a test that finds nothing to poll for. */
+static ALWAYS_INLINE void progress_flush(void)
+{
+    if (UNLIKELY(progress_batched))
+        progress_flush_batched();
+}
+
+/* Has the next wait call the sources' `tidy`. Locks may be held. */
+void progress_tidy_soon(void);
+
+/* Whether a thread has polled the endpoint as its own since `*seen` was last given to this function. */
+bool endpoint_was_polled(unsigned endpoint, uint32_t *seen);
+
+/* The rest is for wait.c. `idle_polls` is how many have found nothing in a row. */
+unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls);
+unsigned poll_as_guest(unsigned endpoint);
+void poll_note_waiting(unsigned endpoint, bool waiting);
+
+/* Returns the nanoseconds until it should be called again, or PARK_FOREVER. */
+uint64_t poll_tidy_if_due(uint64_t now);

@@ -1,0 +1,252 @@
+/* The policy of waits and of loops that test: spin, then yield, then sleep. Any thread may enter.
+ *
+ * A thread sleeps in two steps. It arms: reads its endpoint's futex, subscribes to doorbells, arms them and
+ * polls. Its caller then tests the condition once more, and the next step sleeps.
+ *
+ * One sleeper, the fallback waiter, also subscribes to the endpoints that nobody polls, and times its sleep
+ * while there are others, whose threads may leave. tests/models/sleep.pml checks this. */
+#include "endpoints/progress/wait.h"
+
+#include "endpoints/base/clock.h"
+#include "endpoints/base/config.h"
+#include "endpoints/base/settings.h"
+#include "endpoints/progress/counters.h"
+#include "locks/lock.h"
+
+#include <sched.h>
+
+enum {
+    SPINS_MAX = 256,
+    SPINS_SHARING = 64,
+    YIELD_ALONE_NANOSECONDS = 2500,   /* a yield that takes longer has let another thread run */
+    YIELD_LOST_NANOSECONDS = 1000000, /* one that takes longer has let a thread use up its time slice */
+    NO_YIELDS_NANOSECONDS = 50000000,
+    BALANCING_NANOSECONDS = 20000000, /* within which the kernel parts two busy threads, if a core is idle */
+    FALLBACK_NANOSECONDS = 2000000,
+    UNFENCED_NANOSECONDS = 1000000, /* a thread's first sleep, which needs no heavy fence if it is woken */
+    AFTER_WAKE_DIVISOR = 8
+};
+
+#define RESTING UINT32_MAX /* idle_polls, once the spinning is over */
+
+uint64_t (*progress_on_sleep)(uint64_t waiting_since);
+
+static struct {
+    OWN_LINE_PAIR _Atomic bool taken;
+    _Atomic uint16_t candidates[ENDPOINTS_MAX]; /* threads that have armed, and are still waiting */
+    uint32_t seen[ENDPOINTS_MAX];               /* the fallback waiter's */
+} fallback;
+
+static THREAD_LOCAL bool core_shared;
+/* A thread that computes keeps a core that is yielded to it, but has to give way to one that is woken. */
+static THREAD_LOCAL uint64_t no_yields_until;
+static THREAD_LOCAL uint64_t first_lost_at, last_lost_at; /* of the latest series of lost yields */
+
+void operation_wait(const Operation *operation)
+{
+    Waiter waiter = waiter_start(operation->topic);
+    while (!operation_done(operation))
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+}
+
+/* A thread that is woken for the vacancy, but leaves instead, passes the word on in the same way. */
+static void leave_candidates(const Waiter *waiter, unsigned own)
+{
+    fallback.candidates[own]--;
+    if (waiter->fallback)
+        fallback.taken = false;
+    for (unsigned endpoint = 0; !fallback.taken && endpoint < endpoint_count; endpoint++) {
+        if (fallback.candidates[endpoint]) {
+            park_wake(&doorbells[endpoint].futex);
+            break;
+        }
+    }
+}
+
+void waiter_leave(Waiter *waiter)
+{
+    poll_note_waiting(thread_endpoint, false);
+    if (UNLIKELY(waiter->candidate))
+        leave_candidates(waiter, thread_endpoint);
+    waiter->idled = waiter->armed = waiter->candidate = waiter->fallback = false;
+}
+
+/* Returns PollOutcome bits. */
+static unsigned watch(Waiter *waiter, unsigned own, Topic topic)
+{
+    doorbell_subscribe(topic, own);
+    const DoorbellStage stage = doorbell_stage(doorbell_arm(topic));
+    waiter->fenced &= stage >= DOORBELL_FENCED;
+    const bool has_news = topic < ENDPOINTS_MAX && (stage != DOORBELL_QUIET || poll_network());
+    return has_news ? poll_as_guest(topic) : POLL_IDLE;
+}
+
+static unsigned watch_other_endpoints(Waiter *waiter, unsigned own)
+{
+    unsigned outcome = waiter->fallback && endpoint_limit > 1 ? watch(waiter, own, TOPIC_NEW_ENDPOINT) : 0;
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
+        if (endpoint == own || endpoint == waiter->topic)
+            continue;
+        if (waiter->topic != TOPIC_ANY_ENDPOINT && endpoint_was_polled(endpoint, &fallback.seen[endpoint]))
+            waiter->sleep_limit = FALLBACK_NANOSECONDS;
+        else
+            outcome |= watch(waiter, own, (Topic)endpoint);
+    }
+    return outcome;
+}
+
+static void arm(Waiter *waiter, unsigned own)
+{
+    waiter->futex = atomic_load(&doorbells[own].futex);
+    if (!waiter->candidate)
+        fallback.candidates[own]++;
+    waiter->candidate = waiter->fenced = true;
+    waiter->fallback = waiter->fallback || (!fallback.taken && !atomic_exchange(&fallback.taken, true));
+    waiter->armed_topic = waiter->topic;
+    waiter->sleep_limit = PARK_FOREVER;
+    unsigned outcome = watch(waiter, own, (Topic)own);
+    if (waiter->topic < TOPICS && waiter->topic != own)
+        outcome |= watch(waiter, own, waiter->topic);
+    if (waiter->fallback || waiter->topic == TOPIC_ANY_ENDPOINT)
+        outcome |= watch_other_endpoints(waiter, own);
+    waiter->armed = outcome == POLL_IDLE;
+    if (outcome & POLL_WORKED)
+        waiter->idle_polls = 0;
+}
+
+static uint64_t polling_nanoseconds(void)
+{
+    return (uint64_t)setting_sleep_microseconds * 1000;
+}
+
+/* 0 if the thread has to arm again first. */
+static uint64_t sleep_limit(const Waiter *waiter)
+{
+    const uint64_t now = clock_nanoseconds();
+    uint64_t limit = waiter->sleep_limit;
+    if (!waiter->fenced)
+        limit = size_min(limit, now < waiter->sleep_at + UNFENCED_NANOSECONDS ? UNFENCED_NANOSECONDS
+                                                                              : doorbells_fence_if_due(now));
+    if (limit && waiter->fallback)
+        limit = size_min(limit, poll_tidy_if_due(now));
+    return limit && progress_on_sleep ? size_min(limit, progress_on_sleep(waiter->waiting_since)) : limit;
+}
+
+/* A sleep that times out leads straight to the next, so that the thread does not pass for attending. */
+static COLD void go_to_sleep(Waiter *waiter, unsigned own)
+{
+    waiter->armed = false;
+    if (waiter->topic != waiter->armed_topic)
+        return;
+    const uint64_t limit = sleep_limit(waiter);
+    if (limit) {
+        endpoint_count_event(own, COUNTER_SLEEPS);
+        if (poll_network())
+            poll_network()->before_sleep();
+        /* Arming again at once would make a busy neighbour pay for a wake-up each message. */
+        if (park_sleep(&doorbells[own].futex, waiter->futex, limit)) {
+            waiter->sleep_at = clock_nanoseconds() + polling_nanoseconds() / AFTER_WAKE_DIVISOR;
+            return;
+        }
+    }
+    arm(waiter, own);
+}
+
+/* Not at the first: a thread that sleeps is not moved to an idle core, and tends to wake beside its waker. */
+static void note_lost_yield(uint64_t from, uint64_t to)
+{
+    if (from - last_lost_at > 2 * (uint64_t)NO_YIELDS_NANOSECONDS)
+        first_lost_at = from;
+    last_lost_at = to;
+    if (to - first_lost_at > BALANCING_NANOSECONDS)
+        no_yields_until = to + NO_YIELDS_NANOSECONDS;
+}
+
+static bool others_have_polled(unsigned own)
+{
+    static THREAD_LOCAL uint32_t polls_before;
+    uint32_t polls = 0;
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
+        uint32_t seen = 0;
+        if (endpoint != own)
+            endpoint_was_polled(endpoint, &seen);
+        polls += seen;
+    }
+    const bool changed = polls != polls_before;
+    polls_before = polls;
+    return changed;
+}
+
+static void yield(unsigned own, uint64_t now)
+{
+    sched_yield();
+    const uint64_t away = clock_nanoseconds() - now;
+    /* If other threads have been polling meanwhile, it was their turn, and they will yield too. */
+    const bool lost = away > YIELD_LOST_NANOSECONDS && !others_have_polled(own);
+    core_shared = away > YIELD_ALONE_NANOSECONDS && !lost;
+    if (lost)
+        note_lost_yield(now, now + away);
+}
+
+static NOINLINE void rest(Waiter *waiter, unsigned own)
+{
+    const uint64_t now = clock_nanoseconds();
+    if (waiter->idle_polls != RESTING)
+        waiter->sleep_at = now + polling_nanoseconds();
+    waiter->idle_polls = RESTING;
+    if (!waiter->waiting_since)
+        waiter->waiting_since = now;
+    if (now >= waiter->sleep_at || now < no_yields_until) {
+        waiter->sleep_at = size_min(waiter->sleep_at, now);
+        arm(waiter, own);
+        if (waiter->armed || !waiter->idle_polls)
+            return;
+    }
+    yield(own, now);
+}
+
+static ALWAYS_INLINE unsigned spin_limit(void)
+{
+    if (poll_network())
+        return core_shared ? 1 : SPINS_SHARING;
+    if (!core_shared)
+        return SPINS_MAX;
+    return endpoints_config.crowded ? 0 : SPINS_SHARING;
+}
+
+void waiter_step(Waiter *waiter)
+{
+    const unsigned own = endpoint_of_thread();
+    if (UNLIKELY(waiter->armed)) {
+        go_to_sleep(waiter, own);
+        return;
+    }
+    if (poll_own(own, waiter->topic, waiter->idle_polls) & POLL_WORKED) {
+        waiter->idle_polls = 0;
+        return;
+    }
+    if (!waiter->idled)
+        poll_note_waiting(own, true);
+    waiter->idled = true;
+    if (waiter->idle_polls < spin_limit()) {
+        waiter->idle_polls++;
+        atomic_load_explicit(&poll_sources[0], memory_order_relaxed)->spin();
+    } else {
+        rest(waiter, own);
+    }
+}
+
+/* A loop of tests cannot sleep, and may compute between them, so it yields only while that costs it little. */
+bool progress_poll(Topic topic)
+{
+    static THREAD_LOCAL unsigned idle_tests;
+    const bool worked = progress_poll_once(topic);
+    if (!worked && ++idle_tests <= spin_limit())
+        return false;
+    idle_tests = 0;
+    const uint64_t now = worked ? 0 : clock_nanoseconds();
+    if (!worked && now >= no_yields_until)
+        yield(thread_endpoint, now);
+    return worked;
+}

@@ -1,0 +1,44 @@
+/* Waiting. Nothing here may be called with a lock held. */
+#pragma once
+
+#include "endpoints/progress/poll.h"
+
+/* A wait for any condition:
+ *
+ *     Waiter waiter = waiter_start(topic);
+ *     while (!condition)
+ *         waiter_step(&waiter);
+ *     waiter_finish(&waiter);
+ *
+ * Steps poll, then yield, then sleep. Whoever makes the condition true must then call progress_wake, or
+ * peer_wake from another process, for the topic or for the waiting thread's endpoint. */
+typedef struct {
+    Topic topic; /* may be changed between steps */
+    Topic armed_topic;
+    bool idled;
+    bool armed, fenced;
+    bool candidate, fallback; /* for the part of fallback waiter: see wait.c */
+    uint32_t idle_polls;
+    uint32_t futex; /* its value when this thread said that it would sleep */
+    uint64_t waiting_since, sleep_at, sleep_limit;
+} Waiter;
+
+static ALWAYS_INLINE Waiter waiter_start(Topic topic)
+{
+    return (Waiter){.topic = topic};
+}
+
+void waiter_step(Waiter *waiter);
+void waiter_leave(Waiter *waiter);
+
+static ALWAYS_INLINE void waiter_finish(Waiter *waiter)
+{
+    if (waiter->idled)
+        waiter_leave(waiter);
+}
+
+void operation_wait(const Operation *operation);
+
+/* If set, a thread calls this before each sleep with the time that its wait began, and sleeps no more than
+ * the nanoseconds returned. */
+extern uint64_t (*progress_on_sleep)(uint64_t waiting_since);

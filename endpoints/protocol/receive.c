@@ -1,0 +1,150 @@
+/* Posts, probes and cancels receives. Any thread may enter. */
+#include "endpoints/protocol/receive.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/protocol/arrival.h"
+#include "endpoints/protocol/contention.h"
+#include "endpoints/protocol/mailbox.h"
+#include "endpoints/protocol/rendezvous.h"
+#include "endpoints/protocol/unexpected.h"
+
+/* The bin of a key, in the matcher of its owner, whose lock is held. */
+typedef struct {
+    Matcher *matcher;
+    Bin *bin;         /* NULL without memory */
+    unsigned pattern; /* of the units, if the owner is another endpoint; else PATTERNS */
+} Place;
+
+static NOINLINE Place place_find(Matcher *own, const Context *context, BinKey key)
+{
+    const Member *owner = mailbox_enter_to_post(own, context, key);
+    Bin *bin = matcher_bin_to_receive(owner->matcher, key);
+    const bool at_home = owner->matcher == own;
+    if (bin)
+        bin->flags = BIN_USED | BIN_OWNED | (at_home ? BIN_POSTABLE : 0);
+    /* A context that is one unit only because one thread has used it is about to be divided. */
+    return (Place){owner->matcher, bin,
+                   at_home ? PATTERNS : owner->mailbox->pattern & owner->mailbox->wildcards};
+}
+
+/* Entered with the lock of the thread's own matcher held. */
+static ALWAYS_INLINE Place place_enter_locked(Matcher *own, const Context *context, BinKey key)
+{
+    Bin *bin = matcher_bin(own, key, true);
+    return LIKELY(bin && bin->flags & BIN_POSTABLE) ? (Place){own, bin, PATTERNS}
+                                                    : place_find(own, context, key);
+}
+
+static ALWAYS_INLINE void place_leave(Place place, const Context *context, int tag)
+{
+    lock_release(&place.matcher->lock);
+    if (UNLIKELY(place.pattern != PATTERNS)) {
+        if (place.pattern & PATTERN_ANY_TAG)
+            contention_note(context, CONTENTION_ANY_TAG, MATCH_ANY_TAG);
+        else
+            contention_note(context, place.pattern ? CONTENTION_ANY_SOURCE : CONTENTION_RECEIVING, tag);
+    }
+    operations_resume();
+}
+
+Result receive_post_slowly_locked(Matcher *own, Transfer *receive)
+{
+    const Context *context = receive->context;
+    const int tag = receive->tag;
+    const Place place = place_enter_locked(own, context, receive_key(receive));
+    Message *message = place.bin ? place.bin->oldest : NULL;
+    if (message) {
+        matcher_remove_message(place.matcher, message);
+        arrival_give(receive, message->inlet, &message->rts, message->payload);
+        message_recycle(place.matcher, message);
+    } else if (LIKELY(place.bin)) {
+        receive->posted = place.matcher->postings++;
+        matcher_queue_receive(place.matcher, place.bin, receive);
+    }
+    place_leave(place, context, tag);
+    return place.bin ? RESULT_OK : RESULT_NO_MEMORY;
+}
+
+Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer)
+{
+    return transfer_receive_inline(transfer, context, source, tag, buffer);
+}
+
+static void describe_receive(Transfer *receive, Context *context, int source, int tag, Buffer buffer)
+{
+    operation_start(&receive->operation);
+    receive->operation.buffer = buffer;
+    receive->context = context;
+    receive->source = source;
+    receive->tag = tag;
+    receive->sending = false;
+}
+
+void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer)
+{
+    describe_receive(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
+    arrival_give(transfer, message->inlet, &message->rts, message->payload);
+    free(message);
+    operations_resume();
+}
+
+static Matched matched_of(const Message *message)
+{
+    return (Matched){message->rts.envelope.source, message->rts.envelope.tag, message->rts.size};
+}
+
+Result transfer_probe(Context *context, int source, int tag, Matched *found, Message **taken, Transfer *watch)
+{
+    Matcher *own = &matchers[endpoint_of_thread()];
+    lock_acquire(&own->lock, LOCK_MATCHER);
+    const Place place = place_enter_locked(own, context, bin_key(context->id, source, tag));
+    Message *message = place.bin ? place.bin->oldest : NULL;
+    if (message)
+        *found = matched_of(message);
+    if (message && taken) {
+        matcher_remove_message(place.matcher, message);
+        message_discharge(place.matcher, message);
+        *taken = message;
+    } else if (!message && watch && place.bin) {
+        describe_receive(watch, context, source, tag, (Buffer){0});
+        matcher_adopt_probe(place.matcher, watch);
+    }
+    place_leave(place, context, tag);
+    return message ? RESULT_OK : place.bin ? RESULT_RETRY : RESULT_NO_MEMORY;
+}
+
+void transfer_cancel(Transfer *transfer)
+{
+    if (operation_done(&transfer->operation) || !transfer->context)
+        return;
+    if (transfer->sending) {
+        rendezvous_withdraw(transfer);
+        return;
+    }
+    /* A receive that is still waiting keeps its wildcards in use, so its key has a unit. */
+    Matcher *own = &matchers[transfer->operation.topic];
+    lock_acquire(&own->lock, LOCK_MATCHER);
+    const Member *owner = mailbox_enter_to_look(own, receive_key(transfer));
+    const bool removed = owner && matcher_remove_receive(owner->matcher, transfer);
+    if (owner)
+        lock_release(&owner->matcher->lock);
+    operations_resume();
+    if (removed) {
+        transfer->operation.status = (Matched){transfer->source, transfer->tag, 0};
+        operation_finish(&transfer->operation, RESULT_CANCELLED);
+    }
+}
+
+void transfer_visit_unexpected(MessageVisitor *visit, void *argument)
+{
+    bool more = true;
+    for (Matcher *matcher = matchers; more && matcher < matchers + endpoint_count; matcher++) {
+        lock_acquire(&matcher->lock, LOCK_MATCHER);
+        for (const Message *message = matcher->oldest; more && message;
+             message = matcher_next_message(matcher, message)) {
+            const Matched matched = matched_of(message);
+            more = visit(message->rts.envelope.context, &matched, argument);
+        }
+        lock_release(&matcher->lock);
+    }
+}

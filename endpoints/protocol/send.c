@@ -1,0 +1,137 @@
+/* Starts sends: eagerly, or by a request to send that rendezvous.c follows up. Any thread may enter. */
+#include "endpoints/base/memory.h"
+#include "endpoints/base/settings.h"
+#include "endpoints/protocol/contention.h"
+#include "endpoints/protocol/rendezvous.h"
+#include "endpoints/protocol/route.h"
+
+/* A thread that only sends has to hear of flow control, and to keep draining its own rings. */
+enum { SENDS_BETWEEN_POLLS = 256 };
+
+/* Whether the receiver is too far behind to be sent payloads that it has not asked for. */
+static ALWAYS_INLINE bool backed_up_locked(Channel *channel)
+{
+    return channel_congested_locked(channel) ||
+           atomic_load_explicit(&channel->throttled, memory_order_relaxed) > 0;
+}
+
+/* Sends an Envelope or an Rts, stamped here, and `size` bytes of the buffer. RESULT_RETRY if there is no room for
+ * those. Only a thread's own channel is sure to be flushed by its next poll. */
+static ALWAYS_INLINE Result emit_locked(Departure departure, unsigned type, Envelope *header, size_t header_size,
+                                        const Buffer *buffer, size_t size, unsigned flags)
+{
+    Channel *channel = departure.channel;
+    char *body = channel_reserve_locked(channel, type, header_size + size, PACKET_OPTIONAL);
+    if (UNLIKELY(!body))
+        return header_size + size > PACKET_SMALL && !channel->closed ? RESULT_RETRY
+                                                                      : channel_failure_locked(channel);
+    header->stamp = route_stamp_locked(departure);
+    memcpy(body, header, header_size);
+    channel_fill_locked(channel, body + header_size, buffer, 0, size);
+    channel_commit_locked(channel,
+                          flags & SEND_BATCH && channel->endpoint == thread_endpoint ? PACKET_BATCH : PACKET_NOW);
+    counter_add(&channel->messages, 1);
+    counter_add(&channel->bytes, buffer->size);
+    return RESULT_OK;
+}
+
+static ALWAYS_INLINE Result depart(Context *context, int to, int tag, Departure *departure)
+{
+    Peer *peer = peer_find(to);
+    Channel *own = LIKELY(peer) ? channel_of(peer, endpoint_of_thread()) : NULL;
+    if (UNLIKELY(!own))
+        return peer ? RESULT_NO_MEMORY : RESULT_FAILED;
+    return route_enter(context, own, tag, departure);
+}
+
+static ALWAYS_INLINE void leave(Channel *channel, const Context *context, int tag)
+{
+    lock_release(&channel->lock);
+    if (UNLIKELY(channel->endpoint != thread_endpoint))
+        contention_note(context, CONTENTION_SENDING, tag);
+}
+
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+                             unsigned flags)
+{
+    if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
+        return RESULT_RETRY;
+    Departure departure;
+    Result result = depart(context, peer, tag, &departure);
+    if (UNLIKELY(result != RESULT_OK))
+        return result;
+    Channel *channel = departure.channel;
+    Envelope envelope = {context->id, source, tag, 0};
+    result = backed_up_locked(channel)
+                 ? RESULT_RETRY
+                 : emit_locked(departure, PACKET_EAGER, &envelope, sizeof envelope, buffer, buffer->size, flags);
+    const uint64_t sent = atomic_load_explicit(&channel->messages, memory_order_relaxed);
+    const bool poll_due = sent - channel->messages_when_polled >= SENDS_BETWEEN_POLLS;
+    if (poll_due)
+        channel->messages_when_polled = sent;
+    leave(channel, context, tag);
+    if (poll_due || result == RESULT_RETRY)
+        progress_drain(thread_endpoint);
+    return result;
+}
+
+static Result emit_rts(Transfer *send, unsigned flags)
+{
+    const Buffer buffer = send->operation.buffer;
+    Context *context = send->context;
+    const int tag = send->tag;
+    Departure departure;
+    Result result = depart(context, send->operation.peer, tag, &departure);
+    if (result != RESULT_OK)
+        return result;
+    Channel *channel = send->channel = departure.channel;
+    Rts rts = {.envelope = {context->id, send->source, tag, 0}, .size = buffer.size, .id = send->id};
+    if (!buffer.layout)
+        rts.address = channel->peer->local ? (uintptr_t)buffer.base : 1;
+    rts.with_payload =
+        buffer.size == 0 || (buffer.size <= (size_t)setting_eager_bytes && !backed_up_locked(channel));
+    while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
+                                 rts_payload_size(&rts), flags)) == RESULT_RETRY)
+        rts.with_payload = false;
+    leave(channel, context, tag);
+    return result;
+}
+
+Result transfer_send(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
+                     unsigned flags)
+{
+    Operation *operation = &transfer->operation;
+    operation_start_on(operation, flags & SEND_KEEP_TOPIC ? operation->topic : endpoint_of_thread());
+    operation->peer = peer;
+    operation->status = (Matched){source, tag, 0};
+    operation->buffer = buffer;
+    transfer->context = context;
+    transfer->source = source;
+    transfer->tag = tag;
+    transfer->sending = true;
+    Result result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
+    if (result == RESULT_RETRY) /* its poll may have brought word that the receiver has caught up */
+        result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
+    if (result == RESULT_OK)
+        atomic_store_explicit(&operation->done, true, memory_order_release);
+    if (result != RESULT_RETRY)
+        return result;
+    if (!rendezvous_register(transfer, STAGE_ANNOUNCED))
+        return RESULT_NO_MEMORY;
+    if ((result = emit_rts(transfer, flags)) != RESULT_OK)
+        rendezvous_forget(transfer);
+    return result;
+}
+
+void transfer_send_or_wait(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
+                           unsigned flags)
+{
+    Result result;
+    for (unsigned attempts = 0;
+         (result = transfer_send(transfer, context, peer, source, tag, buffer, flags)) == RESULT_NO_MEMORY;)
+        memory_wait(&attempts);
+    if (result == RESULT_FAILED) /* its peer would wait for ever */
+        peer_give_up();
+    if (result != RESULT_OK)
+        operation_finish(&transfer->operation, result);
+}

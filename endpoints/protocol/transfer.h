@@ -1,0 +1,102 @@
+/* Matched messages: sends, receives and probes on bare envelopes. Any thread may call anything here, with no lock
+ * held above LOCK_OUTER. Sends and receives only start things; progress/wait.h waits for them. */
+#pragma once
+
+#include "endpoints/progress/wait.h"
+#include "endpoints/transport/peer.h"
+
+enum { MATCH_ANY_SOURCE = -1, MATCH_ANY_TAG = -2 };
+
+typedef enum {
+    CONTEXT_ORDERED,  /* a sender's messages keep their order across tags */
+    CONTEXT_UNORDERED /* only within a tag */
+} ContextKind;
+
+/* A space of messages. All its processes give it the same id and kind. */
+typedef struct {
+    uint64_t id;
+    bool ordered;
+    bool of_program;               /* set by its opener if the program chooses its tags: see contention.h */
+    _Atomic uint16_t sender;       /* see route.h */
+    struct Routes *_Atomic routes; /* once a second endpoint has sent */
+} Context;
+
+/* An id that no other call in any process returns. The next CONTEXT_ID_SPAN - 1 ids are the caller's too.
+ * Ids below CONTEXT_ID_FIXED are never returned. */
+enum { CONTEXT_ID_SPAN = 4, CONTEXT_ID_FIXED = 64 };
+uint64_t context_new_id(void);
+
+/* Takes no memory and cannot fail. Messages may arrive before it. */
+void context_open(Context *context, uint64_t id, ContextKind kind);
+
+/* No receive is pending. Call with no lock held. */
+void context_close(Context *context);
+
+/* For conditions that belong with a context, the same in all its processes. */
+static inline Topic context_topic(const Context *context)
+{
+    return topic_of_key(context->id / CONTEXT_ID_SPAN);
+}
+
+/* A send or a receive. Its memory needs no initialisation. It ends with RESULT_OK, _TRUNCATED, _CANCELLED,
+ * _UNREACHABLE or _COPY_FAILED. */
+typedef struct Transfer {
+    Operation operation;
+
+    /* The rest is this layer's. */
+    uint64_t posted;  /* a receive's place in the order of posting */
+    Context *context; /* NULL for the receive of a probed message */
+    int source, tag;  /* as the caller gave them */
+    size_t offered;   /* the size of the message, which is more than the status has after truncation */
+    bool sending;
+
+    /* For a rendezvous. */
+    uint8_t stage;
+    bool streaming, push_failed;
+    _Atomic uint8_t copiers;
+    size_t moved, credited;
+    uint64_t id, remote_id, remote_address;
+    struct Channel *_Atomic channel; /* all its packets take the same */
+} Transfer;
+
+typedef enum {
+    SEND_NOW = 0,
+    SEND_BATCH = 1,       /* the caller will poll soon, so a network may coalesce the message with later ones */
+    SEND_SYNCHRONOUS = 2, /* completes only once it is matched */
+    SEND_KEEP_TOPIC = 4   /* the caller has set the operation's topic to the endpoint that waits for it */
+} SendFlags;
+
+/* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have started
+ * nothing. A receive fails only with RESULT_NO_MEMORY, and a send also if the peer cannot be reached. */
+Result transfer_send(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
+                     unsigned flags);
+Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
+
+/* transfer_send for a message that can leave at once, and so needs no Transfer; else RESULT_RETRY. */
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+                             unsigned flags);
+
+/* transfer_send for callers that cannot go back: it waits for memory, and ends the job if the peer cannot be
+ * reached at all. */
+void transfer_send_or_wait(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
+                           unsigned flags);
+
+/* Asks for a pending transfer to end with RESULT_CANCELLED. It may end normally instead. */
+void transfer_cancel(Transfer *transfer);
+
+/* A message that a probe took out of matching. */
+typedef struct Message Message;
+
+/* Looks for a message without polling. If `taken` is not NULL, the message is removed and stored there.
+ * Returns RESULT_OK, RESULT_NO_MEMORY, or RESULT_RETRY if there is none. In that case it starts `watch`, unless
+ * that is NULL, as a transfer that ends when it is worth looking again. */
+Result transfer_probe(Context *context, int source, int tag, Matched *found, Message **taken, Transfer *watch);
+void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer);
+
+/* Calls `visit`, with a lock held, for messages that wait for a receive, until it returns false. */
+typedef bool MessageVisitor(uint64_t context, const Matched *message, void *argument);
+void transfer_visit_unexpected(MessageVisitor *visit, void *argument);
+
+/* Parts of endpoints_start and endpoints_join. */
+void protocols_start(void);
+void contexts_join(uint64_t job);

@@ -1,0 +1,98 @@
+#include "endpoints/protocol/unexpected.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/base/settings.h"
+
+enum { SMALL_PAYLOAD = 96, SPARES_MAX = 1024 };
+
+typedef struct {
+    uint32_t channel;
+    uint32_t throttled;
+} Throttle;
+
+static size_t footprint(const Rts *rts)
+{
+    return sizeof(Message) + size_max(rts_payload_size(rts), SMALL_PAYLOAD);
+}
+
+static void tell_sender(const Matcher *matcher, const Inlet *inlet, bool throttled)
+{
+    const Throttle throttle = {inlet->id, throttled};
+    packet_send_or_wait(channel_of_or_wait(inlet->peer, matcher_endpoint(matcher)), PACKET_THROTTLE, &throttle,
+                        sizeof throttle, NULL, 0, 0, PACKET_NOW);
+}
+
+static COLD void throttle_sender(Matcher *matcher, Inlet *inlet)
+{
+    if (!map_find(&matcher->throttled, (uintptr_t)inlet) && peer_has_card(inlet->peer) &&
+        map_put(&matcher->throttled, (uintptr_t)inlet, inlet))
+        tell_sender(matcher, inlet, true);
+}
+
+static COLD void release_senders(Matcher *matcher)
+{
+    for (uint32_t i = 0; i < matcher->throttled.capacity; i++)
+        if (matcher->throttled.slots[i].value)
+            tell_sender(matcher, matcher->throttled.slots[i].value, false);
+    map_clear(&matcher->throttled);
+}
+
+void message_charge(Matcher *matcher, const Message *message)
+{
+    lock_assert_held(&matcher->lock);
+    matcher->held += footprint(&message->rts);
+    if (UNLIKELY(matcher->held > (size_t)setting_unexpected_bytes))
+        throttle_sender(matcher, message->inlet);
+}
+
+void message_discharge(Matcher *matcher, const Message *message)
+{
+    lock_assert_held(&matcher->lock);
+    matcher->held -= footprint(&message->rts);
+    if (UNLIKELY(matcher->throttled.count) && matcher->held <= (size_t)setting_unexpected_bytes / 2)
+        release_senders(matcher);
+}
+
+Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const void *payload)
+{
+    Message *message = matcher->spares;
+    if (message && rts_payload_size(rts) <= SMALL_PAYLOAD) {
+        matcher->spares = message->loose.next;
+        matcher->spare_count--;
+    } else {
+        message = memory_alloc_or_wait(footprint(rts));
+    }
+    message->rts = *rts;
+    message->inlet = inlet;
+    bytes_copy(message->payload, payload, rts_payload_size(rts));
+    message_charge(matcher, message);
+    return message;
+}
+
+void message_recycle(Matcher *matcher, Message *message)
+{
+    message_discharge(matcher, message);
+    if (rts_payload_size(&message->rts) > SMALL_PAYLOAD || matcher->spare_count == SPARES_MAX) {
+        free(message);
+        return;
+    }
+    message->loose.next = matcher->spares;
+    matcher->spares = message;
+    matcher->spare_count++;
+}
+
+static PacketOutcome handle_throttle(Inlet *inlet, const void *body, size_t size)
+{
+    const Throttle *throttle = body;
+    if (size != sizeof *throttle || throttle->channel >= ENDPOINTS_MAX || !peer_has_card(inlet->peer))
+        return PACKET_MALFORMED;
+    Channel *channel = endpoint_table_get(&peer_get(inlet->peer)->channels, throttle->channel);
+    if (channel)
+        atomic_fetch_add_explicit(&channel->throttled, throttle->throttled ? 1 : -1, memory_order_relaxed);
+    return channel ? PACKET_HANDLED : PACKET_MALFORMED;
+}
+
+void unexpected_start(void)
+{
+    packet_register(PACKET_THROTTLE, handle_throttle);
+}

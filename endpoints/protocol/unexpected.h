@@ -1,0 +1,22 @@
+/* The memory of messages that wait for a receive, and the flow control that bounds it. A matcher that holds more
+ * than STRAND_UNEXPECTED_BYTES tells each channel that adds to it to withhold payloads, which makes its senders
+ * wait for their matches, until half is gone. The caller holds the matcher's lock. */
+#pragma once
+
+#include "endpoints/protocol/matcher.h"
+
+/* A copy of what arrived, charged to the matcher. Waits for memory. */
+Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const void *payload);
+
+/* Moves the charge for a message. One that is charged to nobody is released with free(). */
+void message_charge(Matcher *matcher, const Message *message);
+void message_discharge(Matcher *matcher, const Message *message);
+
+void message_recycle(Matcher *matcher, Message *message);
+
+static inline bool message_is_rts(const Message *message, int peer, const Rts *rts)
+{
+    return message->inlet->peer == peer && message->rts.id == rts->id;
+}
+
+void unexpected_start(void);

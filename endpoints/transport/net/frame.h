@@ -1,0 +1,58 @@
+/* What travels on a network. A frame is a FrameHeader and then either packets, each a PacketHeader and a body
+ * padded to 8 bytes, or one Control. All processes have the same byte order. */
+#pragma once
+
+#include "endpoints/transport/net/driver.h"
+
+enum { FRAME_MAX = 65536, FRAME_ALIGNMENT = 8, FRAME_WINDOW = 1 << 24 };
+
+typedef enum { FRAME_PACKETS = 1, FRAME_CONTROL } FrameKind;
+
+typedef struct {
+    uint64_t secret; /* the receiver's */
+    uint64_t job;    /* the sender's name */
+    int32_t rank;
+    uint32_t sequence; /* of the frames of one channel */
+    uint32_t channel;
+    uint32_t kind;
+} FrameHeader;
+
+typedef struct {
+    uint32_t type, size;
+} PacketHeader;
+
+/* All that it takes to send to a process. */
+typedef struct {
+    uint64_t secret;
+    uint64_t tag_secret; /* mixed into the tags of bulk data for it */
+    uint64_t piece_bytes;
+    char provider[24];
+    Address address; /* of worker 0 */
+} Card;
+
+typedef enum {
+    CONTROL_OPEN,    /* asks for the address of `worker` */
+    CONTROL_ADDRESS, /* the answer */
+    CONTROL_PING,
+    CONTROL_PONG, /* the answer, or from any worker a keep-alive: see rma.c */
+    CONTROL_GOODBYE,
+    CONTROL_RELEASE,  /* the sender has disconnected, and so has read all that it needs */
+    CONTROL_GREETING, /* from `worker`, with its address, to any worker: see greeting.c */
+    CONTROL_WELCOME,  /* the answer */
+    CONTROL_REDIRECT, /* has `channel` lead to `worker`, whose address it gives */
+    CONTROL_KINDS
+} ControlKind;
+
+/* Goes from worker 0 to worker 0 unless said, in no order. With the card in it, the receiver can answer a
+ * stranger. */
+typedef struct {
+    uint32_t kind, worker, channel, unused;
+    Card card;
+    Address address;
+} Control;
+
+_Static_assert(sizeof(FrameHeader) + sizeof(PacketHeader) + PACKET_MAX <= FRAME_MAX, "a packet fits a frame");
+
+void card_encode(const Card *card, char text[NET_CARD_MAX]);
+bool card_decode(const char *text, Card *card);
+bool card_is_valid(const Card *card);

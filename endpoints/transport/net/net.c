@@ -1,0 +1,147 @@
+/* Starting and stopping the network. The layer above lets one thread at a time do either. */
+#include "endpoints/base/clock.h"
+#include "endpoints/transport/net/worker.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/base/settings.h"
+
+#include <errno.h>
+#include <sched.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* How long net_stop tries to get its goodbyes out to peers that may be gone. */
+static const uint64_t GOODBYE_NANOSECONDS = 250000000;
+static const uint64_t LINGER_NANOSECONDS = 5000000000;
+
+enum { WORKERS_LEAST = 16 };
+
+Network network;
+
+uint64_t net_random(void)
+{
+    uint64_t value;
+    if (getentropy(&value, sizeof value) != 0)
+        result_fatal("there are no random numbers for the network's secrets: %s", strerror(errno));
+    return value;
+}
+
+/* Over TCP each pair of endpoints takes a descriptor, so the usual soft limit of 1024 is soon reached. */
+static void allow_all_descriptors(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
+}
+
+Result net_start(const Driver *chosen, bool loopback_only)
+{
+    if (network.driver)
+        return RESULT_OK;
+    allow_all_descriptors();
+    Result result = chosen->start(loopback_only, &network.abilities);
+    if (result != RESULT_OK)
+        return result;
+    network.driver = chosen;
+    net_worker_limit = setting_net_contexts
+                           ? (unsigned)setting_net_contexts
+                           : (unsigned)size_min(size_max((size_t)endpoints_config.cores, WORKERS_LEAST), WORKERS_MAX);
+    net_refuse_every((uint64_t)setting_fail_post);
+    result = worker_open(0);
+    if (result != RESULT_OK) {
+        chosen->stop();
+        network.driver = NULL;
+        return result;
+    }
+    Card *card = &network.card;
+    card->secret = net_random();
+    card->tag_secret = net_random();
+    card->piece_bytes = size_min((size_t)setting_net_piece_bytes, network.abilities.transfer_max);
+    snprintf(card->provider, sizeof card->provider, "%.23s", network.abilities.provider.name);
+    card->address = workers[0].address;
+    return RESULT_OK;
+}
+
+void net_join(void)
+{
+    if (!network.driver || atomic_load(&network.joined))
+        return;
+    network.name = peer_name(peer_self);
+    atomic_store(&network.joined, true);
+    worker_get(0);
+    poll_sources[1] = &net_transport.source;
+}
+
+/* Closing a connection can take data with it that its other end has not read. The launcher's barrier rules
+ * that out within a job, but a peer of another job may still be finishing MPI_Comm_disconnect. */
+static void linger(void)
+{
+    const uint64_t deadline = clock_nanoseconds() + LINGER_NANOSECONDS;
+    while (!contacts_have_released() && clock_nanoseconds() < deadline) {
+        if (!progress_poll(TOPIC_ANY_ENDPOINT))
+            usleep(100);
+    }
+}
+
+/* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
+ * read first, since a send to one that has gone would try to connect again. */
+static void say_goodbye(void)
+{
+    linger();
+    const uint64_t deadline = clock_nanoseconds() + GOODBYE_NANOSECONDS;
+    while (progress_drain(0) & POLL_WORKED && clock_nanoseconds() < deadline)
+        continue;
+    contacts_say_goodbye();
+    while (!net_drained() && clock_nanoseconds() < deadline) {
+        if (!progress_poll(TOPIC_ANY_ENDPOINT))
+            sched_yield();
+    }
+}
+
+void net_stop(void)
+{
+    if (!network.driver)
+        return;
+    if (atomic_load(&network.joined))
+        say_goodbye();
+    poll_sources[1] = NULL;
+    atomic_store(&net_open_workers, 0);
+    for (unsigned i = WORKERS_MAX; i-- > 0;)
+        worker_close(&workers[i]);
+    network.driver->stop();
+    channels_free();
+    inlets_free();
+    contacts_free();
+    memset(&network, 0, sizeof network);
+}
+
+NetProvider net_provider_in_use(void)
+{
+    return network.driver ? network.abilities.provider : (NetProvider){0};
+}
+
+static void describe(char *text, size_t size)
+{
+    char card[NET_CARD_MAX] = "";
+    if (network.driver)
+        card_encode(&network.card, card);
+    snprintf(text, size, "%s", card);
+}
+
+/* The card is read at first use, since this process's own network may not have started. */
+static Result reach(UNUSED Peer *peer, const char *text)
+{
+    return *text ? RESULT_OK : RESULT_UNSUPPORTED;
+}
+
+const Transport net_transport = {
+    .source = {.poll = net_poll, .before_sleep = helper_kick},
+    .describe = describe,
+    .reach = reach,
+    .open = net_open_channel,
+    .reserve = net_reserve_locked,
+    .commit = net_commit_locked,
+    .bulk_receive = net_bulk_receive,
+    .bulk_send = net_bulk_send,
+};

@@ -1,0 +1,18 @@
+/* What the helper thread needs of the network layer. */
+#pragma once
+
+#include "endpoints/progress/helper_signal.h"
+#include "endpoints/transport/net/driver.h"
+
+/* The descriptor of an open worker that has just been served, or a DriverSleep. */
+int net_prepare_sleep(unsigned worker);
+
+/* Sends what these open workers hold back to be coalesced. Returns whether there was anything. */
+bool net_flush_batches(WorkerSet set);
+
+/* Asks silent peers for a sign of life, and ends the job over lost ones. Returns when to call it again, or
+ * UINT64_MAX. Times are those of clock_nanoseconds. */
+uint64_t net_watch(uint64_t now);
+
+/* Frames that were turned away, for want of the secret or because they were malformed. */
+uint64_t net_rejected_frames(void);

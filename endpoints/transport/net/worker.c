@@ -1,0 +1,447 @@
+/* Workers: opening them, posting operations or queueing them, and collecting completions. worker.h says which
+ * threads enter. */
+#include "endpoints/transport/net/worker.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/progress/counters.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/base/settings.h"
+
+enum { POOL_MAX = 16 };
+
+Worker workers[WORKERS_MAX];
+_Atomic WorkerSet net_open_workers;
+unsigned net_worker_limit = 1;
+static _Atomic uint64_t refusal_period;
+
+void net_refuse_every(uint64_t period)
+{
+    atomic_store_explicit(&refusal_period, period, memory_order_relaxed);
+}
+
+static Frame *frame_create(WorkKind kind, size_t capacity)
+{
+    Frame *frame = memory_alloc(sizeof *frame + capacity);
+    if (frame)
+        frame->work = (WorkRequest){.kind = kind, .data = frame->bytes, .capacity = capacity};
+    return frame;
+}
+
+static void frame_destroy(WorkRequest *frame)
+{
+    if (frame->registration)
+        network.driver->release(frame);
+    free(frame);
+}
+
+Frame *worker_frame_locked(Worker *worker, size_t size)
+{
+    lock_assert_held(&worker->lock);
+    const bool large = size > (size_t)setting_net_batch_bytes;
+    FramePool *pool = &worker->pools[large];
+    WorkRequest *frame = pool->first;
+    if (!frame)
+        return frame_create(WORK_FRAME_SEND, large ? FRAME_MAX : (size_t)setting_net_batch_bytes);
+    pool->first = frame->next;
+    pool->count--;
+    return CONTAINER_OF(frame, Frame, work);
+}
+
+static void frame_retire_locked(Worker *worker, WorkRequest *frame)
+{
+    frame->connection->held_bytes -= frame->capacity;
+    worker->unsent--;
+    FramePool *pool = &worker->pools[frame->capacity > (size_t)setting_net_batch_bytes];
+    if (pool->count == POOL_MAX) {
+        frame_destroy(frame);
+        return;
+    }
+    frame->next = pool->first;
+    pool->first = frame;
+    pool->count++;
+}
+
+static bool is_receive(const WorkRequest *work)
+{
+    return work->kind == WORK_FRAME_RECEIVE || work->kind == WORK_BULK_RECEIVE;
+}
+
+static void set_aside_locked(Worker *worker, const CqEntry *entry)
+{
+    for (unsigned attempts = 0; !cq_ring_push_spsc(worker->ring, entry);)
+        memory_wait(&attempts);
+    worker->ring_filled = true;
+    helper_nudge();
+}
+
+/* Ends an operation that the driver would not take, or that has nobody to go to. */
+static COLD void abandon_locked(Worker *worker, WorkRequest *work, const char *cause)
+{
+    if (is_receive(work))
+        result_fatal("a receive cannot be posted to the network: %s", cause);
+    const bool frame = work->kind == WORK_FRAME_SEND;
+    if (frame ? !work->expendable : !task_is_probe(work->task))
+        contact_fail(work->connection->contact, cause, !frame);
+    if (frame) {
+        frame_retire_locked(worker, work);
+    } else {
+        worker->unsent--;
+        set_aside_locked(worker, &(CqEntry){.context = work, .error = -1});
+    }
+}
+
+static bool connection_connect_locked(Worker *worker, Connection *connection)
+{
+    /* Pairs with the release in contact.c. */
+    const Address *address =
+        atomic_load_explicit(&connection->contact->addresses[connection->remote], memory_order_acquire);
+    if (!address)
+        return false;
+    if (network.driver->connect(worker->contexts, address, &connection->destination) != RESULT_OK) {
+        contact_fail(connection->contact, result_cause(), true);
+        return false;
+    }
+    connection->connected = true;
+    return true;
+}
+
+/* Returns false if the operation has to wait. */
+static bool try_post_locked(Worker *worker, WorkRequest *work)
+{
+    Connection *connection = work->connection;
+    if (connection->contact) {
+        if (UNLIKELY(contact_is_gone(connection->contact))) {
+            abandon_locked(worker, work, "it has left the job");
+            return true;
+        }
+        if (UNLIKELY(!connection->connected) && !connection_connect_locked(worker, connection))
+            return false;
+        if (UNLIKELY(!connection->proven) && !work->expendable) {
+            greeting_send_locked(worker, connection,
+                                 atomic_load_explicit(&refusal_period, memory_order_relaxed) > 1);
+            return false;
+        }
+        if (connection->in_flight >= setting_net_queue_depth)
+            return false;
+    }
+    const uint64_t period = atomic_load_explicit(&refusal_period, memory_order_relaxed);
+    if (UNLIKELY(period > 1) && ++connection->posts % period == 0)
+        return false;
+    const Result result = network.driver->post(worker->contexts, &connection->destination, work);
+    if (UNLIKELY(result == RESULT_RETRY))
+        return false;
+    if (UNLIKELY(result != RESULT_OK)) {
+        abandon_locked(worker, work, result_cause());
+    } else if (work->witness) {
+        worker->unsent--;
+        task_drop_piece_locked(work);
+    } else if (connection->contact) {
+        connection->in_flight++;
+    }
+    return true;
+}
+
+/* Reads the completion queue. Sent frames end here; what needs the poll lock is left in `entries`. */
+static unsigned collect_locked(Worker *worker, CqEntry entries[DRIVER_POLL_MAX], bool *happened)
+{
+    const unsigned count = network.driver->poll(worker->contexts, entries);
+    unsigned kept = 0;
+    for (unsigned i = 0; i < count; i++) {
+        WorkRequest *work = entries[i].context;
+        const WorkKind kind = work->kind;
+        if (UNLIKELY(entries[i].error) && !work->expendable &&
+            (kind == WORK_FRAME_SEND || kind == WORK_WITNESS))
+            contact_fail(work->connection->contact, network.driver->describe(entries[i].error),
+                         kind == WORK_WITNESS);
+        if (kind == WORK_WITNESS)
+            continue;
+        if (!is_receive(work))
+            work->connection->in_flight--;
+        if (kind == WORK_FRAME_SEND) {
+            frame_retire_locked(worker, work);
+            continue;
+        }
+        worker->unsent -= !is_receive(work);
+        entries[kept++] = entries[i];
+    }
+    *happened |= count > 0;
+    return kept;
+}
+
+static bool retry_backlogs_locked(Worker *worker)
+{
+    bool moved = false;
+    for (Connection **link = &worker->waiting; *link;) {
+        Connection *connection = *link;
+        while (connection->backlog.first) {
+            WorkRequest *next = connection->backlog.first->next; /* posting may free the operation */
+            if (!try_post_locked(worker, connection->backlog.first))
+                break;
+            connection->backlog.first = next;
+            connection->stuck_rounds = 0;
+            moved = true;
+        }
+        if (connection->backlog.first)
+            link = &connection->next_waiting;
+        else
+            *link = connection->next_waiting;
+    }
+    return moved;
+}
+
+/* For a thread that cannot run handlers. Unless it read the completion queue too, two processes that only
+ * send would fill each other's queues and stop. */
+bool worker_make_room_locked(Worker *worker)
+{
+    lock_assert_held(&worker->lock);
+    CqEntry entries[DRIVER_POLL_MAX];
+    bool happened = false;
+    const unsigned count = collect_locked(worker, entries, &happened);
+    for (unsigned i = 0; i < count; i++)
+        set_aside_locked(worker, &entries[i]);
+    counter_add(&endpoint_counters[worker->index].values[COUNTER_BUFFERED], count);
+    return retry_backlogs_locked(worker) || happened;
+}
+
+void worker_submit_locked(Worker *worker, WorkRequest *work)
+{
+    lock_assert_held(&worker->lock);
+    Connection *connection = work->connection;
+    const bool sending = !is_receive(work);
+    worker->unsent += sending;
+    if (LIKELY(!connection->backlog.first)) {
+        if (LIKELY(try_post_locked(worker, work)))
+            return;
+        connection->next_waiting = worker->waiting;
+        worker->waiting = connection;
+    }
+    queue_push(&connection->backlog, work);
+    if (sending)
+        worker_make_room_locked(worker);
+    helper_nudge();
+}
+
+static void address_frame_locked(Connection *connection, Frame *frame, FrameHeader header)
+{
+    header.secret = connection->contact->card.secret;
+    header.job = network.name.job;
+    header.rank = network.name.rank;
+    *(FrameHeader *)frame->work.data = header;
+    connection->frames += header.kind == FRAME_PACKETS;
+    frame->work.connection = connection;
+    connection->held_bytes += frame->work.capacity;
+}
+
+void worker_send_frame_locked(Worker *worker, Connection *connection, Frame *frame, FrameHeader header)
+{
+    address_frame_locked(connection, frame, header);
+    frame->work.expendable = false;
+    worker_submit_locked(worker, &frame->work);
+}
+
+bool worker_try_greeting_locked(Worker *worker, Connection *connection, Frame *frame)
+{
+    address_frame_locked(connection, frame, (FrameHeader){.kind = FRAME_CONTROL});
+    frame->work.expendable = true;
+    worker->unsent++;
+    if (try_post_locked(worker, &frame->work))
+        return true;
+    frame_retire_locked(worker, &frame->work);
+    return false;
+}
+
+Connection *worker_connection_locked(Worker *worker, Contact *contact, unsigned remote)
+{
+    lock_assert_held(&worker->lock);
+    const uint64_t key = worker_pair_key(contact->number, remote);
+    Connection *connection = map_find(&worker->connections, key);
+    if (!connection) {
+        connection = memory_lines_or_wait(sizeof *connection);
+        connection->contact = contact;
+        connection->remote = remote;
+        connection->proven = !network.abilities.crossings;
+        connection->witness = (WorkRequest){.kind = WORK_WITNESS, .connection = connection};
+        map_put_or_wait(&worker->connections, key, connection);
+    }
+    return connection;
+}
+
+Connection *worker_connection(Worker *worker, Contact *contact, unsigned remote)
+{
+    contact_ask_for_worker(contact, remote);
+    lock_acquire(&worker->lock, LOCK_WORKER);
+    Connection *connection = worker_connection_locked(worker, contact, remote);
+    lock_release(&worker->lock);
+    return connection;
+}
+
+static void handle_locked(Worker *worker, const CqEntry *entry)
+{
+    lock_assert_held(&worker->poll_lock);
+    WorkRequest *work = entry->context;
+    if (work->kind != WORK_FRAME_RECEIVE) {
+        task_finish_piece_locked(worker, work, entry->error);
+        return;
+    }
+    /* Anyone can make a receive fail, so that is no reason to end the job: the watch finds real losses. */
+    frame_receive_locked(worker, work->data, entry->error ? 0 : entry->length);
+    lock_acquire(&worker->lock, LOCK_WORKER);
+    worker_submit_locked(worker, work);
+    lock_release(&worker->lock);
+}
+
+static unsigned poll_locked(Worker *worker)
+{
+    bool happened = batches_flush(worker);
+    if (!lock_try(&worker->lock, LOCK_WORKER))
+        return POLL_BUSY;
+
+    /* Reading a counter makes progress too, and what that leaves in the queue has no descriptor. */
+    if (UNLIKELY(worker->one_sided.counted_released != worker->one_sided.counted_finished))
+        happened |= one_sided_count_locked(worker);
+
+    /* What was set aside is older than anything in the queue, so it goes first. */
+    const bool buffered = worker->ring_filled;
+    worker->ring_filled = false;
+    CqEntry entries[DRIVER_POLL_MAX];
+    const unsigned count = buffered ? 0 : collect_locked(worker, entries, &happened);
+    if (UNLIKELY(worker->waiting))
+        happened |= retry_backlogs_locked(worker);
+    lock_release(&worker->lock);
+
+    for (unsigned i = 0; i < count; i++)
+        handle_locked(worker, &entries[i]);
+    for (CqEntry entry; buffered && cq_ring_pop_spsc(worker->ring, &entry);)
+        handle_locked(worker, &entry);
+    if (happened || buffered)
+        helper_remind(); /* this thread may leave with completions still in the queue */
+    return (happened || buffered ? POLL_WORKED : POLL_IDLE) |
+           (UNLIKELY(worker->put_off) ? inlets_resume_locked(worker) : POLL_IDLE);
+}
+
+unsigned net_poll(unsigned endpoint)
+{
+    Worker *worker = &workers[net_worker_of(endpoint)];
+    if (!(atomic_load_explicit(&net_open_workers, memory_order_acquire) >> net_worker_of(endpoint) & 1))
+        return POLL_IDLE;
+    if (!lock_try(&worker->poll_lock, LOCK_POLL))
+        return POLL_BUSY;
+    const unsigned outcome = poll_locked(worker);
+    lock_release(&worker->poll_lock);
+    return outcome;
+}
+
+int net_prepare_sleep(unsigned index)
+{
+    Worker *worker = &workers[index];
+    lock_acquire(&worker->lock, LOCK_WORKER);
+    const bool busy = worker->waiting || worker->ring_filled || worker->batching || worker->put_off;
+    /* Reading the queue may have moved the counter on since it was read, and no descriptor would say so. */
+    const bool counting = worker->one_sided.counted_released != worker->one_sided.counted_finished;
+    const int descriptor = busy || counting ? DRIVER_BUSY : network.driver->prepare_sleep(worker->contexts);
+    const bool sending = worker->unsent || worker->one_sided.in_flight;
+    lock_release(&worker->lock);
+    return descriptor == DRIVER_NO_DESCRIPTOR && sending ? DRIVER_BUSY : descriptor;
+}
+
+bool net_drained(void)
+{
+    bool drained = true;
+    for (WorkerSet open = atomic_load(&net_open_workers); open && drained; open &= open - 1) {
+        Worker *worker = &workers[__builtin_ctzll(open)];
+        batches_flush(worker);
+        lock_acquire(&worker->lock, LOCK_WORKER);
+        drained = !worker->unsent && !atomic_load(&worker->batching);
+        lock_release(&worker->lock);
+    }
+    return drained;
+}
+
+static Result open_locked(Worker *worker, unsigned index)
+{
+    ContextSet *contexts;
+    const Result result = network.driver->open(index, &contexts, &worker->address);
+    if (result != RESULT_OK)
+        return result;
+    worker->index = index;
+    worker->contexts = contexts;
+
+    unsigned entries = 2, attempts = 0;
+    while (entries < setting_net_ring_entries)
+        entries *= 2;
+    while (!(worker->ring = cq_ring_create(entries)))
+        memory_wait(&attempts);
+
+    worker->buffers = memory_alloc_or_wait((size_t)setting_net_receive_buffers * sizeof *worker->buffers);
+    for (int i = 0; i < setting_net_receive_buffers; i++) {
+        for (attempts = 0; !(worker->buffers[i] = frame_create(WORK_FRAME_RECEIVE, FRAME_MAX));)
+            memory_wait(&attempts);
+        WorkRequest *receive = &worker->buffers[i]->work;
+        receive->size = FRAME_MAX;
+        receive->connection = &worker->arrivals;
+        worker_submit_locked(worker, receive);
+    }
+    return RESULT_OK;
+}
+
+Result worker_open(unsigned index)
+{
+    Worker *worker = &workers[index];
+    lock_acquire(&worker->lock, LOCK_WORKER);
+    const Result result = worker->contexts ? RESULT_OK : open_locked(worker, index);
+    lock_release(&worker->lock);
+    return result;
+}
+
+Worker *worker_get(unsigned index)
+{
+    const WorkerSet bit = (WorkerSet)1 << index;
+    if (UNLIKELY(!(atomic_load_explicit(&net_open_workers, memory_order_acquire) & bit))) {
+        if (worker_open(index) != RESULT_OK)
+            result_fatal("endpoint %u cannot be opened on the network: %s", index, result_cause());
+        atomic_fetch_or(&net_open_workers, bit);
+        helper_kick();
+    }
+    return &workers[index];
+}
+
+static void backlog_free(Queue *backlog)
+{
+    for (WorkRequest *work; (work = queue_pop(backlog));) {
+        if (work->kind == WORK_FRAME_SEND)
+            frame_destroy(work);
+        else if (work->task)
+            task_drop_piece_locked(work);
+    }
+}
+
+/* No other thread is left. Memory is freed only after the set of contexts has let go of it, but registrations have to
+ * go before the set of contexts does. */
+void worker_close(Worker *worker)
+{
+    if (!worker->contexts)
+        return;
+    backlog_free(&worker->arrivals.backlog);
+    for (uint32_t i = 0; i < worker->connections.capacity; i++) {
+        Connection *connection = worker->connections.slots[i].value;
+        if (connection)
+            backlog_free(&connection->backlog);
+    }
+    for (unsigned i = 0; i < COUNT_OF(worker->pools); i++)
+        backlog_free(&(Queue){.first = worker->pools[i].first});
+    for (int i = 0; i < setting_net_receive_buffers; i++) {
+        if (worker->buffers[i]->work.registration)
+            network.driver->release(&worker->buffers[i]->work);
+    }
+    network.driver->close(worker->contexts);
+
+    for (int i = 0; i < setting_net_receive_buffers; i++)
+        free(worker->buffers[i]);
+    free(worker->buffers);
+    for (uint32_t i = 0; i < worker->connections.capacity; i++)
+        free(worker->connections.slots[i].value);
+    map_clear(&worker->connections);
+    map_clear(&worker->inlets);
+    cq_ring_destroy(worker->ring);
+    memset(worker, 0, sizeof *worker);
+}

@@ -1,0 +1,201 @@
+/* Names, cards and the table of peers. Any thread may enter.
+ *
+ * A card is the texts of the transports, with a '/' between them. */
+#include "endpoints/transport/peer.h"
+
+#include "endpoints/base/memory.h"
+#include "endpoints/base/text.h"
+#include "endpoints/transport/transport.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/mman.h>
+
+typedef struct {
+    ProcessName name;
+    char *_Atomic card; /* NULL until imported */
+} Foreigner;
+
+Peer *_Atomic *peers_reached;
+int peer_self;
+
+Inlet *_Atomic *peer_inlets;
+
+static const Transport *transports[TRANSPORTS];
+static uint64_t own_job;
+
+static Lock foreign_lock;
+static Foreigner *foreigners; /* by number, less the size of the job */
+static int foreign_count;
+static Map foreign_jobs; /* by job: a Map from ranks to foreigners */
+
+/* Address space only: a page takes memory once a peer on it is used. */
+static void *sparse_table(size_t size)
+{
+    void *table =
+        mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (table == MAP_FAILED)
+        return NULL;
+    madvise(table, size, MADV_NOHUGEPAGE);
+    sanitizer_scan_for_pointers(table, size);
+    return table;
+}
+
+Result peers_start(const Transport *const given[TRANSPORTS])
+{
+    memcpy(transports, given, sizeof transports);
+    peer_self = endpoints_config.rank;
+    const size_t peers = (size_t)endpoints_config.size + PEERS_FOREIGN_MAX;
+    peers_reached = sparse_table(peers * sizeof *peers_reached);
+    peer_inlets = sparse_table(peers * sizeof *peer_inlets);
+    foreigners = sparse_table(PEERS_FOREIGN_MAX * sizeof *foreigners);
+    return peers_reached && peer_inlets && foreigners ? RESULT_OK : RESULT_NO_MEMORY;
+}
+
+void peers_join(uint64_t job)
+{
+    own_job = job;
+}
+
+void peer_own_card(char card[CARD_MAX])
+{
+    transports[0]->describe(card, CARD_MAX - 1);
+    char *rest = stpcpy(card + strlen(card), "/");
+    transports[1]->describe(rest, CARD_MAX - (size_t)(rest - card));
+}
+
+static bool card_is_whole(const char *card)
+{
+    return strlen(card) < CARD_MAX && strchr(card, '/');
+}
+
+static Foreigner *foreigner_of(int number)
+{
+    return number < endpoints_config.size ? NULL : &foreigners[number - endpoints_config.size];
+}
+
+ProcessName peer_name(int number)
+{
+    const Foreigner *foreigner = foreigner_of(number);
+    return foreigner ? foreigner->name : (ProcessName){own_job, number};
+}
+
+bool peer_has_card(int number)
+{
+    const Foreigner *foreigner = foreigner_of(number);
+    return !foreigner || foreigner->card;
+}
+
+static Foreigner *meet_locked(ProcessName name)
+{
+    lock_assert_held(&foreign_lock);
+    Map *ranks = map_find(&foreign_jobs, name.job);
+    Foreigner *foreigner = ranks ? map_find(ranks, (uint64_t)name.rank) : NULL;
+    if (foreigner || foreign_count == PEERS_FOREIGN_MAX)
+        return foreigner;
+    if (!ranks) {
+        ranks = memory_lines_or_wait(sizeof *ranks);
+        map_put_or_wait(&foreign_jobs, name.job, ranks);
+    }
+    foreigner = &foreigners[foreign_count++];
+    foreigner->name = name;
+    map_put_or_wait(ranks, (uint64_t)name.rank, foreigner);
+    return foreigner;
+}
+
+int peer_number(ProcessName name)
+{
+    if (name.rank < 0)
+        return -1;
+    if (name.job == own_job)
+        return name.rank < endpoints_config.size ? name.rank : -1;
+    lock_acquire(&foreign_lock, LOCK_LEAF);
+    const Foreigner *foreigner = meet_locked(name);
+    lock_release(&foreign_lock);
+    return foreigner ? endpoints_config.size + (int)(foreigner - foreigners) : -1;
+}
+
+static Result get_card(int number, char card[CARD_MAX])
+{
+    const Foreigner *foreigner = foreigner_of(number);
+    const Peer *reached = peers_reached[number];
+    if (number == peer_self)
+        peer_own_card(card);
+    else if (foreigner && !foreigner->card)
+        return result_fail("it belongs to another job, and has not been introduced to this process");
+    else if (foreigner || reached)
+        snprintf(card, CARD_MAX, "%s", foreigner ? foreigner->card : reached->card);
+    else
+        return endpoints_config.fetch_card(number, card);
+    return RESULT_OK;
+}
+
+static Result connect_peer(Peer *peer)
+{
+    Result result = get_card(peer->number, peer->card);
+    if (result != RESULT_OK)
+        return result;
+    if (!card_is_whole(peer->card))
+        return result_fail("its address is malformed");
+    const char *parts[TRANSPORTS] = {peer->card, strchr(peer->card, '/') + 1};
+    for (unsigned i = 0; i < TRANSPORTS; i++) {
+        peer->transport = transports[i];
+        peer->address = parts[i];
+        if ((result = transports[i]->reach(peer, parts[i])) != RESULT_UNSUPPORTED)
+            return result;
+    }
+    return result_fail("it shares no memory with this process and has no network; if the two are in separate "
+                       "containers, set STRAND_TRANSPORT=ofi");
+}
+
+Peer *peer_reach(int number)
+{
+    /* Threads that race here each make a peer; only the first is published. */
+    Peer *peer = memory_lines_or_wait(sizeof *peer + CARD_MAX), *first = NULL;
+    peer->number = number;
+    peer->name = peer_name(number);
+    peer->card = (char *)(peer + 1);
+    const Result result = connect_peer(peer);
+    if (result != RESULT_OK)
+        result_note("cannot reach rank %d: %s", peer->name.rank,
+                    result == RESULT_NO_MEMORY ? "out of memory" : result_cause());
+    else if (atomic_compare_exchange_strong(&peers_reached[number], &first, peer))
+        return peer;
+    free(peer);
+    return first;
+}
+
+void peer_give_up(void)
+{
+    result_fatal("%s", result_cause());
+}
+
+Result peer_describe(int number, char description[PEER_DESCRIPTION_MAX])
+{
+    char card[CARD_MAX];
+    const Result result = get_card(number, card);
+    const ProcessName name = peer_name(number);
+    if (result == RESULT_OK)
+        snprintf(description, PEER_DESCRIPTION_MAX, "%" PRIx64 ":%x:%s", name.job, (unsigned)name.rank, card);
+    return result;
+}
+
+Result peer_import(const char *description, int *number)
+{
+    uint64_t job, rank;
+    if (!text_read_field(&description, ':', &job) || !text_read_field(&description, ':', &rank) || rank > INT32_MAX ||
+        !card_is_whole(description))
+        return result_fail("the description of a process is malformed");
+    *number = peer_number((ProcessName){job, (int)rank});
+    if (*number < 0)
+        return result_fail("rank %d of a job does not exist, or is past the limit of %d connected processes",
+                           (int)rank, PEERS_FOREIGN_MAX);
+    if (peer_has_card(*number))
+        return RESULT_OK;
+    char *copy = memory_copy_text(description), *none = NULL;
+    if (!copy)
+        return RESULT_NO_MEMORY;
+    if (!atomic_compare_exchange_strong(&foreigner_of(*number)->card, &none, copy))
+        free(copy);
+    return RESULT_OK;
+}

@@ -1,0 +1,165 @@
+/* Makes this process's arena, and maps and unmaps those of others. Any thread may enter. */
+#include "endpoints/transport/shm/arena.h"
+
+#include "endpoints/base/map.h"
+#include "endpoints/base/memory.h"
+#include "endpoints/progress/poll.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum { CONTROL_LINES = sizeof(RingControl) / CACHE_LINE, FIRST_CONTROLS = 128 };
+
+ShmPeer arena_self;
+
+static Lock attached_lock;
+static Map attached;       /* by cookie */
+static ShmPeer *strangers; /* those of other jobs that are mapped */
+
+Result arena_create(void)
+{
+    const size_t header_bytes = size_round_up(sizeof(ArenaHeader), sizeof(RingControl));
+    Result result =
+        shared_file_create(&arena_self.controls, header_bytes + FIRST_CONTROLS * sizeof(RingControl));
+    if (result == RESULT_OK)
+        result = shared_file_create(&arena_self.blocks, 0);
+    if (result != RESULT_OK)
+        return result;
+    ArenaHeader *header = shared_file_at(&arena_self.controls, 0);
+    if (!header)
+        return RESULT_FAILED;
+    if (getentropy(&header->cookie, sizeof header->cookie) != 0)
+        return result_fail("cannot get random numbers: %s", strerror(errno));
+    header->cookie_address = (uintptr_t)&arena_self.key.cookie;
+    header->blocks = arena_self.blocks.key;
+    header->asymmetric = park_asymmetric;
+    header->controls_end = (uint32_t)(header_bytes / CACHE_LINE);
+    arena_self.header = header;
+    arena_self.key = (ArenaKey){header->cookie, getpid(), arena_self.controls.key};
+    arena_self.number = endpoints_config.rank;
+    arena_self.asymmetric = park_asymmetric;
+    doorbells = header->doorbells;
+    return RESULT_OK;
+}
+
+/* The processes of one job end together, so only those of another need their descriptors kept. */
+static bool map_arena(ShmPeer *peer, bool stranger)
+{
+    if (shared_file_open(&peer->controls, peer->key.pid, &peer->key.controls, stranger) != RESULT_OK ||
+        !(peer->header = shared_file_at(&peer->controls, 0)))
+        return false;
+    if (peer->header->cookie == peer->key.cookie)
+        return shared_file_open(&peer->blocks, peer->key.pid, &peer->header->blocks, stranger) == RESULT_OK;
+    result_note("process %d has ended", peer->key.pid);
+    return false;
+}
+
+static ShmPeer *attach_locked(const ArenaKey *key, int number)
+{
+    lock_assert_held(&attached_lock);
+    const bool stranger = number >= endpoints_config.size;
+    ShmPeer *peer = memory_lines_or_wait(sizeof *peer);
+    peer->key = *key;
+    peer->number = number;
+    if (!map_arena(peer, stranger)) {
+        shared_file_close(&peer->controls);
+        free(peer);
+        return NULL;
+    }
+    peer->asymmetric = park_asymmetric && peer->header->asymmetric;
+    map_put_or_wait(&attached, key->cookie, peer);
+    if (stranger) {
+        peer->next = strangers;
+        strangers = peer;
+        progress_tidy_soon(); /* a program that meets new processes has often seen others go */
+    }
+    return peer;
+}
+
+ShmPeer *arena_attach(const ArenaKey *key, int number)
+{
+    if (key->cookie == arena_self.key.cookie)
+        return &arena_self;
+    lock_acquire(&attached_lock, LOCK_LEAF);
+    ShmPeer *peer = map_find(&attached, key->cookie);
+    if (!peer)
+        peer = attach_locked(key, number);
+    lock_release(&attached_lock);
+    return peer;
+}
+
+static bool has_ended(const ShmPeer *peer)
+{
+    return peer->header->departed || (kill(peer->key.pid, 0) != 0 && errno == ESRCH);
+}
+
+bool arenas_close_departed(bool (*close_rings)(ShmPeer *peer))
+{
+    lock_acquire(&attached_lock, LOCK_LEAF);
+    ShmPeer *list = strangers;
+    strangers = NULL;
+    lock_release(&attached_lock);
+    bool any_left = false;
+    for (ShmPeer *next; list; list = next) {
+        next = list->next;
+        if (has_ended(list) && close_rings(list)) {
+            shared_file_close(&list->controls);
+            shared_file_close(&list->blocks);
+            if (list->alert_descriptor)
+                close(list->alert_descriptor);
+            continue;
+        }
+        lock_acquire(&attached_lock, LOCK_LEAF);
+        list->next = strangers;
+        strangers = list;
+        lock_release(&attached_lock);
+        any_left = true;
+    }
+    return any_left;
+}
+
+static uint64_t changed_top(uint64_t top, uint32_t line)
+{
+    return ((top >> 32) + 1) << 32 | line;
+}
+
+uint32_t arena_take_control(ShmPeer *peer)
+{
+    ArenaHeader *header = peer->header;
+    for (uint64_t top = header->free_controls; (uint32_t)top;) {
+        RingControl *control = shared_file_at(&peer->controls, (uint32_t)top);
+        if (!control)
+            return 0;
+        if (atomic_compare_exchange_weak(&header->free_controls, &top, changed_top(top, control->next)))
+            return (uint32_t)top;
+    }
+    for (uint32_t line = header->controls_end;;) {
+        const size_t end = (size_t)line * CACHE_LINE + sizeof(RingControl);
+        if ((end > peer->key.controls.size && shared_file_extend(&peer->controls, end) != RESULT_OK) ||
+            !shared_file_at(&peer->controls, line))
+            return 0;
+        if (atomic_compare_exchange_strong(&header->controls_end, &line, line + CONTROL_LINES))
+            return line;
+    }
+}
+
+void arena_free_control(RingControl *control, uint32_t line)
+{
+    control->consumed = control->sent = 0;
+    control->reader = NULL;
+    uint64_t top = arena_self.header->free_controls;
+    do
+        control->next = (uint32_t)top;
+    while (!atomic_compare_exchange_weak(&arena_self.header->free_controls, &top, changed_top(top, line)));
+}
+
+void arena_push_ring(_Atomic uint32_t *stack, RingControl *control, uint32_t line)
+{
+    uint32_t below = atomic_load(stack);
+    do
+        control->next = below;
+    while (!atomic_compare_exchange_weak(stack, &below, line));
+}

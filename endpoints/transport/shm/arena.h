@@ -1,0 +1,100 @@
+/* A process's arena: the two files that it shares with the processes of its node.
+ *
+ *   controls   ArenaHeader | a RingControl for each ring that leads here
+ *   blocks     the pages and payloads of the rings that lead away
+ *
+ * The processes that map an arena belong to one user and trust each other. */
+#pragma once
+
+#include "endpoints/transport/shm/shared_file.h"
+
+/* What it takes to map an arena. */
+typedef struct {
+    uint64_t cookie; /* random, and also in the header: a reused process id does not pass for its old owner */
+    int pid;
+    SegmentKey controls;
+} ArenaKey;
+
+/* Rings are named by the line of their control, and linked into stacks by RingControl.next. */
+typedef struct {
+    /* Fixed. */
+    uint64_t cookie;
+    uint64_t cookie_address; /* in the owner, to try cross-memory copies on */
+    SegmentKey blocks;
+    int alert_descriptor;
+    bool asymmetric; /* the owner's park_asymmetric */
+
+    /* Read by every poll, and seldom written. */
+    OWN_LINE_PAIR _Atomic uint32_t new_rings; /* that no endpoint serves yet */
+    _Atomic bool departed;
+
+    OWN_LINE_PAIR _Atomic uint32_t controls_end; /* the line of the first that has never been used */
+    _Atomic uint64_t free_controls;              /* a stack, under a count of its changes */
+    _Atomic bool alert_armed;
+
+    Doorbell doorbells[TOPICS];
+
+    struct {
+        OWN_LINE_PAIR _Atomic uint32_t woken_rings; /* dormant ones that have records again */
+        OWN_LINE _Atomic uint64_t shared_word;
+    } endpoints[ENDPOINTS_MAX];
+} ArenaHeader;
+
+enum {
+    ATTENTION_DORMANT = 1, /* the receiver does not poll this ring: push it on `woken_rings` */
+    ATTENTION_FENCE = 2,   /* one side cannot use membarrier */
+    ATTENTION_ENDPOINT = 4 /* times the receiver's endpoint that serves the ring */
+};
+
+/* Positions in a ring count cache lines, of records and of their payloads, and never wrap. */
+typedef struct {
+    /* Read by every send, and seldom written. */
+    OWN_LINE_PAIR _Atomic uint32_t attention;
+    _Atomic uint32_t next;
+    uint32_t first_page;
+    uint32_t channel;
+    ArenaKey sender;
+    ProcessName name;
+    struct ShmReader *reader; /* the receiver's */
+
+    OWN_LINE_PAIR _Atomic uint64_t consumed; /* a position, by the receiver, after each batch */
+    OWN_LINE_PAIR _Atomic uint64_t sent;     /* packets, by the sender */
+    OWN_LINE_PAIR char unused;
+} RingControl;
+
+_Static_assert(sizeof(RingControl) == 512, "a power of two, so that none lies in two extents");
+
+/* A mapped arena. It stays, though its mappings go when the peer has. */
+typedef struct ShmPeer {
+    ArenaHeader *header;
+    SharedFile controls, blocks;
+    ArenaKey key;
+    int number;
+    bool asymmetric;
+    _Atomic bool gone;
+    _Atomic int can_copy;         /* 0 until tried, then 1 or -1 */
+    _Atomic int alert_descriptor; /* 0 until opened */
+    struct ShmPeer *next;         /* of other jobs */
+
+    Lock lock;
+    struct ShmWriter *writers;
+} ShmPeer;
+
+extern ShmPeer arena_self;
+
+Result arena_create(void);
+
+/* Maps the arena of a peer, unless it is mapped. NULL after result_fail. */
+ShmPeer *arena_attach(const ArenaKey *key, int number);
+
+/* Calls `close_rings` for each process of another job that has ended, and unmaps its arena if that returns
+ * true. Returns whether any arena of another job is still mapped. */
+bool arenas_close_departed(bool (*close_rings)(ShmPeer *peer));
+
+/* The line of a zeroed control in a peer's arena, which is mapped; 0 without memory. */
+uint32_t arena_take_control(ShmPeer *peer);
+
+/* For this process's own, once the ring's sender has ended. */
+void arena_free_control(RingControl *control, uint32_t line);
+
+void arena_push_ring(_Atomic uint32_t *stack, RingControl *control, uint32_t line);

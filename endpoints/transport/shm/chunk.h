@@ -1,0 +1,12 @@
+/* Chunks: the pieces of this process's file of blocks that endpoints take, and give back to the kernel. The
+ * lowest free one is taken, and the file ends with the highest in use. Any thread may enter. */
+#pragma once
+
+#include "locks/compiler.h"
+
+enum { CHUNK_BYTES = 512 * 1024, CHUNK_LINES = CHUNK_BYTES / CACHE_LINE };
+
+/* Sets the first line of a zeroed chunk that nobody has touched, and returns its address. NULL if the system
+ * has none, or if it is `optional` and STRAND_SHM_BYTES are in use. */
+void *chunk_take(bool optional, uint32_t *line);
+void chunk_release(uint32_t line);
