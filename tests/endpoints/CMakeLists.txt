@@ -3,4 +3,4 @@ strand_test(flow RANKS 2 INTERNAL PATHS shm shm-tiny tcp ucx mixed ENV STRAND_UN
 strand_test(idle RANKS 2 PATHS shm tcp ucx)
 strand_test(parking RANKS 12 PATHS shm shm-tiny)
 strand_test(scarcity RANKS 2 PATHS shm ENV STRAND_SHM_BYTES=16M)
-strand_test(warming RANKS 2 INTERNAL PATHS shm)
+strand_test(prefetch RANKS 2 INTERNAL PATHS shm)

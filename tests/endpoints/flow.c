@@ -1,8 +1,7 @@
 /* A sender that outruns its receiver is slowed, but its envelopes are never withheld. */
-#include "endpoints/endpoints.h"
 #include "tests/support/test.h"
 
-enum { MESSAGES = 20000, WORDS = 6, TAG_FLOOD = 1, TAG_LAST = 2 };
+enum { MESSAGES = 20000, WORDS = 6, TAG_FLOOD = 1, TAG_HALFWAY = 2, TAG_LAST = 3 };
 
 static long data[MESSAGES][WORDS];
 static MPI_Request requests[MESSAGES];
@@ -14,13 +13,13 @@ static void flood(void)
         data[i][WORDS - 1] = i;
         MPI_Isend(data[i], i % 2 ? WORDS : 1, MPI_LONG, 1, TAG_FLOOD, MPI_COMM_WORLD, &requests[i]);
         if (i == MESSAGES / 2) /* by now the receiver has seen enough to object */
-            MPI_Ssend(NULL, 0, MPI_BYTE, 1, TAG_FLOOD + (int)endpoint_count, MPI_COMM_WORLD);
+            MPI_Ssend(NULL, 0, MPI_BYTE, 1, TAG_HALFWAY, MPI_COMM_WORLD);
     }
     MPI_Testall(MESSAGES, requests, &done, MPI_STATUSES_IGNORE);
     CHECK(!done);
     MPI_Send(NULL, 0, MPI_BYTE, 1, TAG_LAST, MPI_COMM_WORLD);
 
-    /* The receiver's messages have moved into a merge, and are no fewer for that. */
+    /* The receiver's messages have been regrouped for MPI_ANY_TAG, and are no fewer for that. */
     MPI_Request late;
     MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Isend(data[0], 1, MPI_LONG, 1, TAG_FLOOD, MPI_COMM_WORLD, &late);
@@ -33,7 +32,7 @@ static void flood(void)
 
 static void lag(void)
 {
-    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_FLOOD + (int)endpoint_count, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_HALFWAY, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Recv(NULL, 0, MPI_BYTE, 0, TAG_LAST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Probe(0, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Send(NULL, 0, MPI_BYTE, 0, TAG_FLOOD, MPI_COMM_WORLD);

@@ -103,14 +103,33 @@ static MPI_T_pvar_handle counter(MPI_T_pvar_session session, const char *name, i
     return handle;
 }
 
-/* Each tag, and so each endpoint, carries MESSAGES of 8 bytes. */
-static void exchange(void)
+static int first_tag;
+static pthread_barrier_t together;
+
+static void exchange_on(int tag)
 {
     double out = 0, in;
     const int other = 1 - world_rank;
-    for (int i = 0; i < ENDPOINTS * MESSAGES; i++)
-        MPI_Sendrecv(&out, 1, MPI_DOUBLE, other, i % ENDPOINTS, &in, 1, MPI_DOUBLE, other, i % ENDPOINTS,
-                     MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    for (int i = 0; i < MESSAGES; i++)
+        MPI_Sendrecv(&out, 1, MPI_DOUBLE, other, tag, &in, 1, MPI_DOUBLE, other, tag, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+}
+
+static void exchange_in_thread(int thread)
+{
+    exchange_on(first_tag + 1 + thread);
+    pthread_barrier_wait(&together); /* so that no thread inherits an endpoint */
+}
+
+/* Each thread, and so each endpoint, sends MESSAGES of 8 bytes. A tag that was used before might be bound to
+ * another endpoint. */
+static void exchange(void)
+{
+    exchange_on(first_tag);
+    pthread_barrier_init(&together, NULL, ENDPOINTS - 1);
+    test_threads(ENDPOINTS - 1, exchange_in_thread);
+    pthread_barrier_destroy(&together);
+    first_tag += ENDPOINTS;
 }
 
 static void check_all(MPI_T_pvar_session session, MPI_T_pvar_handle handle, int wanted)

@@ -43,8 +43,9 @@ function(net_fuzzer name)
   endif()
 endfunction()
 
-net_fuzzer(fuzz_frames SOURCES locks/*.c endpoints/*.c endpoints/base/*.c endpoints/shm/*.c endpoints/net/*.c
-           endpoints/ofi/*.c)
+net_fuzzer(fuzz_frames SOURCES locks/*.c endpoints/*.c endpoints/base/*.c endpoints/progress/*.c
+           endpoints/protocol/*.c endpoints/transport/*.c endpoints/transport/shm/*.c endpoints/transport/net/*.c
+           endpoints/transport/net/ofi/*.c)
 
 # The rest comes from the library as this build made it, which clang cannot link if GCC left it half compiled.
 if(NOT CMAKE_BUILD_TYPE STREQUAL Release AND NOT STRAND_SANITIZE STREQUAL thread)

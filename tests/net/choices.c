@@ -1,4 +1,5 @@
 /* What needs no job: the nearest device, cards and the list of providers. */
+#include "endpoints/endpoints.h"
 #include "endpoints/transport/net/frame.h"
 #include "endpoints/transport/net/nearest.h"
 #include "tests/support/check.h"

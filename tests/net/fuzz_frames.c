@@ -1,19 +1,31 @@
 /* A libFuzzer target for the parsers of frames, control messages and packets.
  *
- * The process is rank 0 of two, on a transport that is a mirror: what it sends to rank 1 comes back as if
+ * The process is rank 0 of two, on a driver that is a mirror: what it sends to rank 1 comes back as if
  * from there. An input starts sends and receives, and forges, damages, repeats, delays or drops the frames
- * on their way. So the fuzzer begins from valid conversations, and reaches every stage of a transfer. */
+ * on their way. So the fuzzer begins from valid conversations, and reaches every stage of a transfer.
+ *
+ * It also plays several threads, by changing its endpoint, which brings fences, stamps and redirects about.
+ */
 #include "endpoints/base/memory.h"
-#include "endpoints/channel.h"
-#include "endpoints/progress/endpoint.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/endpoints.h"
+#include "endpoints/protocol/matcher.h"
+#include "endpoints/protocol/rendezvous.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 
 #include <sanitizer/lsan_interface.h>
 #include <stdio.h>
 
-enum { JOB = 7, OTHER_JOB = 8, CONTEXT_ID = 16, ENDPOINTS = 2, TRANSFERS_MAX = 12, QUEUE_MAX = 256 };
+enum {
+    JOB = 7,
+    OTHER_JOB = 8,
+    CONTEXT_ID = 16,
+    ENDPOINTS = 3,
+    WORKERS = 2,
+    TRANSFERS_MAX = 24,
+    QUEUE_MAX = 256
+};
 enum { FILLING = 0x5a, FORGED_MAX = 1024 };
 
 /* The fuzzer keeps an input only if it ends in a signal. */
@@ -49,17 +61,17 @@ static void *list_take(List *list, unsigned index)
 
 /* The mirror. */
 
-struct Wire {
+struct ContextSet {
     List buffers, bulk_receives, finished;
 };
 
 typedef struct {
-    unsigned port;
+    unsigned worker;
     size_t size;
     _Alignas(uint64_t) unsigned char bytes[FORGED_MAX];
 } Flight;
 
-static Wire wires[ENDPOINTS];
+static ContextSet context_sets[WORKERS];
 static List flights;
 
 static void launch(const Flight *flight)
@@ -80,34 +92,34 @@ static void mirror_stop(void)
         free(list_take(&flights, 0));
 }
 
-static Result mirror_open(unsigned index, Wire **wire, Address *address)
+static Result mirror_open(unsigned index, ContextSet **contexts, Address *address)
 {
-    *wire = &wires[index];
+    *contexts = &context_sets[index];
     *address = (Address){.size = 1, .bytes = {(unsigned char)index}};
     return RESULT_OK;
 }
 
-static void mirror_close(Wire *wire)
+static void mirror_close(ContextSet *contexts)
 {
-    wire->buffers.count = wire->finished.count = 0;
+    contexts->buffers.count = contexts->finished.count = 0;
 }
 
-static Result mirror_connect(UNUSED Wire *wire, const Address *address, Destination *destination)
+static Result mirror_connect(UNUSED ContextSet *contexts, const Address *address, Destination *destination)
 {
-    destination->number = address->bytes[0] % ENDPOINTS;
+    destination->number = address->bytes[0] % WORKERS;
     return RESULT_OK;
 }
 
-static void finish(Wire *wire, Operation *operation, size_t length)
+static void finish(ContextSet *contexts, WorkRequest *work, size_t length)
 {
-    memcpy(operation->scratch, &length, sizeof length);
-    list_add(&wire->finished, operation);
+    memcpy(work->scratch, &length, sizeof length);
+    list_add(&contexts->finished, work);
 }
 
-static void carry_bulk(Wire *to, const Operation *send)
+static void carry_bulk(ContextSet *to, const WorkRequest *send)
 {
     for (unsigned i = 0; i < to->bulk_receives.count; i++) {
-        Operation *receive = to->bulk_receives.items[i];
+        WorkRequest *receive = to->bulk_receives.items[i];
         if (receive->tag == send->tag) {
             memcpy(receive->data, send->data, size_min(receive->size, send->size));
             finish(to, list_take(&to->bulk_receives, i), send->size);
@@ -116,38 +128,38 @@ static void carry_bulk(Wire *to, const Operation *send)
     }
 }
 
-static Result mirror_post(Wire *wire, const Destination *destination, Operation *operation)
+static Result mirror_post(ContextSet *contexts, const Destination *destination, WorkRequest *work)
 {
-    if (operation->kind == OPERATION_FRAME_RECEIVE) {
-        list_add(&wire->buffers, operation);
+    if (work->kind == WORK_FRAME_RECEIVE) {
+        list_add(&contexts->buffers, work);
         return RESULT_OK;
     }
-    if (wire->finished.count + wire->bulk_receives.count > QUEUE_MAX / 2)
+    if (contexts->finished.count + contexts->bulk_receives.count > QUEUE_MAX / 2)
         return RESULT_RETRY;
-    if (operation->kind == OPERATION_BULK_RECEIVE) {
-        list_add(&wire->bulk_receives, operation);
+    if (work->kind == WORK_BULK_RECEIVE) {
+        list_add(&contexts->bulk_receives, work);
         return RESULT_OK;
     }
-    if (operation->kind == OPERATION_BULK_SEND) {
-        carry_bulk(&wires[destination->number], operation);
+    if (work->kind == WORK_BULK_SEND) {
+        carry_bulk(&context_sets[destination->number], work);
     } else {
-        Flight flight = {.port = (unsigned)destination->number, .size = operation->size};
-        require(operation->size <= FORGED_MAX);
-        memcpy(flight.bytes, operation->data, operation->size);
+        Flight flight = {.worker = (unsigned)destination->number, .size = work->size};
+        require(work->size <= FORGED_MAX);
+        memcpy(flight.bytes, work->data, work->size);
         ((FrameHeader *)flight.bytes)->rank = 1;
         launch(&flight);
     }
-    finish(wire, operation, 0);
+    finish(contexts, work, 0);
     return RESULT_OK;
 }
 
-static unsigned mirror_poll(Wire *wire, CqEntry *entries)
+static unsigned mirror_poll(ContextSet *contexts, CqEntry *entries)
 {
     unsigned count = 0;
-    for (; wire->finished.count && count < WIRE_POLL_MAX; count++) {
-        Operation *operation = list_take(&wire->finished, 0);
-        entries[count] = (CqEntry){.context = operation};
-        memcpy(&entries[count].length, operation->scratch, sizeof(size_t));
+    for (; contexts->finished.count && count < DRIVER_POLL_MAX; count++) {
+        WorkRequest *work = list_take(&contexts->finished, 0);
+        entries[count] = (CqEntry){.context = work};
+        memcpy(&entries[count].length, work->scratch, sizeof(size_t));
     }
     return count;
 }
@@ -157,14 +169,14 @@ static const char *mirror_describe(UNUSED int error)
     return "the mirror broke";
 }
 
-static const Transport mirror = {.start = mirror_start,
-                                 .stop = mirror_stop,
-                                 .open = mirror_open,
-                                 .close = mirror_close,
-                                 .connect = mirror_connect,
-                                 .post = mirror_post,
-                                 .poll = mirror_poll,
-                                 .describe = mirror_describe};
+static const Driver mirror = {.start = mirror_start,
+                              .stop = mirror_stop,
+                              .open = mirror_open,
+                              .close = mirror_close,
+                              .connect = mirror_connect,
+                              .post = mirror_post,
+                              .poll = mirror_poll,
+                              .describe = mirror_describe};
 
 /* The steps of an input. */
 
@@ -182,8 +194,11 @@ static unsigned next_byte(void)
 
 static void poll_until_idle(void)
 {
-    while (progress_poll(TOPIC_ANY_ENDPOINT))
-        continue;
+    for (unsigned outcome = POLL_WORKED; outcome & POLL_WORKED;) {
+        outcome = POLL_IDLE;
+        for (unsigned endpoint = 0; endpoint < ENDPOINTS; endpoint++)
+            outcome |= progress_drain(endpoint);
+    }
 }
 
 /* The frame is parsed in memory of its exact size, so that the sanitizer sees a read past its end. */
@@ -195,13 +210,13 @@ static void land(unsigned index)
         header->job = OTHER_JOB;
         header->rank = header->rank < 0 ? header->rank : 0;
     }
-    port_get(flight->port);
+    worker_get(flight->worker);
     poll_until_idle();
-    Wire *wire = &wires[flight->port];
-    Operation *buffer = list_take(&wire->buffers, 0);
+    ContextSet *contexts = &context_sets[flight->worker];
+    WorkRequest *buffer = list_take(&contexts->buffers, 0);
     void *own = buffer->data;
     buffer->data = memcpy(memory_alloc(flight->size), flight->bytes, flight->size);
-    finish(wire, buffer, flight->size);
+    finish(contexts, buffer, flight->size);
     poll_until_idle();
     free(buffer->data);
     buffer->data = own;
@@ -243,7 +258,19 @@ static void overwrite(Flight *flight)
         flight->bytes[at++] = *input++;
 }
 
-typedef enum { SEND, RECEIVE, CANCEL, LAND, LAND_LATER_ONE, OVERWRITE, RESIZE, REPEAT, DROP, STEPS } Step;
+typedef enum {
+    SEND,
+    RECEIVE,
+    CANCEL,
+    SWITCH,
+    LAND,
+    LAND_LATER_ONE,
+    OVERWRITE,
+    RESIZE,
+    REPEAT,
+    DROP,
+    STEPS
+} Step;
 
 static void take_step(Step step)
 {
@@ -251,6 +278,9 @@ static void take_step(Step step)
         start_transfer(step == SEND);
     else if (step == CANCEL && transfer_count)
         transfer_cancel(&transfers[next_byte() % transfer_count]);
+    else if (step == SWITCH)
+        thread_endpoint = next_byte() % ENDPOINTS;
+    operations_resume();
     if (step < LAND || !flights.count)
         return;
     const unsigned index = step == LAND ? 0 : next_byte() % flights.count;
@@ -274,8 +304,8 @@ static void check_outcome(uint64_t rejected_before)
     require(net_rejected_frames() == rejected_before);
     for (unsigned i = 0; i < transfer_count; i++) {
         const Transfer *transfer = &transfers[i];
-        for (size_t at = 0;
-             operation_done(&transfer->operation) && at < transfer->operation.status.size && !transfer->sending;
+        for (size_t at = 0; operation_done(&transfer->operation) && at < transfer->operation.status.size &&
+                            !transfer->sending;
              at++)
             require(((unsigned char *)memory[i])[at] == FILLING);
     }
@@ -291,51 +321,43 @@ static Result fetch_card(UNUSED int rank, char card[CARD_MAX])
 
 static void start_network(void)
 {
-    require(net_start_on(&mirror, true) == RESULT_OK);
+    require(net_start(&mirror, true) == RESULT_OK);
     network.card.secret = network.card.tag_secret = 1; /* the same in every run, so that inputs repeat */
 }
 
-static void forget_peer(int number)
+/* A damaged envelope makes a mailbox for a context that nobody has opened. */
+static void close_stray_contexts(void)
 {
-    Peer *peer = atomic_exchange(&peers_reached[number], NULL);
-    for (unsigned i = 0; peer && i < ENDPOINTS_MAX; i++)
-        free(peer->channels[i]);
-    free(peer);
-}
-
-static void clear_endpoint(Endpoint *endpoint)
-{
-    while (endpoint->arrivals.count) {
-        const MapSlot *slot = endpoint->arrivals.slots;
-        while (!slot->value)
-            slot++;
-        Context stray;
-        context_open(&stray, slot->key, 0, CONTEXT_ORDERED);
-        context_close(&stray);
+    for (const Matcher *matcher = matchers; matcher < matchers + ENDPOINTS; matcher++) {
+        while (matcher->members.count) {
+            const MapSlot *slot = matcher->members.slots;
+            while (!slot->value)
+                slot++;
+            context_close(&(Context){.id = slot->key});
+        }
     }
-    matcher_clear(&endpoint->matcher);
-    map_clear(&endpoint->transfers);
-    endpoint->last_id = 0;
-    endpoint->channels = NULL;
 }
 
 static void clear_away(void)
 {
     for (bool again = true; again; poll_until_idle()) {
         again = false;
-        for (Wire *wire = wires; wire < wires + ENDPOINTS; wire++) {
-            for (; wire->bulk_receives.count; again = true)
-                finish(wire, list_take(&wire->bulk_receives, 0), 0);
+        for (ContextSet *contexts = context_sets; contexts < context_sets + WORKERS; contexts++) {
+            for (; contexts->bulk_receives.count; again = true)
+                finish(contexts, list_take(&contexts->bulk_receives, 0), 0);
         }
     }
     context_close(&context);
-    for (unsigned i = 0; i < ENDPOINTS; i++)
-        clear_endpoint(&endpoints[i]);
+    close_stray_contexts();
+    for (unsigned i = 0; i < ENDPOINTS; i++) {
+        matcher_clear(&matchers[i]);
+        rendezvous_clear(i);
+    }
     poll_until_idle();
     atomic_store(&network.joined, false); /* so that it waits for no goodbye */
     net_stop();
-    forget_peer(1);
-    forget_peer(2);
+    free(atomic_exchange(&peers_reached[1], NULL));
+    free(atomic_exchange(&peers_reached[2], NULL));
     while (transfer_count)
         free(memory[--transfer_count]);
 }
@@ -344,7 +366,9 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 {
     result_on_fatal = on_fatal;
     setting_transport = TRANSPORT_OFI;
-    setting_endpoints = ENDPOINTS;
+    setting_endpoints = endpoint_count = ENDPOINTS;
+    setting_net_contexts = WORKERS;
+    setting_streak = 1;
     setting_eager_bytes = setting_fragment_bytes = 64;
     setting_unexpected_bytes = 1024;
     setting_net_batch_bytes = setting_net_piece_bytes = 256;
@@ -369,7 +393,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     const uint64_t rejected_before = net_rejected_frames();
     start_network();
     net_join();
-    context_open(&context, CONTEXT_ID, 0, CONTEXT_ORDERED);
+    context_open(&context, CONTEXT_ID, CONTEXT_ORDERED);
+    thread_endpoint = 0;
     tampered = false;
     for (input = data, input_end = data + size; input < input_end;)
         take_step(next_byte() % STEPS);

@@ -3,7 +3,7 @@
  * An input is read as batches that this process has sent to its own window. Numbers take one byte unless it
  * is WIDE, so most are small enough to be plausible. The sanitizer guards the ends of the window. */
 #include "endpoints/base/memory.h"
-#include "endpoints/progress/endpoint.h"
+#include "endpoints/transport/packet.h"
 #include "src/datatype/internal.h"
 #include "src/rma/format.h"
 #include "src/rma/window.h"
@@ -101,17 +101,16 @@ static void deliver_batch(const Win *win)
         size -= next_byte() % (size + 1);
 
     void *exact = memcpy(memory_alloc_or_wait(size), bytes, size);
-    Endpoint *endpoint = &endpoints[next_byte() % endpoint_count];
-    lock_acquire(&endpoint->lock, LOCK_POLL);
-    packet_deliver_locked(endpoint, peer_self, PACKET_RMA_BATCH, exact, size);
-    lock_release(&endpoint->lock);
+    Inlet inlet = {.peer = peer_self, .wanted = ENDPOINT_NONE};
+    packet_deliver(&inlet, PACKET_RMA_BATCH, exact, size);
+    inlet_finish_run(&inlet, 1);
+    operations_resume();
     free(exact);
 }
 
-static bool ignore_answer(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body,
-                          UNUSED size_t size)
+static PacketOutcome ignore_answer(UNUSED Inlet *inlet, UNUSED const void *body, UNUSED size_t size)
 {
-    return true;
+    return PACKET_HANDLED;
 }
 
 int LLVMFuzzerInitialize(int *argc, char ***argv)

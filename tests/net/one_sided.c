@@ -14,33 +14,24 @@ static struct {
 static NetTarget *target;
 static _Atomic bool origin_finished;
 
-static NetFinish counted(void)
-{
-    return (NetFinish){.endpoint = endpoint_of_thread()};
-}
-
-static void signal_completion(UNUSED Endpoint *endpoint, void *completion)
-{
-    operation_finish(completion, RESULT_OK);
-}
-
 /* Each flush races with the other threads' operations. */
 static void put_flush_and_read_back(int thread)
 {
     unsigned char out[SLICE], in[SLICE];
     for (int round = 1; round <= ROUNDS; round++) {
         memset(out, round + thread, sizeof out);
-        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE, out, 8, counted()), RESULT_OK);
-        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE + 8, out, SLICE - 8, counted()), RESULT_OK);
+        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE, out, 8, NULL), RESULT_OK);
+        CHECK_EQUAL(net_put(target, (size_t)thread * SLICE + 8, out, SLICE - 8, NULL), RESULT_OK);
         net_rma_flush(target);
 
-        /* Another port's connection, so that nothing but the flush orders the get. */
-        const unsigned other = (endpoint_of_thread() + 1) % endpoint_count;
-        Completion got;
-        completion_init(&got, (EndpointSet)1 << other);
-        const NetFinish finish = {other, round % 2 ? signal_completion : NULL, &got};
-        CHECK_EQUAL(net_get(target, (size_t)thread * SLICE, in, SLICE, finish), RESULT_OK);
-        if (finish.done)
+        /* Another worker's connection, so that nothing but the flush orders the get. */
+        const unsigned own = endpoint_of_thread();
+        Operation got;
+        operation_start(&got);
+        thread_endpoint = (own + 1) % endpoint_count;
+        CHECK_EQUAL(net_get(target, (size_t)thread * SLICE, in, SLICE, round % 2 ? &got : NULL), RESULT_OK);
+        thread_endpoint = own;
+        if (round % 2)
             operation_wait(&got);
         else
             net_rma_flush(target);
@@ -65,7 +56,7 @@ static void a_target_without_a_descriptor_is_kept_polling(void)
     for (int i = 0; i < 3; i++) {
         usleep(2000); /* longer than from one keep-alive to the next */
         const uint64_t before = net_rma_counts().keep_alives;
-        CHECK_EQUAL(net_get(target, 0, &byte, 1, counted()), RESULT_OK);
+        CHECK_EQUAL(net_get(target, 0, &byte, 1, NULL), RESULT_OK);
         net_rma_flush(target);
         CHECK_EQUAL(net_rma_counts().keep_alives - before, !strcmp(provider.name, "sockets"));
     }
@@ -74,9 +65,9 @@ static void a_target_without_a_descriptor_is_kept_polling(void)
 static void accesses_outside_the_region_are_refused(void)
 {
     char byte[2] = {0};
-    CHECK_EQUAL(net_put(target, sizeof registered - 1, byte, 2, counted()), RESULT_FAILED);
+    CHECK_EQUAL(net_put(target, sizeof registered - 1, byte, 2, NULL), RESULT_FAILED);
     CHECK(strstr(result_cause(), "outside a region"));
-    CHECK_EQUAL(net_get(target, SIZE_MAX, byte, 2, counted()), RESULT_FAILED);
+    CHECK_EQUAL(net_get(target, SIZE_MAX, byte, 2, NULL), RESULT_FAILED);
     NetTarget *none;
     CHECK_EQUAL(net_target_open(peer_get(1), &(NetKey){0}, &none), RESULT_UNSUPPORTED);
 }
@@ -86,7 +77,7 @@ static void add_ones(UNUSED int thread)
     const uint64_t one = 1;
     for (int i = 0; i < ROUNDS; i++) {
         const NetAtomic add = {NET_UINT64, NET_SUM, .operand = &one};
-        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &add, counted()), RESULT_OK);
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &add, NULL), RESULT_OK);
     }
 }
 
@@ -98,12 +89,12 @@ static void atomics_work_or_are_refused(void)
     const NetProvider provider = net_provider_in_use();
     CHECK_EQUAL(works, !strcmp(provider.name, "sockets") || strstr(provider.name, "ofi_rxm"));
     if (!works) {
-        CHECK_EQUAL(net_atomic(target, 0, &read, counted()), RESULT_UNSUPPORTED);
+        CHECK_EQUAL(net_atomic(target, 0, &read, NULL), RESULT_UNSUPPORTED);
         return;
     }
     test_threads(THREADS, add_ones);
     net_rma_flush(target);
-    CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &read, counted()), RESULT_OK);
+    CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), sum), &read, NULL), RESULT_OK);
     net_rma_flush(target);
     CHECK_EQUAL(sum, THREADS * ROUNDS);
 
@@ -111,18 +102,17 @@ static void atomics_work_or_are_refused(void)
     const int32_t zero = 0, wanted = -7;
     for (int32_t old, i = 0; i < 2; i++) {
         const NetAtomic swap = {NET_INT32, NET_COMPARE_SWAP, &wanted, &zero, &old};
-        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), swapped), &swap, counted()), RESULT_OK);
+        CHECK_EQUAL(net_atomic(target, offsetof(typeof(registered), swapped), &swap, NULL), RESULT_OK);
         net_rma_flush(target);
         CHECK_EQUAL(old, i ? wanted : 0);
     }
     CHECK(net_rma_counts().atomics > THREADS * ROUNDS);
 }
 
-static bool on_finished(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body,
-                        UNUSED size_t size)
+static PacketOutcome on_finished(UNUSED Inlet *inlet, UNUSED const void *body, UNUSED size_t size)
 {
     atomic_store(&origin_finished, true);
-    return true;
+    return PACKET_HANDLED;
 }
 
 static void be_the_target(void)
@@ -149,7 +139,7 @@ static void be_the_origin(void)
     accesses_outside_the_region_are_refused();
     atomics_work_or_are_refused();
     net_target_close(target);
-    packet_reply(1, 0, PACKET_FIRST_NET, &key, 8, NULL, 0, 0);
+    packet_send_or_wait(channel_of_or_wait(1, 0), PACKET_FIRST_NET, &key, 8, NULL, 0, 0, PACKET_NOW);
 }
 
 int main(void)

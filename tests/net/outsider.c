@@ -1,10 +1,10 @@
-/* A sender without a job's secrets gets nothing in or out. Rank 0 plays that part on a wire that is no port,
- * against rank 1 of this same job, over loopback. */
-#include "endpoints/transport/net/worker.h"
+/* A sender without a job's secrets gets nothing in or out. Rank 0 plays that part on contexts that no worker
+ * has, against rank 1 of this same job, over loopback. */
 #include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 #include "tests/support/test.h"
 
-enum { SPARE_WIRE = ENDPOINTS_MAX - 1, UNUSED_PORT = ENDPOINTS_MAX - 1, BAD_FRAMES = 3, READ_POLLS = 100 };
+enum { SPARE_WORKER = WORKERS_MAX - 1, UNUSED_CHANNEL = ENDPOINTS_MAX - 1, BAD_FRAMES = 3, READ_POLLS = 100 };
 
 typedef struct {
     FrameHeader frame;
@@ -12,32 +12,32 @@ typedef struct {
     uint64_t body;
 } Forgery;
 
-static Wire *wire;
+static ContextSet *contexts;
 static Destination victim;
 static _Atomic uint64_t delivered;
 
-static bool on_packet(UNUSED Endpoint *endpoint, UNUSED int from, const void *body, UNUSED size_t size)
+static PacketOutcome on_packet(UNUSED Inlet *inlet, const void *body, UNUSED size_t size)
 {
     atomic_fetch_add(&delivered, *(const uint64_t *)body);
-    return true;
+    return PACKET_HANDLED;
 }
 
-static void post(Operation *operation)
+static void post(WorkRequest *work)
 {
-    CqEntry entries[WIRE_POLL_MAX];
+    CqEntry entries[DRIVER_POLL_MAX];
     Result result;
-    while ((result = network.transport->post(wire, &victim, operation)) == RESULT_RETRY)
-        network.transport->poll(wire, entries);
+    while ((result = network.driver->post(contexts, &victim, work)) == RESULT_RETRY)
+        network.driver->poll(contexts, entries);
     CHECK_EQUAL(result, RESULT_OK);
 }
 
 static void send_frame(uint64_t secret, uint64_t body, size_t size)
 {
     Forgery forgery = {
-        {secret, network.name.job, 0, 0, UNUSED_PORT, FRAME_PACKETS}, {PACKET_FIRST_NET, 8}, body};
-    Operation send = {.kind = OPERATION_FRAME_SEND, .data = &forgery, .size = size};
+        {secret, network.name.job, 0, 0, UNUSED_CHANNEL, FRAME_PACKETS}, {PACKET_FIRST_NET, 8}, body};
+    WorkRequest send = {.kind = WORK_FRAME_SEND, .data = &forgery, .size = size};
     post(&send);
-    for (CqEntry entries[WIRE_POLL_MAX]; !network.transport->poll(wire, entries);)
+    for (CqEntry entries[DRIVER_POLL_MAX]; !network.driver->poll(contexts, entries);)
         continue;
 }
 
@@ -62,7 +62,7 @@ static void a_region_cannot_be_read_with_a_wrong_key(void)
 {
     static uint64_t private = 0x5ec2e7, stolen;
     static RemoteRegion remote;
-    static Operation get = {.kind = OPERATION_GET, .data = &stolen, .size = 8, .region = &remote};
+    static WorkRequest get = {.kind = WORK_GET, .data = &stolen, .size = 8, .region = &remote};
     NetRegion *region = NULL;
     NetKey key;
     if (world_rank == 1)
@@ -72,9 +72,9 @@ static void a_region_cannot_be_read_with_a_wrong_key(void)
         memcpy(&remote, &key, sizeof remote);
         remote.key[0] ^= 1;
         post(&get);
-        CqEntry entries[WIRE_POLL_MAX];
+        CqEntry entries[DRIVER_POLL_MAX];
         unsigned count = 0;
-        for (int i = 0; i < READ_POLLS && !(count = network.transport->poll(wire, entries)); i++)
+        for (int i = 0; i < READ_POLLS && !(count = network.driver->poll(contexts, entries)); i++)
             usleep(1000);
         CHECK(!count || entries[0].error);
         CHECK_EQUAL(stolen, 0);
@@ -91,15 +91,15 @@ int main(void)
     Card card;
     if (world_rank == 0) {
         Address own;
-        CHECK(card_decode(peer_get(1)->net_card, &card));
-        CHECK_EQUAL(network.transport->open(SPARE_WIRE, &wire, &own), RESULT_OK);
-        CHECK_EQUAL(network.transport->connect(wire, &card.address, &victim), RESULT_OK);
+        CHECK(card_decode(peer_get(1)->address, &card));
+        CHECK_EQUAL(network.driver->open(SPARE_WORKER, &contexts, &own), RESULT_OK);
+        CHECK_EQUAL(network.driver->connect(contexts, &card.address, &victim), RESULT_OK);
     }
     frames_without_the_secret_are_rejected(&card);
     if (strcmp(network.card.provider, "ucx") != 0) /* which checks no keys on TCP */
         a_region_cannot_be_read_with_a_wrong_key();
     MPI_Barrier(MPI_COMM_WORLD);
-    if (wire)
-        network.transport->close(wire);
+    if (contexts)
+        network.driver->close(contexts);
     return test_finish();
 }

@@ -9,6 +9,7 @@ static const int sizes[] = {8, 0, 40, 5000, LARGEST, 1, 33000, 100, 8};
 enum { MESSAGES = COUNT_OF(sizes) };
 
 static int period;
+static pthread_barrier_t together;
 
 /* A call that fails for want of memory has started nothing, so it is simply made again. */
 static bool must_repeat(int code)
@@ -19,7 +20,7 @@ static bool must_repeat(int code)
     return error_class == MPI_ERR_NO_MEM;
 }
 
-/* Each period has tags of its own, so that ports open while things fail. */
+/* Each period has tags of its own, so that they are bound to channels while things fail. */
 static void exchange(int thread)
 {
     const int peer = 1 - world_rank, tag = period * THREADS + thread;
@@ -41,16 +42,17 @@ static void exchange(int thread)
     CHECK_EQUAL(MPI_Waitall(MESSAGES, sends, MPI_STATUSES_IGNORE), MPI_SUCCESS);
     free(out);
     free(in);
+    pthread_barrier_wait(&together); /* or the second could inherit the first one's endpoint */
 }
 
 static bool bulk_receive_is_queued(void)
 {
     bool queued = false;
-    for (Port *port = ports; port < ports + endpoint_count; port++) {
-        lock_acquire(&port->lock, LOCK_PORT);
-        for (const Operation *at = port->arrivals.backlog.first; at; at = at->next)
-            queued |= at->kind == OPERATION_BULK_RECEIVE;
-        lock_release(&port->lock);
+    for (Worker *worker = workers; worker < workers + net_worker_limit; worker++) {
+        lock_acquire(&worker->lock, LOCK_WORKER);
+        for (const WorkRequest *at = worker->arrivals.backlog.first; at; at = at->next)
+            queued |= at->kind == WORK_BULK_RECEIVE;
+        lock_release(&worker->lock);
     }
     return queued;
 }
@@ -77,6 +79,7 @@ int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     test_return_errors();
+    pthread_barrier_init(&together, NULL, THREADS);
     data_is_asked_for_only_once_its_receive_is_posted();
     for (period = 2; period <= PERIOD_MOST; period++) {
         net_refuse_every((uint64_t)period);

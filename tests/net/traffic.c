@@ -1,8 +1,8 @@
-/* Messages over a network: order across sizes, floods, batches, and ports opened on demand. */
-#include "endpoints/progress/endpoint.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
+/* Messages over a network: order across sizes, floods, batches, workers opened on demand, and redirects. */
 #include "endpoints/base/settings.h"
+#include "endpoints/endpoints.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 #include "tests/support/test.h"
 
 #include <netinet/in.h>
@@ -10,7 +10,10 @@
 
 enum { THREADS = 6, FLOOD = 1500, FLOOD_BYTES = 600, MIXED = 60, LARGEST = 300000 };
 
+static const WorkerSet ALL_WORKERS = UINT64_MAX;
+
 static int next, previous;
+static pthread_barrier_t together;
 
 static unsigned char pattern(int message, size_t i)
 {
@@ -60,10 +63,9 @@ static void a_job_on_one_host_stays_on_loopback(void)
     CHECK(found > 0);
 }
 
-static void only_port_zero_is_open_at_first(void)
+static void only_worker_zero_is_open_at_first(void)
 {
-    CHECK(atomic_load(&net_open_ports) & 1);
-    CHECK(__builtin_popcountll(atomic_load(&net_open_ports)) <= 2); /* a peer may be in a barrier already */
+    CHECK_EQUAL(atomic_load(&net_open_workers), 1);
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
@@ -95,13 +97,17 @@ static void exchange_mixed_sizes(int tag)
     for (int m = 0; m < MIXED; m++)
         free(out[m]);
     free(in);
+    pthread_barrier_wait(&together); /* so that no thread inherits an endpoint */
 }
 
-/* Six ports are more than one of the scalable endpoints of `sockets` holds. */
-static void threads_get_ports_of_their_own_and_keep_order(void)
+/* Six workers are more than one of the scalable endpoints of `sockets` holds. */
+static void threads_get_workers_of_their_own_and_keep_order(void)
 {
+    pthread_barrier_init(&together, NULL, THREADS);
     test_threads(THREADS, exchange_mixed_sizes);
-    CHECK((size_t)__builtin_popcountll(atomic_load(&net_open_ports)) >= size_min(THREADS, endpoint_count));
+    CHECK(endpoint_count >= size_min(THREADS, endpoint_limit));
+    CHECK_EQUAL(__builtin_popcountll(atomic_load(&net_open_workers)),
+                size_min(endpoint_count, net_worker_limit));
 }
 
 static void ranks_that_only_send_do_not_block_each_other(void)
@@ -119,18 +125,39 @@ static void ranks_that_only_send_do_not_block_each_other(void)
     MPI_Waitall(FLOOD, sends, MPI_STATUSES_IGNORE);
 }
 
-static uint32_t frames_sent(void)
+/* To those workers of the peers. */
+static uint64_t frames_sent(WorkerSet to)
 {
-    uint32_t sum = 0;
-    for (Port *port = ports; port < ports + endpoint_count; port++) {
-        lock_acquire(&port->lock, LOCK_PORT);
-        for (uint32_t i = 0; i < port->routes.capacity; i++) {
-            const Route *route = port->routes.slots[i].value;
-            sum += route ? route->sequence : 0;
+    uint64_t sum = 0;
+    for (Worker *worker = workers; worker < workers + net_worker_limit; worker++) {
+        lock_acquire(&worker->lock, LOCK_WORKER);
+        for (uint32_t i = 0; i < worker->connections.capacity; i++) {
+            const Connection *connection = worker->connections.slots[i].value;
+            sum += connection && to >> connection->remote & 1 ? connection->frames : 0;
         }
-        lock_release(&port->lock);
+        lock_release(&worker->lock);
     }
     return sum;
+}
+
+/* Ends once both ranks have seen a frame of theirs go to another worker than the first. */
+static void *exchange_until_redirected(UNUSED void *argument)
+{
+    CHECK(net_worker_of(endpoint_of_thread()) != 0);
+    const uint64_t before = frames_sent(ALL_WORKERS << 1);
+    for (int here = 0, there = 0; !here || !there;) {
+        here = frames_sent(ALL_WORKERS << 1) > before;
+        MPI_Sendrecv(&here, 1, MPI_INT, next, 9, &there, 1, MPI_INT, previous, 9, MPI_COMM_WORLD,
+                     MPI_STATUS_IGNORE);
+    }
+    return NULL;
+}
+
+static void a_channel_is_redirected_to_the_receiving_thread(void)
+{
+    pthread_t thread;
+    CHECK_EQUAL(pthread_create(&thread, NULL, exchange_until_redirected, NULL), 0);
+    pthread_join(thread, NULL);
 }
 
 /* The synchronous ones are answered, and the answers share frames too. */
@@ -141,42 +168,44 @@ static void nonblocking_sends_share_frames(void)
     MPI_Request requests[BURST];
     for (int i = 0; i < BURST && world_rank == 1; i++)
         MPI_Irecv(&values[i], 1, MPI_INT, 0, 1, MPI_COMM_WORLD, &requests[i]);
-    const uint32_t before = frames_sent();
+    const uint64_t before = frames_sent(ALL_WORKERS);
     MPI_Barrier(MPI_COMM_WORLD);
     for (int i = 0; i < BURST && world_rank == 0; i++)
         MPI_Issend(&values[i], 1, MPI_INT, 1, 1, MPI_COMM_WORLD, &requests[i]);
     MPI_Waitall(BURST, requests, MPI_STATUSES_IGNORE);
-    CHECK(frames_sent() - before < BURST * 3 / 4);
+    CHECK(frames_sent(ALL_WORKERS) - before < BURST * 3 / 4);
 }
 
 static _Atomic uint64_t numbers_received;
 
-static bool on_number(UNUSED Endpoint *endpoint, UNUSED int from, const void *body, UNUSED size_t size)
+static PacketOutcome on_number(UNUSED Inlet *inlet, const void *body, UNUSED size_t size)
 {
     CHECK_EQUAL(*(const uint64_t *)body, atomic_fetch_add(&numbers_received, 1));
-    return true;
+    return PACKET_HANDLED;
 }
 
+/* No message takes this channel, so it stays between the two workers 0. */
 static void send_number(uint64_t number)
 {
-    packet_reply(next, 0, PACKET_FIRST_NET + 1, &number, sizeof number, NULL, 0, 0);
-    batches_flush(&ports[0]);
+    packet_send_or_wait(channel_for_answers(peer_get(next), 1), PACKET_FIRST_NET + 1, &number, sizeof number,
+                        NULL, 0, 0, PACKET_NOW);
+    batches_flush(&workers[0]);
 }
 
-/* Like a handler, rank 0 holds its endpoint's lock as it sends, so it cannot handle what rank 1 sends back.
- */
+/* Like a handler, rank 0 holds its worker's poll lock as it sends, so it cannot handle the answers. */
 static void a_sender_sets_completions_aside_in_order(void)
 {
     uint64_t sent = 0, expected;
     packet_register(PACKET_FIRST_NET + 1, on_number);
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 0) {
-        lock_acquire(&endpoints[0].lock, LOCK_POLL);
-        for (const uint64_t before = net_buffered_completions(0); net_buffered_completions(0) < before + 2;) {
+        lock_acquire(&workers[0].poll_lock, LOCK_POLL);
+        const uint64_t before = endpoint_counter(0, COUNTER_BUFFERED);
+        while (endpoint_counter(0, COUNTER_BUFFERED) < before + 2) {
             send_number(sent++);
             usleep(20);
         }
-        lock_release(&endpoints[0].lock);
+        lock_release(&workers[0].poll_lock);
     } else {
         while (!atomic_load(&numbers_received))
             usleep(100);
@@ -191,10 +220,10 @@ static void a_sender_sets_completions_aside_in_order(void)
 
 static _Atomic bool answered;
 
-static bool on_answer(UNUSED Endpoint *endpoint, UNUSED int from, UNUSED const void *body, UNUSED size_t size)
+static PacketOutcome on_answer(UNUSED Inlet *inlet, UNUSED const void *body, UNUSED size_t size)
 {
     atomic_store(&answered, true);
-    return true;
+    return PACKET_HANDLED;
 }
 
 /* Rank 0 makes no call between its last send and the answer, which only its helper thread can take in. */
@@ -216,7 +245,8 @@ static void a_batch_leaves_without_another_call(void)
             MPI_Recv(&value, 1, MPI_INT, 0, 8, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
             CHECK_EQUAL(value, values[i]);
         }
-        packet_reply(0, 0, PACKET_FIRST_NET, values, sizeof values, NULL, 0, 0);
+        packet_send_or_wait(channel_of_or_wait(0, 0), PACKET_FIRST_NET, values, sizeof values, NULL, 0, 0,
+                            PACKET_NOW);
     }
 }
 
@@ -227,8 +257,9 @@ int main(void)
     previous = (world_rank + world_size - 1) % world_size;
     the_provider_is_the_one_asked_for();
     the_library_leaves_signals_and_environment_alone();
-    only_port_zero_is_open_at_first();
-    threads_get_ports_of_their_own_and_keep_order();
+    only_worker_zero_is_open_at_first();
+    a_channel_is_redirected_to_the_receiving_thread();
+    threads_get_workers_of_their_own_and_keep_order();
     a_job_on_one_host_stays_on_loopback();
     ranks_that_only_send_do_not_block_each_other();
     nonblocking_sends_share_frames();

@@ -1,8 +1,9 @@
 # The environment of each test path that uses a network. All of them stay on loopback.
 
-# Short queues and small pieces, native one-sided operations of every size, and refused posts.
+# Short queues and small pieces, native one-sided operations of every size, refused posts and shared workers.
 set(net_tiny ${tiny} STRAND_NET_BATCH_BYTES=256 STRAND_NET_PIECE_BYTES=3000 STRAND_NET_RMA_BYTES=0
-    STRAND_NET_QUEUE_DEPTH=2 STRAND_NET_RECEIVE_BUFFERS=2 STRAND_NET_RING_ENTRIES=2 STRAND_FAIL_POST=13)
+    STRAND_NET_QUEUE_DEPTH=2 STRAND_NET_RECEIVE_BUFFERS=2 STRAND_NET_RING_ENTRIES=2 STRAND_FAIL_POST=13
+    STRAND_NET_CONTEXTS=2)
 
 set(libfabric_leaks LSAN_OPTIONS=suppressions=${CMAKE_CURRENT_LIST_DIR}/leaks.txt:print_suppressions=0)
 

@@ -3,8 +3,9 @@
 set(STRAND_TEST_PATHS "shm;shm-tiny;tcp;tcp-tiny;sockets" CACHE STRING
     "The paths that tests take: any of shm, shm-tiny, tcp, tcp-tiny, sockets, sockets-tiny, ucx, mixed")
 
-# The tiny paths shrink every threshold, so that small messages take the rare routes.
-set(tiny STRAND_EAGER_BYTES=64 STRAND_FRAGMENT_BYTES=1000 STRAND_SLEEP_MICROSECONDS=20 STRAND_ENDPOINTS=3)
+# The tiny paths shrink every threshold, so that small messages take the rare routes and tags keep moving.
+set(tiny STRAND_EAGER_BYTES=64 STRAND_FRAGMENT_BYTES=1000 STRAND_SLEEP_MICROSECONDS=20 STRAND_ENDPOINTS=3
+    STRAND_STREAK=3)
 set(path_shm "")
 set(path_shm-tiny ${tiny} STRAND_SINGLE_COPY=off)
 include(${CMAKE_CURRENT_LIST_DIR}/NetworkPaths.cmake)

@@ -12,12 +12,12 @@ static void exchange(int size, int misalignment, bool bypass)
     unsigned char *out = pattern_new(size, size + misalignment), *in = test_alloc(size);
     MPI_Request request;
     MPI_Irecv(in, size, MPI_BYTE, 1 - world_rank, 0, MPI_COMM_WORLD, &request);
-    warming.bypasses = bypass;
+    write_prefetch.bypasses = bypass;
     MPI_Send(out + misalignment, size, MPI_BYTE, 1 - world_rank, 0, MPI_COMM_WORLD);
-    if (size >= WARMING_LONG_BYTES)
-        CHECK_EQUAL(warming.bypasses, 0);
-    while (warming.lines)
-        warming_step();
+    if (size >= PREFETCH_LONG_BYTES)
+        CHECK_EQUAL(write_prefetch.bypasses, 0);
+    while (write_prefetch.lines)
+        write_prefetch_step();
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     CHECK(memcmp(in, out + misalignment, size) == 0);
     free(out);
@@ -38,9 +38,9 @@ int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     for (int round = 0; round < ROUNDS; round++) {
-        exchange(WARMING_LONG_BYTES - 1 + round, round % 67, true);
+        exchange(PREFETCH_LONG_BYTES - 1 + round, round % 67, true);
         exchange(LONGEST - round, round % 67, round % 2);
-        exchange(SEGMENT_LINES * CACHE_LINE - round, 0, false); /* in a block of a segment's size */
+        exchange(RING_PAGE_LINES * CACHE_LINE - round, 0, false); /* in a block of a segment's size */
         burst(round * BURST);
     }
     int stray;
