@@ -1,8 +1,8 @@
 /* The heat equation on a periodic 2-D grid, with OpenMP and MPI.
  *
  * Ranks own strips of rows, and a rank's threads own bands of columns. Each thread exchanges the halo of its
- * own band, under tags of its own, which is all that Strand needs to give it an endpoint. The start is a sine
- * wave, whose decay is known exactly, so the program checks its answer.
+ * own band, under tags of its own. The start is a sine wave, whose decay is known exactly, so the program
+ * checks its answer.
  *
  *     mpiexec -n 2 halo [ROWS_PER_RANK [COLUMNS [STEPS]]]
  */
