@@ -64,17 +64,30 @@ class Reports(unittest.TestCase):
             self.assertEqual(process.returncode, 0)
 
     def test_account_of_threads_that_keep_apart(self) -> None:
-        output = self.finished("-n", "2", "--report", HALO, "8", "30", "40")
+        output = self.finished("-n", "2", "--report", HALO, "8", "30", "1000")
         self.assertIn("correct", output)
         self.assertEqual(output.count("transport: shared memory\n  runs on CPUs: "), 2)
         sent = [int(count) for count in re.findall(r"^ +\d+ +(\d+) ", output, re.M)]
-        self.assertEqual(sum(count >= 40 for count in sent), 12)  # two ranks, three threads, two tags
+        self.assertEqual(sum(count >= 1000 for count in sent), 6)  # two ranks, three threads
         self.assertNotIn("advice", output)
 
     def test_account_advises_threads_that_do_not(self) -> None:
         output = self.finished("-n", "1", "--report", CROWDING)
-        self.assertRegex(output, r"advice: threads shared endpoint \d+\.")
+        meetings = re.findall(r"advice: threads met (\d+) times on ([^.]*)\.", output)
+        self.assertCountEqual([where for _, where in meetings],
+                              ["one-tag with tag 5, sending to one rank",
+                               "one-tag with tag 5, receiving from one rank",
+                               "any-source with tag 6, sending to one rank",
+                               "any-source with tag 6, receiving, where MPI_ANY_SOURCE is in use",
+                               "any-tag, receiving, where MPI_ANY_TAG is in use"], output)
+        for times, _ in meetings:
+            self.assertAlmostEqual(int(times), 500, delta=100)  # the turns of the thread that is not the owner
         self.assertIn("advice: MPI_ANY_TAG put", output)
+        self.assertNotIn("STRAND_ENDPOINTS", output)
+
+    def test_account_advises_more_endpoints(self) -> None:
+        output = self.finished("-n", "1", "--report", CROWDING, STRAND_ENDPOINTS="1")
+        self.assertIn("advice: threads shared endpoints because STRAND_ENDPOINTS is 1.", output)
 
     def test_account_names_the_provider(self) -> None:
         output = self.finished("-n", "2", "--report", HALO, "8", "30", "40", STRAND_TRANSPORT="ofi",
