@@ -1,0 +1,74 @@
+/* A membarrier call interrupts every running thread, so sleepers share them: at most one in 10 ms however
+ * many threads keep falling asleep, and none for those that stay asleep beside a busy one. */
+#include "tests/endpoints/inside.h"
+
+enum { RECEIVERS = 8, TAG_BUSY = RECEIVERS, WAKINGS = 60, BUSY_MESSAGES = 100 };
+
+static const double FENCE_SECONDS = 0.01, WINDOW_SECONDS = 0.2;
+
+static void receive_until_told(int thread)
+{
+    for (int more = 1; more;)
+        MPI_Recv(&more, 1, MPI_INT, 0, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
+static void wake_receivers(int more)
+{
+    for (int thread = 0; thread < RECEIVERS; thread++) {
+        MPI_Send(&more, 1, MPI_INT, 0, thread, MPI_COMM_WORLD);
+        usleep(500);
+    }
+}
+
+/* Load can only make the bound looser. */
+static void test_woken_often(void)
+{
+    const double start = MPI_Wtime();
+    const uint64_t before = heavy_fences_begun;
+    for (int i = 0; i < WAKINGS; i++) {
+        wake_receivers(1);
+        usleep(2000);
+    }
+    const uint64_t fences = heavy_fences_begun - before;
+    CHECK(fences > 0);
+    CHECK(fences <= 2 + (MPI_Wtime() - start) / FENCE_SECONDS);
+}
+
+static uint64_t fences_while_busy(void)
+{
+    const uint64_t before = heavy_fences_begun;
+    for (const double start = MPI_Wtime(); MPI_Wtime() < start + WINDOW_SECONDS;)
+        for (int i = 0; i < BUSY_MESSAGES; i++)
+            MPI_Sendrecv(NULL, 0, MPI_BYTE, 0, TAG_BUSY, NULL, 0, MPI_BYTE, 0, TAG_BUSY, MPI_COMM_WORLD,
+                         MPI_STATUS_IGNORE);
+    return heavy_fences_begun - before;
+}
+
+/* The receivers need a few to settle, and the fallback waiter one whenever the busy thread has lost its core.
+ */
+static void test_idle_beside_busy(void)
+{
+    for (int windows = 0; fences_while_busy() > 2; windows++)
+        CHECK(windows < 25);
+}
+
+static void play(int thread)
+{
+    if (thread < RECEIVERS) {
+        receive_until_told(thread);
+        return;
+    }
+    test_woken_often();
+    test_idle_beside_busy();
+    wake_receivers(0);
+}
+
+int main(void)
+{
+    test_start(MPI_THREAD_MULTIPLE);
+    const bool has_membarrier = park_asymmetric;
+    if (has_membarrier)
+        test_threads(RECEIVERS + 1, play);
+    test_finish();
+    return has_membarrier ? 0 : TEST_SKIPPED;
+}
