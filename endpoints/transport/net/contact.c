@@ -3,9 +3,9 @@
  * Any thread makes contacts. Control frames are handled by whoever polls their worker. The watch runs in the
  * helper thread, and counts rounds rather than time, so that a job survives being suspended as a whole. */
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 
 #include <stdio.h>
 

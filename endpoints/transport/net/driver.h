@@ -1,7 +1,8 @@
-/* What the network layer asks of a driver, which is the code for one network library: reliable delivery, in any
- * order, of frames into posted buffers, of tagged data whose receive is posted, and perhaps of one-sided operations.
+/* What the network layer asks of a driver, which is the code for one network library: reliable delivery, in
+ * any order, of frames into posted buffers, of tagged data whose receive is posted, and perhaps of one-sided
+ * operations.
  *
- * A set of contexts is one worker's share of the library. Calls that take one are made with that worker's lock
+ * A context set is one worker's share of the library. Calls that take one are made with that worker's lock
  * held, and different sets are used at the same time. */
 #pragma once
 
@@ -18,7 +19,7 @@ typedef struct {
     unsigned char bytes[ADDRESS_MAX];
 } Address;
 
-/* A remote worker, as one set of contexts knows it. */
+/* A remote worker, as one context set knows it. */
 typedef struct {
     uint64_t number;
     union {
@@ -59,15 +60,16 @@ typedef struct WorkRequest {
     WorkKind kind;
     void *data;
     size_t size;
-    size_t capacity; /* how much of `data` this and later posts of the operation may cover */
+    size_t capacity; /* how much of `data` this and later posts of the work request may cover */
     uint64_t tag;    /* of bulk data; below 2^TAG_BITS */
     bool expendable; /* a frame that is sent again if it is lost */
 
     /* For one-sided operations. */
     const RemoteRegion *region;
-    void **region_handle; /* the driver's, for this region and set of contexts; starts as NULL */
+    void **region_handle; /* the driver's, for this region and context set; starts as NULL */
     size_t offset;
-    struct WorkRequest *witness; /* if set, success is only counted, and the operation is free once posted */
+    struct WorkRequest
+        *witness; /* if set, success is only counted, and the work request is free once posted */
 
     /* The network layer's. */
     struct WorkRequest *next;
@@ -78,11 +80,12 @@ typedef struct WorkRequest {
 typedef struct {
     NetProvider provider;
     size_t transfer_max;
-    size_t receives_max; /* that a set of contexts takes at a time, of frames and bulk data together; 0 for any number */
+    size_t receives_max; /* that a context set takes at a time, of frames and bulk data together; 0 for any
+                            number */
     bool one_sided;
     bool counters;
-    bool crossings; /* connections that two sides make at once may lose what is sent first */
-    bool lacks_descriptor;     /* an idle set of contexts has no descriptor, so it is polled ever more seldom */
+    bool crossings;        /* connections that two sides make at once may lose what is sent first */
+    bool lacks_descriptor; /* an idle context set has no descriptor, so it is polled ever more seldom */
 } Abilities;
 
 typedef enum {
@@ -95,7 +98,7 @@ typedef struct Driver {
     Result (*start)(bool loopback_only, Abilities *abilities);
     void (*stop)(void);
 
-    /* Several threads may open sets of contexts at once. */
+    /* Several threads may open context sets at once. */
     Result (*open)(unsigned index, ContextSet **contexts, Address *address);
     void (*close)(ContextSet *contexts);
 
@@ -109,14 +112,14 @@ typedef struct Driver {
     /* Frees `registration`, which is not NULL. */
     void (*release)(WorkRequest *work);
 
-    /* Makes progress, and reports up to DRIVER_POLL_MAX operations: `context`, `length` and `error`. */
+    /* Makes progress, and reports up to DRIVER_POLL_MAX work requests: `context`, `length` and `error`. */
     unsigned (*poll)(ContextSet *contexts, CqEntry *entries);
     const char *(*describe)(int error);
 
     /* A descriptor that becomes readable when a poll is due, or a DriverSleep. */
     int (*prepare_sleep)(ContextSet *contexts);
 
-    /* The rest is needed only where Abilities promises it. Regions belong to set of contexts 0. */
+    /* The rest is needed only where Abilities promises it. Regions belong to worker 0's context set. */
     Result (*register_region)(ContextSet *contexts, void *base, RemoteRegion *region, void **handle);
     void (*deregister_region)(void *handle);
     void (*forget_region)(void *region_handle); /* NULL if the driver sets none */

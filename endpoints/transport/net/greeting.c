@@ -1,8 +1,9 @@
 /* Proves a connection before anything that matters is trusted to it.
  *
- * When two endpoints connect to each other at the same time, libfabric's TCP provider sometimes keeps the
- * connection that the other side has just closed, and what is sent first is lost. That cannot happen once a
- * frame has arrived. So a connection holds its operations, and sends greetings until one comes or is answered. */
+ * When two workers connect to each other at the same time, libfabric's TCP provider sometimes keeps the
+ * socket that the other side has just closed, and what is sent first is lost. That cannot happen once a
+ * frame has arrived. So a connection holds its work requests, and sends greetings until one comes or is
+ * answered. */
 #include "endpoints/base/clock.h"
 #include "endpoints/transport/net/worker.h"
 

@@ -1,8 +1,8 @@
 /* Starting and stopping the network. The layer above lets one thread at a time do either. */
 #include "endpoints/base/clock.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -27,7 +27,7 @@ uint64_t net_random(void)
     return value;
 }
 
-/* Over TCP each pair of endpoints takes a descriptor, so the usual soft limit of 1024 is soon reached. */
+/* Over TCP each pair of workers takes a descriptor, so the usual soft limit of 1024 is soon reached. */
 static void allow_all_descriptors(void)
 {
     struct rlimit limit;
@@ -44,9 +44,10 @@ Result net_start(const Driver *chosen, bool loopback_only)
     if (result != RESULT_OK)
         return result;
     network.driver = chosen;
-    net_worker_limit = setting_net_contexts
-                           ? (unsigned)setting_net_contexts
-                           : (unsigned)size_min(size_max((size_t)endpoints_config.cores, WORKERS_LEAST), WORKERS_MAX);
+    net_worker_limit =
+        setting_net_contexts
+            ? (unsigned)setting_net_contexts
+            : (unsigned)size_min(size_max((size_t)endpoints_config.cores, WORKERS_LEAST), WORKERS_MAX);
     net_refuse_every((uint64_t)setting_fail_post);
     result = worker_open(0);
     if (result != RESULT_OK) {

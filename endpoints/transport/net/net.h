@@ -1,6 +1,6 @@
-/* The transport between nodes. An endpoint reaches the network through a worker, which has network contexts, a
- * completion queue and locks of its own, and opens on first use. Endpoints past STRAND_NET_CONTEXTS share workers.
- * Faults that no operation can return end the job with result_fatal, naming the peer. */
+/* The transport between nodes. An endpoint reaches the network through a worker, which has network contexts,
+ * a completion queue and locks of its own, and opens on first use. Endpoints past STRAND_NET_CONTEXTS share
+ * workers. Faults that no operation can return end the job with result_fatal, naming the peer. */
 #pragma once
 
 #include "endpoints/transport/packet.h"
@@ -40,5 +40,5 @@ void net_rest(bool resting);
 /* Whether everything that was committed has left this process. Turning true wakes no sleeper. */
 bool net_drained(void);
 
-/* For tests: refuses every Nth operation of each connection, as FI_EAGAIN would. 0 and 1 refuse none. */
+/* For tests: refuses every Nth work request of each connection, as FI_EAGAIN would. 0 and 1 refuse none. */
 void net_refuse_every(uint64_t period);

@@ -121,8 +121,8 @@ static void keep_early_locked(NetInlet *self, uint32_t sequence, const void *pac
 static bool deliver_early_locked(Worker *worker, NetInlet *self)
 {
     for (EarlyFrame *frame; (frame = map_find(&self->early, self->expected));) {
-        frame->delivered += deliver_packets_locked(worker, self, (const char *)frame->packets + frame->delivered,
-                                                   frame->size - frame->delivered);
+        frame->delivered += deliver_packets_locked(
+            worker, self, (const char *)frame->packets + frame->delivered, frame->size - frame->delivered);
         if (frame->delivered < frame->size)
             return false;
         free(map_remove(&self->early, self->expected++));

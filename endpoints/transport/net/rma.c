@@ -3,15 +3,15 @@
  * A ledger counts the pieces of one target on one worker. Those that start while a flush waits are deferred
  * until all earlier ones have finished, which is what lets a bare count of completions prove the flush.
  *
- * A worker's counter cannot tell targets apart, and is exact only when nothing is in flight. So it is used only
- * while the worker has one ledger, and the first pieces of a second wait until it has caught up. */
+ * A worker's counter cannot tell targets apart, and is exact only when nothing is in flight. So it is used
+ * only while the worker has one ledger, and the first pieces of a second wait until it has caught up. */
 #include "endpoints/transport/net/rma.h"
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 
 _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's description");
 
@@ -216,7 +216,8 @@ static void task_start(Task *task)
     lock_acquire(&worker->lock, LOCK_WORKER);
     if (network.abilities.lacks_descriptor)
         keep_alive_locked(worker, connection);
-    const bool counted = !task->operation && task->pieces->kind != WORK_ATOMIC && network.abilities.counters && state->ledgers == 1;
+    const bool counted = !task->operation && task->pieces->kind != WORK_ATOMIC &&
+                         network.abilities.counters && state->ledgers == 1;
     atomic_store_explicit(&ledger->accepted, ledger->accepted + count, memory_order_release);
     state->counts.counted += counted;
     state->counts.reported += !counted;
@@ -360,8 +361,8 @@ bool net_atomic_works(NetType type, NetOperator action)
     return atomic_load(&atomics) == ATOMICS_WORK;
 }
 
-/* Each worker is waited for in turn. What starts on the later ones meanwhile is waited for too, but only once.
- */
+/* Each worker is waited for in turn. What starts on the later ones meanwhile is waited for too, but only
+ * once. */
 static void ledger_flush(Ledger *ledger)
 {
     const uint64_t accepted = ledger->accepted;

@@ -34,9 +34,10 @@ void net_target_close(NetTarget *target);
 /* Transfers below this size are faster as batched packets. It is STRAND_NET_RMA_BYTES. */
 size_t net_rma_least_bytes(void);
 
-/* Contiguous data of any size, which must stay in place until it is complete at both ends. Then `operation` is
- * finished. Without one it may be only counted, which is cheaper, and net_rma_flush is the way to wait for it. They
- * never wait, and fail, having started nothing, with RESULT_NO_MEMORY, or RESULT_FAILED outside the region. */
+/* Contiguous data of any size, which must stay in place until it is complete at both ends. Then `operation`
+ * is finished. Without one it may be only counted, which is cheaper, and net_rma_flush is the way to wait for
+ * it. They never wait, and fail, having started nothing, with RESULT_NO_MEMORY, or RESULT_FAILED outside the
+ * region. */
 Result net_put(NetTarget *target, size_t offset, const void *data, size_t size, Operation *operation);
 Result net_get(NetTarget *target, size_t offset, void *data, size_t size, Operation *operation);
 

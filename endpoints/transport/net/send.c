@@ -1,8 +1,8 @@
 /* The sending side of channels: gathers packets into numbered frames.
  *
- * The first nonblocking packet since the last poll leaves at once and puts its channel on the worker's `batching`
- * stack. While the channel is there, further ones are coalesced. Every poll, the helper thread's included, empties
- * the stack. Answers to the packets of one frame are gathered in the same way.
+ * The first nonblocking packet since the last poll leaves at once and puts its channel on the worker's
+ * `batching` stack. While the channel is there, further ones are coalesced. Every poll, the helper thread's
+ * included, empties the stack. Answers to the packets of one frame are gathered in the same way.
  *
  * A channel starts at the peer's worker 0, and goes wherever the peer redirects it. */
 #include "endpoints/base/memory.h"
@@ -49,7 +49,8 @@ bool channel_redirect(int number, unsigned id, unsigned remote)
     const Peer *peer = peers_reached[number];
     if (!peer || peer->transport != &net_transport || id >= CHANNEL_IDS)
         return false;
-    NetChannel *self = endpoint_table_get(id < ENDPOINTS_MAX ? &peer->channels : &peer->answers, id % ENDPOINTS_MAX);
+    NetChannel *self =
+        endpoint_table_get(id < ENDPOINTS_MAX ? &peer->channels : &peer->answers, id % ENDPOINTS_MAX);
     if (self)
         self->remote = (uint8_t)remote;
     return self;
@@ -65,10 +66,9 @@ static void send_frame_locked(NetChannel *self)
     if (UNLIKELY(remote != self->connection->remote))
         self->connection = worker_connection_locked(self->worker, contact, remote);
     Connection *connection = self->connection;
-    worker_send_frame_locked(self->worker, connection, self->frame,
-                             (FrameHeader){.kind = FRAME_PACKETS,
-                                           .channel = self->channel.id,
-                                           .sequence = self->sequence++});
+    worker_send_frame_locked(
+        self->worker, connection, self->frame,
+        (FrameHeader){.kind = FRAME_PACKETS, .channel = self->channel.id, .sequence = self->sequence++});
     self->stalled = connection->backlog.first;
     self->channel.congested = self->stalled && connection->held_bytes > (size_t)setting_unexpected_bytes;
     lock_release(&self->worker->lock);

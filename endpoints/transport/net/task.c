@@ -1,9 +1,9 @@
-/* Transfers from and to the user's memory: cuts them into operations that the network takes, and reports the
- * end of the last. Starts bulk data too. A task's `remaining` is guarded by its worker's lock. */
+/* Transfers from and to the user's memory: cuts them into work requests that the network takes, and reports
+ * the end of the last. Starts bulk data too. A task's `remaining` is guarded by its worker's lock. */
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/net/worker.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/transport/net/service.h"
+#include "endpoints/transport/net/worker.h"
 
 /* Pieces grow beyond the setting rather than become more than this, as far as the provider allows. */
 enum { PIECES_PREFERRED = 1024 };
@@ -112,7 +112,8 @@ static void submit_pieces_locked(Worker *worker, Task *task)
     helper_remind();
 }
 
-/* A receive that took the place of a frame's buffer could keep out the very packet that its data waits for. */
+/* A receive that took the place of a frame's buffer could keep out the very packet that its data waits for.
+ */
 bool net_bulk_receive(Operation *operation, uint32_t tag, uint32_t *place)
 {
     Worker *worker = worker_get(*place = net_worker_of(operation->topic));
@@ -122,11 +123,13 @@ bool net_bulk_receive(Operation *operation, uint32_t tag, uint32_t *place)
                                          .tag = tag ^ network.card.tag_secret});
     const size_t most = network.abilities.receives_max;
     lock_acquire(&worker->lock, LOCK_WORKER);
-    const bool room = !most || (size_t)setting_net_receive_buffers + worker->bulk_receives + task->remaining <= most;
+    const bool room =
+        !most || (size_t)setting_net_receive_buffers + worker->bulk_receives + task->remaining <= most;
     if (room) {
         worker->bulk_receives += task->remaining;
         submit_pieces_locked(worker, task);
-        /* The data is asked for next, and libfabric 1.17 may crash if it comes before its receive is posted. */
+        /* The data is asked for next, and libfabric 1.17 may crash if it comes before its receive is posted.
+         */
         while (worker->arrivals.backlog.first && worker_make_room_locked(worker))
             continue;
     }

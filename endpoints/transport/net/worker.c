@@ -1,11 +1,11 @@
-/* Workers: opening them, posting operations or queueing them, and collecting completions. worker.h says which
- * threads enter. */
+/* Workers: opening them, posting work requests or queueing them, and collecting completions. worker.h says
+ * which threads enter. */
 #include "endpoints/transport/net/worker.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/progress/counters.h"
 #include "endpoints/transport/net/service.h"
-#include "endpoints/base/settings.h"
 
 enum { POOL_MAX = 16 };
 
@@ -74,7 +74,7 @@ static void set_aside_locked(Worker *worker, const CqEntry *entry)
     helper_nudge();
 }
 
-/* Ends an operation that the driver would not take, or that has nobody to go to. */
+/* Ends a work request that the driver would not take, or that has nobody to go to. */
 static COLD void abandon_locked(Worker *worker, WorkRequest *work, const char *cause)
 {
     if (is_receive(work))
@@ -105,7 +105,7 @@ static bool connection_connect_locked(Worker *worker, Connection *connection)
     return true;
 }
 
-/* Returns false if the operation has to wait. */
+/* Returns false if the work request has to wait. */
 static bool try_post_locked(Worker *worker, WorkRequest *work)
 {
     Connection *connection = work->connection;
@@ -174,7 +174,7 @@ static bool retry_backlogs_locked(Worker *worker)
     for (Connection **link = &worker->waiting; *link;) {
         Connection *connection = *link;
         while (connection->backlog.first) {
-            WorkRequest *next = connection->backlog.first->next; /* posting may free the operation */
+            WorkRequest *next = connection->backlog.first->next; /* posting may free the work request */
             if (!try_post_locked(worker, connection->backlog.first))
                 break;
             connection->backlog.first = next;
@@ -398,7 +398,7 @@ Worker *worker_get(unsigned index)
     const WorkerSet bit = (WorkerSet)1 << index;
     if (UNLIKELY(!(atomic_load_explicit(&net_open_workers, memory_order_acquire) & bit))) {
         if (worker_open(index) != RESULT_OK)
-            result_fatal("endpoint %u cannot be opened on the network: %s", index, result_cause());
+            result_fatal("network context set %u cannot be opened: %s", index, result_cause());
         atomic_fetch_or(&net_open_workers, bit);
         helper_kick();
     }
@@ -415,8 +415,8 @@ static void backlog_free(Queue *backlog)
     }
 }
 
-/* No other thread is left. Memory is freed only after the set of contexts has let go of it, but registrations have to
- * go before the set of contexts does. */
+/* No other thread is left. Memory is freed only after the context set has let go of it, but registrations
+ * have to go before the context set does. */
 void worker_close(Worker *worker)
 {
     if (!worker->contexts)

@@ -1,8 +1,9 @@
 /* The insides of the network layer.
  *
- * A worker is an endpoint's connection to the network. Two kinds of thread enter it. Senders hold a channel's
- * lock, perhaps inside a handler, so they may post and read completions but never handle them. The holder of the
- * poll lock handles them, with the worker's own lock released. No thread holds two workers' own locks. */
+ * A worker is the access to the network of one endpoint, or of several that share it. Two kinds of thread
+ * enter it. Senders hold a channel's lock, perhaps inside a handler, so they may post and read completions
+ * but never handle them. The holder of the poll lock handles them, with the worker's own lock released. No
+ * thread holds two workers' own locks. */
 #pragma once
 
 #include "endpoints/base/map.h"
@@ -36,12 +37,12 @@ typedef struct Contact {
 
     const Address *_Atomic addresses[WORKERS_MAX]; /* of its workers, as they become known */
     _Atomic WorkerSet asked;                       /* the workers that it has been asked for */
-    _Atomic bool heard;                              /* since the last round of the watch */
-    _Atomic bool departed;                           /* it has said goodbye */
-    _Atomic bool excused;                            /* see net_excuse_peer */
-    _Atomic bool released;                           /* it has excused this process */
-    _Atomic bool lost_data;                          /* a failure that no goodbye excuses */
-    char *_Atomic failure;                           /* the first that the network reported */
+    _Atomic bool heard;                            /* since the last round of the watch */
+    _Atomic bool departed;                         /* it has said goodbye */
+    _Atomic bool excused;                          /* see net_excuse_peer */
+    _Atomic bool released;                         /* it has excused this process */
+    _Atomic bool lost_data;                        /* a failure that no goodbye excuses */
+    char *_Atomic failure;                         /* the first that the network reported */
 
     /* The helper thread's. */
     unsigned silent_rounds;
@@ -61,16 +62,16 @@ typedef struct Connection {
     bool proven; /* see greeting.c */
     uint64_t greeting_due;
     uint64_t keep_alive_due; /* see rma.c */
-    uint64_t frames; /* of packets, that it has been given */
+    uint64_t frames;         /* of packets, that it has been given */
     unsigned in_flight;
-    unsigned stuck_rounds; /* of the watch, since an operation last left the backlog */
+    unsigned stuck_rounds; /* of the watch, since a work request last left the backlog */
     uint64_t posts;        /* for net_refuse_every */
     Queue backlog;
-    size_t held_bytes;          /* of frames, in the backlog or in flight */
+    size_t held_bytes;               /* of frames, in the backlog or in flight */
     struct Connection *next_waiting; /* of those with a backlog */
 } Connection;
 
-/* A transfer that is cut into operations. It is one allocation with them. */
+/* A transfer that is cut into work requests. It is one allocation with them. */
 typedef struct Task {
     Operation *operation; /* to end with the last piece, or NULL */
     Result result;
@@ -81,7 +82,7 @@ typedef struct Task {
     WorkRequest pieces[];
 } Task;
 
-/* A frame's memory. The frame itself is at `operation.data`. */
+/* A frame's memory. The frame itself is at `work.data`. */
 typedef struct {
     WorkRequest work;
     uint64_t bytes[];
@@ -117,7 +118,7 @@ typedef struct Worker {
     Connection arrivals;
     Connection *waiting;
     FramePool pools[2];
-    size_t unsent; /* operations other than receives that have not completed */
+    size_t unsent; /* work requests other than receives that have not completed */
     bool ring_filled;
     OneSided one_sided;
     size_t bulk_receives; /* pieces */
@@ -151,10 +152,11 @@ static inline uint64_t worker_pair_key(int peer, unsigned remote)
 Result worker_open(unsigned index);
 Worker *worker_get(unsigned index); /* opens it, or ends the job */
 void worker_close(Worker *worker);
-Connection *worker_connection(Worker *worker, Contact *contact, unsigned remote); /* takes worker 0's lock too */
+Connection *worker_connection(Worker *worker, Contact *contact,
+                              unsigned remote); /* takes worker 0's lock too */
 Connection *worker_connection_locked(Worker *worker, Contact *contact, unsigned remote);
 void worker_submit_locked(Worker *worker, WorkRequest *work); /* on its connection, now or later */
-Frame *worker_frame_locked(Worker *worker, size_t size);         /* NULL without memory */
+Frame *worker_frame_locked(Worker *worker, size_t size);      /* NULL without memory */
 /* `header` gives the kind, and for packets the channel and the sequence number. */
 void worker_send_frame_locked(Worker *worker, Connection *connection, Frame *frame, FrameHeader header);
 bool worker_try_greeting_locked(Worker *worker, Connection *connection, Frame *frame); /* now or never */
@@ -162,11 +164,13 @@ bool worker_make_room_locked(Worker *worker);
 unsigned net_poll(unsigned endpoint);
 
 /* greeting.c */
-void greeting_send_locked(Worker *worker, Connection *connection, bool lose_first); /* if one is due; tests lose some */
+void greeting_send_locked(Worker *worker, Connection *connection,
+                          bool lose_first); /* if one is due; tests lose some */
 void greeting_receive(Worker *worker, Contact *contact, unsigned remote, bool answer);
 
 /* send.c */
-extern THREAD_LOCAL const Worker *worker_answering; /* what this thread sends there waits for its batches_flush */
+extern THREAD_LOCAL const Worker
+    *worker_answering; /* what this thread sends there waits for its batches_flush */
 Channel *net_open_channel(Peer *peer, unsigned id, unsigned endpoint);
 void *net_reserve_locked(Channel *channel, unsigned type, size_t size, unsigned flags);
 void net_commit_locked(Channel *channel, unsigned flags);

@@ -81,7 +81,8 @@ static Result open_queues(ContextSet *contexts)
     return code ? ofi_fail("fi_cntr_open", code) : RESULT_OK;
 }
 
-static Result bind_and_enable(const ContextSet *contexts, struct fid_ep *context, uint64_t directions, bool counted)
+static Result bind_and_enable(const ContextSet *contexts, struct fid_ep *context, uint64_t directions,
+                              bool counted)
 {
     int code = 0;
     if (directions & FI_TRANSMIT)
@@ -104,7 +105,8 @@ static Result open_role(ContextSet *contexts, unsigned slot, Role role)
         return ofi_fail("fi_tx_context", code);
     if ((code = fi_rx_context(contexts->site->endpoint, index, NULL, &contexts->receive[role], NULL)) != 0)
         return ofi_fail("fi_rx_context", code);
-    const Result result = bind_and_enable(contexts, contexts->transmit[role], FI_TRANSMIT, role == ROLE_COUNTED);
+    const Result result =
+        bind_and_enable(contexts, contexts->transmit[role], FI_TRANSMIT, role == ROLE_COUNTED);
     return result == RESULT_OK ? bind_and_enable(contexts, contexts->receive[role], FI_RECV, false) : result;
 }
 
@@ -117,7 +119,8 @@ static Result open_roles(ContextSet *contexts, unsigned slot)
         else
             contexts->transmit[role] = contexts->receive[role] = contexts->site->endpoint;
     }
-    return ofi.scalable ? result : bind_and_enable(contexts, contexts->site->endpoint, FI_TRANSMIT | FI_RECV, true);
+    return ofi.scalable ? result
+                        : bind_and_enable(contexts, contexts->site->endpoint, FI_TRANSMIT | FI_RECV, true);
 }
 
 static Result read_address(const ContextSet *contexts, unsigned slot, Address *address)

@@ -14,7 +14,7 @@ typedef enum { ROLE_TAGGED, ROLE_RMA, ROLE_MESSAGE, ROLE_COUNTED, ROLES } Role;
 /* An address has room to name this many receive contexts. */
 enum { CONTEXT_BITS = 8 };
 
-/* How a set of contexts's completions can wake a sleeper. */
+/* How a context set's completions can wake a sleeper. */
 typedef enum {
     WAKE_BY_QUEUE, /* the completion queue's descriptor, if the provider gives one */
     WAKE_BY_IDLE_QUEUE,
@@ -76,7 +76,7 @@ Result ofi_start(bool loopback_only, Abilities *abilities);
 void ofi_stop(void);
 COLD Result ofi_fail(const char *call, long code);
 
-/* set of contexts.c */
+/* contexts.c */
 Result ofi_open(unsigned index, ContextSet **opened, Address *address);
 void ofi_close(ContextSet *contexts);
 Result ofi_connect(ContextSet *contexts, const Address *address, Destination *destination);

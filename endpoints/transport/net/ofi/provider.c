@@ -1,9 +1,9 @@
 /* Loads libfabric, and chooses a provider and a device. One thread at a time enters. */
+#include "endpoints/base/settings.h"
 #include "endpoints/transport/net/frame.h"
 #include "endpoints/transport/net/library.h"
 #include "endpoints/transport/net/nearest.h"
 #include "endpoints/transport/net/ofi/ofi.h"
-#include "endpoints/base/settings.h"
 
 #include <ctype.h>
 #include <netinet/in.h>
@@ -263,7 +263,7 @@ static void adopt_provider(Abilities *abilities)
         .crossings = tier == TIER_TCP || tier == TIER_LAYERED_TCP,
         .lacks_descriptor = ofi.wake == WAKE_NEVER,
         .one_sided = (info->caps & FI_RMA) && domain->mr_key_size <= sizeof(uint64_t),
-        /* A registration has to outlive its operation, and a counter does not say which one ended. */
+        /* A registration has to outlive its work request, and a counter does not say which one ended. */
         .counters = (info->caps & FI_RMA) && !ofi.registers_local,
     };
     abilities->provider.scalable = ofi.scalable;

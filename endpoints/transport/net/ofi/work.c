@@ -1,4 +1,4 @@
-/* Operations on libfabric: posting them, registering their memory and reading their completions. */
+/* Work requests on libfabric: posting them, registering their memory and reading their completions. */
 #include "endpoints/transport/net/ofi/ofi.h"
 
 #include <rdma/fi_atomic.h>
@@ -22,7 +22,8 @@ static const enum fi_op operators[NET_OPERATORS] = {
 };
 
 /* The key is random unless the provider chooses it. */
-static Result register_memory(ContextSet *contexts, void *base, size_t size, uint64_t access, struct fid_mr **region)
+static Result register_memory(ContextSet *contexts, void *base, size_t size, uint64_t access,
+                              struct fid_mr **region)
 {
     const struct fi_domain_attr *domain = ofi.info->domain_attr;
     const size_t key_bits = 8 * size_min(size_max(domain->mr_key_size, 1), sizeof(uint64_t));
@@ -44,21 +45,16 @@ static Result register_memory(ContextSet *contexts, void *base, size_t size, uin
     return RESULT_OK;
 }
 
-static Result register_operation(ContextSet *contexts, WorkRequest *work)
+static Result register_work(ContextSet *contexts, WorkRequest *work)
 {
     /* Memory that is only read may be mapped read-only. */
     static const uint64_t access[] = {
-        [WORK_FRAME_SEND] = FI_SEND,
-        [WORK_FRAME_RECEIVE] = FI_RECV,
-        [WORK_BULK_SEND] = FI_SEND,
-        [WORK_BULK_RECEIVE] = FI_RECV,
-        [WORK_PUT] = FI_WRITE,
-        [WORK_GET] = FI_READ,
+        [WORK_FRAME_SEND] = FI_SEND,        [WORK_FRAME_RECEIVE] = FI_RECV, [WORK_BULK_SEND] = FI_SEND,
+        [WORK_BULK_RECEIVE] = FI_RECV,      [WORK_PUT] = FI_WRITE,          [WORK_GET] = FI_READ,
         [WORK_ATOMIC] = FI_READ | FI_WRITE,
     };
     struct fid_mr *region;
-    const Result result =
-        register_memory(contexts, work->data, work->capacity, access[work->kind], &region);
+    const Result result = register_memory(contexts, work->data, work->capacity, access[work->kind], &region);
     if (result == RESULT_OK)
         work->registration = region;
     return result;
@@ -108,8 +104,7 @@ static ssize_t post_copy(ContextSet *contexts, const Destination *to, WorkReques
 {
     const Role role = work->witness ? ROLE_COUNTED : ROLE_RMA;
     const struct iovec local = {work->data, work->size};
-    const struct fi_rma_iov remote = {work->region->base + work->offset, work->size,
-                                      key_of(work)};
+    const struct fi_rma_iov remote = {work->region->base + work->offset, work->size, key_of(work)};
     const struct fi_msg_rma message = {.msg_iov = &local,
                                        .desc = descriptor,
                                        .iov_count = 1,
@@ -156,16 +151,16 @@ static ssize_t post_by_kind(ContextSet *contexts, const Destination *to, WorkReq
         return fi_sendmsg(contexts->transmit[ROLE_MESSAGE], &message, send_flags);
     }
     case WORK_FRAME_RECEIVE:
-        return fi_recv(contexts->receive[ROLE_MESSAGE], work->data, work->size, descriptor,
-                       FI_ADDR_UNSPEC, work);
+        return fi_recv(contexts->receive[ROLE_MESSAGE], work->data, work->size, descriptor, FI_ADDR_UNSPEC,
+                       work);
     case WORK_BULK_SEND: {
-        const struct fi_msg_tagged message = {
-            &local, &descriptor, 1, address_of(to, ROLE_TAGGED), work->tag, 0, work, 0};
+        const struct fi_msg_tagged message = {&local,    &descriptor, 1,    address_of(to, ROLE_TAGGED),
+                                              work->tag, 0,           work, 0};
         return fi_tsendmsg(contexts->transmit[ROLE_TAGGED], &message, send_flags);
     }
     case WORK_BULK_RECEIVE:
-        return fi_trecv(contexts->receive[ROLE_TAGGED], work->data, work->size, descriptor,
-                        FI_ADDR_UNSPEC, work->tag, 0, work);
+        return fi_trecv(contexts->receive[ROLE_TAGGED], work->data, work->size, descriptor, FI_ADDR_UNSPEC,
+                        work->tag, 0, work);
     case WORK_ATOMIC:
         return post_atomic(contexts, to, work, &descriptor);
     default:
@@ -176,7 +171,7 @@ static ssize_t post_by_kind(ContextSet *contexts, const Destination *to, WorkReq
 static Result ofi_post(ContextSet *contexts, const Destination *destination, WorkRequest *work)
 {
     if (ofi.registers_local && !work->registration && work->capacity &&
-        register_operation(contexts, work) != RESULT_OK)
+        register_work(contexts, work) != RESULT_OK)
         return RESULT_FAILED;
     void *descriptor = work->registration ? fi_mr_desc(work->registration) : NULL;
     const ssize_t code = post_by_kind(contexts, destination, work, descriptor);
@@ -205,7 +200,7 @@ static unsigned ofi_poll(ContextSet *contexts, CqEntry *entries)
     unsigned kept = UNLIKELY(count < 0 && count != -FI_EAGAIN) ? read_failure(contexts, count, entries) : 0;
     site_leave(contexts->site);
     for (ssize_t i = 0; i < count; i++) {
-        if (LIKELY(read[i].op_context)) /* an outsider can cause completions that belong to no operation */
+        if (LIKELY(read[i].op_context)) /* an outsider can cause completions that belong to no work request */
             entries[kept++] = (CqEntry){.context = read[i].op_context, .length = read[i].len};
     }
     return kept;
@@ -216,7 +211,7 @@ static const char *ofi_describe(int error)
     return ofi.strerror(abs(error));
 }
 
-/* Failures are read from the completion queue, which names their operation. */
+/* Failures are read from the completion queue, which names their work request. */
 static uint64_t ofi_counted(ContextSet *contexts)
 {
     site_enter(contexts->site);

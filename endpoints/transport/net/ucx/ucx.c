@@ -1,20 +1,21 @@
-/* The UCX driver: a worker for each worker. Frames and bulk data are tagged messages, told apart by the top
- * bit of the tag. UCX picks the nearest device itself. Callbacks run inside calls on their worker, so under
- * the worker's lock. */
+/* The UCX driver: a context set is one UCP worker. Frames and bulk data are tagged messages, told apart by
+ * the top bit of the tag. UCX picks the nearest device itself. Callbacks run inside calls on their UCP
+ * worker, so under the lock of the Worker that has it. */
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/net/library.h"
 #include "endpoints/transport/net/driver.h"
+#include "endpoints/transport/net/library.h"
 
 #include <stdio.h>
 #include <ucp/api/ucp.h>
 
 static const ucp_tag_t FRAME_TAG = 1ULL << 63, WHOLE_TAG = ~0ULL;
 
-/* What this driver keeps in an operation's scratch space. */
+/* What this driver keeps in a work request's scratch space. */
 typedef struct Pending {
     ContextSet *contexts; /* NULL once it has finished */
     void *request;
-    struct Pending *next, **link; /* in the set of contexts's `posted`, and then, by `next` alone, in its `finished` */
+    struct Pending *next,
+        **link; /* in the context set's `posted`, and then, by `next` alone, in its `finished` */
     size_t length;
     ucs_status_t status;
 } Pending;
@@ -186,7 +187,7 @@ static Result ucx_open(UNUSED unsigned index, ContextSet **opened, Address *addr
     return result;
 }
 
-/* Without a handler UCX logs an error for each peer that closes. Operations report failures themselves. */
+/* Without a handler UCX logs an error for each peer that closes. Work requests report failures themselves. */
 static void on_broken_connection(UNUSED void *argument, UNUSED ucp_ep_h connection,
                                  UNUSED ucs_status_t status)
 {
@@ -247,10 +248,9 @@ static void *post_copy(ucp_ep_h connection, WorkRequest *work, const ucp_request
     }
     const uint64_t address = work->region->base + work->offset;
     if (work->kind == WORK_GET)
-        return ucp.get(connection, work->data, work->size, address, *work->region_handle,
-                       parameters);
-    void *request = ucp.put(connection, work->data, work->size, address, *work->region_handle,
-                            &(ucp_request_param_t){0});
+        return ucp.get(connection, work->data, work->size, address, *work->region_handle, parameters);
+    void *request =
+        ucp.put(connection, work->data, work->size, address, *work->region_handle, &(ucp_request_param_t){0});
     if (UCS_PTR_IS_ERR(request))
         return request;
     if (request)
@@ -268,8 +268,7 @@ static Result ucx_post(ContextSet *contexts, const Destination *destination, Wor
         .user_data = pending,
     };
     const WorkKind kind = work->kind;
-    const ucp_tag_t tag =
-        kind == WORK_FRAME_SEND || kind == WORK_FRAME_RECEIVE ? FRAME_TAG : work->tag;
+    const ucp_tag_t tag = kind == WORK_FRAME_SEND || kind == WORK_FRAME_RECEIVE ? FRAME_TAG : work->tag;
     void *request;
     if (kind == WORK_FRAME_SEND || kind == WORK_BULK_SEND) {
         request = ucp.tag_send(destination->handle, work->data, work->size, tag, &parameters);
@@ -285,7 +284,8 @@ static Result ucx_post(ContextSet *contexts, const Destination *destination, Wor
     if (!request) {
         finish(pending, UCS_OK);
     } else if (pending->contexts) { /* the callback has not run yet */
-        *pending = (Pending){.contexts = contexts, .request = request, .next = contexts->posted, .link = &contexts->posted};
+        *pending = (Pending){
+            .contexts = contexts, .request = request, .next = contexts->posted, .link = &contexts->posted};
         if (pending->next)
             pending->next->link = &pending->next;
         contexts->posted = pending;
@@ -316,7 +316,8 @@ static int ucx_prepare_sleep(ContextSet *contexts)
 {
     if (ucp.worker_progress(contexts->worker) || contexts->finished)
         return DRIVER_READY;
-    return contexts->descriptor >= 0 && ucp.worker_arm(contexts->worker) != UCS_OK ? DRIVER_BUSY : contexts->descriptor;
+    return contexts->descriptor >= 0 && ucp.worker_arm(contexts->worker) != UCS_OK ? DRIVER_BUSY
+                                                                                   : contexts->descriptor;
 }
 
 static void ucx_deregister_region(void *handle)
@@ -324,7 +325,8 @@ static void ucx_deregister_region(void *handle)
     ucp.mem_unmap(context, handle);
 }
 
-static Result ucx_register_region(UNUSED ContextSet *contexts, void *base, RemoteRegion *region, void **handle)
+static Result ucx_register_region(UNUSED ContextSet *contexts, void *base, RemoteRegion *region,
+                                  void **handle)
 {
     const ucp_mem_map_params_t parameters = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
