@@ -26,7 +26,7 @@ enum {
     TRANSFERS_MAX = 24,
     QUEUE_MAX = 256
 };
-enum { FILLING = 0x5a, FORGED_MAX = 1024 };
+enum { FORGED_MAX = 1024 };
 
 /* The fuzzer keeps an input only if it ends in a signal. */
 static void require(bool holds)
@@ -241,7 +241,7 @@ static void start_transfer(bool sending)
     const int tag = (int)(choice & 3);
     if (transfer_count == TRANSFERS_MAX)
         return;
-    memory[transfer_count] = memset(memory_alloc(size), sending ? FILLING : 0, size);
+    memory[transfer_count] = memset(memory_alloc(size), sending ? (int)transfer_count + 1 : 0, size);
     const Buffer buffer = {memory[transfer_count], size, choice & 4 ? &scattered : NULL};
     Transfer *transfer = &transfers[transfer_count++];
     if (sending)
@@ -298,16 +298,31 @@ static void take_step(Step step)
         land(index);
 }
 
-/* Frames that were only delayed are all accepted, and what they complete holds the right bytes. */
+/* A send fills its message with its own index plus one. NULL unless that receive has stored something. */
+static const Transfer *send_received_by(unsigned index)
+{
+    const Operation *receive = &transfers[index].operation;
+    if (transfers[index].sending || !operation_done(receive) || !receive->status.size)
+        return NULL;
+    const unsigned char *bytes = memory[index];
+    require(bytes[0] - 1U < transfer_count && !memcmp(bytes, bytes + 1, receive->status.size - 1));
+    const Transfer *send = &transfers[bytes[0] - 1];
+    require(send->sending && send->tag == receive->status.tag);
+    return send;
+}
+
+/* Frames that were only delayed are all accepted, what they complete holds the right bytes, and no message
+ * overtakes another. */
 static void check_outcome(uint64_t rejected_before)
 {
     require(net_rejected_frames() == rejected_before);
     for (unsigned i = 0; i < transfer_count; i++) {
-        const Transfer *transfer = &transfers[i];
-        for (size_t at = 0; operation_done(&transfer->operation) && at < transfer->operation.status.size &&
-                            !transfer->sending;
-             at++)
-            require(((unsigned char *)memory[i])[at] == FILLING);
+        const Transfer *taken = send_received_by(i);
+        for (unsigned later = i + 1; taken && later < transfer_count; later++) {
+            const Transfer *left = send_received_by(later);
+            if (left && (transfers[i].tag == MATCH_ANY_TAG || transfers[i].tag == left->tag))
+                require(taken < left);
+        }
     }
 }
 
@@ -338,8 +353,11 @@ static void close_stray_contexts(void)
     }
 }
 
+/* Closing a context releases its held messages, which may start bulk receives. */
 static void clear_away(void)
 {
+    context_close(&context);
+    close_stray_contexts();
     for (bool again = true; again; poll_until_idle()) {
         again = false;
         for (ContextSet *contexts = context_sets; contexts < context_sets + WORKERS; contexts++) {
@@ -347,8 +365,6 @@ static void clear_away(void)
                 finish(contexts, list_take(&contexts->bulk_receives, 0), 0);
         }
     }
-    context_close(&context);
-    close_stray_contexts();
     for (unsigned i = 0; i < ENDPOINTS; i++) {
         matcher_clear(&matchers[i]);
         rendezvous_clear(i);
@@ -366,7 +382,8 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
 {
     result_on_fatal = on_fatal;
     setting_transport = TRANSPORT_OFI;
-    setting_endpoints = endpoint_count = ENDPOINTS;
+    setting_endpoints = ENDPOINTS;
+    endpoint_count = ENDPOINTS;
     setting_net_contexts = WORKERS;
     setting_streak = 1;
     setting_eager_bytes = setting_fragment_bytes = 64;
