@@ -101,12 +101,19 @@ static void test_deep_queue(void)
 {
     for (int i = 0; world_rank == 0 && i <= DEPTH; i++)
         MPI_Send(&i, 1, MPI_INT, 1, i, comm);
-    if (world_rank == 0)
+    if (world_rank == 0) {
+        MPI_Recv(NULL, 0, MPI_BYTE, 1, 0, comm,
+                 MPI_STATUS_IGNORE); /* so that it sends nothing else meanwhile */
         return;
+    }
     MPI_Recv(&(int){0}, 1, MPI_INT, 0, DEPTH, comm, MPI_STATUS_IGNORE);
+    const uint64_t unexpected = counter_total(COUNTER_UNEXPECTED);
     test_threads(THREADS, receive_in_turns);
     printf("%.1f steps for each message\n", (double)steps / DEPTH);
     CHECK(steps <= (uint64_t)STEPS_A_MESSAGE * DEPTH);
+    CHECK_EQUAL(counter_total(COUNTER_UNEXPECTED),
+                unexpected); /* a message that is filed anew has not arrived anew */
+    MPI_Send(NULL, 0, MPI_BYTE, 0, 0, comm);
 }
 
 int main(void)
