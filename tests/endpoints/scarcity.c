@@ -5,7 +5,7 @@
 
 #include <signal.h>
 
-enum { MESSAGES = 1500 };
+enum { MESSAGES = 1500, SHM_BYTES = 16 << 20 /* as CMakeLists.txt sets it */ };
 
 static MPI_Request requests[MESSAGES];
 static sigset_t resume;
@@ -18,6 +18,9 @@ static void burst(int size)
         MPI_Recv(&receiver, 1, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         for (int i = 0; i < MESSAGES; i++)
             MPI_Isend(data, size, MPI_BYTE, 1, 0, MPI_COMM_WORLD, &requests[i]);
+        int done;
+        MPI_Testall(MESSAGES, requests, &done, MPI_STATUSES_IGNORE);
+        CHECK(!done || MESSAGES * size <= SHM_BYTES);
         kill(receiver, SIGUSR1);
         MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
     } else {
@@ -37,6 +40,7 @@ int main(void)
     sigemptyset(&resume);
     sigaddset(&resume, SIGUSR1);
     sigprocmask(SIG_BLOCK, &resume, NULL);
+    setenv("STRAND_UNEXPECTED_BYTES", "1G", 1);
     test_start(MPI_THREAD_SINGLE);
     for (int size = 20000; size > 100; size /= 2) /* a block serves one size only */
         burst(size);
