@@ -27,8 +27,10 @@ NAMES_SHOWN = 4
 ENVIRONMENT = [
     ("*", "STRAND_SLEEP_MICROSECONDS", "1000000000"),
     ("*-waiting", "STRAND_SLEEP_MICROSECONDS", "200000"),
+    ("*", "STRAND_SWEEP_MICROSECONDS", "1000000"),
     ("tcp/*", "STRAND_TRANSPORT", "ofi"),
     ("tcp/*", "FI_PROVIDER", "tcp"),
+    ("tcp/*", "STRAND_NET_CONTEXTS", "64"),
 ]
 
 
