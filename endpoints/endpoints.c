@@ -67,6 +67,11 @@ void endpoints_drain(void)
     while (!net_drained() && sched_yield() == 0);
 }
 
+void endpoints_let_peers_leave(bool may_leave)
+{
+    shm_let_peers_leave(may_leave);
+}
+
 void endpoints_stop(void)
 {
     helper_stop();

@@ -17,6 +17,9 @@ Result endpoints_start_network(bool loopback_only);
 /* Waits until all that was sent has left this process. */
 void endpoints_drain(void);
 
+/* Set before a barrier after which the job's other processes may exit, and cleared if MPI starts again. */
+void endpoints_let_peers_leave(bool may_leave);
+
 /* Closes the network and ends the helper thread. Nothing may be sent afterwards. */
 void endpoints_stop(void);
 

@@ -1,13 +1,15 @@
 /* The helper thread. It serves the endpoints that nobody polls, and otherwise keeps off the cores.
  *
- * It waits on the descriptors of unattended workers only: one that a thread is polling would wake it for every
- * message. While a worker is attended, has work queued or lacks a descriptor, it ticks instead. With none of these
- * it sleeps until a descriptor, a kick or the watch on lost peers wakes it. */
+ * It waits on the descriptors of unattended workers only: one that a thread is polling would wake it for
+ * every message. While a worker is attended, has work queued or lacks a descriptor, it ticks instead. With
+ * none of these it sleeps until a descriptor, a kick or the watch on lost peers wakes it. */
 #include "endpoints/helper.h"
 
 #include "endpoints/base/clock.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/shm/alert.h"
+#include "endpoints/transport/shm/shm.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -33,7 +35,10 @@ typedef struct {
     uint64_t nudged_at;
     HelperSleep announced;
     bool owed[ENDPOINTS_MAX]; /* it may hold an urgent packet */
+    bool owing;
+    uint32_t ring_moves;
     uint32_t seen[ENDPOINTS_MAX];
+    uint64_t attended_until[ENDPOINTS_MAX];
 } Plan;
 
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,16 +64,27 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
     }
 }
 
-/* Polls the endpoints that need it and that no other thread has polled since the last call, without driving their
- * operations. Sets `*attended` to the workers that others poll, and `*owing` if such an endpoint is still owed a
- * poll, since its thread may have left just before the packet came. Returns whether anything happened. */
+/* An endpoint counts as attended for a sweep's period after a poll was seen. */
+static bool is_attended(Plan *plan, unsigned endpoint, uint64_t now)
+{
+    if (!endpoint_was_polled(endpoint, &plan->seen[endpoint]))
+        return now < plan->attended_until[endpoint];
+    plan->attended_until[endpoint] = now + (uint64_t)setting_sweep_microseconds * 1000;
+    return true;
+}
+
+/* Polls the endpoints that need it and that no other thread has polled since the last call, without driving
+ * their operations. Sets `*attended` to the workers that others poll, and `*owing` if such an endpoint is
+ * still owed a poll, since its thread may have left just before the packet came. Returns whether anything
+ * happened. */
 static bool poll_unattended(Plan *plan, WorkerSet open, WorkerSet *attended, bool *owing)
 {
     const unsigned count = endpoint_count;
+    const uint64_t now = clock_nanoseconds();
     bool polled[ENDPOINTS_MAX], worked = false;
     for (unsigned endpoint = 0; endpoint < count; endpoint++) {
         const WorkerSet worker = open & (WorkerSet)1 << net_worker_of(endpoint);
-        polled[endpoint] = (worker || plan->owed[endpoint]) && endpoint_was_polled(endpoint, &plan->seen[endpoint]);
+        polled[endpoint] = (worker || plan->owed[endpoint]) && is_attended(plan, endpoint, now);
         *attended |= polled[endpoint] ? worker : 0;
     }
     for (unsigned endpoint = 0; endpoint < size_max(count, WORKERS_MAX); endpoint++) {
@@ -87,6 +103,7 @@ static bool poll_unattended(Plan *plan, WorkerSet open, WorkerSet *attended, boo
 static void owe_all(Plan *plan)
 {
     memset(plan->owed, true, sizeof plan->owed);
+    plan->owing = true;
 }
 
 /* Serves once. Returns whether it is time to sleep, as `plan` then says. */
@@ -96,8 +113,13 @@ static bool serve(Plan *plan)
     WorkerSet attended = 0;
     bool owing = false;
     const bool worked = poll_unattended(plan, open, &attended, &owing);
-    if (worked && owing) /* a ring may have moved to an endpoint that has had its poll */
+    const uint32_t ring_moves = shm_ring_moves();
+    if (plan->owing && ring_moves != plan->ring_moves) { /* perhaps to an endpoint that has had its poll */
         owe_all(plan);
+        owing = true;
+    }
+    plan->owing = owing;
+    plan->ring_moves = ring_moves;
     const uint64_t now = clock_nanoseconds();
     if (worked) {
         plan->worked_at = now;
@@ -112,7 +134,9 @@ static bool serve(Plan *plan)
         tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_LONG);
     watch_workers(plan, open & ~attended, now);
 
-    plan->announced = plan->tick <= TICK_SHORT ? HELPER_SLEEP_SHORT : attended || owing ? HELPER_SLEEP_LONG : HELPER_SLEEP_DEEP;
+    plan->announced = plan->tick <= TICK_SHORT ? HELPER_SLEEP_SHORT
+                      : attended || owing      ? HELPER_SLEEP_LONG
+                                               : HELPER_SLEEP_DEEP;
     if (plan->announced != before)
         atomic_store(&helper_signal.sleep, plan->announced);
     if (plan->announced > before)
@@ -147,7 +171,8 @@ static void *helper_main(UNUSED void *argument)
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     Plan plan = {.worked_at = clock_nanoseconds()};
     owe_all(&plan);
-    plan.watched[WATCH_KICK] = (struct pollfd){.fd = atomic_load(&helper_signal.descriptor), .events = POLLIN};
+    plan.watched[WATCH_KICK] =
+        (struct pollfd){.fd = atomic_load(&helper_signal.descriptor), .events = POLLIN};
     plan.watched[WATCH_ALERT] = (struct pollfd){.fd = shm_alert_descriptor(), .events = POLLIN};
     shm_alert_arm();
     while (atomic_load(&running)) {
@@ -159,7 +184,8 @@ static void *helper_main(UNUSED void *argument)
 
 static Result start_thread(void)
 {
-    if (atomic_load(&helper_signal.descriptor) < 0) /* it is never closed, since any thread may be about to kick */
+    if (atomic_load(&helper_signal.descriptor) <
+        0) /* it is never closed, since any thread may be about to kick */
         atomic_store(&helper_signal.descriptor, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (atomic_load(&helper_signal.descriptor) < 0)
         return result_fail("the helper thread cannot be started: %s", strerror(errno));

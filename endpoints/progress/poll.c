@@ -12,22 +12,30 @@ enum {
     BUSY_SWEEP_RATIO = 20, /* a thread that has work of its own sweeps so much more seldom */
     SWEEP_SHARE = 8,       /* sweeps take at most one part in so many of a core */
     SWEEP_LEASE_NANOSECONDS = 10000000,
-    TIDY_NANOSECONDS = 500000000,
+    SWEEP_FENCE_NANOSECONDS = 1000000000, /* all that a sweep's heavy fence buys is cheaper sweeps */
     FEEDERS = 4,
     IDLE_POLLS_BETWEEN_FEEDERS = 4,
-    FEEDER_POLLS = 1024 /* that may find nothing before a feeder is dropped */
+    FEEDER_POLLS = 1024,      /* that may find nothing before a feeder is dropped */
+    FEEDER_ATTENDED_COST = 32 /* in those, of finding that its own threads poll it */
 };
 
+typedef enum { SWEEP_IDLE, SWEEP_BUSY, SWEEP_DRAINING } Sweep;
+
+/* Hints, so races on them are harmless. */
 typedef struct {
-    /* Written by the endpoint's threads, and read now and then by those that look for unattended endpoints. */
+    _Atomic uint16_t endpoint, polls_left;
+    _Atomic uint32_t seen;
+    _Atomic bool attended; /* so what is found there is its own threads' work, and no reason to stay */
+} Feeder;
+
+typedef struct {
+    /* Written by the endpoint's threads, and read now and then by those that look for unattended endpoints.
+     */
     OWN_LINE_PAIR _Atomic uint32_t polls;
     _Atomic bool waiting;
     const void *_Atomic poller;
 
-    /* Hints, so races on them are harmless. */
-    OWN_LINE struct {
-        _Atomic uint16_t endpoint, polls_left;
-    } feeders[FEEDERS];
+    OWN_LINE Feeder feeders[FEEDERS];
 } Attendance;
 
 const PollSource *_Atomic poll_sources[POLL_SOURCES_MAX];
@@ -38,7 +46,8 @@ static Attendance attendance[ENDPOINTS_MAX];
 
 static struct {
     OWN_LINE_PAIR _Atomic uint64_t ended_at; /* the last sweep; in the future while one is under way */
-    _Atomic uint32_t seen[ENDPOINTS_MAX];    /* each endpoint's polls then */
+    _Atomic uint64_t fence_due;
+    _Atomic uint32_t seen[ENDPOINTS_MAX]; /* each endpoint's polls then */
 } sweeps;
 
 static struct {
@@ -64,7 +73,9 @@ static ALWAYS_INLINE unsigned poll_endpoint(unsigned endpoint)
     if (LIKELY(!PEEK(driven_operations[endpoint].count)))
         return outcome;
     const Advance advance = operations_advance(endpoint);
-    return outcome | (advance == ADVANCE_MOVED ? POLL_WORKED : advance == ADVANCE_BUSY ? POLL_BUSY : POLL_IDLE);
+    return outcome | (advance == ADVANCE_MOVED  ? POLL_WORKED
+                      : advance == ADVANCE_BUSY ? POLL_BUSY
+                                                : POLL_IDLE);
 }
 
 unsigned progress_drain(unsigned endpoint)
@@ -96,6 +107,8 @@ void poll_note_waiting(unsigned endpoint, bool waiting)
 
 void progress_note_feeder(unsigned endpoint, unsigned feeder)
 {
+    if (feeder == endpoint)
+        return;
     Attendance *self = &attendance[endpoint];
     unsigned weakest = 0;
     for (unsigned i = 0; i < FEEDERS; i++) {
@@ -110,26 +123,38 @@ void progress_note_feeder(unsigned endpoint, unsigned feeder)
         PEEK(self->feeders[weakest].polls_left) < FEEDER_POLLS / 2) {
         POKE(self->feeders[weakest].endpoint, (uint16_t)feeder);
         POKE(self->feeders[weakest].polls_left, FEEDER_POLLS);
+        POKE(self->feeders[weakest].seen, PEEK(attendance[feeder].polls));
+        POKE(self->feeders[weakest].attended, false);
     }
 }
 
-/* A network's feeder counts as attended, or the helper thread would be woken for each of its packets. */
-static unsigned poll_feeders(unsigned endpoint)
+/* A network's feeder counts as attended during a wait, or the helper thread would be woken for each of its
+ * packets. Between tests the helper serves it sooner than the next test would. */
+static unsigned poll_feeder(Feeder *feeder, unsigned left, bool waiting)
+{
+    const unsigned endpoint = PEEK(feeder->endpoint);
+    uint32_t seen = PEEK(feeder->seen);
+    const bool polled = endpoint_was_polled(endpoint, &seen);
+    const bool leave_it = PEEK(attendance[endpoint].waiting) || (polled && waiting);
+    if (!leave_it && waiting && poll_network())
+        POKE(attendance[endpoint].polls, ++seen);
+    const unsigned found = leave_it ? POLL_IDLE : poll_as_guest(endpoint) & POLL_WORKED;
+    const bool attended = polled || PEEK(feeder->attended);
+    left -= (unsigned)size_min(left, polled ? FEEDER_ATTENDED_COST : 1);
+    POKE(feeder->seen, seen);
+    POKE(feeder->attended, attended);
+    POKE(feeder->polls_left, (uint16_t)(found && !attended ? FEEDER_POLLS : left));
+    return found;
+}
+
+static unsigned poll_feeders(unsigned endpoint, bool waiting)
 {
     unsigned outcome = POLL_IDLE;
     for (unsigned i = 0; i < FEEDERS; i++) {
-        const unsigned left = PEEK(attendance[endpoint].feeders[i].polls_left);
-        const unsigned feeder = PEEK(attendance[endpoint].feeders[i].endpoint);
-        if (LIKELY(!left))
-            continue;
-        unsigned found = POLL_IDLE;
-        if (feeder != endpoint && !PEEK(attendance[feeder].waiting)) {
-            if (poll_network())
-                count_poll(feeder);
-            found = poll_as_guest(feeder) & POLL_WORKED;
-        }
-        POKE(attendance[endpoint].feeders[i].polls_left, found ? FEEDER_POLLS : left - 1);
-        outcome |= found;
+        Feeder *feeder = &attendance[endpoint].feeders[i];
+        const unsigned left = PEEK(feeder->polls_left);
+        if (UNLIKELY(left))
+            outcome |= poll_feeder(feeder, left, waiting);
     }
     return outcome;
 }
@@ -140,7 +165,7 @@ static bool is_quiet(unsigned endpoint)
     return doorbell_stage(atomic_load(&doorbells[endpoint].state)) == DOORBELL_QUIET && !poll_network();
 }
 
-static unsigned sweep_endpoint(unsigned endpoint, bool *wants_fence)
+static unsigned sweep_endpoint(unsigned endpoint, Sweep sweep, bool *wants_fence)
 {
     if (is_quiet(endpoint))
         return POLL_IDLE;
@@ -150,6 +175,8 @@ static unsigned sweep_endpoint(unsigned endpoint, bool *wants_fence)
         POKE(sweeps.seen[endpoint], seen);
     if (polled || PEEK(attendance[endpoint].waiting))
         return POLL_IDLE;
+    if (sweep == SWEEP_DRAINING)
+        return progress_drain(endpoint);
     if (poll_network())
         return poll_as_guest(endpoint);
     const uint32_t state = doorbell_arm((Topic)endpoint);
@@ -161,11 +188,13 @@ static unsigned sweep_endpoint(unsigned endpoint, bool *wants_fence)
 }
 
 /* One thread sweeps at a time, on a lease, so that one that loses its core holds nobody up for long. */
-static NOINLINE unsigned sweep_if_due(unsigned own, bool idle)
+static NOINLINE unsigned sweep_if_due(unsigned own, Sweep sweep)
 {
     const uint64_t now = clock_nanoseconds();
-    poll_tidy_if_due(now);
-    const uint64_t period = (uint64_t)setting_sweep_microseconds * 1000 * (idle ? 1 : BUSY_SWEEP_RATIO);
+    if (sweep != SWEEP_DRAINING)
+        poll_tidy_if_due(now);
+    const uint64_t period =
+        (uint64_t)setting_sweep_microseconds * 1000 * (sweep == SWEEP_IDLE ? 1 : BUSY_SWEEP_RATIO);
     uint64_t ended_at = PEEK(sweeps.ended_at);
     if (PEEK(endpoint_count) == 1 || now < ended_at + period ||
         !atomic_compare_exchange_strong(&sweeps.ended_at, &ended_at, now + SWEEP_LEASE_NANOSECONDS))
@@ -173,16 +202,23 @@ static NOINLINE unsigned sweep_if_due(unsigned own, bool idle)
     unsigned outcome = POLL_IDLE;
     bool wants_fence = false;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
-        if (endpoint != own && sweep_endpoint(endpoint, &wants_fence) & POLL_WORKED) {
+        if (endpoint != own && sweep_endpoint(endpoint, sweep, &wants_fence) & POLL_WORKED) {
             progress_note_feeder(own, endpoint);
             outcome = POLL_WORKED;
         }
     }
     const uint64_t end = clock_nanoseconds();
     POKE(sweeps.ended_at, outcome ? end : end + size_min((end - now) * SWEEP_SHARE, SWEEP_LEASE_NANOSECONDS));
-    if (wants_fence)
-        doorbells_fence_if_due(end);
+    if (wants_fence && end >= PEEK(sweeps.fence_due) && !doorbells_fence_if_due(end))
+        POKE(sweeps.fence_due, end + SWEEP_FENCE_NANOSECONDS);
     return outcome;
+}
+
+void progress_drain_for_sender(void)
+{
+    progress_drain(thread_endpoint);
+    if (PEEK(endpoint_count) > 1)
+        sweep_if_due(thread_endpoint, SWEEP_DRAINING);
 }
 
 static COLD void take_over(unsigned endpoint)
@@ -199,46 +235,46 @@ static ALWAYS_INLINE unsigned poll_attending(unsigned endpoint)
     return poll_endpoint(endpoint);
 }
 
-static NOINLINE unsigned poll_topic(unsigned own, Topic topic)
+static NOINLINE unsigned poll_topic(unsigned own, Topic topic, bool waiting)
 {
     if (topic < ENDPOINTS_MAX)
-        return poll_attending(topic) | poll_feeders(topic);
+        return poll_attending(topic) | poll_feeders(topic, waiting);
     unsigned outcome = POLL_IDLE;
     for (unsigned endpoint = 0; topic == TOPIC_ANY_ENDPOINT && endpoint < endpoint_count; endpoint++) {
-        if (endpoint != own && !is_quiet(endpoint) &&
-            !PEEK(attendance[endpoint].waiting))
+        if (endpoint != own && !is_quiet(endpoint) && !PEEK(attendance[endpoint].waiting))
             outcome |= poll_as_guest(endpoint);
     }
     return outcome;
 }
 
-unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls)
+unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting)
 {
     progress_batched = false;
     unsigned outcome = poll_attending(endpoint);
     if (UNLIKELY(topic != endpoint && topic != TOPIC_NONE))
-        outcome |= poll_topic(endpoint, topic);
+        outcome |= poll_topic(endpoint, topic, waiting);
     const bool idle = !(outcome & POLL_WORKED);
     if (idle && idle_polls % IDLE_POLLS_BETWEEN_FEEDERS == IDLE_POLLS_BETWEEN_FEEDERS - 1)
-        outcome |= poll_feeders(endpoint);
+        outcome |= poll_feeders(endpoint, waiting);
     if (idle && idle_polls % IDLE_POLLS_BETWEEN_CLOCKS == IDLE_POLLS_BETWEEN_CLOCKS - 1)
-        outcome |= sweep_if_due(endpoint, true);
+        outcome |= sweep_if_due(endpoint, SWEEP_IDLE);
     else if (UNLIKELY(PEEK(attendance[endpoint].polls) % POLLS_BETWEEN_CLOCKS == 0))
-        outcome |= sweep_if_due(endpoint, false);
+        outcome |= sweep_if_due(endpoint, SWEEP_BUSY);
     return outcome;
 }
 
-/* A program may test seldom and count on each test to move everything, so each looks as far as a long wait does. */
+/* A program may test seldom and count on each test to move everything, so each looks as far as a long wait
+ * does. */
 bool progress_poll_once(Topic topic)
 {
     static THREAD_LOCAL unsigned polls;
     const unsigned own = endpoint_of_thread();
-    return poll_own(own, topic, PEEK(endpoint_count) == 1 ? ++polls : UINT32_MAX) & POLL_WORKED;
+    return poll_own(own, topic, PEEK(endpoint_count) == 1 ? ++polls : UINT32_MAX, false) & POLL_WORKED;
 }
 
 void progress_flush_batched(void)
 {
-    poll_own(endpoint_of_thread(), TOPIC_NONE, 0);
+    poll_own(endpoint_of_thread(), TOPIC_NONE, 0, false);
 }
 
 void progress_tidy_soon(void)
@@ -248,13 +284,14 @@ void progress_tidy_soon(void)
 
 uint64_t poll_tidy_if_due(uint64_t now)
 {
+    const uint64_t period = (uint64_t)setting_tidy_milliseconds * 1000000;
     uint64_t due = PEEK(tidying.due);
-    if (now < due || !atomic_compare_exchange_strong(&tidying.due, &due, now + TIDY_NANOSECONDS))
-        return TIDY_NANOSECONDS;
+    if (now < due || !atomic_compare_exchange_strong(&tidying.due, &due, now + period))
+        return period;
     bool more = false;
     for (unsigned i = 0; i < POLL_SOURCES_MAX; i++) {
         const PollSource *source = poll_sources[i];
         more |= source && source->tidy && source->tidy();
     }
-    return more ? TIDY_NANOSECONDS : PARK_FOREVER;
+    return more ? period : PARK_FOREVER;
 }

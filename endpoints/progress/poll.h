@@ -18,8 +18,8 @@ typedef struct {
     void (*spin)(void);
     /* Gives back what has been idle since the last call. Returns whether a later call may find more. */
     bool (*tidy)(void);
-    /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about to
-     * sleep calls this, and the helper thread then polls for it. */
+    /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about
+     * to sleep calls this, and the helper thread then polls for it. */
     void (*before_sleep)(void);
 } PollSource;
 
@@ -32,8 +32,8 @@ static ALWAYS_INLINE const PollSource *poll_network(void)
     return atomic_load_explicit(&poll_sources[1], memory_order_acquire);
 }
 
-/* One poll of the thread's endpoint, and of `topic` if that is another. Now and then it also serves endpoints that
- * nobody polls. Returns whether anything happened. */
+/* One poll of the thread's endpoint, and of `topic` if that is another. Now and then it also serves endpoints
+ * that nobody polls. Returns whether anything happened. */
 bool progress_poll_once(Topic topic);
 
 /* The same for a call that tests, which a program may loop on: it yields a shared core. */
@@ -42,8 +42,12 @@ bool progress_poll(Topic topic);
 /* Polls an endpoint's transports, and not its driven operations. Returns PollOutcome bits. */
 unsigned progress_drain(unsigned endpoint);
 
-/* Says that what the threads of `endpoint` wait for arrives at `feeder`, which they then poll too for a while.
- * Locks may be held. */
+/* The same for the thread's endpoint, and now and then for those that nobody polls: a thread that only sends
+ * has to hear of flow control, wherever that arrives. */
+void progress_drain_for_sender(void);
+
+/* Says that what the threads of `endpoint` wait for arrives at `feeder`, which they then poll too for a
+ * while. Locks may be held. */
 void progress_note_feeder(unsigned endpoint, unsigned feeder);
 
 /* Whether a network may be holding this thread's sends in order to coalesce them. */
@@ -64,7 +68,7 @@ void progress_tidy_soon(void);
 bool endpoint_was_polled(unsigned endpoint, uint32_t *seen);
 
 /* The rest is for wait.c. `idle_polls` is how many have found nothing in a row. */
-unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls);
+unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting);
 unsigned poll_as_guest(unsigned endpoint);
 void poll_note_waiting(unsigned endpoint, bool waiting);
 

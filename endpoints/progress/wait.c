@@ -4,7 +4,7 @@
  * polls. Its caller then tests the condition once more, and the next step sleeps.
  *
  * One sleeper, the fallback waiter, also subscribes to the endpoints that nobody polls, and times its sleep
- * while there are others, whose threads may leave. tests/models/sleep.pml checks this. */
+ * while there are others, whose threads may leave. tests/models/sleep.pml and fallback.pml check this. */
 #include "endpoints/progress/wait.h"
 
 #include "endpoints/base/clock.h"
@@ -222,7 +222,7 @@ void waiter_step(Waiter *waiter)
         go_to_sleep(waiter, own);
         return;
     }
-    if (poll_own(own, waiter->topic, waiter->idle_polls) & POLL_WORKED) {
+    if (poll_own(own, waiter->topic, waiter->idle_polls, true) & POLL_WORKED) {
         waiter->idle_polls = 0;
         return;
     }
@@ -237,7 +237,8 @@ void waiter_step(Waiter *waiter)
     }
 }
 
-/* A loop of tests cannot sleep, and may compute between them, so it yields only while that costs it little. */
+/* A loop of tests cannot sleep, and may compute between them, so it yields only while that costs it little.
+ */
 bool progress_poll(Topic topic)
 {
     static THREAD_LOCAL unsigned idle_tests;

@@ -1,5 +1,6 @@
-/* The handlers of the packets that carry an envelope. A receive waits only at the owner of its key, so a handler
- * first tries the matcher of the endpoint that it runs on, and keeps that one's lock for the next packet. */
+/* The handlers of the packets that carry an envelope. A receive waits only at the owner of its key, so a
+ * handler first tries the matcher of the endpoint that it runs on, and keeps that one's lock for the next
+ * packet. */
 #include "endpoints/protocol/arrival.h"
 
 #include "endpoints/progress/counters.h"
@@ -24,7 +25,9 @@ void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *p
 
 static void file(Matcher *matcher, Message *message)
 {
-    endpoint_count_event(matcher_endpoint(matcher), COUNTER_UNEXPECTED);
+    if (!message->counted)
+        endpoint_count_event(matcher_endpoint(matcher), COUNTER_UNEXPECTED);
+    message->counted = true;
     matcher_add_message(matcher, message);
 }
 
@@ -54,7 +57,8 @@ static ALWAYS_INLINE Matcher *keep_matcher(Inlet *inlet)
 static NOINLINE void arrive_slowly(Matcher *matcher, Inlet *inlet, const Rts *rts, const void *payload)
 {
     const Envelope *envelope = &rts->envelope;
-    const Bin *bin = order_diverts(matcher, envelope) ? NULL : matcher_bin(matcher, envelope_key(envelope), false);
+    const Bin *bin =
+        order_diverts(matcher, envelope) ? NULL : matcher_bin(matcher, envelope_key(envelope), false);
     if (!bin || !(bin->flags & BIN_OWNED)) {
         Member *owner = mailbox_enter_to_deliver(matcher, envelope_key(envelope));
         matcher = owner->matcher;
@@ -122,8 +126,8 @@ static bool withdraw_locked(Matcher *matcher, int peer, const Rts *rts)
     return message;
 }
 
-/* It follows its request to send down the same channel. If that has been matched, the send ends as usual. What
- * waits in a context that has closed no longer moves, but may be in any matcher. */
+/* It follows its request to send down the same channel. If that has been matched, the send ends as usual.
+ * What waits in a context that has closed no longer moves, but may be in any matcher. */
 static PacketOutcome handle_withdraw(Inlet *inlet, const void *body, size_t size)
 {
     const Rts *rts = body;

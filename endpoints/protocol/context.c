@@ -38,6 +38,11 @@ void context_open(Context *context, uint64_t id, ContextKind kind)
     *context = (Context){.id = id, .ordered = kind == CONTEXT_ORDERED, .sender = ENDPOINT_NONE};
 }
 
+void context_close_sending(Context *context)
+{
+    routes_close(context);
+}
+
 void context_close(Context *context)
 {
     mailbox_close(context->id);

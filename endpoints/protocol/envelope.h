@@ -31,6 +31,7 @@ typedef struct {
 struct Message {
     Rts rts; /* id is 0 for an eager message */
     Inlet *inlet;
+    bool counted; /* as unexpected; ordered matching may file it again */
     union {
         MessageLink links[PATTERNS + 1]; /* rings: one for each pattern's bin, and one of all arrivals */
         struct {

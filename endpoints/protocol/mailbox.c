@@ -1,7 +1,8 @@
 /* Finds a key's owner, and makes and ends mailboxes. Any thread may enter.
  *
- * A mailbox is made by the first post or arrival, which may come before the context is open. A thread holds no
- * pointer to one while it holds none of its locks, since a stray message may arrive as the context closes. */
+ * A mailbox is made by the first post or arrival, which may come before the context is open. A thread holds
+ * no pointer to one while it holds none of its locks, since a stray message may arrive as the context closes.
+ */
 #include "endpoints/protocol/mailbox.h"
 
 #include "endpoints/base/memory.h"
@@ -71,11 +72,14 @@ static void lock_members(const Mailbox *mailbox)
         lock_acquire(&member->matcher->lock, LOCK_MATCHER);
 }
 
-COLD void mailbox_regroup(uint64_t id, Matcher *own, unsigned needed, const Context *context)
+COLD void mailbox_regroup(const Member *held, Matcher *own, unsigned needed, const Context *context)
 {
+    const uint64_t id = held->mailbox->context;
+    const uint32_t regroupings = held->mailbox->regroupings;
+    lock_release(&held->matcher->lock);
     Shelf *shelf = shelf_lock(id);
     Mailbox *mailbox = map_find(&shelf->mailboxes, id);
-    if (mailbox) {
+    if (mailbox && mailbox->regroupings == regroupings) {
         Member *asking = join_locked(mailbox, own);
         lock_members(mailbox);
         regroup_all_locked(asking, needed, needed & PATTERN_ANY_TAG && context->ordered);
@@ -132,7 +136,8 @@ bool mailbox_press_locked(Mailbox *mailbox, size_t amount)
 static ALWAYS_INLINE bool suits(const Mailbox *mailbox, const Context *context, unsigned pattern)
 {
     return LIKELY(pattern == PATTERN_EXACT) ||
-           (!(pattern & ~mailbox->pattern) && (!(pattern & PATTERN_ANY_TAG) || mailbox->ordered == context->ordered));
+           (!(pattern & ~mailbox->pattern) &&
+            (!(pattern & PATTERN_ANY_TAG) || mailbox->ordered == context->ordered));
 }
 
 /* Goes from one matcher's lock to the next until it has the owner's. A poster gives its context. */
@@ -149,11 +154,12 @@ static ALWAYS_INLINE Member *find_owner(Matcher *own, BinKey key, const Context 
         Matcher *next = *unit ? &matchers[directory_owner(*unit)] : own;
         if (LIKELY(*unit && next == at))
             return member;
-        lock_release(&at->lock);
+        if (member && !*unit)
+            mailbox_regroup(member, own, suitable ? PATTERN_EXACT : pattern, poster);
+        else
+            lock_release(&at->lock);
         if (!member && !join(key.context, own, create))
             return NULL;
-        if (member && !*unit)
-            mailbox_regroup(key.context, own, suitable ? PATTERN_EXACT : pattern, poster);
         at = next;
     }
 }
@@ -168,7 +174,8 @@ Member *mailbox_enter_to_look(Matcher *own, BinKey key)
     return find_owner(own, key, NULL, false, &(DirectoryEntry *){NULL});
 }
 
-/* For a post in another endpoint's matcher. Returns true, with no lock held, if it has changed who owns what. */
+/* For a post in another endpoint's matcher. Returns true, with no lock held, if it has changed who owns what.
+ */
 static COLD bool contest(Member *owner, DirectoryEntry *unit, Matcher *own, BinKey key)
 {
     Mailbox *mailbox = owner->mailbox;
@@ -178,11 +185,12 @@ static COLD bool contest(Member *owner, DirectoryEntry *unit, Matcher *own, BinK
     const size_t streak = setting_streak + (exact ? 0 : matcher_search_cost(other) / SEARCH_COST_PER_POST);
     if (++unit->streak < streak && !regroup)
         return false;
-    lock_release(&other->lock);
-    if (regroup)
-        mailbox_regroup(key.context, own, PATTERN_EXACT, NULL);
-    else
+    if (regroup) {
+        mailbox_regroup(owner, own, PATTERN_EXACT, NULL);
+    } else {
+        lock_release(&other->lock);
         regroup_move_unit(other, own, key);
+    }
     return true;
 }
 

@@ -1,10 +1,10 @@
-/* Mailboxes: which endpoint's matcher holds a context's receives and messages. A sender cannot know which thread
- * will receive, so the receiver learns.
+/* Mailboxes: which endpoint's matcher holds a context's receives and messages. A sender cannot know which
+ * thread will receive, so the receiver learns.
  *
- * A context's keys are grouped into units, each with one owner, so that a receive and all that it can match are
- * in one matcher. A unit is what a wildcard pattern covers: the whole context while one thread posts or both
- * wildcards are in use; else one tag for MPI_ANY_SOURCE, one source for MPI_ANY_TAG, or one key. It moves to
- * another endpoint after a streak of that one's posts. tests/models/bins.pml checks this.
+ * A context's keys are grouped into units, each with one owner, so that a receive and all that it can match
+ * are in one matcher. A unit is what a wildcard pattern covers: the whole context while one thread posts or
+ * both wildcards are in use; else one tag for MPI_ANY_SOURCE, one source for MPI_ANY_TAG, or one key. It
+ * moves to another endpoint after a streak of that one's posts. tests/models/bins.pml checks this.
  *
  * A mailbox is read under the matcher's lock of any member, and is regrouped under those of all. */
 #pragma once
@@ -12,7 +12,8 @@
 #include "endpoints/protocol/directory.h"
 #include "endpoints/protocol/matcher.h"
 
-/* An endpoint's part in a mailbox. It is guarded by its matcher's lock, and stays until the context closes. */
+/* An endpoint's part in a mailbox. It is guarded by its matcher's lock, and stays until the context closes.
+ */
 typedef struct Member {
     struct Mailbox *mailbox;
     Matcher *matcher;
@@ -28,7 +29,9 @@ typedef struct Mailbox {
     Directory *directory; /* NULL with PATTERN_ANY */
     DirectoryEntry whole; /* in its place */
     Member *members;
-    uint32_t patience, capacity; /* the pressure that a regrouping waits for; the size of the last directory */
+    uint32_t regroupings;
+    uint32_t patience,
+        capacity; /* the pressure that a regrouping waits for; the size of the last directory */
 
     /* Since the last regrouping. */
     _Atomic unsigned wildcards; /* the patterns that were posted, ORed */
@@ -37,8 +40,8 @@ typedef struct Mailbox {
     Member first_member;
 } Mailbox;
 
-/* These are entered with the lock of the calling endpoint's matcher held, and return with that of the key's owner
- * held instead. They wait for memory. */
+/* These are entered with the lock of the calling endpoint's matcher held, and return with that of the key's
+ * owner held instead. They wait for memory. */
 Member *mailbox_enter_to_post(Matcher *own, const Context *context, BinKey key);
 Member *mailbox_enter_to_deliver(Matcher *own, BinKey key);
 
@@ -48,14 +51,15 @@ Member *mailbox_enter_to_look(Matcher *own, BinKey key);
 /* Adds to the pressure, and returns whether it is time for mailbox_regroup. */
 bool mailbox_press_locked(Mailbox *mailbox, size_t amount);
 
-/* Chooses the units anew, and starts or ends ordered matching. No matcher's lock is held. A poster gives the
- * pattern that it needs and its context; any other, PATTERN_EXACT and NULL. */
-void mailbox_regroup(uint64_t id, Matcher *own, unsigned needed, const Context *context);
+/* Chooses the units anew, and starts or ends ordered matching, unless another thread does so first. It is
+ * entered with the lock of `held` and returns with none. A poster gives the pattern that it needs and its
+ * context; any other, PATTERN_EXACT and NULL. */
+void mailbox_regroup(const Member *held, Matcher *own, unsigned needed, const Context *context);
 
 void mailbox_close(uint64_t id);
 
-/* The entry of the unit that a key is in, which is claimed for the member if it has no owner. Such a claim gives
- * way to the first endpoint that posts. NULL if the directory is full. */
+/* The entry of the unit that a key is in, which is claimed for the member if it has no owner. Such a claim
+ * gives way to the first endpoint that posts. NULL if the directory is full. */
 DirectoryEntry *mailbox_unit_locked(Member *member, uint64_t address);
 
 static ALWAYS_INLINE Member *mailbox_member_locked(Matcher *matcher, uint64_t id)

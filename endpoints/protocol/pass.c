@@ -1,8 +1,9 @@
-/* A pass proves that no message of a local peer with a time up to its horizon is still unread. Such a message was
- * stamped before one that had been read when the pass began. If the program ordered the two, its send had returned
- * by then, so it is among the packets that the peer's rings had been given.
+/* A pass proves that no message of a local peer with a time up to its horizon is still unread. Such a message
+ * was stamped before one that had been read when the pass began. If the program ordered the two, its send had
+ * returned by then, so it is among the packets that the peer's rings had been given.
  *
- * A pass looks at that peer's rings alone, and waits for no lock: where another thread is reading, it comes back. */
+ * A pass looks at that peer's rings alone, and waits for no lock: where another thread is reading, it comes
+ * back. */
 #include "endpoints/base/memory.h"
 #include "endpoints/protocol/order.h"
 
@@ -55,10 +56,10 @@ static Advance pass_advance(Operation *operation)
     size_t released = 0;
     const bool more = owner && order_release_locked(owner, (int)pass->key.address, &pass->horizon, &released);
     const bool regroup = owner && mailbox_press_locked(owner->mailbox, released) && !more;
-    if (owner)
-        lock_release(&owner->matcher->lock);
     if (regroup) /* MPI_ANY_TAG may have gone out of use */
-        mailbox_regroup(pass->key.context, own, PATTERN_EXACT, NULL);
+        mailbox_regroup(owner, own, PATTERN_EXACT, NULL);
+    else if (owner)
+        lock_release(&owner->matcher->lock);
     operations_resume();
     if (more)
         return ADVANCE_MOVED;

@@ -1,4 +1,5 @@
-/* Moves a mailbox's receives, probes and messages between matchers: one unit, or all of them as the units change. */
+/* Moves a mailbox's receives, probes and messages between matchers: one unit, or all of them as the units
+ * change. */
 #include "endpoints/base/memory.h"
 #include "endpoints/base/validate.h"
 #include "endpoints/protocol/mailbox.h"
@@ -12,7 +13,8 @@ static Matcher *owner_for(Mailbox *mailbox, uint64_t address, unsigned claimant)
 {
     DirectoryEntry *unit = &mailbox->whole;
     Directory *directory = mailbox->directory;
-    while (directory && !(unit = directory_claim(directory, address_under(address, mailbox->pattern), claimant, 0)))
+    while (directory &&
+           !(unit = directory_claim(directory, address_under(address, mailbox->pattern), claimant, 0)))
         directory->probes *= 2; /* it is at most a quarter full */
     return &matchers[directory_owner(unit)];
 }
@@ -66,7 +68,8 @@ void regroup_move_unit(Matcher *from, Matcher *to, BinKey key)
 static Member *member_for(Member *asking, uint64_t address)
 {
     Mailbox *mailbox = asking->mailbox;
-    return mailbox_member_locked(owner_for(mailbox, address, matcher_endpoint(asking->matcher)), mailbox->context);
+    return mailbox_member_locked(owner_for(mailbox, address, matcher_endpoint(asking->matcher)),
+                                 mailbox->context);
 }
 
 static Member *member_for_source(void *asking, int source)
@@ -74,7 +77,8 @@ static Member *member_for_source(void *asking, int source)
     return member_for(asking, address_of(source, MATCH_ANY_TAG));
 }
 
-/* In ordered matching they have to be proven anew, since they come from several matchers, or were not sorted. */
+/* In ordered matching they have to be proven anew, since they come from several matchers, or were not sorted.
+ */
 static void place_messages(Member *asking, const Contents *contents)
 {
     Mailbox *mailbox = asking->mailbox;
@@ -99,7 +103,7 @@ static void set_ordered(Mailbox *mailbox, bool ordered)
 }
 
 /* One unit is the quickest to look up, so a lone poster gets the whole context. */
-static void choose_units(Member *asking, unsigned wildcards, size_t live)
+static void choose_units(Member *asking, unsigned wildcards, bool for_wildcard, size_t live)
 {
     Mailbox *mailbox = asking->mailbox;
     const Member *poster = asking;
@@ -112,13 +116,15 @@ static void choose_units(Member *asking, unsigned wildcards, size_t live)
     const bool had_directory = mailbox->directory;
     free(mailbox->directory);
     mailbox->directory = NULL;
-    directory_hand_over(&mailbox->whole, matcher_endpoint(posters > 1 ? asking->matcher : poster->matcher), 0);
+    directory_hand_over(&mailbox->whole, matcher_endpoint(posters > 1 ? asking->matcher : poster->matcher),
+                        0);
     if (mailbox->pattern == PATTERN_ANY)
         return;
-    const bool was_full = had_directory && mailbox->pressure < mailbox->patience;
+    const bool was_full = had_directory && !for_wildcard && mailbox->pressure < mailbox->patience;
     if (was_full || !mailbox->capacity)
         mailbox->capacity = (uint32_t)directory_grown(mailbox->capacity);
-    for (unsigned attempts = 0; !(mailbox->directory = directory_create(size_max(mailbox->capacity, 4 * live)));)
+    for (unsigned attempts = 0;
+         !(mailbox->directory = directory_create(size_max(mailbox->capacity, 4 * live)));)
         memory_wait(&attempts);
 }
 
@@ -139,16 +145,21 @@ void regroup_all_locked(Member *asking, unsigned needed, bool needs_order)
         matcher_take_messages(member->matcher, all, PATTERN_ANY, &contents);
         holding |= order_end_locked(member, &contents.messages);
     }
-    const unsigned wildcards = mailbox->wildcards | needed | contents.patterns | (holding ? PATTERN_ANY_TAG : 0);
+    const unsigned wildcards =
+        mailbox->wildcards | needed | contents.patterns | (holding ? PATTERN_ANY_TAG : 0);
     set_ordered(mailbox, needs_order || (mailbox->ordered && (units_stay || wildcards & PATTERN_ANY_TAG)));
     if (!units_stay) {
-        choose_units(asking, wildcards, contents.bins + contents.messages.count + sources);
+        choose_units(asking, wildcards, needed != PATTERN_EXACT,
+                     contents.bins + contents.messages.count + sources);
         if (mailbox->pressure >= mailbox->patience)
             mailbox->patience = (uint32_t)size_max(size_min(2 * (size_t)mailbox->patience, PATIENCE_MOST),
                                                    cost / SEARCH_COST_PER_PRESSURE);
         mailbox->pressure = 0;
         mailbox->wildcards = 0;
     }
+    /* Messages that are held again count as pressure once more, which alone may not lead to the next. */
+    mailbox->patience = (uint32_t)size_max(mailbox->patience, 2 * contents.messages.count);
+    mailbox->regroupings++;
     mailbox->wildcards |= needed;
     place_receives(mailbox, &contents);
     place_messages(asking, &contents);

@@ -1,7 +1,7 @@
 /* Joins channels to routes, changes generations and moves bindings. Any thread may enter.
  *
- * A context's lock of routes orders joins and changes. A change also holds the locks of all the route's channels,
- * which are taken in the order of their endpoints, so no send is in flight across it. */
+ * A context's lock of routes orders joins and changes. A change also holds the locks of all the route's
+ * channels, which are taken in the order of their endpoints, so no send is in flight across it. */
 #include "endpoints/protocol/route.h"
 
 #include "endpoints/base/memory.h"
@@ -9,6 +9,7 @@
 
 enum {
     SENDERS_SEVERAL = 1 << 15, /* added to Context.sender, which goes on naming the first */
+    DIRECTORY_FOR_ANY_USE = 8192,
     PATIENCE_STREAKS = 4,
     PATIENCE_MOST = 1 << 16,
     DENSE_REVIEW_MOST = STAMP_ERA / 4 / ENDPOINTS_MAX /* so that somebody notices an era that is half over */
@@ -50,8 +51,8 @@ static uint64_t sends_of_others(const Sender *sender)
 static void plan_review_locked(Sender *sender, uint64_t others)
 {
     const uint64_t interval = size_max(sender->route->patience, sends_of(sender) - sender->sends_at_start);
-    sender->review_at =
-        sends_of(sender) + size_min(interval, sender->mark == STAMP_DENSE ? DENSE_REVIEW_MOST : PATIENCE_MOST);
+    sender->review_at = sends_of(sender) +
+                        size_min(interval, sender->mark == STAMP_DENSE ? DENSE_REVIEW_MOST : PATIENCE_MOST);
     sender->others_seen = others;
 }
 
@@ -82,8 +83,9 @@ static uint64_t next_floor(const Route *route)
 static void begin_generation(Route *route, Sender *sole, Directory *directory, uint32_t patience)
 {
     uint64_t total = 0;
-    for (Sender *sender = route->senders; sender; sender = sender->next) {
+    for (Sender *sender = route->senders; sender; sender = sender->next)
         lock_acquire(&sender->channel->lock, LOCK_CHANNEL);
+    for (Sender *sender = route->senders; sender; sender = sender->next) {
         total += sends_of(sender);
         if (sends_of(sender) != sender->sends_at_start) {
             sender->left_generation = route->generation;
@@ -131,7 +133,8 @@ static Result contest(Route *route, Sender *sender)
     return RESULT_OK;
 }
 
-/* The first sender of a context joins as it was: the sole one, with all of its channel's packets as its own. */
+/* The first sender of a context joins as it was: the sole one, with all of its channel's packets as its own.
+ */
 static Sender *join(Route *route, const Context *context, Channel *channel, bool first)
 {
     Sender *_Atomic *link = &route->senders;
@@ -173,7 +176,8 @@ static Route *route_of(Routes *routes, const Context *context, const Peer *peer)
     route->patience = least_patience();
     route->mark = !context->ordered ? 0 : peer->local ? STAMP_CLOCK : STAMP_DENSE;
     Channel *first = endpoint_table_get(&peer->channels, context->sender & ~SENDERS_SEVERAL);
-    if (map_put(&routes->by_peer, (uint64_t)peer->number, route) && (!first || join(route, context, first, true)))
+    if (map_put(&routes->by_peer, (uint64_t)peer->number, route) &&
+        (!first || join(route, context, first, true)))
         return route;
     map_remove(&routes->by_peer, (uint64_t)peer->number);
     free(route);
@@ -191,6 +195,17 @@ static Routes *routes_of(Context *context)
     return earlier;
 }
 
+/* Tags that are used once would fill any directory, so a large one grows only if its bindings were used
+ * again. */
+static size_t renewed_capacity(const Route *route)
+{
+    uint64_t sends = 0;
+    for (const Sender *sender = route->senders; sender; sender = sender->next)
+        sends += sends_of(sender) - sender->sends_at_start;
+    const bool grows = route->capacity < DIRECTORY_FOR_ANY_USE || sends > 2 * (uint64_t)route->capacity;
+    return grows ? directory_grown(route->capacity) : route->capacity;
+}
+
 /* Any change but CHANGE_ENTER is dropped if the generation that it was meant for is over. */
 static COLD Result change_route(Context *context, Channel *own, Change change, uint64_t generation)
 {
@@ -206,7 +221,7 @@ static COLD Result change_route(Context *context, Channel *own, Change change, u
     else if (sender && change == CHANGE_TO_SOLE && route->generation == generation)
         begin_generation(route, sender, NULL, route->patience);
     else if (sender && change == CHANGE_RENEW && route->generation == generation)
-        result = begin_shared(route, directory_grown(route->capacity), route->patience);
+        result = begin_shared(route, renewed_capacity(route), route->patience);
     lock_release(&routes->lock);
     return result;
 }
@@ -281,7 +296,8 @@ static bool borrow(Sender *sender, DirectoryEntry *entry, bool *may_take, Depart
 static bool is_only_sender(Context *context, unsigned endpoint)
 {
     uint16_t first = context->sender;
-    if (first == ENDPOINT_NONE && atomic_compare_exchange_strong(&context->sender, &first, (uint16_t)endpoint))
+    if (first == ENDPOINT_NONE &&
+        atomic_compare_exchange_strong(&context->sender, &first, (uint16_t)endpoint))
         return true;
     if (first != endpoint && !(first & SENDERS_SEVERAL))
         context->sender = first | SENDERS_SEVERAL;
@@ -301,7 +317,8 @@ NOINLINE Result route_enter_slowly(Context *context, int tag, Departure *departu
         if (mode == ROUTE_SOLE)
             return RESULT_OK;
         Change change = CHANGE_ENTER;
-        if (mode == ROUTE_SHARED && (sends_of(sender) < sender->review_at || review_locked(sender, &change))) {
+        if (mode == ROUTE_SHARED &&
+            (sends_of(sender) < sender->review_at || review_locked(sender, &change))) {
             DirectoryEntry *entry = directory_claim(sender->directory, address_of(0, tag), own->endpoint, 0);
             if (entry && directory_owner(entry) == own->endpoint) {
                 if (entry->streak)

@@ -15,21 +15,21 @@ static ALWAYS_INLINE bool backed_up_locked(Channel *channel)
            atomic_load_explicit(&channel->throttled, memory_order_relaxed) > 0;
 }
 
-/* Sends an Envelope or an Rts, stamped here, and `size` bytes of the buffer. RESULT_RETRY if there is no room for
- * those. Only a thread's own channel is sure to be flushed by its next poll. */
-static ALWAYS_INLINE Result emit_locked(Departure departure, unsigned type, Envelope *header, size_t header_size,
-                                        const Buffer *buffer, size_t size, unsigned flags)
+/* Sends an Envelope or an Rts, stamped here, and `size` bytes of the buffer. RESULT_RETRY if there is no room
+ * for those. Only a thread's own channel is sure to be flushed by its next poll. */
+static ALWAYS_INLINE Result emit_locked(Departure departure, unsigned type, Envelope *header,
+                                        size_t header_size, const Buffer *buffer, size_t size, unsigned flags)
 {
     Channel *channel = departure.channel;
     char *body = channel_reserve_locked(channel, type, header_size + size, PACKET_OPTIONAL);
     if (UNLIKELY(!body))
         return header_size + size > PACKET_SMALL && !channel->closed ? RESULT_RETRY
-                                                                      : channel_failure_locked(channel);
+                                                                     : channel_failure_locked(channel);
     header->stamp = route_stamp_locked(departure);
     memcpy(body, header, header_size);
     channel_fill_locked(channel, body + header_size, buffer, 0, size);
-    channel_commit_locked(channel,
-                          flags & SEND_BATCH && channel->endpoint == thread_endpoint ? PACKET_BATCH : PACKET_NOW);
+    channel_commit_locked(channel, flags & SEND_BATCH && channel->endpoint == thread_endpoint ? PACKET_BATCH
+                                                                                              : PACKET_NOW);
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, buffer->size);
     return RESULT_OK;
@@ -62,16 +62,16 @@ Result transfer_send_eagerly(Context *context, int peer, int source, int tag, co
         return result;
     Channel *channel = departure.channel;
     Envelope envelope = {context->id, source, tag, 0};
-    result = backed_up_locked(channel)
-                 ? RESULT_RETRY
-                 : emit_locked(departure, PACKET_EAGER, &envelope, sizeof envelope, buffer, buffer->size, flags);
+    result = backed_up_locked(channel) ? RESULT_RETRY
+                                       : emit_locked(departure, PACKET_EAGER, &envelope, sizeof envelope,
+                                                     buffer, buffer->size, flags);
     const uint64_t sent = atomic_load_explicit(&channel->messages, memory_order_relaxed);
     const bool poll_due = sent - channel->messages_when_polled >= SENDS_BETWEEN_POLLS;
     if (poll_due)
         channel->messages_when_polled = sent;
     leave(channel, context, tag);
     if (poll_due || result == RESULT_RETRY)
-        progress_drain(thread_endpoint);
+        progress_drain_for_sender();
     return result;
 }
 
@@ -84,7 +84,8 @@ static Result emit_rts(Transfer *send, unsigned flags)
     Result result = depart(context, send->operation.peer, tag, &departure);
     if (result != RESULT_OK)
         return result;
-    Channel *channel = send->channel = departure.channel;
+    Channel *channel = departure.channel;
+    send->channel = channel;
     Rts rts = {.envelope = {context->id, send->source, tag, 0}, .size = buffer.size, .id = send->id};
     if (!buffer.layout)
         rts.address = channel->peer->local ? (uintptr_t)buffer.base : 1;

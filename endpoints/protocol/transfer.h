@@ -1,5 +1,5 @@
-/* Matched messages: sends, receives and probes on bare envelopes. Any thread may call anything here, with no lock
- * held above LOCK_OUTER. Sends and receives only start things; progress/wait.h waits for them. */
+/* Matched messages: sends, receives and probes on bare envelopes. Any thread may call anything here, with no
+ * lock held above LOCK_OUTER. Sends and receives only start things; progress/wait.h waits for them. */
 #pragma once
 
 #include "endpoints/progress/wait.h"
@@ -32,6 +32,9 @@ void context_open(Context *context, uint64_t id, ContextKind kind);
 /* No receive is pending. Call with no lock held. */
 void context_close(Context *context);
 
+/* For one that has only sent. Its receiver may be another context of this process, with the same id. */
+void context_close_sending(Context *context);
+
 /* For conditions that belong with a context, the same in all its processes. */
 static inline Topic context_topic(const Context *context)
 {
@@ -61,13 +64,14 @@ typedef struct Transfer {
 
 typedef enum {
     SEND_NOW = 0,
-    SEND_BATCH = 1,       /* the caller will poll soon, so a network may coalesce the message with later ones */
+    SEND_BATCH = 1, /* the caller will poll soon, so a network may coalesce the message with later ones */
     SEND_SYNCHRONOUS = 2, /* completes only once it is matched */
     SEND_KEEP_TOPIC = 4   /* the caller has set the operation's topic to the endpoint that waits for it */
 } SendFlags;
 
-/* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have started
- * nothing. A receive fails only with RESULT_NO_MEMORY, and a send also if the peer cannot be reached. */
+/* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have
+ * started nothing. A receive fails only with RESULT_NO_MEMORY, and a send also if the peer cannot be reached.
+ */
 Result transfer_send(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
                      unsigned flags);
 Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
@@ -88,9 +92,10 @@ void transfer_cancel(Transfer *transfer);
 typedef struct Message Message;
 
 /* Looks for a message without polling. If `taken` is not NULL, the message is removed and stored there.
- * Returns RESULT_OK, RESULT_NO_MEMORY, or RESULT_RETRY if there is none. In that case it starts `watch`, unless
- * that is NULL, as a transfer that ends when it is worth looking again. */
-Result transfer_probe(Context *context, int source, int tag, Matched *found, Message **taken, Transfer *watch);
+ * Returns RESULT_OK, RESULT_NO_MEMORY, or RESULT_RETRY if there is none. In that case it starts `watch`,
+ * unless that is NULL, as a transfer that ends when it is worth looking again. */
+Result transfer_probe(Context *context, int source, int tag, Matched *found, Message **taken,
+                      Transfer *watch);
 void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer);
 
 /* Calls `visit`, with a lock held, for messages that wait for a receive, until it returns false. */

@@ -18,8 +18,8 @@ static size_t footprint(const Rts *rts)
 static void tell_sender(const Matcher *matcher, const Inlet *inlet, bool throttled)
 {
     const Throttle throttle = {inlet->id, throttled};
-    packet_send_or_wait(channel_of_or_wait(inlet->peer, matcher_endpoint(matcher)), PACKET_THROTTLE, &throttle,
-                        sizeof throttle, NULL, 0, 0, PACKET_NOW);
+    packet_send_or_wait(channel_of_or_wait(inlet->peer, matcher_endpoint(matcher)), PACKET_THROTTLE,
+                        &throttle, sizeof throttle, NULL, 0, 0, PACKET_NOW);
 }
 
 static COLD void throttle_sender(Matcher *matcher, Inlet *inlet)
@@ -64,6 +64,7 @@ Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const vo
     }
     message->rts = *rts;
     message->inlet = inlet;
+    message->counted = false;
     bytes_copy(message->payload, payload, rts_payload_size(rts));
     message_charge(matcher, message);
     return message;

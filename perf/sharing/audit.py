@@ -28,6 +28,8 @@ ENVIRONMENT = [
     ("*", "STRAND_SLEEP_MICROSECONDS", "1000000000"),
     ("*-waiting", "STRAND_SLEEP_MICROSECONDS", "200000"),
     ("*", "STRAND_SWEEP_MICROSECONDS", "1000000"),
+    ("*", "STRAND_TIDY_MILLISECONDS", "1000000000"),
+    ("*", "MALLOC_ARENA_MAX", "256"),  # glibc allows 8 for each core
     ("tcp/*", "STRAND_TRANSPORT", "ofi"),
     ("tcp/*", "FI_PROVIDER", "tcp"),
     ("tcp/*", "STRAND_NET_CONTEXTS", "64"),

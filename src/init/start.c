@@ -110,6 +110,7 @@ static void stop(void)
     stage = STAGE_STOPPED;
     if (!fenced) {
         diagnostics_finish();
+        endpoints_let_peers_leave(true);
         launcher_fence(serve_peers);
     }
     endpoints_stop();
@@ -174,6 +175,7 @@ int runtime_acquire(int thread_level)
     if (!error) {
         if (fenced)
             rest(false);
+        endpoints_let_peers_leave(false);
         runtime.holders++;
         fenced = false;
     }
@@ -194,6 +196,7 @@ int runtime_release(bool world)
     int error = MPI_SUCCESS;
     if (world) {
         diagnostics_finish();
+        endpoints_let_peers_leave(runtime.holders == 1);
         error = error_from(launcher_fence(serve_peers));
     }
     objects_collect();

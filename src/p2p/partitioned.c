@@ -2,9 +2,10 @@
  *
  * MPI_Psend_init sends a plan on LANE_PARTITIONED, which MPI_Precv_init receives; that matches the two. The
  * plan names a context of their own, in which each of the sender's partitions is an ordinary message whose
- * tag is its number. So each thread sends its partitions on its own channel, and the sender never waits for the
- * receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own are.
- * A continuation does that once the plan is there, and completes the request when all the messages are done. */
+ * tag is its number. So each thread sends its partitions on its own channel, and the sender never waits for
+ * the receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own
+ * are. A continuation does that once the plan is there, and completes the request when all the messages are
+ * done. */
 #include "endpoints/base/memory.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
@@ -174,7 +175,9 @@ static int partitioned_release(Request *request)
         self->handshake->next = atomic_exchange(&leftovers->top, NULL);
         handshakes_leave(leftovers, self->handshake);
     }
-    if (is_planned(self))
+    if (is_planned(self) && self->sending)
+        context_close_sending(&self->context);
+    else if (is_planned(self))
         context_close(&self->context);
     free(self->parts);
     free(self);
@@ -201,8 +204,7 @@ static Result handshake_start(Partitioned *self, Comm *comm)
     const Buffer plan = buffer_of_bytes(&handshake->plan, sizeof handshake->plan);
     Result result = RESULT_NO_MEMORY;
     if (self->sending) {
-        handshake->plan =
-            (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size};
+        handshake->plan = (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size};
         if (plan_adopt(self, handshake->plan))
             result = transfer_send(&handshake->transfer, lane, comm_peer(comm, self->rank), comm->rank,
                                    self->tag, plan, SEND_NOW);

@@ -1,5 +1,6 @@
 /* Starting and stopping the network. The layer above lets one thread at a time do either. */
 #include "endpoints/base/clock.h"
+#include "endpoints/base/descriptors.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
@@ -8,7 +9,6 @@
 #include <sched.h>
 #include <stdio.h>
 #include <sys/random.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* How long net_stop tries to get its goodbyes out to peers that may be gone. */
@@ -27,19 +27,11 @@ uint64_t net_random(void)
     return value;
 }
 
-/* Over TCP each pair of workers takes a descriptor, so the usual soft limit of 1024 is soon reached. */
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 Result net_start(const Driver *chosen, bool loopback_only)
 {
     if (network.driver)
         return RESULT_OK;
-    allow_all_descriptors();
+    descriptors_allow_all(); /* over TCP each pair of workers takes one */
     Result result = chosen->start(loopback_only, &network.abilities);
     if (result != RESULT_OK)
         return result;

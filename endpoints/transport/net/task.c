@@ -5,6 +5,8 @@
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
 
+#include <errno.h>
+
 /* Pieces grow beyond the setting rather than become more than this, as far as the provider allows. */
 enum { PIECES_PREFERRED = 1024 };
 
@@ -72,6 +74,8 @@ void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error)
         contact_fail(task->contact, network.driver->describe(error), lost_data);
     if (lost_data)
         task->result = RESULT_UNREACHABLE;
+    if (UNLIKELY(error == EFAULT)) /* libfabric's codes are errno's, and UCX's are not positive */
+        task->result = RESULT_COPY_FAILED;
     /* A flush has no operation to fail, and must not look complete while the job is being ended. */
     struct Ledger *ledger = lost_data ? NULL : task->ledger;
     lock_acquire(&worker->lock, LOCK_WORKER);

@@ -1,6 +1,7 @@
 /* Makes this process's arena, and maps and unmaps those of others. Any thread may enter. */
 #include "endpoints/transport/shm/arena.h"
 
+#include "endpoints/base/descriptors.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/progress/poll.h"
@@ -61,6 +62,8 @@ static ShmPeer *attach_locked(const ArenaKey *key, int number)
 {
     lock_assert_held(&attached_lock);
     const bool stranger = number >= endpoints_config.size;
+    if (stranger)
+        descriptors_allow_all();
     ShmPeer *peer = memory_lines_or_wait(sizeof *peer);
     peer->key = *key;
     peer->number = number;

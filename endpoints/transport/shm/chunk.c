@@ -1,6 +1,7 @@
 #include "endpoints/transport/shm/chunk.h"
 
 #include "endpoints/base/settings.h"
+#include "endpoints/progress/endpoint.h"
 #include "endpoints/transport/shm/arena.h"
 
 #include <fcntl.h>
@@ -18,11 +19,13 @@ static bool is_taken(uint32_t chunk)
     return taken[chunk / 64] >> chunk % 64 & 1;
 }
 
-/* Envelopes are never withheld, so they have a quarter of a limited file to themselves. */
+/* Envelopes are never withheld, so they have a quarter of a limited file to themselves, and each further
+ * endpoint has a chunk beside the budget for its rings' pages. */
 static bool has_room_for_payloads(void)
 {
     const size_t wanted = ((size_t)in_use + 1) * CHUNK_BYTES;
-    return wanted <= (size_t)setting_shm_bytes && wanted <= segment_size_limit() / 4 * 3;
+    return wanted <= (size_t)setting_shm_bytes + (size_t)(endpoint_count - 1) * CHUNK_BYTES &&
+           wanted <= segment_size_limit() / 4 * 3;
 }
 
 static bool resize_locked(uint32_t chunks)
@@ -60,8 +63,8 @@ void chunk_release(uint32_t line)
 {
     const uint32_t chunk = line / CHUNK_LINES;
     /* The next user counts on zeroes. */
-    if (fallocate(arena_self.blocks.kept, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)line * CACHE_LINE,
-                  CHUNK_BYTES) != 0)
+    if (fallocate(arena_self.blocks.kept, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
+                  (off_t)line * CACHE_LINE, CHUNK_BYTES) != 0)
         memset(shared_file_at(&arena_self.blocks, line), 0, CHUNK_BYTES);
     lock_acquire(&lock, LOCK_LEAF);
     taken[chunk / 64] &= ~((uint64_t)1 << chunk % 64);

@@ -48,6 +48,12 @@ static struct {
     OWN_LINE_PAIR _Atomic bool busy; /* a thread has taken new rings, and not yet listed them all */
 } accepting;
 
+static struct {
+    OWN_LINE_PAIR _Atomic uint32_t count;
+} moves;
+
+static _Atomic bool peers_may_leave;
+
 static ALWAYS_INLINE uint64_t position_of(const ShmReader *reader)
 {
     return reader->origin + record_line(reader->next);
@@ -58,18 +64,35 @@ static ALWAYS_INLINE bool has_record(const ShmReader *reader)
     return atomic_load_explicit(&reader->next->header, memory_order_acquire);
 }
 
+void shm_let_peers_leave(bool may_leave)
+{
+    peers_may_leave = may_leave;
+}
+
+/* A sender's memory is mapped as it is needed, which takes the sender alive. */
+static COLD void note_unreadable(const RingControl *control)
+{
+    if (!peers_may_leave)
+        result_fatal("cannot receive from rank %d: %s", control->name.rank, result_cause());
+}
+
+/* NULL if the sender has left. */
 static ALWAYS_INLINE void *block_of(const ShmReader *reader, uint32_t line)
 {
     void *block = shared_file_at(&reader->sender->blocks, line);
     if (UNLIKELY(!block))
-        result_fatal("cannot receive from rank %d: %s", reader->control->name.rank, result_cause());
+        note_unreadable(reader->control);
     return block;
 }
 
-static void enter_page(ShmReader *reader, uint32_t line, uint64_t position)
+static bool enter_page(ShmReader *reader, uint32_t line, uint64_t position)
 {
-    reader->next = block_of(reader, line);
-    reader->origin = position - record_line(reader->next);
+    Record *page = block_of(reader, line);
+    if (!page)
+        return false;
+    reader->next = page;
+    reader->origin = position - record_line(page);
+    return true;
 }
 
 static ALWAYS_INLINE void mark_consumed(const ShmReader *reader)
@@ -91,7 +114,7 @@ static NOINLINE bool read_from_block(ShmReader *reader, uint32_t shape)
 {
     const size_t size = shape >> 8;
     const char *block = block_of(reader, reader->next->block);
-    if (!deliver(reader, shape & (RECORD_INDIRECT - 1), block + BLOCK_BODY_OFFSET, size))
+    if (!block || !deliver(reader, shape & (RECORD_INDIRECT - 1), block + BLOCK_BODY_OFFSET, size))
         return false;
     reader->next++;
     reader->origin += record_block_lines(size) - 1;
@@ -109,7 +132,8 @@ static NOINLINE unsigned read_batch(ShmReader *reader)
         if (!shape)
             break;
         if (UNLIKELY(shape == RECORD_JUMP)) {
-            enter_page(reader, record->block, position_of(reader) + 1);
+            if (!enter_page(reader, record->block, position_of(reader) + 1))
+                break;
         } else if (UNLIKELY(shape & RECORD_INDIRECT)) {
             if (position_of(reader) - start > BATCH_LINES || !read_from_block(reader, shape))
                 break;
@@ -164,7 +188,13 @@ static void send_to_endpoint(ShmReader *reader, unsigned endpoint)
     reader->link = atomic_load(&inboxes[endpoint].arriving);
     while (!atomic_compare_exchange_weak(&inboxes[endpoint].arriving, &reader->link, reader))
         continue;
+    moves.count++;
     progress_wake((Topic)endpoint);
+}
+
+uint32_t shm_ring_moves(void)
+{
+    return moves.count;
 }
 
 static RingControl *control_at(uint32_t line)
@@ -181,13 +211,16 @@ static void accept_ring(RingControl *control, uint32_t line, unsigned endpoint)
     if (peer < 0)
         result_fatal("more than %d processes of other jobs have connected", PEERS_FOREIGN_MAX);
     ShmReader *reader = memory_line_pairs_or_wait(sizeof *reader);
-    if (!(reader->sender = arena_attach(&control->sender, peer)))
-        result_fatal("cannot receive from rank %d: %s", control->name.rank, result_cause());
+    reader->sender = arena_attach(&control->sender, peer);
     reader->control = control;
+    if (!reader->sender || !enter_page(reader, control->first_page, 0)) {
+        note_unreadable(control);
+        free(reader);
+        return;
+    }
     reader->control_line = line;
     reader->state = RING_MOVING;
     control->reader = reader;
-    enter_page(reader, control->first_page, 0);
     inlet_open(&reader->inlet, &shm_transport, peer, control->channel, endpoint);
     send_to_endpoint(reader, endpoint);
 }

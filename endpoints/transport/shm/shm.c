@@ -6,6 +6,7 @@
 #include "endpoints/base/settings.h"
 #include "endpoints/base/text.h"
 #include "endpoints/transport/shm/alert.h"
+#include "endpoints/transport/shm/chunk.h"
 #include "endpoints/transport/shm/reader.h"
 #include "endpoints/transport/shm/writer.h"
 
@@ -46,6 +47,9 @@ static uint64_t identify_host(void)
 Result shm_start(void)
 {
     own_host = identify_host();
+    /* Each keeps a chunk for its rings' pages, and those have to fit the part of the file that envelopes
+     * have. */
+    endpoint_limit = (unsigned)size_min(endpoint_limit, size_max(1, segment_size_limit() / 4 / CHUNK_BYTES));
     const Result result = arena_create();
     return result == RESULT_OK ? shm_alert_start() : result;
 }

@@ -9,3 +9,10 @@ Result shm_start(void);
 
 /* Tells the peers that this process sends and reads nothing more. */
 void shm_stop(void);
+
+/* While this is set, what an ended process has left unread is dropped, and no reason to end the job. */
+void shm_let_peers_leave(bool may_leave);
+
+/* How often a ring has gone to an endpoint. A move is counted before the lock of the old inbox is released.
+ */
+uint32_t shm_ring_moves(void);
