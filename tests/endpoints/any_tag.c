@@ -3,6 +3,7 @@
 #include "tests/endpoints/inside.h"
 
 enum { THREADS = 2, MESSAGES = 4000, TAGS = 7, TURN = 25, DEPTH = 20000, STEPS_A_MESSAGE = 64 };
+enum { BACKLOG = 68000, LOOKS = 4 }; /* more than the most pressure that a regrouping waits for otherwise */
 
 static MPI_Comm comm;
 static pthread_barrier_t turn;
@@ -19,13 +20,18 @@ static void send_alone(UNUSED int thread)
     send_some(MESSAGES, 0);
 }
 
-static void send_in_turns(int thread)
+static void take_turns(int thread, int messages)
 {
-    for (int i = 0; i < MESSAGES / TURN; i++) {
+    for (int i = 0; i < messages / TURN; i++) {
         if (i % THREADS == thread)
             send_some(TURN, thread * TAGS);
         pthread_barrier_wait(&turn);
     }
+}
+
+static void send_in_turns(int thread)
+{
+    take_turns(thread, MESSAGES);
 }
 
 /* Returns how many of the messages went through ordered matching at rank 1. */
@@ -116,6 +122,39 @@ static void test_deep_queue(void)
     MPI_Send(NULL, 0, MPI_BYTE, 0, 0, comm);
 }
 
+static void send_backlog(int thread)
+{
+    take_turns(thread, BACKLOG);
+}
+
+static uint32_t count_regroupings(void)
+{
+    const Member *owner = owner_lock(comm, 0, 0);
+    const uint32_t regroupings = owner->mailbox->regroupings;
+    lock_release(&owner->matcher->lock);
+    return regroupings;
+}
+
+/* A regrouping has all waiting messages ordered anew, which must not bring on the next regrouping. */
+static void test_backlog_of_several_senders(void)
+{
+    serial = 0;
+    if (world_rank == 0) {
+        test_threads(THREADS, send_backlog);
+        MPI_Send(NULL, 0, MPI_BYTE, 1, THREADS * TAGS, comm);
+        return;
+    }
+    MPI_Recv(NULL, 0, MPI_BYTE, 0, THREADS * TAGS, comm, MPI_STATUS_IGNORE);
+    const uint32_t before = count_regroupings();
+    for (int i = 0, value; i < BACKLOG; i++) {
+        if (i >= LOOKS && i < 2 * LOOKS)
+            MPI_Probe(0, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
+        MPI_Recv(&value, 1, MPI_INT, 0, MPI_ANY_TAG, comm, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(value, i);
+        CHECK(count_regroupings() - before <= 2);
+    }
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -125,6 +164,10 @@ int main(void)
     MPI_Comm_free(&comm);
     MPI_Comm_dup(MPI_COMM_WORLD, &comm);
     test_deep_queue();
+    MPI_Comm_free(&comm);
+    MPI_Comm_dup(MPI_COMM_WORLD, &comm);
+    if (peer_get(1 - world_rank)->local)
+        test_backlog_of_several_senders();
     MPI_Comm_free(&comm);
     return test_finish();
 }

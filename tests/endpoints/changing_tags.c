@@ -4,6 +4,7 @@
 #include "tests/endpoints/inside.h"
 
 enum { THREADS = 2, BATCH = 64, BATCHES = DIRECTORY_MOST / BATCH, BINS_MOST = 32 * BATCH };
+enum { BINDINGS_MOST = DIRECTORY_MOST / 8 }; /* lower, since each destination has its own */
 
 static pthread_barrier_t in_step;
 
@@ -47,7 +48,7 @@ static void use_new_tags(int thread)
         bindings = size_max(bindings, capacity_of_bindings());
         pthread_barrier_wait(&in_step);
     }
-    CHECK(bindings > 0 && bindings <= DIRECTORY_MOST);
+    CHECK(bindings > 0 && bindings <= BINDINGS_MOST);
     CHECK(owners > 0 && owners <= DIRECTORY_MOST);
     CHECK(bins <= BINS_MOST);
 }

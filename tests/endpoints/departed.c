@@ -1,8 +1,10 @@
-/* Once a process of another job has disconnected and ended, its mappings and descriptors are closed. */
+/* Once a process of another job has disconnected and ended, its mappings and descriptors are closed.
+ * While it lives they take descriptors, so meeting it raises the soft limit on those. */
 #include "tests/endpoints/mappings.h"
 #include "tests/p2p/pattern.h"
 
 #include <dirent.h>
+#include <sys/resource.h>
 
 enum { ROUNDS = 3, CHILDREN = 2, THREADS = 2, SIZE = 20000, LOOKS_MOST = 2000 };
 
@@ -60,13 +62,23 @@ static void spawn_in_rounds(const char *program)
     }
 }
 
+static struct rlimit descriptor_limit(void)
+{
+    struct rlimit limit;
+    CHECK_EQUAL(getrlimit(RLIMIT_NOFILE, &limit), 0);
+    return limit;
+}
+
 int main(int argc, char **argv)
 {
     CHECK_EQUAL(argc, 1);
     test_start(MPI_THREAD_MULTIPLE);
     MPI_Comm_get_parent(&inter);
     if (inter == MPI_COMM_NULL) {
+        const rlim_t hard = descriptor_limit().rlim_max;
+        CHECK_EQUAL(setrlimit(RLIMIT_NOFILE, &(struct rlimit){hard / 2, hard}), 0);
         spawn_in_rounds(argv[0]);
+        CHECK(descriptor_limit().rlim_cur == hard);
     } else {
         test_threads(THREADS, exchange);
         MPI_Comm_disconnect(&inter);

@@ -1,10 +1,12 @@
 /* A sender that outruns its receiver is slowed, but its envelopes are never withheld. */
-#include "tests/support/test.h"
+#include "tests/endpoints/inside.h"
 
-enum { MESSAGES = 20000, WORDS = 6, TAG_FLOOD = 1, TAG_HALFWAY = 2, TAG_LAST = 3 };
+enum { MESSAGES = 20000, WORDS = 6, TAG_FLOOD = 1, TAG_HALFWAY = 2, TAG_LAST = 3, BURST = 256 };
 
 static long data[MESSAGES][WORDS];
 static MPI_Request requests[MESSAGES];
+static MPI_Comm worker_comm;
+static int worker_sends;
 
 static void flood(void)
 {
@@ -44,6 +46,34 @@ static void lag(void)
     MPI_Recv(data[0], 1, MPI_LONG, 0, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
 }
 
+/* It neither waits nor tests. Its pauses grow, so that a slow receiver has many seconds in all. */
+static void send_until_throttled(UNUSED int thread)
+{
+    const Channel *channel = channel_of(peer_get(1), endpoint_of_thread());
+    for (; !channel->throttled; worker_sends++) {
+        CHECK(worker_sends < MESSAGES);
+        MPI_Isend(data[0], 1, MPI_LONG, 1, TAG_FLOOD, worker_comm, &requests[worker_sends]);
+        if (worker_sends % BURST == 0)
+            usleep(20 * worker_sends);
+    }
+}
+
+/* The receiver's objection arrives at the endpoint of the main thread, which is outside MPI. */
+static void test_worker_that_only_sends(void)
+{
+    MPI_Comm_dup(MPI_COMM_WORLD, &worker_comm);
+    if (world_rank == 0) {
+        test_threads(1, send_until_throttled);
+        MPI_Send(&worker_sends, 1, MPI_INT, 1, TAG_LAST, MPI_COMM_WORLD);
+        MPI_Waitall(worker_sends, requests, MPI_STATUSES_IGNORE);
+    } else {
+        MPI_Recv(&worker_sends, 1, MPI_INT, 0, TAG_LAST, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        for (int i = 0; i < worker_sends; i++)
+            MPI_Recv(data[0], 1, MPI_LONG, 0, TAG_FLOOD, worker_comm, MPI_STATUS_IGNORE);
+    }
+    MPI_Comm_free(&worker_comm);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -56,5 +86,6 @@ int main(void)
                      TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Send(data[0], 1, MPI_LONG, 1 - world_rank, TAG_FLOOD, MPI_COMM_WORLD);
     MPI_Recv(data[1], 1, MPI_LONG, 1 - world_rank, TAG_FLOOD, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    test_worker_that_only_sends();
     return test_finish();
 }

@@ -1,10 +1,13 @@
 /* A membarrier call interrupts every running thread, so sleepers share them: at most one in 10 ms however
- * many threads keep falling asleep, and none for those that stay asleep beside a busy one. */
+ * many threads keep falling asleep, and none for those that stay asleep beside a busy one. Sweeps
+ * make at most one a second. */
 #include "tests/endpoints/inside.h"
 
-enum { RECEIVERS = 8, TAG_BUSY = RECEIVERS, WAKINGS = 60, BUSY_MESSAGES = 100 };
+enum { RECEIVERS = 8, TAG_BUSY = RECEIVERS, WAKINGS = 60, BUSY_MESSAGES = 100, VISITS = 150 };
 
-static const double FENCE_SECONDS = 0.01, WINDOW_SECONDS = 0.2;
+static const double FENCE_SECONDS = 0.01, WINDOW_SECONDS = 0.2, SWEEP_FENCE_SECONDS = 1;
+
+static _Atomic int visits;
 
 static void receive_until_told(int thread)
 {
@@ -63,12 +66,38 @@ static void play(int thread)
     wake_receivers(0);
 }
 
+/* Neither thread sleeps in MPI. Each message rings a doorbell that the other's sweeps have armed. */
+static void probe_or_visit(int thread)
+{
+    while (thread == 0 && visits < VISITS) {
+        MPI_Iprobe(0, 0, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+        usleep(100);
+    }
+    for (; thread == 1 && visits < VISITS; visits++) {
+        MPI_Request request;
+        MPI_Isendrecv(NULL, 0, MPI_BYTE, 0, 0, NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, &request);
+        for (int done = 0; !done;)
+            MPI_Test(&request, &done, MPI_STATUS_IGNORE);
+        usleep(2000);
+    }
+}
+
+static void test_sweeps(void)
+{
+    const double start = MPI_Wtime();
+    const uint64_t before = heavy_fences_begun;
+    test_threads(2, probe_or_visit);
+    CHECK(heavy_fences_begun - before <= 3 + (MPI_Wtime() - start) / SWEEP_FENCE_SECONDS);
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     const bool has_membarrier = park_asymmetric;
-    if (has_membarrier)
+    if (has_membarrier) {
+        test_sweeps();
         test_threads(RECEIVERS + 1, play);
+    }
     test_finish();
     return has_membarrier ? 0 : TEST_SKIPPED;
 }

@@ -178,6 +178,25 @@ static void self_and_nobody(void)
     side_free(&side);
 }
 
+static void send_to_self_and_free(int thread)
+{
+    Side side = side_new(true, 0, 4, 1, 1, 7, MPI_COMM_SELF);
+    send_all(&side, thread);
+    MPI_Wait(&side.request, MPI_STATUS_IGNORE);
+    MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE); /* the partitions arrive */
+    side_free(&side);
+}
+
+/* The send is freed before the receive starts. */
+static void self_across_threads(void)
+{
+    Side side = side_new(false, 0, 4, 1, 1, 7, MPI_COMM_SELF);
+    test_threads(1, send_to_self_and_free);
+    MPI_Start(&side.request);
+    finish_receive(&side, 0);
+    side_free(&side);
+}
+
 static void bad_marks(Side *side)
 {
     CHECK_ERROR(MPI_Pready(0, side->request), MPI_ERR_REQUEST, "not active");
@@ -270,6 +289,7 @@ int main(void)
     early_arrival(10000);
     matching();
     self_and_nobody();
+    self_across_threads();
     bad_arguments();
     threads(3);
     threads(9000);
