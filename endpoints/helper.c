@@ -33,12 +33,12 @@ typedef struct {
     uint64_t tick;      /* the longest that this sleep may last, or UINT64_MAX */
     uint64_t worked_at; /* when there was last something to do */
     uint64_t nudged_at;
+    uint64_t flush_at; /* attended workers' batches are left alone until then */
     HelperSleep announced;
     bool owed[ENDPOINTS_MAX]; /* it may hold an urgent packet */
     bool owing;
     uint32_t ring_moves;
-    uint32_t seen[ENDPOINTS_MAX];
-    uint64_t attended_until[ENDPOINTS_MAX];
+    Observation seen[ENDPOINTS_MAX];
 } Plan;
 
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -64,15 +64,6 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
     }
 }
 
-/* An endpoint counts as attended for a sweep's period after a poll was seen. */
-static bool is_attended(Plan *plan, unsigned endpoint, uint64_t now)
-{
-    if (!endpoint_was_polled(endpoint, &plan->seen[endpoint]))
-        return now < plan->attended_until[endpoint];
-    plan->attended_until[endpoint] = now + (uint64_t)setting_sweep_microseconds * 1000;
-    return true;
-}
-
 /* Polls the endpoints that need it and that no other thread has polled since the last call, without driving
  * their operations. Sets `*attended` to the workers that others poll, and `*owing` if such an endpoint is
  * still owed a poll, since its thread may have left just before the packet came. Returns whether anything
@@ -84,7 +75,8 @@ static bool poll_unattended(Plan *plan, WorkerSet open, WorkerSet *attended, boo
     bool polled[ENDPOINTS_MAX], worked = false;
     for (unsigned endpoint = 0; endpoint < count; endpoint++) {
         const WorkerSet worker = open & (WorkerSet)1 << net_worker_of(endpoint);
-        polled[endpoint] = (worker || plan->owed[endpoint]) && is_attended(plan, endpoint, now);
+        polled[endpoint] =
+            (worker || plan->owed[endpoint]) && endpoint_is_attended(endpoint, &plan->seen[endpoint], now);
         *attended |= polled[endpoint] ? worker : 0;
     }
     for (unsigned endpoint = 0; endpoint < size_max(count, WORKERS_MAX); endpoint++) {
@@ -128,7 +120,10 @@ static bool serve(Plan *plan)
     plan->count = WATCH_FIXED;
     plan->tick = UINT64_MAX;
     const HelperSleep before = atomic_load(&helper_signal.sleep);
-    if (net_flush_batches(attended) || before < plan->announced)
+    const bool flush_due = now >= plan->flush_at;
+    if (!flush_due && attended)
+        tick_within(plan, now, TICK_SHORT);
+    if ((flush_due && net_flush_batches(attended)) || before < plan->announced)
         plan->nudged_at = now;
     if (attended || owing)
         tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_LONG);
@@ -141,6 +136,8 @@ static bool serve(Plan *plan)
         atomic_store(&helper_signal.sleep, plan->announced);
     if (plan->announced > before)
         return false;
+    if (flush_due)
+        plan->flush_at = now + (uint64_t)setting_sweep_microseconds * 1000;
     const uint64_t next_watch = net_watch(now);
     if (next_watch != UINT64_MAX)
         plan->tick = size_min(plan->tick, next_watch - now);

@@ -16,7 +16,7 @@ enum {
     FEEDERS = 4,
     IDLE_POLLS_BETWEEN_FEEDERS = 4,
     FEEDER_POLLS = 1024,      /* that may find nothing before a feeder is dropped */
-    FEEDER_ATTENDED_COST = 32 /* in those, of finding that its own threads poll it */
+    FEEDER_OWN_POLL_COST = 4 /* in those, of each poll by the feeder's own threads */
 };
 
 typedef enum { SWEEP_IDLE, SWEEP_BUSY, SWEEP_DRAINING } Sweep;
@@ -100,6 +100,14 @@ bool endpoint_was_polled(unsigned endpoint, uint32_t *seen)
     return *seen != before;
 }
 
+bool endpoint_is_attended(unsigned endpoint, Observation *last, uint64_t now)
+{
+    if (!endpoint_was_polled(endpoint, &last->polls))
+        return now < last->attended_until;
+    last->attended_until = now + (uint64_t)setting_sweep_microseconds * 1000;
+    return true;
+}
+
 void poll_note_waiting(unsigned endpoint, bool waiting)
 {
     POKE(attendance[endpoint].waiting, waiting);
@@ -133,14 +141,14 @@ void progress_note_feeder(unsigned endpoint, unsigned feeder)
 static unsigned poll_feeder(Feeder *feeder, unsigned left, bool waiting)
 {
     const unsigned endpoint = PEEK(feeder->endpoint);
-    uint32_t seen = PEEK(feeder->seen);
-    const bool polled = endpoint_was_polled(endpoint, &seen);
-    const bool leave_it = PEEK(attendance[endpoint].waiting) || (polled && waiting);
+    uint32_t seen = PEEK(attendance[endpoint].polls);
+    const uint32_t own_polls = seen - PEEK(feeder->seen);
+    left -= (unsigned)size_min(left, 1 + (size_t)own_polls * FEEDER_OWN_POLL_COST);
+    const bool leave_it = !left || PEEK(attendance[endpoint].waiting) || (own_polls && waiting);
     if (!leave_it && waiting && poll_network())
         POKE(attendance[endpoint].polls, ++seen);
     const unsigned found = leave_it ? POLL_IDLE : poll_as_guest(endpoint) & POLL_WORKED;
-    const bool attended = polled || PEEK(feeder->attended);
-    left -= (unsigned)size_min(left, polled ? FEEDER_ATTENDED_COST : 1);
+    const bool attended = own_polls || PEEK(feeder->attended);
     POKE(feeder->seen, seen);
     POKE(feeder->attended, attended);
     POKE(feeder->polls_left, (uint16_t)(found && !attended ? FEEDER_POLLS : left));

@@ -67,6 +67,14 @@ void progress_tidy_soon(void);
 /* Whether a thread has polled the endpoint as its own since `*seen` was last given to this function. */
 bool endpoint_was_polled(unsigned endpoint, uint32_t *seen);
 
+typedef struct {
+    uint32_t polls;
+    uint64_t attended_until;
+} Observation;
+
+/* The same, for those who look at any pace: it stays true for a sweep's period after a poll was seen. */
+bool endpoint_is_attended(unsigned endpoint, Observation *last, uint64_t now);
+
 /* The rest is for wait.c. `idle_polls` is how many have found nothing in a row. */
 unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting);
 unsigned poll_as_guest(unsigned endpoint);

@@ -34,7 +34,7 @@ uint64_t (*progress_on_sleep)(uint64_t waiting_since);
 static struct {
     OWN_LINE_PAIR _Atomic bool taken;
     _Atomic uint16_t candidates[ENDPOINTS_MAX]; /* threads that have armed, and are still waiting */
-    uint32_t seen[ENDPOINTS_MAX];               /* the fallback waiter's */
+    Observation seen[ENDPOINTS_MAX];            /* the fallback waiter's */
 } fallback;
 
 static THREAD_LOCAL bool core_shared;
@@ -84,11 +84,13 @@ static unsigned watch(Waiter *waiter, unsigned own, Topic topic)
 
 static unsigned watch_other_endpoints(Waiter *waiter, unsigned own)
 {
+    const uint64_t now = clock_nanoseconds();
     unsigned outcome = waiter->fallback && endpoint_limit > 1 ? watch(waiter, own, TOPIC_NEW_ENDPOINT) : 0;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
         if (endpoint == own || endpoint == waiter->topic)
             continue;
-        if (waiter->topic != TOPIC_ANY_ENDPOINT && endpoint_was_polled(endpoint, &fallback.seen[endpoint]))
+        if (waiter->topic != TOPIC_ANY_ENDPOINT &&
+            endpoint_is_attended(endpoint, &fallback.seen[endpoint], now))
             waiter->sleep_limit = FALLBACK_NANOSECONDS;
         else
             outcome |= watch(waiter, own, (Topic)endpoint);
@@ -197,7 +199,8 @@ static NOINLINE void rest(Waiter *waiter, unsigned own)
     waiter->idle_polls = RESTING;
     if (!waiter->waiting_since)
         waiter->waiting_since = now;
-    if (now >= waiter->sleep_at || now < no_yields_until) {
+    /* A program that has asked for long polling gets it, whatever its yields cost. */
+    if (now >= waiter->sleep_at || (now < no_yields_until && polling_nanoseconds() < NO_YIELDS_NANOSECONDS)) {
         waiter->sleep_at = size_min(waiter->sleep_at, now);
         arm(waiter, own);
         if (waiter->armed || !waiter->idle_polls)

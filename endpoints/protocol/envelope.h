@@ -4,6 +4,8 @@
 #include "endpoints/protocol/transfer.h"
 #include "endpoints/transport/packet.h"
 
+#include <stdlib.h>
+
 /* The body of PACKET_EAGER, followed by the payload. */
 typedef struct {
     uint64_t context;
@@ -31,7 +33,8 @@ typedef struct {
 struct Message {
     Rts rts; /* id is 0 for an eager message */
     Inlet *inlet;
-    bool counted; /* as unexpected; ordered matching may file it again */
+    bool counted;   /* as unexpected; ordered matching may file it again */
+    uint8_t offset; /* from the start of its block */
     union {
         MessageLink links[PATTERNS + 1]; /* rings: one for each pattern's bin, and one of all arrivals */
         struct {
@@ -41,6 +44,11 @@ struct Message {
     };
     _Alignas(16) char payload[];
 };
+
+static inline void message_free(Message *message)
+{
+    free((char *)message - message->offset);
+}
 
 static inline size_t rts_payload_size(const Rts *rts)
 {

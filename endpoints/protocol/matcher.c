@@ -306,11 +306,11 @@ void matcher_clear(Matcher *matcher)
     while (matcher->oldest) {
         Message *message = matcher->oldest;
         ring_remove(&matcher->oldest, message, PATTERNS);
-        free(message);
+        message_free(message);
     }
     for (Message *spare = matcher->spares, *next; spare; spare = next) {
         next = spare->loose.next;
-        free(spare);
+        message_free(spare);
     }
     free(matcher->bins);
     map_clear(&matcher->members);

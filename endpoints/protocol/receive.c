@@ -84,7 +84,7 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
 {
     describe_receive(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
     arrival_give(transfer, message->inlet, &message->rts, message->payload);
-    free(message);
+    message_free(message);
     operations_resume();
 }
 

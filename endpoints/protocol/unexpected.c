@@ -53,6 +53,17 @@ void message_discharge(Matcher *matcher, const Message *message)
         release_senders(matcher);
 }
 
+/* On cache lines of its own, since a block that another thread frees is that thread's to use again. This is
+ * several times as quick as aligned_alloc. */
+static Message *allocate(size_t size)
+{
+    char *block = memory_alloc_or_wait(size_round_up(size, CACHE_LINE) + CACHE_LINE - _Alignof(max_align_t));
+    const uint8_t offset = -(uintptr_t)block % CACHE_LINE;
+    Message *message = (Message *)(block + offset);
+    message->offset = offset;
+    return message;
+}
+
 Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const void *payload)
 {
     Message *message = matcher->spares;
@@ -60,7 +71,7 @@ Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const vo
         matcher->spares = message->loose.next;
         matcher->spare_count--;
     } else {
-        message = memory_alloc_or_wait(footprint(rts));
+        message = allocate(footprint(rts));
     }
     message->rts = *rts;
     message->inlet = inlet;
@@ -74,7 +85,7 @@ void message_recycle(Matcher *matcher, Message *message)
 {
     message_discharge(matcher, message);
     if (rts_payload_size(&message->rts) > SMALL_PAYLOAD || matcher->spare_count == SPARES_MAX) {
-        free(message);
+        message_free(message);
         return;
     }
     message->loose.next = matcher->spares;

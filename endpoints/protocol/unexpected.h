@@ -1,6 +1,6 @@
-/* The memory of messages that wait for a receive, and the flow control that bounds it. A matcher that holds more
- * than STRAND_UNEXPECTED_BYTES tells each channel that adds to it to withhold payloads, which makes its senders
- * wait for their matches, until half is gone. The caller holds the matcher's lock. */
+/* The memory of messages that wait for a receive, and the flow control that bounds it. A matcher that holds
+ * more than STRAND_UNEXPECTED_BYTES tells each channel that adds to it to withhold payloads, which makes its
+ * senders wait for their matches, until half is gone. The caller holds the matcher's lock. */
 #pragma once
 
 #include "endpoints/protocol/matcher.h"
@@ -8,7 +8,7 @@
 /* A copy of what arrived, charged to the matcher. Waits for memory. */
 Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const void *payload);
 
-/* Moves the charge for a message. One that is charged to nobody is released with free(). */
+/* Moves the charge for a message. One that is charged to nobody is released with message_free. */
 void message_charge(Matcher *matcher, const Message *message);
 void message_discharge(Matcher *matcher, const Message *message);
 

@@ -60,7 +60,8 @@ CASES = [
     *(Case("shm", pattern, 2) for pattern in ("collectives", "put", "accumulate")),
     *(Case("tcp", pattern, 2) for pattern in (
         "comms", "comms-any-both", "tags", "tags-main-first", "tags-traded",
-        "persistent", "partitioned", "partitions", "collectives", "put", "accumulate")),
+        "persistent", "partitioned", "partitions", "collectives",
+        "put", "accumulate", "put-windows", "accumulate-windows")),
     Case("tcp", "tags", 2, "idle"),
     Case("tcp", "comms", 2, "waiting"),
     Case("tcp", "peers", 1 + 16),

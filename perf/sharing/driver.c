@@ -104,6 +104,7 @@ static void *run_thread(void *argument)
     Thread *self = argument;
     const int index = (int)(self - threads);
     Worker *worker = &workers[index];
+    MPI_Iprobe(0, 0, self->own_comm, &(int){0}, MPI_STATUS_IGNORE); /* gets its endpoint, as a put need not */
     if (pattern->first_user == NEXT_THREAD)
         run_rounds(self, &workers[(index + thread_count - 1) % thread_count], FIRST_USE_ROUNDS, thread_count,
                    RECORDER_OFF, RECORDER_OFF);

@@ -20,7 +20,7 @@ enum {
 
 static int worker_count;
 static MPI_Datatype strided; /* used by all threads, as a program's face type is */
-static MPI_Win window;
+static const Worker *first_worker;
 static MPI_Request whole_send, whole_receive;
 static char *whole_out, *whole_in;
 
@@ -213,17 +213,25 @@ static int collectives(Worker *worker)
     return 1;
 }
 
-/* One-sided operations: one window and one target, in which each thread has its own pages */
+/* One-sided operations: one target, in whose window each thread has its own pages */
+
+static bool opens_window(const Worker *worker)
+{
+    return worker->index == 0 || worker->comm != MPI_COMM_WORLD;
+}
 
 static void window_open(Worker *worker)
 {
-    if (worker->index > 0)
+    if (!opens_window(worker)) {
+        worker->window = first_worker->window;
         return;
+    }
     void *base;
-    MPI_Win_allocate((MPI_Aint)worker_count * TARGET_BYTES, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
+    MPI_Win_allocate((MPI_Aint)worker_count * TARGET_BYTES, 1, MPI_INFO_NULL, worker->comm, &base,
+                     &worker->window);
     memset(base, 0, (size_t)worker_count * TARGET_BYTES);
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Win_lock_all(0, window);
+    MPI_Barrier(worker->comm);
+    MPI_Win_lock_all(0, worker->window);
 }
 
 static MPI_Aint place(const Worker *worker, int offset)
@@ -233,31 +241,31 @@ static MPI_Aint place(const Worker *worker, int offset)
 
 static int put(Worker *worker)
 {
-    MPI_Put(worker->out, 8, MPI_BYTE, worker->peer, place(worker, 0), 8, MPI_BYTE, window);
-    MPI_Put(worker->out, 1024, MPI_BYTE, worker->peer, place(worker, 1024), 1024, MPI_BYTE, window);
-    MPI_Get(worker->in, 64, MPI_BYTE, worker->peer, place(worker, 2048), 64, MPI_BYTE, window);
-    MPI_Win_flush(worker->peer, window);
+    MPI_Put(worker->out, 8, MPI_BYTE, worker->peer, place(worker, 0), 8, MPI_BYTE, worker->window);
+    MPI_Put(worker->out, 1024, MPI_BYTE, worker->peer, place(worker, 1024), 1024, MPI_BYTE, worker->window);
+    MPI_Get(worker->in, 64, MPI_BYTE, worker->peer, place(worker, 2048), 64, MPI_BYTE, worker->window);
+    MPI_Win_flush(worker->peer, worker->window);
     return 3;
 }
 
 static int accumulate(Worker *worker)
 {
     MPI_Accumulate(worker->out, 1, MPI_INT64_T, worker->peer, place(worker, 0), 1, MPI_INT64_T, MPI_SUM,
-                   window);
+                   worker->window);
     MPI_Accumulate(worker->out, 128, MPI_DOUBLE, worker->peer, place(worker, 1024), 128, MPI_DOUBLE, MPI_SUM,
-                   window);
+                   worker->window);
     MPI_Fetch_and_op(worker->out, worker->in, MPI_INT64_T, worker->peer, place(worker, 2048), MPI_SUM,
-                     window);
-    MPI_Win_flush(worker->peer, window);
+                     worker->window);
+    MPI_Win_flush(worker->peer, worker->window);
     return 3;
 }
 
 static void window_close(Worker *worker)
 {
-    if (worker->index > 0)
+    if (!opens_window(worker))
         return;
-    MPI_Win_unlock_all(window);
-    MPI_Win_free(&window);
+    MPI_Win_unlock_all(worker->window);
+    MPI_Win_free(&worker->window);
 }
 
 static const Pattern patterns[] = {
@@ -278,6 +286,8 @@ static const Pattern patterns[] = {
     {"partitions", OWN_TAGS, 0, partitions, partitions_open, .close = partitions_close},
     {"collectives", OWN_COMM, 0, .round = collectives},
     {"put", OWN_TAGS, 0, put, window_open, .close = window_close},
+    {"put-windows", OWN_COMM, 0, put, window_open, .close = window_close},
+    {"accumulate-windows", OWN_COMM, 0, accumulate, window_open, .close = window_close},
     {"accumulate", OWN_TAGS, 0, accumulate, window_open, .close = window_close},
 };
 
@@ -296,6 +306,7 @@ int pattern_open(const Pattern *pattern, Worker *workers, int most)
     MPI_Comm_size(MPI_COMM_WORLD, &ranks);
     MPI_Type_vector(16, 1, 4, MPI_DOUBLE, &strided);
     MPI_Type_commit(&strided);
+    first_worker = workers;
     worker_count = pattern->separation != OWN_PEER ? most
                    : rank > 0                      ? 1
                    : ranks - 1 < most              ? ranks - 1

@@ -11,6 +11,7 @@ typedef struct {
     _Alignas(64) int index;
     int peer;
     MPI_Comm comm;
+    MPI_Win window;
     int first_tag, faces;
     bool any_source, any_tag;
     long round;

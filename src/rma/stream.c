@@ -142,7 +142,7 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     /* A thread that waits alerts the target's helper itself, but one that tests a request cannot. */
     const unsigned flags = (awaited ? PACKET_NOW : PACKET_BATCH) | (stream->requested ? PACKET_URGENT : 0);
     packet_send_or_wait(stream->channel, PACKET_RMA_BATCH, batch, sizeof *batch + stream->used, tail, offset,
-                         size, flags);
+                        size, flags);
     store(&stream->sent, batch->position);
     if (asks)
         store(&stream->asked, batch->position);
@@ -175,7 +175,7 @@ static void expect_locked(Stream *stream, const Destination *destination, size_t
     if (fetch)
         stream->spare = fetch->next;
     else
-        fetch = memory_alloc_or_wait(sizeof *fetch);
+        fetch = memory_lines_or_wait(sizeof *fetch);
     *fetch = (Fetch){NULL, *destination, size};
     stream->requested = destination->request;
     *(stream->oldest ? &stream->newest->next : &stream->oldest) = fetch;

@@ -39,7 +39,7 @@ static void send_burst(int size)
         CHECK(done);
     }
     CHECK(resident_bytes() >= BURST_BYTES);
-    CHECK(blocks_file().st_size <= setting_shm_bytes + (THREADS - 1) * CHUNK_BYTES);
+    CHECK(blocks_file().st_size <= setting_shm_bytes + (endpoint_count - 1L) * CHUNK_BYTES);
     kill(receiver, SIGUSR1);
     MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG_STEP, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     free(data);

@@ -1,5 +1,7 @@
 /* Messages that are never received do not end the job, although their sender exits before the receiver has
- * mapped the memory that holds them. With a network, the receiver still polls as it exits. */
+ * mapped the memory that holds them. With a network, the receiver still polls as it exits; a later session
+ * polls too. */
+#include "locks/compiler.h"
 #include "tests/support/test.h"
 
 #include <signal.h>
@@ -14,7 +16,24 @@ static void await_exit(int pid)
     }
 }
 
-int main(void)
+static void poll_in_session(void)
+{
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://SELF", &group);
+    MPI_Comm_create_from_group(group, "later", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    for (int i = 0, found; i < MESSAGES; i++) {
+        MPI_Iprobe(0, TAG_UNREAD, comm, &found, MPI_STATUS_IGNORE);
+        CHECK(!found);
+    }
+    MPI_Comm_free(&comm);
+    MPI_Group_free(&group);
+    MPI_Session_finalize(&session);
+}
+
+int main(int argc, UNUSED char **argv)
 {
     static char data[SIZE];
     sigset_t sent;
@@ -37,5 +56,7 @@ int main(void)
     test_finish();
     if (world_rank == 1)
         await_exit(pid);
+    if (world_rank == 1 && argc > 1)
+        poll_in_session();
     return 0;
 }

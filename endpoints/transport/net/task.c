@@ -22,7 +22,7 @@ static size_t count_pieces(size_t size, size_t *piece_bytes)
 Task *task_create(Contact *contact, WorkRequest whole, size_t piece_bytes, size_t extra)
 {
     const size_t count = count_pieces(whole.size, &piece_bytes);
-    Task *task = memory_alloc(sizeof *task + count * sizeof *task->pieces + extra);
+    Task *task = memory_lines(sizeof *task + count * sizeof *task->pieces + extra);
     if (!task)
         return NULL;
     *task = (Task){.contact = contact, .remaining = count};

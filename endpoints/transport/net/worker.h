@@ -123,10 +123,11 @@ typedef struct Worker {
     OneSided one_sided;
     size_t bulk_receives; /* pieces */
 
-    struct NetChannel *_Atomic batching; /* a stack of the channels that may hold a frame back */
+    /* A stack of the channels that may hold a frame back. The helper thread reads it at each tick. */
+    OWN_LINE struct NetChannel *_Atomic batching;
 
     /* Guarded by the poll lock. */
-    Lock poll_lock;
+    OWN_LINE Lock poll_lock;
     Map inlets;                       /* that have brought frames here */
     struct NetInlet *_Atomic put_off; /* those whose next packet has to be delivered again */
 } Worker;

@@ -9,6 +9,9 @@
 #include "endpoints/transport/shm/record.h"
 #include "endpoints/transport/shm/shm.h"
 
+#include <errno.h>
+#include <signal.h>
+
 enum {
     BATCH_RECORDS = 128,
     BATCH_LINES = 4096, /* of payloads, which are copied under the inbox's lock */
@@ -69,19 +72,25 @@ void shm_let_peers_leave(bool may_leave)
     peers_may_leave = may_leave;
 }
 
-/* A sender's memory is mapped as it is needed, which takes the sender alive. */
-static COLD void note_unreadable(const RingControl *control)
+/* A sender's memory is mapped as it is needed, which takes the sender alive. One that has finalised may also
+ * be gone when this process starts a later session. Its ring then falls silent. */
+static COLD void note_unreadable(ShmReader *reader)
 {
-    if (!peers_may_leave)
-        result_fatal("cannot receive from rank %d: %s", control->name.rank, result_cause());
+    static Record nothing;
+    if (kill(reader->control->sender.pid, 0) != 0 && errno == ESRCH) {
+        reader->origin = position_of(reader) - record_line(&nothing);
+        reader->next = &nothing;
+    } else if (!peers_may_leave && !(reader->sender && reader->sender->header->departed)) {
+        result_fatal("cannot receive from rank %d: %s", reader->control->name.rank, result_cause());
+    }
 }
 
 /* NULL if the sender has left. */
-static ALWAYS_INLINE void *block_of(const ShmReader *reader, uint32_t line)
+static ALWAYS_INLINE void *block_of(ShmReader *reader, uint32_t line)
 {
     void *block = shared_file_at(&reader->sender->blocks, line);
     if (UNLIKELY(!block))
-        note_unreadable(reader->control);
+        note_unreadable(reader);
     return block;
 }
 
@@ -214,7 +223,7 @@ static void accept_ring(RingControl *control, uint32_t line, unsigned endpoint)
     reader->sender = arena_attach(&control->sender, peer);
     reader->control = control;
     if (!reader->sender || !enter_page(reader, control->first_page, 0)) {
-        note_unreadable(control);
+        note_unreadable(reader);
         free(reader);
         return;
     }
