@@ -14,6 +14,7 @@
 
 enum {
     BATCH_RECORDS = 128,
+    PREFETCHED_LINES = 24,
     BATCH_LINES = 4096, /* of payloads, which are copied under the inbox's lock */
     /* Making rings dormant takes a heavy fence, so it waits for a few idle ones and is done seldom. */
     DORMANCY_RINGS = 8,
@@ -123,7 +124,12 @@ static NOINLINE bool read_from_block(ShmReader *reader, uint32_t shape)
 {
     const size_t size = shape >> 8;
     const char *block = block_of(reader, reader->next->block);
-    if (!block || !deliver(reader, shape & (RECORD_INDIRECT - 1), block + BLOCK_BODY_OFFSET, size))
+    if (UNLIKELY(!block))
+        return false;
+    /* So that the payload's first lines come together with the envelope's, and not after it. */
+    for (size_t line = 0; line < size_min(record_block_lines(size), PREFETCHED_LINES); line++)
+        __builtin_prefetch(block + line * CACHE_LINE);
+    if (!deliver(reader, shape & (RECORD_INDIRECT - 1), block + BLOCK_BODY_OFFSET, size))
         return false;
     reader->next++;
     reader->origin += record_block_lines(size) - 1;

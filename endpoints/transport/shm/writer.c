@@ -109,7 +109,7 @@ void *shm_reserve(Channel *channel, unsigned type, size_t size, unsigned flags)
     if (!block)
         return NULL;
     write_prefetch_expect(writer->pool, record_block_lines(size));
-    record->block = block->line;
+    writer->reserved_block = block->line;
     return (char *)block->address + BLOCK_BODY_OFFSET;
 }
 
@@ -117,8 +117,10 @@ void shm_commit(Channel *channel, unsigned flags)
 {
     ShmWriter *writer = (ShmWriter *)channel;
     const uint32_t shape = writer->reserved;
-    if (shape & RECORD_INDIRECT)
+    if (shape & RECORD_INDIRECT) {
+        writer->next->block = writer->reserved_block; /* no sooner: the receiver polls that line, and takes it back */
         writer->origin += record_block_lines(shape >> 8) - 1;
+    }
     shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8));
     if (UNLIKELY(flags & PACKET_URGENT))
         shm_alert_send(channel->peer);

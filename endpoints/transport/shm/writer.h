@@ -19,7 +19,7 @@ typedef struct ShmWriter {
     uint64_t unread_check_at; /* the position before which it cannot be congested */
     Block *page;
     ShmPeer *receiver;
-    uint32_t control_line;
+    uint32_t reserved_block, control_line;
     unsigned pool;
     struct ShmWriter *sibling; /* to the same peer */
 } ShmWriter;
