@@ -12,7 +12,7 @@ typedef enum {
     RESULT_UNSUPPORTED,
     RESULT_UNREACHABLE, /* the peer has ended, or the network has lost it */
     RESULT_COPY_FAILED, /* the kernel would not copy between the two buffers */
-    RESULT_FAILED /* result_cause() says why */
+    RESULT_FAILED       /* result_cause() says why */
 } Result;
 
 /* Keeps the cause for the calling thread. result_fail also gives RESULT_FAILED, in sight of analysers. */

@@ -57,7 +57,8 @@ static Operation *take_added(DrivenOperations *driven)
 Advance operations_advance(unsigned endpoint)
 {
     DrivenOperations *driven = &driven_operations[endpoint];
-    if (atomic_load_explicit(&driven->running, memory_order_relaxed) || atomic_exchange(&driven->running, true))
+    if (atomic_load_explicit(&driven->running, memory_order_relaxed) ||
+        atomic_exchange(&driven->running, true))
         return ADVANCE_BUSY;
     const unsigned own = thread_endpoint;
     thread_endpoint = endpoint;

@@ -66,8 +66,9 @@ static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
  * endpoint, until it returns ADVANCE_FINISHED. Only the program's threads do so, so it may call the user. */
 void operation_drive(Operation *operation, Continuation *continuation);
 
-/* For code that holds locks: has this thread call the operation's continuation once, as soon as it holds none.
- * Polls see to that, and any other caller calls operations_resume. The continuation does not call the user. */
+/* For code that holds locks: has this thread call the operation's continuation once, as soon as it holds
+ * none. Polls see to that, and any other caller calls operations_resume. The continuation does not call the
+ * user. */
 void operation_defer(Operation *operation);
 
 extern THREAD_LOCAL Operation *operations_deferred;

@@ -15,7 +15,7 @@ enum {
     SWEEP_FENCE_NANOSECONDS = 1000000000, /* all that a sweep's heavy fence buys is cheaper sweeps */
     FEEDERS = 4,
     IDLE_POLLS_BETWEEN_FEEDERS = 4,
-    FEEDER_POLLS = 1024,      /* that may find nothing before a feeder is dropped */
+    FEEDER_POLLS = 1024,     /* that may find nothing before a feeder is dropped */
     FEEDER_OWN_POLL_COST = 4 /* in those, of each poll by the feeder's own threads */
 };
 

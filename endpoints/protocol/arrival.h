@@ -4,7 +4,8 @@
 #include "endpoints/protocol/matcher.h"
 
 /* Records a match, and returns how many bytes the receive has room for. */
-static ALWAYS_INLINE size_t receive_match(Transfer *receive, Inlet *inlet, const Envelope *envelope, size_t size)
+static ALWAYS_INLINE size_t receive_match(Transfer *receive, Inlet *inlet, const Envelope *envelope,
+                                          size_t size)
 {
     const size_t stored = size_min(size, receive->operation.buffer.size);
     receive->operation.status = (Matched){envelope->source, envelope->tag, stored};
@@ -19,7 +20,8 @@ static ALWAYS_INLINE void receive_finish(Transfer *receive)
                      receive->offered > receive->operation.status.size ? RESULT_TRUNCATED : RESULT_OK);
 }
 
-/* Gives a receive its message, eager or not. If locks are held, the caller resumes deferred operations later. */
+/* Gives a receive its message, eager or not. If locks are held, the caller resumes deferred operations later.
+ */
 void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload);
 
 /* Matches or files a message that is charged to the matcher, which owns its key. */

@@ -1,4 +1,5 @@
-/* A table of fixed size. A newcomer wears down the rarer of the two that are in its places, and then replaces it. */
+/* A table of fixed size. A newcomer wears down the rarer of the two that are in its places, and then replaces
+ * it. */
 #include "endpoints/protocol/contention.h"
 
 void (*contention_name_context)(const Context *context, char *text, size_t size);

@@ -1,5 +1,5 @@
-/* Where threads have met: the contexts and tags for which one used another's channel or bins. It is kept only if a
- * report is wanted, and only threads that have met anyway pay for it. */
+/* Where threads have met: the contexts and tags for which one used another's channel or bins. It is kept only
+ * if a report is wanted, and only threads that have met anyway pay for it. */
 #pragma once
 
 #include "endpoints/protocol/transfer.h"

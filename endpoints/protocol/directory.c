@@ -25,7 +25,8 @@ DirectoryEntry *directory_claim(Directory *directory, uint64_t address, unsigned
 {
     const uint32_t stride = (uint32_t)(address * 0x9e3779b97f4a7c15U >> 40) | 1;
     uint32_t index = directory_home(directory, address);
-    for (uint32_t left = directory->probes; left; left--, index = (index + stride) & (directory->capacity - 1)) {
+    for (uint32_t left = directory->probes; left;
+         left--, index = (index + stride) & (directory->capacity - 1)) {
         DirectoryEntry *entry = &directory->entries[index];
         uint64_t key = atomic_load_explicit(&entry->key, memory_order_relaxed);
         if (!key && atomic_compare_exchange_strong(&entry->key, &key, ~address)) {

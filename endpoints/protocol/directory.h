@@ -1,6 +1,6 @@
 /* A directory says which endpoint owns each of some addresses. Routes and mailboxes have one while several
- * endpoints use them. An endpoint looks an address up, or claims it, under a lock of its own and with no other
- * write, so whoever replaces a directory holds the locks of them all. Entries are never removed. */
+ * endpoints use them. An endpoint looks an address up, or claims it, under a lock of its own and with no
+ * other write, so whoever replaces a directory holds the locks of them all. Entries are never removed. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -51,7 +51,8 @@ static inline void directory_hand_over(DirectoryEntry *entry, unsigned endpoint,
 }
 
 /* True if the endpoint owns the address unchallenged. False may also mean that it takes a search to tell. */
-static ALWAYS_INLINE bool directory_surely_owns(const Directory *directory, uint64_t address, unsigned endpoint)
+static ALWAYS_INLINE bool directory_surely_owns(const Directory *directory, uint64_t address,
+                                                unsigned endpoint)
 {
     const DirectoryEntry *entry = &directory->entries[directory_home(directory, address)];
     return atomic_load_explicit(&entry->key, memory_order_relaxed) == ~address &&

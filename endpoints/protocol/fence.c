@@ -1,5 +1,5 @@
-/* Fences, which order one channel behind another of the same sender. A fence names only packets that were sent
- * before it, so fences cannot wait for each other in a circle. */
+/* Fences, which order one channel behind another of the same sender. A fence names only packets that were
+ * sent before it, so fences cannot wait for each other in a circle. */
 #include "endpoints/protocol/route.h"
 
 typedef struct {

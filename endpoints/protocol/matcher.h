@@ -1,8 +1,8 @@
-/* An endpoint's posted receives and unexpected messages, in hash bins by (context, source, tag). The caller holds
- * the matcher's lock. mailbox.h says which endpoint's matcher holds what.
+/* An endpoint's posted receives and unexpected messages, in hash bins by (context, source, tag). The caller
+ * holds the matcher's lock. mailbox.h says which endpoint's matcher holds what.
  *
- * A wildcard is a key like any other: a receive waits in the bin of its pattern, and a message waits in the bin
- * of each pattern that has been used. So nothing is ever compared with what it cannot match. */
+ * A wildcard is a key like any other: a receive waits in the bin of its pattern, and a message waits in the
+ * bin of each pattern that has been used. So nothing is ever compared with what it cannot match. */
 #pragma once
 
 #include "endpoints/protocol/envelope.h"
@@ -80,8 +80,8 @@ static ALWAYS_INLINE BinKey receive_key(const Transfer *receive)
     return bin_key(receive->context->id, receive->source, receive->tag);
 }
 
-/* Finds a bin; with `create` makes it if need be, and then returns NULL only without memory. Making a bin moves
- * the others. */
+/* Finds a bin; with `create` makes it if need be, and then returns NULL only without memory. Making a bin
+ * moves the others. */
 Bin *matcher_search(Matcher *matcher, BinKey key, bool create);
 
 static ALWAYS_INLINE Bin *matcher_bin(Matcher *matcher, BinKey key, bool create)

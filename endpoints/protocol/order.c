@@ -13,9 +13,9 @@ typedef struct {
 
 /* A reorder queue. It moves with its source's unit. */
 typedef struct {
-    Message *held;    /* a skew heap by stamp */
-    uint64_t largest; /* of their values */
-    Tally proven;     /* once all up to its highest have arrived, those may go, and so may the next */
+    Message *held;      /* a skew heap by stamp */
+    uint64_t largest;   /* of their values */
+    Tally proven;       /* once all up to its highest have arrived, those may go, and so may the next */
     const Inlet *timed; /* of a held message whose stamp is a time, or NULL */
     bool passing;
 } Queue;

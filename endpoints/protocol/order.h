@@ -1,6 +1,6 @@
-/* Ordered matching: how MPI_ANY_TAG keeps MPI's order when several threads of a process send on one route, and so
- * on several channels. While a mailbox is `ordered`, such a message waits in a reorder queue of its source until
- * nothing that was sent before it can still be unread:
+/* Ordered matching: how MPI_ANY_TAG keeps MPI's order when several threads of a process send on one route,
+ * and so on several channels. While a mailbox is `ordered`, such a message waits in a reorder queue of its
+ * source until nothing that was sent before it can still be unread:
  *
  *   with a time           once that source's rings have delivered all that they held after it was read;
  *   with a dense stamp    once all smaller counts of its era have arrived;
@@ -25,7 +25,8 @@ bool order_arrive_locked(Member *owner, Inlet *inlet, const Rts *rts, const void
 /* Returns whether the message was in a reorder queue. */
 bool order_withdraw_locked(Member *owner, int peer, const Rts *rts);
 
-/* The rest is for mailboxes. `change` is -1, 0 or 1 more that are ordered and have this matcher as a member. */
+/* The rest is for mailboxes. `change` is -1, 0 or 1 more that are ordered and have this matcher as a member.
+ */
 void order_count_mailbox_locked(Matcher *matcher, int change);
 
 /* Ordered matching begins with order_hold_locked for each waiting message, and then this. */

@@ -1,5 +1,5 @@
-/* The fast path of a receive: the same key as the last, which this endpoint owns, and no message yet. It costs the
- * matcher's lock. */
+/* The fast path of a receive: the same key as the last, which this endpoint owns, and no message yet. It
+ * costs the matcher's lock. */
 #pragma once
 
 #include "endpoints/protocol/matcher.h"

@@ -1,5 +1,6 @@
-/* What follows the match of a request to send (RTS). The receiver picks the first scheme that suits, and if the
- * sender has a part in it, names it in a clear to send (CTS). A FIN tells a sender that its buffer is free.
+/* What follows the match of a request to send (RTS). The receiver picks the first scheme that suits, and if
+ * the sender has a part in it, names it in a clear to send (CTS). A FIN tells a sender that its buffer is
+ * free.
  *
  *   with the RTS   FIN
  *   copy           the receiver reads the sender's memory; FIN
@@ -7,8 +8,8 @@
  *   bulk           CTS; the transport sends straight into the posted buffer
  *   pipeline       CTS; FRAGMENTs, each answered by a CREDIT
  *
- * A transfer that waits for a packet is in the table of its endpoint, whose lock guards its stage. Long copies are
- * continuations, and so run with no lock held. */
+ * A transfer that waits for a packet is in the table of its endpoint, whose lock guards its stage. Long
+ * copies are continuations, and so run with no lock held. */
 #pragma once
 
 #include "endpoints/protocol/envelope.h"
@@ -48,8 +49,8 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
 
 void rendezvous_withdraw(Transfer *send);
 
-/* Gives a transfer an id by which packets find it. Its low half is unique in the process too. The first fails only
- * without memory. */
+/* Gives a transfer an id by which packets find it. Its low half is unique in the process too. The first fails
+ * only without memory. */
 bool rendezvous_register(Transfer *transfer, Stage stage);
 void rendezvous_register_or_wait(Transfer *transfer, Stage stage);
 void rendezvous_forget(Transfer *transfer);

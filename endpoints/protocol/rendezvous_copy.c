@@ -1,6 +1,6 @@
-/* The scheme of cross-memory copies. Two cores copy twice as fast as one, so the receiver of a long message offers
- * its second half to the sender: it puts the transfer's id in a shared word, and whoever first takes that out
- * copies the half. A sender that is outside MPI so holds nobody up. */
+/* The scheme of cross-memory copies. Two cores copy twice as fast as one, so the receiver of a long message
+ * offers its second half to the sender: it puts the transfer's id in a shared word, and whoever first takes
+ * that out copies the half. A sender that is outside MPI so holds nobody up. */
 #include "endpoints/base/settings.h"
 #include "endpoints/protocol/rendezvous.h"
 
@@ -34,7 +34,8 @@ static Advance conclude(Transfer *receive, Result result)
     return ADVANCE_FINISHED;
 }
 
-/* The right to copy need not go both ways, so the receiver also tries a half that the sender could not write. */
+/* The right to copy need not go both ways, so the receiver also tries a half that the sender could not write.
+ */
 static Advance conclude_shared(Operation *operation)
 {
     Transfer *receive = (Transfer *)operation;

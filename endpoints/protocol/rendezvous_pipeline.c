@@ -18,7 +18,8 @@ static Transfer *admit_fragment(Inlet *inlet, const Note *note, size_t size)
     lock_acquire(rendezvous_lock_of(note->id), LOCK_HANDLER);
     Transfer *receive = rendezvous_find_locked(inlet, note->id, STAGE_FRAGMENTS, false);
     const bool valid = receive && (!receive->credited || receive->credited == (uintptr_t)inlet) &&
-                       note->value == receive->moved && size <= receive->operation.status.size - receive->moved;
+                       note->value == receive->moved &&
+                       size <= receive->operation.status.size - receive->moved;
     if (valid) {
         receive->credited = (uintptr_t)inlet;
         receive->moved += size;

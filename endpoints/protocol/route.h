@@ -1,14 +1,16 @@
-/* Routes: which channel a message takes, so that MPI's order holds although each thread has channels of its own.
+/* Routes: which channel a message takes, so that MPI's order holds although each thread has channels of its
+ * own.
  *
- * While one endpoint alone has sent on a context, `Context.sender` names it and there is no other state. After
- * that, each (context, destination) has a route, which goes through generations of two kinds:
+ * While one endpoint alone has sent on a context, `Context.sender` names it and there is no other state.
+ * After that, each (context, destination) has a route, which goes through generations of two kinds:
  *
  *   sole     one channel carries everything, and stamps are a count;
  *   shared   a directory binds each tag to a channel, and stamps are those of stamp.h.
  *
- * A thread whose tag is bound elsewhere sends on that channel, and after a streak takes the binding over. Before
- * its first message after that, or in a new generation, a channel carries fences: the receiver reads no further
- * until the other channels have delivered what they had been given. tests/models/routes.pml checks this. */
+ * A thread whose tag is bound elsewhere sends on that channel, and after a streak takes the binding over.
+ * Before its first message after that, or in a new generation, a channel carries fences: the receiver reads
+ * no further until the other channels have delivered what they had been given. tests/models/routes.pml checks
+ * this. */
 #pragma once
 
 #include "endpoints/protocol/directory.h"
@@ -34,8 +36,9 @@ typedef struct Sender {
     Channel *channel;
     struct Sender *_Atomic next; /* in the order of endpoints */
     uint64_t sends_at_start, others_seen;
-    uint64_t fenced_generation;            /* all before it are behind its fences */
-    uint64_t left_generation, left_packets; /* the last that it sent in, and its channel's packets at the end */
+    uint64_t fenced_generation; /* all before it are behind its fences */
+    uint64_t left_generation,
+        left_packets; /* the last that it sent in, and its channel's packets at the end */
 } Sender;
 
 /* A channel that is locked for one message. */
@@ -45,7 +48,8 @@ typedef struct {
 } Departure;
 
 /* Whether a message may take the locked channel of the calling thread, as far as that is quickly seen. */
-static ALWAYS_INLINE bool route_is_open_locked(const Context *context, Channel *channel, int tag, Sender **found)
+static ALWAYS_INLINE bool route_is_open_locked(const Context *context, Channel *channel, int tag,
+                                               Sender **found)
 {
     lock_assert_held(&channel->lock);
     *found = NULL;
@@ -63,7 +67,8 @@ static ALWAYS_INLINE bool route_is_open_locked(const Context *context, Channel *
 /* The rest of route_enter, for the departure that it has begun. */
 Result route_enter_slowly(Context *context, int tag, Departure *departure);
 
-/* Locks the channel that a message has to take. `own` is the calling thread's. Nothing is locked if it fails. */
+/* Locks the channel that a message has to take. `own` is the calling thread's. Nothing is locked if it fails.
+ */
 static ALWAYS_INLINE Result route_enter(Context *context, Channel *own, int tag, Departure *departure)
 {
     departure->channel = own;

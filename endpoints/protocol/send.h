@@ -1,6 +1,6 @@
-/* The fast path of a send: a small contiguous message into the ring to a process on this node. It costs one lock,
- * no allocation and no system call, and writes only the channel and the ring. It is the one place that goes past
- * the table of a transport. */
+/* The fast path of a send: a small contiguous message into the ring to a process on this node. It costs one
+ * lock, no allocation and no system call, and writes only the channel and the ring. It is the one place that
+ * goes past the table of a transport. */
 #pragma once
 
 #include "endpoints/protocol/route.h"
@@ -8,8 +8,8 @@
 
 _Static_assert(sizeof(Envelope) + BYTES_FEW == sizeof(((Record *)0)->body), "these fill one line");
 
-/* Returns whether the message is sent. If not, nothing has happened and transfer_send will do it. The size is at
- * most BYTES_FEW. */
+/* Returns whether the message is sent. If not, nothing has happened and transfer_send will do it. The size is
+ * at most BYTES_FEW. */
 static ALWAYS_INLINE bool transfer_try_send(Context *context, int to, int source, int tag, const void *data,
                                             size_t size)
 {

@@ -1,12 +1,14 @@
-/* Stamps: the sender's half of MPI_ANY_TAG's order. A stamp is taken under the channel's lock, and its value is
- * larger than that of every message that the program sent before it on the same route. order.h is the other
- * half. A stamp with neither mark is a sole sender's, and all earlier messages are delivered before its own. */
+/* Stamps: the sender's half of MPI_ANY_TAG's order. A stamp is taken under the channel's lock, and its value
+ * is larger than that of every message that the program sent before it on the same route. order.h is the
+ * other half. A stamp with neither mark is a sole sender's, and all earlier messages are delivered before its
+ * own. */
 #pragma once
 
 #include "endpoints/base/clock.h"
 #include "locks/compiler.h"
 
-/* On a node: a time. A library cannot see how a program orders its threads, and a clock needs no shared write. */
+/* On a node: a time. A library cannot see how a program orders its threads, and a clock needs no shared
+ * write. */
 #define STAMP_CLOCK ((uint64_t)1 << 62)
 
 /* On a network: an era, and under it a count of the era's messages from 1, with no gaps. */

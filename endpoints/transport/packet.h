@@ -58,7 +58,8 @@ const Channel *channels_of_endpoint(unsigned endpoint);
 void channels_forget(const Transport *transport);
 
 /* A packet is reserved, filled and committed under the channel's lock. */
-static ALWAYS_INLINE void *channel_reserve_locked(Channel *channel, unsigned type, size_t size, unsigned flags)
+static ALWAYS_INLINE void *channel_reserve_locked(Channel *channel, unsigned type, size_t size,
+                                                  unsigned flags)
 {
     lock_assert_held(&channel->lock);
     return channel->peer->transport->reserve(channel, type, size, flags);

@@ -183,8 +183,8 @@ Result peer_describe(int number, char description[PEER_DESCRIPTION_MAX])
 Result peer_import(const char *description, int *number)
 {
     uint64_t job, rank;
-    if (!text_read_field(&description, ':', &job) || !text_read_field(&description, ':', &rank) || rank > INT32_MAX ||
-        !card_is_whole(description))
+    if (!text_read_field(&description, ':', &job) || !text_read_field(&description, ':', &rank) ||
+        rank > INT32_MAX || !card_is_whole(description))
         return result_fail("the description of a process is malformed");
     *number = peer_number((ProcessName){job, (int)rank});
     if (*number < 0)

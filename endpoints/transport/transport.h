@@ -1,5 +1,5 @@
-/* What the protocols ask of a transport: ordered channels of packets to other processes, and perhaps faster ways
- * for long payloads. A transport knows nothing of communicators, tags or datatypes. */
+/* What the protocols ask of a transport: ordered channels of packets to other processes, and perhaps faster
+ * ways for long payloads. A transport knows nothing of communicators, tags or datatypes. */
 #pragma once
 
 #include "endpoints/base/map.h"
@@ -51,7 +51,8 @@ typedef struct Inlet {
 
 typedef enum {
     PACKET_NOW = 0,
-    PACKET_BATCH = 1,   /* a network may coalesce it with later ones, until the next poll or the helper's timer */
+    PACKET_BATCH =
+        1, /* a network may coalesce it with later ones, until the next poll or the helper's timer */
     PACKET_URGENT = 2,  /* must be handled even if the peer is outside the library; it has a helper thread */
     PACKET_OPTIONAL = 4 /* may be refused when memory for payloads is short */
 } PacketFlags;

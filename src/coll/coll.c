@@ -98,7 +98,8 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count)
     return error;
 }
 
-int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then, int *outcome)
+int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then,
+                               int *outcome)
 {
     const Collective call = summing_int64(COLL_ALLREDUCE, values, count, op);
     for (unsigned attempts = 0;;) {

@@ -24,5 +24,5 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
 /* A nonblocking form, which takes its turn on the communicator before it returns. Unless it returns an error,
  * it sets `*error` to the outcome and then calls the continuation of `then`, perhaps before it returns. That
  * operation has been started by this thread, and the caller keeps the communicator and the values alive. */
-int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then, int *error);
-
+int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then,
+                               int *error);

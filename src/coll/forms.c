@@ -1,5 +1,5 @@
-/* From an entry point to its form. Collectives that do not block are driven by polls, and end in the continuation
- * of another operation, such as a request's. */
+/* From an entry point to its form. Collectives that do not block are driven by polls, and end in the
+ * continuation of another operation, such as a request's. */
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"

@@ -81,7 +81,8 @@ static Advance duplication_advance(Operation *operation)
     return state;
 }
 
-/* A failure is settled here and not in the continuation, because the delete callbacks that it runs may wait. */
+/* A failure is settled here and not in the continuation, because the delete callbacks that it runs may wait.
+ */
 static int duplication_query(Request *request, UNUSED MPI_Status *status)
 {
     Duplication *duplication = request->state;

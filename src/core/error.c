@@ -108,8 +108,9 @@ int error_describe_result(Result result)
     case RESULT_UNREACHABLE:
         return error_new(MPI_ERR_PROC_ABORTED, "the other process has ended, or the network has lost it");
     case RESULT_COPY_FAILED:
-        return error_new(MPI_ERR_BUFFER, "the data cannot be copied: the buffer on one side is shorter than its "
-                                         "count says");
+        return error_new(MPI_ERR_BUFFER,
+                         "the data cannot be copied: the buffer on one side is shorter than its "
+                         "count says");
     case RESULT_FAILED:
         return error_new(MPI_ERR_OTHER, "%s", result_cause());
     default:

@@ -1,11 +1,11 @@
 /* The account that `mpiexec --report` asks for. It reads counters only, so any thread may print it. */
-#include "src/comm/comm.h"
 #include "src/diagnostics/account.h"
+#include "src/comm/comm.h"
 
+#include "endpoints/base/settings.h"
 #include "endpoints/endpoints.h"
 #include "endpoints/protocol/contention.h"
 #include "endpoints/transport/net/providers.h"
-#include "endpoints/base/settings.h"
 #include "src/core/runtime.h"
 #include "src/core/text.h"
 
@@ -16,8 +16,8 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Threads count as meeting once they do so this often, and for one in so many of an endpoint's messages. Fewer are
- * what it takes for a tag to move to another thread. */
+/* Threads count as meeting once they do so this often, and for one in so many of an endpoint's messages.
+ * Fewer are what it takes for a tag to move to another thread. */
 enum { MEETINGS_LEAST = 200, MEETINGS_ONE_IN = 100, MEETINGS_SHOWN = 8 };
 enum { ACCOUNT_BYTES = 4096 + 112 * ENDPOINTS_MAX };
 
@@ -88,13 +88,12 @@ static void add_meeting(char *text, const Contention *meeting)
 {
     static const struct {
         const char *doing, *advice;
-    } words[] = {
-        [CONTENTION_SENDING] = {"sending to one rank", "Give each thread a tag of its own."},
-        [CONTENTION_RECEIVING] = {"receiving from one rank", "Give each thread a tag of its own."},
-        [CONTENTION_ANY_SOURCE] = {"receiving, where MPI_ANY_SOURCE is in use",
-                                   "Give each thread a tag of its own, or name the sources."},
-        [CONTENTION_ANY_TAG] = {"receiving, where MPI_ANY_TAG is in use",
-                                "Name the tags, or give each thread a communicator of its own."}};
+    } words[] = {[CONTENTION_SENDING] = {"sending to one rank", "Give each thread a tag of its own."},
+                 [CONTENTION_RECEIVING] = {"receiving from one rank", "Give each thread a tag of its own."},
+                 [CONTENTION_ANY_SOURCE] = {"receiving, where MPI_ANY_SOURCE is in use",
+                                            "Give each thread a tag of its own, or name the sources."},
+                 [CONTENTION_ANY_TAG] = {"receiving, where MPI_ANY_TAG is in use",
+                                         "Name the tags, or give each thread a communicator of its own."}};
     text_append(text, ACCOUNT_BYTES, "  advice: threads met %" PRIu64 " times on %s", meeting->count,
                 meeting->name);
     if (meeting->tag >= 0)
@@ -115,14 +114,16 @@ static void add_advice(char *text)
     for (unsigned i = 0; i < count && meetings[i].count >= least; i++)
         add_meeting(text, &meetings[i]);
     if (ordered >= least)
-        text_append(text, ACCOUNT_BYTES,
-                    "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, because several "
-                    "threads of one rank sent them on one communicator. Name the tags, or give each sending thread "
-                    "a communicator of its own.\n",
-                    ordered);
+        text_append(
+            text, ACCOUNT_BYTES,
+            "  advice: MPI_ANY_TAG put %" PRIu64 " messages through ordered matching, because several "
+            "threads of one rank sent them on one communicator. Name the tags, or give each sending thread "
+            "a communicator of its own.\n",
+            ordered);
     if (endpoints_ran_out() && endpoints_config.threaded && endpoint_limit < ENDPOINTS_MAX)
         text_append(text, ACCOUNT_BYTES,
-                    "  advice: threads shared endpoints because STRAND_ENDPOINTS is %u. Raise it or leave it unset.\n",
+                    "  advice: threads shared endpoints because STRAND_ENDPOINTS is %u. Raise it or leave it "
+                    "unset.\n",
                     endpoint_limit);
 }
 

@@ -181,8 +181,9 @@ static int describe_self(const ConnectHandshake *handshake, const Summary *own, 
 {
     if (!all_share(own, other, TRAIT_TRANSPORT))
         return error_new(handshake->error_class, "the two groups differ in STRAND_TRANSPORT");
-    const Result result =
-        all_share(own, other, TRAIT_MEMORY) ? RESULT_OK : endpoints_start_network(all_share(own, other, TRAIT_HOST));
+    const Result result = all_share(own, other, TRAIT_MEMORY)
+                              ? RESULT_OK
+                              : endpoints_start_network(all_share(own, other, TRAIT_HOST));
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 

@@ -27,7 +27,7 @@ void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const vo
 {
     const Comm *comm = plan->file->comm;
     transfer_send_or_wait(transfer, file_context(plan->file), comm_peer(comm, rank), comm->rank, tag,
-                       buffer_of_bytes(data, size), SEND_NOW);
+                          buffer_of_bytes(data, size), SEND_NOW);
 }
 
 static FileRange own_range(const Plan *plan)

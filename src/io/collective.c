@@ -219,8 +219,9 @@ void collective_start(const Access *access, MPI_Request *handle)
     const size_t size = sizeof(Survey) + comm->size * sizeof(Share);
     collective->survey = memory_lines_or_wait(size);
     fill_survey(collective->survey, access, handle && reserve_stored(collective));
-    const int error = coll_start_allreduce_int64(
-        comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)), MPI_MAX, &collective->operation, &collective->error);
+    const int error =
+        coll_start_allreduce_int64(comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)),
+                                   MPI_MAX, &collective->operation, &collective->error);
     if (error) {
         collective->error = error;
         surveyed(&collective->operation);

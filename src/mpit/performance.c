@@ -212,7 +212,8 @@ MPI_ALIAS(MPI_T_pvar_session_free);
 static int add_variable_locked(ToolSession *session, Counter counter, Variable **handle, int *count)
 {
     /* Before MPI starts, the number of endpoints is not known. */
-    const unsigned endpoints = settings_fixed() ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX) : ELEMENTS_MAX;
+    const unsigned endpoints =
+        settings_fixed() ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX) : ELEMENTS_MAX;
     Variable *variable = memory_zeroed(1, sizeof *variable + endpoints * sizeof *variable->values);
     if (!variable)
         return MPI_T_ERR_OUT_OF_HANDLES;

@@ -10,7 +10,6 @@
 #include "src/core/request.h"
 #include "src/p2p/buffered.h"
 
-
 /* A program may know that a message was received before the acknowledgement is here, so a send that finds no
  * room polls this long before it fails. */
 enum { ACKNOWLEDGEMENT_NANOSECONDS = 100000000 };
@@ -332,8 +331,9 @@ static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, 
     if (!buffer->oldest)
         buffer->topic = (Topic)endpoint_of_thread();
     request->transfer.operation.topic = buffer->topic;
-    const Result result = transfer_send(&request->transfer, &comm->lanes[LANE_USER], comm_peer(comm, dest),
-                                        comm->rank, tag, buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
+    const Result result =
+        transfer_send(&request->transfer, &comm->lanes[LANE_USER], comm_peer(comm, dest), comm->rank, tag,
+                      buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
     if (result != RESULT_OK) {
         free(record);
         return result;

@@ -74,7 +74,8 @@ static int exchange_now(Exchange *exchange, int error, MPI_Status *status, const
 static Advance pair_advance(Operation *operation)
 {
     const Pair *pair = request_of(operation)->state;
-    if (!operation_done(&part_of(pair, RECEIVE)->operation) || !operation_done(&part_of(pair, SEND)->operation))
+    if (!operation_done(&part_of(pair, RECEIVE)->operation) ||
+        !operation_done(&part_of(pair, SEND)->operation))
         return ADVANCE_IDLE;
     operation_finish(operation, RESULT_OK);
     return ADVANCE_FINISHED;

@@ -131,8 +131,8 @@ static void tell_member_locked(const Win *win, int rank, GateMessage message)
 {
     const Address packet = {window_id(win), win->rank, win->gate->members[rank].stream, message};
     packet_send_or_wait(stream_answer_channel(peer_get(comm_peer(win->comm, rank)), packet.stream),
-                         PACKET_RMA_GATE, &packet, sizeof packet, NULL, 0, 0,
-                         message == GATE_RECALL ? PACKET_URGENT : PACKET_NOW);
+                        PACKET_RMA_GATE, &packet, sizeof packet, NULL, 0, 0,
+                        message == GATE_RECALL ? PACKET_URGENT : PACKET_NOW);
 }
 
 static void admit_locked(const Win *win, int rank)

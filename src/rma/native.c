@@ -136,8 +136,7 @@ static int copy(const Access *access)
 
 static int start_atomic(const Access *access, size_t offset, const NetAtomic *atomic)
 {
-    return error_from(net_atomic(access->target->native, offset, atomic,
-                                 NULL));
+    return error_from(net_atomic(access->target->native, offset, atomic, NULL));
 }
 
 /* The first guess at the old value is 0. */

@@ -303,7 +303,7 @@ static bool carry_out_locked(Win *win, Inflow *inflow, const Batch *batch, size_
             {window_id(win), win->rank, batch->address.stream, 0}, batch->position, job.fault};
         const Buffer fetched = buffer_of_bytes(job.fetched, job.fetched_size);
         packet_send_or_wait(inflow->answers, PACKET_RMA_ANSWER, &answer, sizeof answer, &fetched, 0,
-                             fetched.size, PACKET_NOW);
+                            fetched.size, PACKET_NOW);
     }
     return true;
 }

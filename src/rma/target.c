@@ -259,8 +259,8 @@ void target_notify(Target *target, unsigned type, unsigned flags, PacketFlags ur
 {
     const Win *win = target->win;
     const Address address = {window_id(win), win->rank, (uint16_t)target_home(target), (uint16_t)flags};
-    packet_send_or_wait(channel_of_or_wait(target->peer->number, address.stream), type, &address, sizeof address, NULL,
-                         0, 0, urgency);
+    packet_send_or_wait(channel_of_or_wait(target->peer->number, address.stream), type, &address,
+                        sizeof address, NULL, 0, 0, urgency);
 }
 
 static void return_ticket(Target *target)

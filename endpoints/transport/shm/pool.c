@@ -209,7 +209,8 @@ static COLD bool add_chunk_locked(Pool *pool, unsigned size_class, bool optional
     if (!chunk)
         return false;
     Chunk *old = borrow_chunk_locked(pool, 1);
-    if (!old && !(chunk->address = chunk_take(optional, &chunk->line)) && !(old = borrow_chunk_locked(pool, 0))) {
+    if (!old && !(chunk->address = chunk_take(optional, &chunk->line)) &&
+        !(old = borrow_chunk_locked(pool, 0))) {
         free(chunk);
         return false;
     }

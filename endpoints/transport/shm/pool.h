@@ -1,5 +1,6 @@
-/* Blocks, for the pages of rings and for payloads: a pool for each endpoint, cut from chunks of its own. A block
- * comes back by itself once the receiver has read past it, so the receiver writes nothing to free it. */
+/* Blocks, for the pages of rings and for payloads: a pool for each endpoint, cut from chunks of its own. A
+ * block comes back by itself once the receiver has read past it, so the receiver writes nothing to free it.
+ */
 #pragma once
 
 #include "endpoints/transport/shm/arena.h"

@@ -34,8 +34,8 @@ Result segment_create(size_t size, bool backed, SegmentKey *key)
     if (backed && !could_fit(size))
         return RESULT_NO_MEMORY;
     if (size > segment_size_limit())
-        return result_fail("cannot make %zu bytes of shared memory: the limit on file size (ulimit -f) is lower",
-                           size);
+        return result_fail(
+            "cannot make %zu bytes of shared memory: the limit on file size (ulimit -f) is lower", size);
     const int descriptor = memfd_create("strand", MFD_CLOEXEC);
     if (descriptor < 0)
         return result_fail("cannot make shared memory: %s", strerror(errno));
@@ -103,13 +103,14 @@ Result peer_copy(const Peer *peer, void *here, uint64_t there, size_t size, bool
         return RESULT_OK;
     }
     for (size_t done = 0; done < size;) {
-        const struct iovec local = {(char *)here + done, size - done}, remote = {(void *)(there + done), size - done};
+        const struct iovec local = {(char *)here + done, size - done},
+                           remote = {(void *)(there + done), size - done};
         const ssize_t moved =
             (writing ? process_vm_writev : process_vm_readv)(peer_pid(peer), &local, 1, &remote, 1, 0);
         if (moved <= 0) {
             const int error = errno;
-            result_note("cannot copy %zu bytes %s rank %d: %s", size, writing ? "to" : "from", peer->name.rank,
-                        strerror(error));
+            result_note("cannot copy %zu bytes %s rank %d: %s", size, writing ? "to" : "from",
+                        peer->name.rank, strerror(error));
             return error == EFAULT ? RESULT_COPY_FAILED : error == ESRCH ? RESULT_UNREACHABLE : RESULT_FAILED;
         }
         done += (size_t)moved;

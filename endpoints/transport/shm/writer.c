@@ -118,7 +118,8 @@ void shm_commit(Channel *channel, unsigned flags)
     ShmWriter *writer = (ShmWriter *)channel;
     const uint32_t shape = writer->reserved;
     if (shape & RECORD_INDIRECT) {
-        writer->next->block = writer->reserved_block; /* no sooner: the receiver polls that line, and takes it back */
+        writer->next->block =
+            writer->reserved_block; /* no sooner: the receiver polls that line, and takes it back */
         writer->origin += record_block_lines(shape >> 8) - 1;
     }
     shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8));

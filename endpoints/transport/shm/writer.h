@@ -1,5 +1,6 @@
-/* The sending end of a ring, which is a channel on a node. The caller holds the channel's lock, unless a comment
- * says otherwise. The inline functions are the one way past the table of a transport: protocol/send.h uses them. */
+/* The sending end of a ring, which is a channel on a node. The caller holds the channel's lock, unless a
+ * comment says otherwise. The inline functions are the one way past the table of a transport: protocol/send.h
+ * uses them. */
 #pragma once
 
 #include "endpoints/transport/shm/prefetch.h"
