@@ -1,4 +1,4 @@
-/* Runs schedules on a communicator's collective lane. The caller of a blocking collective enters, or a
+/* Runs schedules on a communicator's collective context. The caller of a blocking collective enters, or a
  * continuation.
  *
  * An error does not stop a schedule, since other ranks wait for its transfers. The rank goes on with empty
@@ -18,7 +18,7 @@ void schedule_start(Schedule *schedule)
 static Result launch_once(Schedule *schedule, const Step *step, Transfer *transfer)
 {
     Comm *comm = schedule->comm;
-    Context *context = &comm->lanes[LANE_COLLECTIVE];
+    Context *context = &comm->contexts[PURPOSE_COLLECTIVE];
     /* The two groups of an intercommunicator have the same ranks, so the tag tells them apart. */
     const int tag = schedule->tag + step->remote;
     if (step->kind != STEP_SEND)

@@ -50,7 +50,7 @@ static SharedBuffer *shared_buffer_new(const Comm *comm, const Team *node)
     shared->share_bytes = (size_t)setting_coll_slice_bytes / members / CACHE_LINE * CACHE_LINE;
     shared->slice_bytes = members * shared->share_bytes;
     shared->mapping_bytes = control_bytes(shared) + members * SHARED_SLICES * shared->slice_bytes;
-    shared->topic = context_topic(&comm->lanes[LANE_COLLECTIVE]);
+    shared->topic = context_topic(&comm->contexts[PURPOSE_COLLECTIVE]);
     for (int i = 1; i < node->size; i++)
         shared->others[i - 1] = peer_get(comm_peer(comm, team_rank(node, team_after(node, i))));
     return shared;

@@ -11,18 +11,18 @@
 
 enum { ID_WORLD = CONTEXT_ID_SPAN, ID_SELF = 2 * CONTEXT_ID_SPAN, ID_OPEN = 3 * CONTEXT_ID_SPAN };
 
-_Static_assert((int)LANE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all lanes");
+_Static_assert((int)PURPOSE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all contexts");
 _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of communicators");
 
 Comm comm_world, comm_self;
 
-static void open_lanes(Comm *comm, uint64_t id, ContextKind user_kind)
+static void open_contexts(Comm *comm, uint64_t id, ContextKind user_kind)
 {
-    context_open(&comm->lanes[LANE_USER], id + LANE_USER, user_kind);
-    context_open(&comm->lanes[LANE_COLLECTIVE], id + LANE_COLLECTIVE, CONTEXT_UNORDERED);
-    context_open(&comm->lanes[LANE_PARTITIONED], id + LANE_PARTITIONED, CONTEXT_UNORDERED);
-    context_open(&comm->lanes[LANE_SERVICE], id + LANE_SERVICE, CONTEXT_UNORDERED);
-    comm->lanes[LANE_USER].of_program = true;
+    context_open(&comm->contexts[PURPOSE_USER], id + PURPOSE_USER, user_kind);
+    context_open(&comm->contexts[PURPOSE_COLLECTIVE], id + PURPOSE_COLLECTIVE, CONTEXT_UNORDERED);
+    context_open(&comm->contexts[PURPOSE_PARTITIONED], id + PURPOSE_PARTITIONED, CONTEXT_UNORDERED);
+    context_open(&comm->contexts[PURPOSE_SERVICE], id + PURPOSE_SERVICE, CONTEXT_UNORDERED);
+    comm->contexts[PURPOSE_USER].of_program = true;
     comm->opened = true;
     comm->unordered = user_kind == CONTEXT_UNORDERED;
 }
@@ -33,7 +33,7 @@ static void start_predefined(Comm *comm, RankMap map, uint64_t id)
     comm->rank = rank_map_rank(&map, peer_self);
     comm->size = comm->remote_size = map.size;
     comm->errhandler = errhandler_initial();
-    open_lanes(comm, id, CONTEXT_ORDERED);
+    open_contexts(comm, id, CONTEXT_ORDERED);
 }
 
 void comms_start(int rank, int size)
@@ -72,8 +72,8 @@ static void comm_destroy(Object *object)
 {
     Comm *comm = (Comm *)object;
     attachments_destroy(&comm->attachments);
-    for (int lane = 0; comm->opened && lane < LANE_COUNT; lane++)
-        context_close(&comm->lanes[lane]);
+    for (int purpose = 0; comm->opened && purpose < PURPOSE_COUNT; purpose++)
+        context_close(&comm->contexts[purpose]);
     attributes_discard(&comm->attributes);
     object_name_clear(&comm->name);
     errhandler_slot_clear(&comm->errhandler);
@@ -156,9 +156,9 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
     if (!comm)
         return MPI_SUCCESS;
     const CommId id = outcome.id;
-    open_lanes(comm, id.context, outcome.flags & VOTE_ORDERED ? CONTEXT_ORDERED : CONTEXT_UNORDERED);
+    open_contexts(comm, id.context, outcome.flags & VOTE_ORDERED ? CONTEXT_ORDERED : CONTEXT_UNORDERED);
     if (comm->inter)
-        open_lanes(comm->local, id.local_context, CONTEXT_ORDERED);
+        open_contexts(comm->local, id.local_context, CONTEXT_ORDERED);
     const int64_t endpoint = endpoint_of_thread();
     event_raise(EVENT_COMM_CREATED, (EventData){{(int64_t)id.context, comm->size, comm->rank, endpoint}});
     *result = comm;
@@ -179,7 +179,7 @@ int comm_free(Comm *comm)
     if (error)
         return error;
     attachments_close(&comm->attachments);
-    event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->lanes[LANE_USER].id}});
+    event_raise(EVENT_COMM_FREED, (EventData){{(int64_t)comm->contexts[PURPOSE_USER].id}});
     comm->freed = true;
     comm_release(comm);
     return MPI_SUCCESS;
@@ -200,7 +200,7 @@ void comm_describe(const void *comm, char *text, size_t size)
         snprintf(text, size, "%s", name);
     else
         snprintf(text, size, "the unnamed %scommunicator %#llx of size %d", described->inter ? "inter" : "",
-                 (unsigned long long)described->lanes[LANE_USER].id, described->size);
+                 (unsigned long long)described->contexts[PURPOSE_USER].id, described->size);
 }
 
 int comm_describe_bad(MPI_Comm handle)

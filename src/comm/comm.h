@@ -11,12 +11,12 @@
 
 /* A communicator's separate spaces of messages. Their ids are consecutive. */
 typedef enum {
-    LANE_USER,        /* point-to-point; CONTEXT_ORDERED, or CONTEXT_UNORDERED by assertion */
-    LANE_COLLECTIVE,  /* CONTEXT_UNORDERED */
-    LANE_PARTITIONED, /* CONTEXT_UNORDERED */
-    LANE_SERVICE,     /* CONTEXT_UNORDERED; making communicators from this one */
-    LANE_COUNT
-} Lane;
+    PURPOSE_USER,        /* point-to-point; CONTEXT_ORDERED, or CONTEXT_UNORDERED by assertion */
+    PURPOSE_COLLECTIVE,  /* CONTEXT_UNORDERED */
+    PURPOSE_PARTITIONED, /* CONTEXT_UNORDERED */
+    PURPOSE_SERVICE,     /* CONTEXT_UNORDERED; making communicators from this one */
+    PURPOSE_COUNT
+} Purpose;
 
 typedef struct Comm {
     Object object;
@@ -27,7 +27,7 @@ typedef struct Comm {
     int remote_size; /* of the group that point-to-point ranks name: the local one unless `inter` */
     bool inter;
     RankMap remote; /* that group's peers */
-    Context lanes[LANE_COUNT];
+    Context contexts[PURPOSE_COUNT];
     struct Comm *local; /* of an intercommunicator: a hidden intracommunicator over its local group */
     struct Session *session;
 
@@ -39,7 +39,7 @@ typedef struct Comm {
     AttributeList attributes;
     _Atomic unsigned hints;     /* a bit for each mpi_assert_* key that is true */
     _Atomic unsigned creations; /* collective constructors called on it so far */
-    bool opened, unordered;     /* its lanes have ids; LANE_USER is CONTEXT_UNORDERED */
+    bool opened, unordered;     /* its contexts have ids; PURPOSE_USER is CONTEXT_UNORDERED */
 } Comm;
 
 /* They exist from start-up on, also where only sessions are used and their handles are not valid. */
@@ -103,7 +103,7 @@ int comm_check_inter(MPI_Comm handle, Comm **comm);
  * attributes, hints or topology. Give it to the user with comm_handle, or end it with comm_release. They
  * return MPI error codes unraised, and set *result to NULL on failure. */
 
-/* Collective over `parent`; they fail in all its processes or in none. They do not use LANE_COLLECTIVE. */
+/* Collective over `parent`; they fail in all its processes or in none. They do not use PURPOSE_COLLECTIVE. */
 int comm_dup(Comm *parent, Comm **result);
 int comm_split(Comm *parent, int color, int key, Comm **result); /* MPI_UNDEFINED gives NULL */
 

@@ -74,8 +74,8 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ne
     if (!error)
         error = check_subgroup(group, parent, &members);
     if (!error && members->rank != MPI_UNDEFINED) {
-        const Participants participants =
-            participants_of_group(&parent->lanes[LANE_SERVICE], PARTICIPANTS_SUBGROUP, tag, &members->map);
+        const Participants participants = participants_of_group(&parent->contexts[PURPOSE_SERVICE],
+                                                                PARTICIPANTS_SUBGROUP, tag, &members->map);
         error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &participants, &made);
     }
     return constructor_leave(parent, error, made, newcomm, __func__);

@@ -174,8 +174,8 @@ int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_c
         if (!side.error)
             side.error = creation_tag_check(tag);
         if (!side.error)
-            side.error =
-                find_other_leader(&side, &peers->lanes[LANE_SERVICE], tag, &peers->remote, remote_leader);
+            side.error = find_other_leader(&side, &peers->contexts[PURPOSE_SERVICE], tag, &peers->remote,
+                                           remote_leader);
     }
     error = join_sides(&side, &made);
     return constructor_leave(local, error, made, newintercomm, __func__);

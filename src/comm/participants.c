@@ -24,7 +24,7 @@ Participants participants_of_comm(Comm *comm)
     const int turn = (int)(atomic_fetch_add_explicit(&comm->creations, 1, memory_order_relaxed) & INT_MAX);
     const RankMap *local = comm_local_map(comm);
     Participants participants =
-        participants_of_group(&comm->lanes[LANE_SERVICE], PARTICIPANTS_WHOLE, turn, local);
+        participants_of_group(&comm->contexts[PURPOSE_SERVICE], PARTICIPANTS_WHOLE, turn, local);
     if (comm->inter) {
         const bool second = peer_precedes(comm_peer(comm, 0), rank_map_peer(local, 0));
         participants.maps[second] = local;

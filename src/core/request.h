@@ -26,7 +26,7 @@ typedef struct {
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
     bool must_complete;  /* cancelling or freeing it while it is pending is an error */
-    bool plain_transfer; /* its Transfer is a send or a receive in the user's lane */
+    bool plain_transfer; /* its Transfer is a send or a receive in the user's context */
 } RequestType;
 
 struct Request {

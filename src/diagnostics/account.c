@@ -129,7 +129,7 @@ static void add_advice(char *text)
 
 static void name_context(const Context *context, char *text, size_t size)
 {
-    comm_describe(CONTAINER_OF(context, Comm, lanes[LANE_USER]), text, size);
+    comm_describe(CONTAINER_OF(context, Comm, contexts[PURPOSE_USER]), text, size);
 }
 
 void account_start(void)

@@ -26,7 +26,7 @@ static Map connections; /* by key_of */
 
 static uint64_t key_of(const Comm *comm)
 {
-    return comm->lanes[LANE_USER].id;
+    return comm->contexts[PURPOSE_USER].id;
 }
 
 static bool has_other_jobs(const RankMap *group)

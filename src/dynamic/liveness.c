@@ -79,7 +79,8 @@ void liveness_watch(int fd, const Comm *comm)
     end_some(false, 0);
     fcntl(fd, F_SETFL, 0);
     Monitor *monitor = memory_alloc_or_wait(sizeof *monitor);
-    *monitor = (Monitor){.context = comm->lanes[LANE_USER].id, .fd = fd, .remote_size = comm->remote_size};
+    *monitor =
+        (Monitor){.context = comm->contexts[PURPOSE_USER].id, .fd = fd, .remote_size = comm->remote_size};
     if (!start_thread(monitor)) {
         /* The connection works all the same; only a death on the other side would go unnoticed. */
         say_farewell(fd);

@@ -104,5 +104,5 @@ static inline void file_note_written(File *file)
 /* The messages of two-phase accesses. They share an endpoint with the file's collectives. */
 static inline Context *file_context(File *file)
 {
-    return &file->comm->lanes[LANE_SERVICE];
+    return &file->comm->contexts[PURPOSE_SERVICE];
 }

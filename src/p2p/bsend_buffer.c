@@ -332,8 +332,8 @@ static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, 
         buffer->topic = (Topic)endpoint_of_thread();
     request->transfer.operation.topic = buffer->topic;
     const Result result =
-        transfer_send(&request->transfer, &comm->lanes[LANE_USER], comm_peer(comm, dest), comm->rank, tag,
-                      buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
+        transfer_send(&request->transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, dest), comm->rank,
+                      tag, buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
     if (result != RESULT_OK) {
         free(record);
         return result;

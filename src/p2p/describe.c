@@ -20,7 +20,7 @@ static bool note_near_match(uint64_t context, const Matched *message, void *argu
     const bool other_comm = context != near->context;
     const bool other_source = near->source != MPI_ANY_SOURCE && near->source != message->source;
     const bool other_tag = near->tag != MPI_ANY_TAG && near->tag != message->tag;
-    if (context % CONTEXT_ID_SPAN != LANE_USER || other_comm + other_source + other_tag != 1)
+    if (context % CONTEXT_ID_SPAN != PURPOSE_USER || other_comm + other_source + other_tag != 1)
         return true;
     text_append(near->text, near->size,
                 "\n  not received: %zu bytes from rank %d with tag %d, which has another %s", message->size,
@@ -49,7 +49,7 @@ void receive_describe(const char *what, const Comm *comm, int source, int tag, c
 {
     snprintf(text, size, "%s from ", what);
     append_envelope(comm, source, tag, text, size);
-    NearMatches near = {text, size, comm->lanes[LANE_USER].id, source, tag, 0};
+    NearMatches near = {text, size, comm->contexts[PURPOSE_USER].id, source, tag, 0};
     transfer_visit_unexpected(note_near_match, &near);
 }
 

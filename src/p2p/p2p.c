@@ -52,7 +52,7 @@ Result p2p_send_start(Transfer *transfer, const P2p *send, unsigned flags)
     Comm *comm = send->comm;
     if (send->rank == MPI_PROC_NULL)
         return complete_at_once(transfer, true);
-    return transfer_send(transfer, &comm->lanes[LANE_USER], comm_peer(comm, send->rank), comm->rank,
+    return transfer_send(transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, send->rank), comm->rank,
                          send->tag, send->buffer, flags);
 }
 
@@ -60,7 +60,7 @@ Result p2p_receive_start(Transfer *transfer, const P2p *receive)
 {
     if (receive->rank == MPI_PROC_NULL)
         return complete_at_once(transfer, false);
-    return transfer_receive(transfer, &receive->comm->lanes[LANE_USER], receive->rank, receive->tag,
+    return transfer_receive(transfer, &receive->comm->contexts[PURPOSE_USER], receive->rank, receive->tag,
                             receive->buffer);
 }
 
@@ -76,10 +76,11 @@ static int hand_out(Request *request, Result started, MPI_Request *handle)
 int p2p_isend(const P2p *send, unsigned flags, MPI_Request *handle)
 {
     Comm *comm = send->comm;
-    const Result sent = send->rank == MPI_PROC_NULL
-                            ? RESULT_OK
-                            : transfer_send_eagerly(&comm->lanes[LANE_USER], comm_peer(comm, send->rank),
-                                                    comm->rank, send->tag, &send->buffer, flags);
+    const Result sent =
+        send->rank == MPI_PROC_NULL
+            ? RESULT_OK
+            : transfer_send_eagerly(&comm->contexts[PURPOSE_USER], comm_peer(comm, send->rank), comm->rank,
+                                    send->tag, &send->buffer, flags);
     if (sent == RESULT_OK)
         *handle = request_completed();
     if (sent != RESULT_RETRY)

@@ -33,7 +33,7 @@ int p2p_check_send(P2p *send, const void *base, MPI_Count count, MPI_Datatype ty
 int p2p_check_receive(P2p *receive, void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
                       MPI_Comm comm);
 
-/* Start a transfer in the user's lane, or complete it at once for MPI_PROC_NULL. `flags` are SendFlags. */
+/* Start a transfer in the user's context, or complete it at once for MPI_PROC_NULL. `flags` are SendFlags. */
 Result p2p_send_start(Transfer *transfer, const P2p *send, unsigned flags);
 Result p2p_receive_start(Transfer *transfer, const P2p *receive);
 

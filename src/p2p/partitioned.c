@@ -1,11 +1,11 @@
 /* Partitioned communication. Any thread may enter, and nothing here takes a lock of its own.
  *
- * MPI_Psend_init sends a plan on LANE_PARTITIONED, which MPI_Precv_init receives; that matches the two. The
- * plan names a context of their own, in which each of the sender's partitions is an ordinary message whose
- * tag is its number. So each thread sends its partitions on its own channel, and the sender never waits for
- * the receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its own
- * are. A continuation does that once the plan is there, and completes the request when all the messages are
- * done. */
+ * MPI_Psend_init sends a plan on PURPOSE_PARTITIONED, which MPI_Precv_init receives; that matches the two.
+ * The plan names a context of their own, in which each of the sender's partitions is an ordinary message
+ * whose tag is its number. So each thread sends its partitions on its own channel, and the sender never waits
+ * for the receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its
+ * own are. A continuation does that once the plan is there, and completes the request when all the messages
+ * are done. */
 #include "endpoints/base/memory.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
@@ -200,16 +200,16 @@ static Result handshake_start(Partitioned *self, Comm *comm)
     Handshake *handshake = leftovers_attach(comm) ? memory_zeroed(1, sizeof *handshake) : NULL;
     if (!handshake)
         return RESULT_NO_MEMORY;
-    Context *lane = &comm->lanes[LANE_PARTITIONED];
+    Context *context = &comm->contexts[PURPOSE_PARTITIONED];
     const Buffer plan = buffer_of_bytes(&handshake->plan, sizeof handshake->plan);
     Result result = RESULT_NO_MEMORY;
     if (self->sending) {
         handshake->plan = (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size};
         if (plan_adopt(self, handshake->plan))
-            result = transfer_send(&handshake->transfer, lane, comm_peer(comm, self->rank), comm->rank,
+            result = transfer_send(&handshake->transfer, context, comm_peer(comm, self->rank), comm->rank,
                                    self->tag, plan, SEND_NOW);
     } else {
-        result = transfer_receive(&handshake->transfer, lane, self->rank, self->tag, plan);
+        result = transfer_receive(&handshake->transfer, context, self->rank, self->tag, plan);
     }
     if (result == RESULT_OK)
         self->handshake = handshake;

@@ -25,7 +25,7 @@ static void describe_probe(const void *subject, char *text, size_t size)
 static Result look(Probe *probe, Transfer *watch)
 {
     Message *message = NULL;
-    const Result result = transfer_probe(&probe->comm->lanes[LANE_USER], probe->source, probe->tag,
+    const Result result = transfer_probe(&probe->comm->contexts[PURPOSE_USER], probe->source, probe->tag,
                                          &probe->found, probe->slot ? &message : NULL, watch);
     if (probe->slot)
         probe->slot->state = message;

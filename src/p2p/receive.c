@@ -16,7 +16,7 @@ static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Data
         return NULL;
     Request *request = request_take(&receive_request, comm, NULL);
     if (LIKELY(request) &&
-        UNLIKELY(transfer_receive_inline(&request->transfer, &comm->lanes[LANE_USER], source, tag,
+        UNLIKELY(transfer_receive_inline(&request->transfer, &comm->contexts[PURPOSE_USER], source, tag,
                                          buffer_of_bytes(base, size)) != RESULT_OK)) {
         request_discard(request);
         return NULL;

@@ -11,7 +11,8 @@ static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Da
     const size_t size = quick_size(base, quick_count(count), type);
     if (UNLIKELY(!comm || size - 1 >= BYTES_FEW || (unsigned)dest >= (unsigned)comm->remote_size || tag < 0))
         return false;
-    return transfer_try_send(&comm->lanes[LANE_USER], comm_peer(comm, dest), comm->rank, tag, base, size);
+    return transfer_try_send(&comm->contexts[PURPOSE_USER], comm_peer(comm, dest), comm->rank, tag, base,
+                             size);
 }
 
 static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,

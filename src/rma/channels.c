@@ -13,7 +13,7 @@ Channel *stream_answer_channel(Peer *peer, unsigned number)
 
 static Topic window_topic(const Win *win)
 {
-    return context_topic(&win->comm->lanes[LANE_USER]);
+    return context_topic(&win->comm->contexts[PURPOSE_USER]);
 }
 
 Waiter window_waiter(const Win *win)

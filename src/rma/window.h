@@ -159,7 +159,7 @@ static inline Shape window_shape(const Win *win, int rank)
 
 static inline uint64_t window_id(const Win *win)
 {
-    return win->comm->lanes[LANE_USER].id;
+    return win->comm->contexts[PURPOSE_USER].id;
 }
 
 /* Orders this thread's loads and stores of the window's memory against those of other processes, and of the

@@ -19,7 +19,7 @@ static inline uint64_t context_id_of(MPI_Comm handle)
 {
     Comm *comm;
     CHECK_EQUAL(comm_check(handle, &comm), MPI_SUCCESS);
-    return comm->lanes[LANE_USER].id;
+    return comm->contexts[PURPOSE_USER].id;
 }
 
 /* The endpoint that owns a key, as a member of the communicator's mailbox. Release its matcher's lock. */
