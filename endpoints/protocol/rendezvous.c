@@ -127,7 +127,7 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
     atomic_store_explicit(&receive->channel, channel, memory_order_relaxed);
     receive->remote_id = rts->id;
     receive->remote_address = operation->buffer.layout ? 0 : rts->address;
-    for (const Scheme *const *scheme = schemes; !(*scheme)->begin(receive, peer);)
+    for (unsigned scheme = 0; scheme < SCHEMES && !schemes[scheme]->begin(receive, peer);)
         scheme++; /* the last one suits all */
 }
 

@@ -25,5 +25,5 @@ extern void (*_Atomic event_deliver)(EventKind kind, EventData data);
 static inline void event_raise(EventKind kind, EventData data)
 {
     if (UNLIKELY(atomic_load_explicit(&event_listeners[kind], memory_order_acquire)))
-        event_deliver(kind, data);
+        atomic_load (&event_deliver)(kind, data); /* GCC reads it plainly in a direct call */
 }

@@ -9,4 +9,5 @@ strand_test(finalizing RANKS 1 PATHS shm tcp ucx)
 strand_test(ports RANKS 3 PATHS shm tcp-tiny ucx mixed)
 
 strand_test_program(partner OFF target)
+list(APPEND sanitizer_environment ${libfabric_leaks})
 strand_script_test(jobs)

@@ -7,6 +7,7 @@
 enum { MESSAGES = 100, COUNT = 5000, TAGS = 3, WORKERS = 2 };
 
 static int data[COUNT];
+static volatile MPI_Comm never_freed; /* kept where LeakSanitizer finds it */
 
 static MPI_Comm spawn(const char *program, char *role, MPI_Comm parents)
 {
@@ -28,7 +29,7 @@ static MPI_Comm spawn_together(const char *program, MPI_Comm inter, int high)
 static void work(char **argv, MPI_Comm parent)
 {
     if (strcmp(argv[1], "spawns") == 0)
-        spawn_together(argv[0], parent, 1);
+        never_freed = spawn_together(argv[0], parent, 1);
     for (int i = 0; i < MESSAGES; i++) {
         data[0] = i;
         data[COUNT - 1] = getpid();
@@ -42,6 +43,7 @@ static void manage(const char *program)
 {
     MPI_Comm first = spawn(program, "spawns", MPI_COMM_WORLD);
     MPI_Comm groups[] = {first, spawn_together(program, first, 0)};
+    never_freed = groups[1];
     int processes[2 * WORKERS];
     usleep(300000);
     for (int worker = 0; worker < 2 * WORKERS; worker++) {

@@ -17,7 +17,7 @@ extern unsigned net_worker_limit;
 /* Worker i belongs to endpoint i, and polling any endpoint that shares it serves it. */
 static inline unsigned net_worker_of(unsigned endpoint)
 {
-    return endpoint < net_worker_limit ? endpoint : endpoint % net_worker_limit;
+    return endpoint % net_worker_limit;
 }
 
 /* Loads a driver's library and opens worker 0. Does nothing the second time. */

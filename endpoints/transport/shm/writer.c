@@ -23,11 +23,14 @@ static bool open_ring_locked(ShmWriter *writer, unsigned id)
     ShmPeer *receiver = writer->receiver;
     lock_assert_held(&receiver->lock);
     Block *page = pool_take(writer->pool, RING_PAGE_LINES, false);
-    if (page && !(writer->control_line = arena_take_control(receiver)))
-        pool_return(writer->pool, page);
-    if (!writer->control_line)
+    if (!page)
         return false;
-    RingControl *control = writer->control = shared_file_at(&receiver->controls, writer->control_line);
+    const uint32_t line = writer->control_line = arena_take_control(receiver);
+    RingControl *control = writer->control = line ? shared_file_at(&receiver->controls, line) : NULL;
+    if (!control) {
+        pool_return(writer->pool, page);
+        return false;
+    }
     control->sender = arena_self.key;
     control->name = peer_name(peer_self);
     control->channel = id;
