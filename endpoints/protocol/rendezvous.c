@@ -111,6 +111,7 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
 {
     Operation *operation = &receive->operation;
     const size_t size = receive_match(receive, inlet, &rts->envelope, rts->size);
+    operation->peer = inlet->peer;
     Peer *peer = peer_find(inlet->peer);
     if (!peer) {
         operation_finish(operation, RESULT_UNREACHABLE);
@@ -123,7 +124,6 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
         receive_finish(receive);
         return;
     }
-    operation->peer = inlet->peer;
     atomic_store_explicit(&receive->channel, channel, memory_order_relaxed);
     receive->remote_id = rts->id;
     receive->remote_address = operation->buffer.layout ? 0 : rts->address;

@@ -7,6 +7,7 @@
 #include "src/coll/algorithms.h"
 #include "src/coll/direct.h"
 #include "src/comm/comm.h"
+#include "src/core/request.h"
 
 void schedule_start(Schedule *schedule)
 {
@@ -45,7 +46,7 @@ static int check_arrival(const Schedule *schedule, const Flight *flight)
     const Transfer *transfer = &flight->transfer;
     const bool truncated = transfer->operation.result == RESULT_TRUNCATED;
     if (!truncated && transfer->operation.result != RESULT_OK)
-        return error_from(transfer->operation.result);
+        return error_from_transfer(transfer);
     if (step->kind == STEP_SEND)
         return MPI_SUCCESS;
     const size_t size = transfer->operation.status.size;

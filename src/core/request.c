@@ -1,4 +1,5 @@
 /* The life of a request, whatever its type: made, ended, or left to end by itself. Any thread may enter. */
+#include "endpoints/transport/peer.h"
 #include "src/core/request_pool.h"
 #include "src/core/status.h"
 
@@ -33,6 +34,15 @@ int request_query(Request *request, MPI_Status *status)
 {
     status_fill_empty(status);
     return request->type->query ? request->type->query(request, status) : MPI_SUCCESS;
+}
+
+int error_from_transfer(const Transfer *transfer)
+{
+    if (transfer->operation.result != RESULT_UNREACHABLE)
+        return error_from(transfer->operation.result);
+    const int peer = transfer->operation.peer;
+    return error_new(MPI_ERR_PROC_ABORTED, "rank %d of %s job has ended, or the network has lost it",
+                     peer_name(peer).rank, peer < endpoints_config.size ? "this" : "another");
 }
 
 int request_release(Request *request)

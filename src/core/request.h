@@ -77,6 +77,9 @@ int request_query(Request *request, MPI_Status *status);
 /* Calls `release` and gives the request back, once it is complete or inactive. */
 int request_release(Request *request);
 
+/* The error, if any, of a transfer that has ended. */
+int error_from_transfer(const Transfer *transfer);
+
 /* Has a pending request released some time after it completes. */
 void request_orphan(Request *request);
 

@@ -112,7 +112,7 @@ int p2p_outcome(const Transfer *transfer, MPI_Status *status)
     if (result == RESULT_OK && !transfer->sending)
         return datatype_check_received(&transfer->operation.buffer, matched->size);
     if (result != RESULT_TRUNCATED)
-        return result == RESULT_CANCELLED ? MPI_SUCCESS : error_from(result);
+        return result == RESULT_CANCELLED ? MPI_SUCCESS : error_from_transfer(transfer);
     return error_new(
         MPI_ERR_TRUNCATE,
         "the message from rank %d with tag %d was truncated: it has %zu bytes, and the buffer %zu",

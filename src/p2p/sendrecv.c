@@ -84,7 +84,7 @@ static Advance pair_advance(Operation *operation)
 static int pair_query(Request *request, MPI_Status *status)
 {
     const int error = p2p_outcome(part_of(request->state, RECEIVE), status);
-    return error ? error : error_from(part_of(request->state, SEND)->operation.result);
+    return error ? error : error_from_transfer(part_of(request->state, SEND));
 }
 
 static int pair_cancel(UNUSED Request *request)
