@@ -13,6 +13,10 @@ enum { SIZE_CLASSES = 7, SMALLEST_LINES = 16, STUCK_BLOCKS_SKIPPED = 4 };
  * blocks of a past burst. */
 enum { LINES_BETWEEN_RECLAIMS = 4096 };
 
+/* Where a chunk has lines to spare, its blocks start here. A copy is slower if its target lies just past its
+ * source within a page, and programs' buffers often start on one. */
+enum { FIRST_BLOCK_LINE = 58 };
+
 enum { SHORTAGE_NANOSECONDS = 10000000 }; /* between two searches of all pools */
 
 /* A chunk is cut into blocks of one size, one at a time as they are needed. */
@@ -235,7 +239,7 @@ static NOINLINE Block *cut_block_locked(Pool *pool, unsigned size_class, bool op
     if ((!*first || (*first)->cut == CHUNK_LINES / lines) && !add_chunk_locked(pool, size_class, optional))
         return NULL;
     Chunk *chunk = *first;
-    const uint32_t offset = chunk->cut * lines;
+    const uint32_t offset = (uint32_t)size_min(CHUNK_LINES % lines, FIRST_BLOCK_LINE) + chunk->cut * lines;
     chunk->blocks[chunk->cut] = (Block){.chunk = chunk,
                                         .address = chunk->address + (size_t)offset * CACHE_LINE,
                                         .line = chunk->line + offset,
