@@ -7,6 +7,7 @@
 enum { CAUSE_MAX = 400 };
 
 void (*result_on_fatal)(const char *cause);
+_Atomic bool result_peer_may_have_ended;
 
 /* One thread's variables all come from the same small reserve once any is initial-exec, so only a pointer
  * lives there. Causes are rare and are read at once, so a few buffers in turn are enough. */

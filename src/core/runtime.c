@@ -60,6 +60,9 @@ _Noreturn void runtime_abort(int status, const char *cause)
         fflush(stdout);
         funlockfile(stdout);
     }
+    /* The launcher is about to end the job, and can name the rank that failed first and give its status. */
+    if (result_peer_may_have_ended)
+        sleep(1);
     if (cause && runtime.identified)
         dprintf(STDERR_FILENO, "Strand: rank %d: %s\n", launcher_job.rank, cause);
     else if (cause)

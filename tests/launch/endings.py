@@ -26,6 +26,9 @@ class FailingRanks(JobTest):
                 self.fails(status, rf"mpiexec: rank 2 \(.*rank, pid \d+\) {why}.*\n$",
                            MPIEXEC, "-n", 3, RANK, action, number)
 
+    def test_a_rank_that_finds_its_peer_ended_is_not_blamed(self) -> None:
+        self.fails(7, r"^mpiexec: rank 1 .* exited with status 7", MPIEXEC, "-n", 2, RANK, "leave-messages", 7)
+
     def test_a_fatal_error_is_explained_before_the_verdict(self) -> None:
         self.fails(None, "(?s)MPI_Send.*99.*mpiexec: rank 1 ", MPIEXEC, "-n", 2, RANK, "send-to", 99)
 

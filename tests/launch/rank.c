@@ -20,10 +20,27 @@ static void print_place(void)
            attribute(MPI_UNIVERSE_SIZE));
 }
 
+/* Rank 0 comes upon messages whose sender has ended, while the launcher is stopped and cannot say so yet. */
+static void leave_messages(int status)
+{
+    static char data[8192];
+    for (int i = 0; i < 300; i++)
+        MPI_Send(data, sizeof data, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
+    const pid_t launcher = getppid();
+    kill(launcher, SIGSTOP);
+    if (fork() == 0) {
+        usleep(200000);
+        kill(launcher, SIGCONT);
+    }
+    _exit(status);
+}
+
 static void misbehave(const char *action, int number)
 {
     if (strcmp(action, "exit") == 0)
         _exit(number);
+    if (strcmp(action, "leave-messages") == 0)
+        leave_messages(number);
     if (strcmp(action, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, number);
     if (strcmp(action, "raise") == 0)
@@ -47,6 +64,8 @@ int main(int argc, char **argv)
     fflush(stdout);
     if (last)
         misbehave(argv[1], number);
+    else if (strcmp(argv[1], "leave-messages") == 0)
+        usleep(100000);
     MPI_Recv(NULL, 0, MPI_INT, world_size - 1, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     return 1;
 }

@@ -109,6 +109,8 @@ Result peer_copy(const Peer *peer, void *here, uint64_t there, size_t size, bool
             (writing ? process_vm_writev : process_vm_readv)(peer_pid(peer), &local, 1, &remote, 1, 0);
         if (moved <= 0) {
             const int error = errno;
+            if (error == ESRCH)
+                result_peer_may_have_ended = true;
             result_note("cannot copy %zu bytes %s rank %d: %s", size, writing ? "to" : "from",
                         peer->name.rank, strerror(error));
             return error == EFAULT ? RESULT_COPY_FAILED : error == ESRCH ? RESULT_UNREACHABLE : RESULT_FAILED;

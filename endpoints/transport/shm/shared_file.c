@@ -27,6 +27,7 @@ static int borrow_descriptor(const SharedFile *file)
         return file->kept;
     const int descriptor = shared_open_descriptor(file->pid, (int)file->key.descriptor, O_RDWR);
     if (descriptor < 0) {
+        result_peer_may_have_ended = true;
         result_note("cannot open the shared memory of process %d, which %s", file->pid,
                     errno == ENOENT ? "has ended"
                     : errno == EACCES
@@ -38,6 +39,7 @@ static int borrow_descriptor(const SharedFile *file)
     if (fstat(descriptor, &status) == 0 && status.st_ino == file->key.inode)
         return descriptor;
     close(descriptor);
+    result_peer_may_have_ended = true;
     result_note("process %d has ended", file->pid);
     return -1;
 }
