@@ -6,10 +6,9 @@ enum { ARMING = DOORBELL_STAGE_MASK + 1, FENCE_NANOSECONDS = 10000000 };
 static Doorbell private_doorbells[TOPICS];
 Doorbell *doorbells = private_doorbells;
 
-_Atomic uint64_t heavy_fences_begun, heavy_fences_finished;
+HeavyFences heavy_fences;
 
 static _Atomic bool ever_armed[TOPICS]; /* so that a fence touches no page in vain */
-static _Atomic uint64_t fence_due;      /* UINT64_MAX while one is under way */
 
 static bool change_stage(Doorbell *doorbell, uint32_t state, DoorbellStage stage)
 {
@@ -72,14 +71,14 @@ static void change_all(DoorbellStage from, DoorbellStage to)
 
 uint64_t doorbells_fence_if_due(uint64_t now)
 {
-    uint64_t due = atomic_load(&fence_due);
-    if (now < due || !atomic_compare_exchange_strong(&fence_due, &due, UINT64_MAX))
+    uint64_t due = atomic_load(&heavy_fences.due);
+    if (now < due || !atomic_compare_exchange_strong(&heavy_fences.due, &due, UINT64_MAX))
         return due > now ? size_min(due - now, FENCE_NANOSECONDS) : FENCE_NANOSECONDS;
-    heavy_fences_begun++;
+    heavy_fences.begun++;
     change_all(DOORBELL_ARMED, DOORBELL_FENCING);
     park_heavy_fence();
     change_all(DOORBELL_FENCING, DOORBELL_FENCED);
-    heavy_fences_finished++;
-    fence_due = now + FENCE_NANOSECONDS;
+    heavy_fences.finished++;
+    heavy_fences.due = now + FENCE_NANOSECONDS;
     return 0;
 }

@@ -95,5 +95,10 @@ void doorbell_note_quiet(unsigned endpoint, uint32_t state);
  * if it was. */
 uint64_t doorbells_fence_if_due(uint64_t now);
 
-/* How many heavy fences this process has begun, and finished. */
-extern _Atomic uint64_t heavy_fences_begun, heavy_fences_finished;
+typedef struct {
+    OWN_LINE _Atomic uint64_t begun; /* by this process */
+    _Atomic uint64_t finished;
+    _Atomic uint64_t due; /* UINT64_MAX while one is under way */
+} HeavyFences;
+
+extern HeavyFences heavy_fences;

@@ -27,24 +27,24 @@ static void wake_receivers(int more)
 static void test_woken_often(void)
 {
     const double start = MPI_Wtime();
-    const uint64_t before = heavy_fences_begun;
+    const uint64_t before = heavy_fences.begun;
     for (int i = 0; i < WAKINGS; i++) {
         wake_receivers(1);
         usleep(2000);
     }
-    const uint64_t fences = heavy_fences_begun - before;
+    const uint64_t fences = heavy_fences.begun - before;
     CHECK(fences > 0);
     CHECK(fences <= 2 + (MPI_Wtime() - start) / FENCE_SECONDS);
 }
 
 static uint64_t fences_while_busy(void)
 {
-    const uint64_t before = heavy_fences_begun;
+    const uint64_t before = heavy_fences.begun;
     for (const double start = MPI_Wtime(); MPI_Wtime() < start + WINDOW_SECONDS;)
         for (int i = 0; i < BUSY_MESSAGES; i++)
             MPI_Sendrecv(NULL, 0, MPI_BYTE, 0, TAG_BUSY, NULL, 0, MPI_BYTE, 0, TAG_BUSY, MPI_COMM_WORLD,
                          MPI_STATUS_IGNORE);
-    return heavy_fences_begun - before;
+    return heavy_fences.begun - before;
 }
 
 /* The receivers need a few to settle, and the fallback waiter one whenever the busy thread has lost its core.
@@ -85,9 +85,9 @@ static void probe_or_visit(int thread)
 static void test_sweeps(void)
 {
     const double start = MPI_Wtime();
-    const uint64_t before = heavy_fences_begun;
+    const uint64_t before = heavy_fences.begun;
     test_threads(2, probe_or_visit);
-    CHECK(heavy_fences_begun - before <= 3 + (MPI_Wtime() - start) / SWEEP_FENCE_SECONDS);
+    CHECK(heavy_fences.begun - before <= 3 + (MPI_Wtime() - start) / SWEEP_FENCE_SECONDS);
 }
 
 int main(void)

@@ -292,7 +292,7 @@ static COLD void rest_idle_rings_locked(Inbox *inbox)
     for (ShmReader *reader = inbox->polled; reader; reader = reader->link) {
         if (position_of(reader) == reader->position_when_checked && !reader->wake_due) {
             atomic_fetch_or(&reader->control->attention, ATTENTION_DORMANT);
-            reader->fences_when_set = heavy_fences_begun;
+            reader->fences_when_set = heavy_fences.begun;
             reader->wake_due = true;
         }
         any |= reader->wake_due;
@@ -300,7 +300,7 @@ static COLD void rest_idle_rings_locked(Inbox *inbox)
     }
     if (any)
         doorbells_fence_if_due(now);
-    const uint64_t fences = heavy_fences_finished;
+    const uint64_t fences = heavy_fences.finished;
     for (ShmReader **link = &inbox->polled; any && *link;) {
         if ((*link)->wake_due && fences > (*link)->fences_when_set && !has_record(*link))
             unlist_locked(inbox, link, RING_DORMANT);
