@@ -39,6 +39,18 @@ bool progress_poll_once(Topic topic);
 /* The same for a call that tests, which a program may loop on: it yields a shared core. */
 bool progress_poll(Topic topic);
 
+extern THREAD_LOCAL int progress_calls_left;
+void progress_poll_overdue(void);
+
+/* For a call that has no need to poll, but that a program may loop on until another process has acted, such
+ * as a flush of mapped memory. Every so many of a thread's such calls are a progress_poll. That may run the
+ * user's callbacks, so it comes last, or with the call's objects pinned. */
+static ALWAYS_INLINE void progress_poll_in_passing(void)
+{
+    if (UNLIKELY(--progress_calls_left < 0))
+        progress_poll_overdue();
+}
+
 /* Polls an endpoint's transports, and not its driven operations. Returns PollOutcome bits. */
 unsigned progress_drain(unsigned endpoint);
 

@@ -18,6 +18,7 @@
 enum {
     SPINS_MAX = 256,
     SPINS_SHARING = 64,
+    CALLS_BETWEEN_POLLS = 32,         /* of those that poll in passing, while their polls find nothing */
     YIELD_ALONE_NANOSECONDS = 2500,   /* a yield that takes longer has let another thread run */
     YIELD_LOST_NANOSECONDS = 1000000, /* one that takes longer has let a thread use up its time slice */
     NO_YIELDS_NANOSECONDS = 50000000,
@@ -253,4 +254,13 @@ bool progress_poll(Topic topic)
     if (!worked && now >= no_yields_until)
         yield(thread_endpoint, now);
     return worked;
+}
+
+THREAD_LOCAL int progress_calls_left;
+
+NOINLINE void progress_poll_overdue(void)
+{
+    progress_calls_left = CALLS_BETWEEN_POLLS;
+    if (progress_poll(TOPIC_NONE))
+        progress_calls_left = 0;
 }
