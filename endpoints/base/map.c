@@ -3,6 +3,8 @@
 
 #include "endpoints/base/memory.h"
 
+enum { KEPT_SLOTS = 1024 }; /* a map that fills and empties by turns keeps so many */
+
 static uint32_t home_of(const Map *map, uint64_t key)
 {
     return (uint32_t)((key ^ key >> 29) * 0x9e3779b97f4a7c15U >> 32) & (map->capacity - 1);
@@ -22,23 +24,24 @@ void *map_find(const Map *map, uint64_t key)
     return map->count ? slot_of(map, key)->value : NULL;
 }
 
-static bool grow(Map *map)
+static bool resize(Map *map, uint32_t capacity)
 {
-    Map grown = {.capacity = map->capacity ? 2 * map->capacity : 4, .count = map->count};
-    grown.slots = memory_lines(grown.capacity * sizeof *grown.slots);
-    if (!grown.slots)
+    Map resized = {.capacity = capacity, .count = map->count};
+    resized.slots = memory_lines(resized.capacity * sizeof *resized.slots);
+    if (!resized.slots)
         return false;
     for (uint32_t i = 0; i < map->capacity; i++)
         if (map->slots[i].value)
-            *slot_of(&grown, map->slots[i].key) = map->slots[i];
+            *slot_of(&resized, map->slots[i].key) = map->slots[i];
     free(map->slots);
-    *map = grown;
+    *map = resized;
     return true;
 }
 
 bool map_put(Map *map, uint64_t key, void *value)
 {
-    if (map->count >= map->capacity / 2 && !map_find(map, key) && !grow(map))
+    if (map->count >= map->capacity / 2 && !map_find(map, key) &&
+        !resize(map, map->capacity ? 2 * map->capacity : 4))
         return false;
     MapSlot *slot = slot_of(map, key);
     map->count += !slot->value;
@@ -69,6 +72,8 @@ void *map_remove(Map *map, uint64_t key)
     }
     map->slots[hole].value = NULL;
     map->count--;
+    if (UNLIKELY(map->capacity > KEPT_SLOTS && map->count < map->capacity / 16))
+        resize(map, map->capacity / 4); /* without memory it stays as it is */
     return value;
 }
 

@@ -19,6 +19,6 @@ void *map_find(const Map *map, uint64_t key);
 bool map_put(Map *map, uint64_t key, void *value);
 void map_put_or_wait(Map *map, uint64_t key, void *value);
 
-/* Returns the value that was there, or NULL. */
+/* Returns the value that was there, or NULL. It may move the others, and shrink the map. */
 void *map_remove(Map *map, uint64_t key);
 void map_clear(Map *map);
