@@ -34,24 +34,63 @@ NOINLINE void operations_resume_slowly(void)
     }
 }
 
-void operation_drive(Operation *operation, Continuation *continuation)
+static void add(Operation *operation)
 {
-    const Topic endpoint = operation->topic;
-    DrivenOperations *driven = &driven_operations[endpoint];
-    operation->continuation = continuation;
-    atomic_fetch_add(&driven->count, 1);
+    DrivenOperations *driven = &driven_operations[operation->topic];
     Operation *top = atomic_load(&driven->added);
     do
         operation->next = top;
     while (!atomic_compare_exchange_weak(&driven->added, &top, operation));
+}
+
+void operation_drive(Operation *operation, Continuation *continuation)
+{
+    const Topic endpoint = operation->topic;
+    operation->continuation = continuation;
+    add(operation);
     progress_wake(endpoint);
 }
 
-static Operation *take_added(DrivenOperations *driven)
+static OperationState state_of(const Operation *operation)
+{
+    return atomic_load_explicit(&operation->state, memory_order_relaxed);
+}
+
+static void set_state(Operation *operation, OperationState state)
+{
+    atomic_store_explicit(&operation->state, state, memory_order_relaxed);
+}
+
+NOINLINE void operation_report(Operation *child)
+{
+    set_state(child, OPERATION_REPORTED);
+    add(child);
+}
+
+/* Returns the parent if it was parked. Only the thread that runs continuations makes a child done, so a
+ * parent can neither miss that as it parks, nor have ended by now. */
+static Operation *accept_report(Operation *child)
+{
+    Operation *parent = state_of(child->parent) == OPERATION_PARKED ? child->parent : NULL;
+    if (parent)
+        set_state(parent, OPERATION_PENDING);
+    operation_set_done(child);
+    return parent;
+}
+
+/* Appends the new operations and the woken parents. Returns whether there was any news. */
+static bool take_added(DrivenOperations *driven, Operation **link)
 {
     if (!atomic_load_explicit(&driven->added, memory_order_relaxed))
-        return NULL;
-    return oldest_first(atomic_exchange(&driven->added, NULL));
+        return false;
+    for (Operation *at = oldest_first(atomic_exchange(&driven->added, NULL)), *next; at; at = next) {
+        next = at->next;
+        *link = state_of(at) == OPERATION_REPORTED ? accept_report(at) : at;
+        if (*link)
+            link = &(*link)->next;
+    }
+    *link = NULL;
+    return true;
 }
 
 Advance operations_advance(unsigned endpoint)
@@ -63,20 +102,27 @@ Advance operations_advance(unsigned endpoint)
     const unsigned own = thread_endpoint;
     thread_endpoint = endpoint;
     Advance most = ADVANCE_IDLE;
-    for (Operation **link = &driven->first; *link || (*link = take_added(driven));) {
+    for (Operation **link = &driven->first;;) {
+        if (!*link && take_added(driven, link))
+            most = ADVANCE_MOVED;
+        if (!*link)
+            break;
         Operation *operation = *link, *next = operation->next;
         const Advance advance = operation->continuation(operation);
-        most = advance > most ? advance : most;
-        if (advance == ADVANCE_FINISHED) {
+        if (advance == ADVANCE_PARKED)
+            set_state(operation, OPERATION_PARKED);
+        if (advance == ADVANCE_PARKED || advance == ADVANCE_FINISHED) {
+            most = ADVANCE_MOVED;
             *link = next;
-            atomic_fetch_sub(&driven->count, 1);
         } else {
+            most = advance > most ? advance : most;
             link = &operation->next;
         }
     }
     thread_endpoint = own;
+    atomic_store_explicit(&driven->any, driven->first, memory_order_relaxed);
     atomic_store_explicit(&driven->running, false, memory_order_release);
     if (most != ADVANCE_IDLE) /* one step may allow another, and this thread may not come back */
         progress_wake((Topic)endpoint);
-    return most == ADVANCE_FINISHED ? ADVANCE_MOVED : most;
+    return most;
 }

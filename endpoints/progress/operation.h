@@ -9,9 +9,10 @@
 typedef struct Operation Operation;
 
 typedef enum {
-    ADVANCE_IDLE,    /* it waits for something that wakes its topic */
-    ADVANCE_BUSY,    /* it waits for something that does not, and has to be called again soon */
-    ADVANCE_MOVED,   /* it has done something, and there is more to do */
+    ADVANCE_PARKED, /* it is not called again, and costs polls nothing, until one of its children has ended */
+    ADVANCE_IDLE,   /* it waits for something that wakes its topic */
+    ADVANCE_BUSY,   /* it waits for something that does not, and has to be called again soon */
+    ADVANCE_MOVED,  /* it has done something, and there is more to do */
     ADVANCE_FINISHED /* it is not touched again, so it may have been freed */
 } Advance;
 
@@ -25,8 +26,15 @@ typedef struct {
     size_t size; /* for a receive, the bytes that it stored */
 } Matched;
 
+typedef enum {
+    OPERATION_PENDING,
+    OPERATION_DONE,
+    OPERATION_PARKED,
+    OPERATION_REPORTED /* a child that has ended, on its way to its parent's endpoint */
+} OperationState;
+
 struct Operation {
-    _Atomic bool done;
+    _Atomic uint8_t state;
     uint8_t result; /* a Result */
     Topic topic;    /* the endpoint that is woken when it ends; fixed while it is pending */
     int peer;
@@ -34,13 +42,24 @@ struct Operation {
     Buffer buffer;
     Continuation *continuation;
     Operation *next; /* in the one queue that holds it */
+    Operation *parent;
 };
 
 static ALWAYS_INLINE void operation_start_on(Operation *operation, unsigned endpoint)
 {
-    atomic_store_explicit(&operation->done, false, memory_order_relaxed);
+    atomic_store_explicit(&operation->state, OPERATION_PENDING, memory_order_relaxed);
     operation->result = RESULT_OK;
     operation->topic = (Topic)endpoint;
+    operation->parent = NULL;
+}
+
+/* Starts a child of an operation that has started, and is or will be driven. After its end, a child becomes
+ * done in the next poll of that endpoint, which also calls the parent's continuation. So a parent has to
+ * outlast its children. With no parent, this is operation_start. */
+static ALWAYS_INLINE void operation_start_for(Operation *child, Operation *parent)
+{
+    operation_start_on(child, parent ? parent->topic : endpoint_of_thread());
+    child->parent = parent;
 }
 
 static ALWAYS_INLINE void operation_start(Operation *operation)
@@ -50,15 +69,26 @@ static ALWAYS_INLINE void operation_start(Operation *operation)
 
 static ALWAYS_INLINE bool operation_done(const Operation *operation)
 {
-    return atomic_load_explicit(&operation->done, memory_order_acquire); /* pairs with operation_finish */
+    return atomic_load_explicit(&operation->state, memory_order_acquire) == OPERATION_DONE;
 }
+
+/* For an operation that has ended before anyone else knew of it. Nobody is woken, and no parent is told. */
+static ALWAYS_INLINE void operation_set_done(Operation *operation)
+{
+    atomic_store_explicit(&operation->state, OPERATION_DONE, memory_order_release); /* for operation_done */
+}
+
+void operation_report(Operation *child);
 
 /* From any thread, with any locks held. The owner may free the operation at once. */
 static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
 {
     const Topic topic = operation->topic;
     operation->result = (uint8_t)result;
-    atomic_store_explicit(&operation->done, true, memory_order_release);
+    if (UNLIKELY(operation->parent))
+        operation_report(operation);
+    else
+        operation_set_done(operation);
     progress_wake(topic);
 }
 
@@ -82,13 +112,20 @@ static ALWAYS_INLINE void operations_resume(void)
 
 /* For polls: an endpoint's driven operations. */
 typedef struct {
-    OWN_LINE_PAIR _Atomic unsigned count;
+    OWN_LINE_PAIR Operation *_Atomic added; /* a stack of new ones, and of children that have ended */
     _Atomic bool running;
-    Operation *_Atomic added;
-    Operation *first; /* whoever set `running` owns these */
+    _Atomic bool any; /* in `first` */
+    Operation *first; /* those that are not parked; whoever set `running` owns them */
 } DrivenOperations;
 
 extern DrivenOperations driven_operations[ENDPOINTS_MAX];
 
-/* Returns the most that any of them did, ADVANCE_MOVED for one that finished. */
+static ALWAYS_INLINE bool operations_can_advance(unsigned endpoint)
+{
+    const DrivenOperations *driven = &driven_operations[endpoint];
+    return atomic_load_explicit(&driven->added, memory_order_relaxed) ||
+           atomic_load_explicit(&driven->any, memory_order_relaxed);
+}
+
+/* Returns the most that any of them did, ADVANCE_MOVED for one that finished or parked. */
 Advance operations_advance(unsigned endpoint);

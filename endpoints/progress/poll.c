@@ -70,7 +70,7 @@ static ALWAYS_INLINE unsigned poll_transports(unsigned endpoint)
 static ALWAYS_INLINE unsigned poll_endpoint(unsigned endpoint)
 {
     const unsigned outcome = poll_transports(endpoint);
-    if (LIKELY(!PEEK(driven_operations[endpoint].count)))
+    if (LIKELY(!operations_can_advance(endpoint)))
         return outcome;
     const Advance advance = operations_advance(endpoint);
     return outcome | (advance == ADVANCE_MOVED  ? POLL_WORKED

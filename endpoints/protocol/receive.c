@@ -70,19 +70,17 @@ Result transfer_receive(Transfer *transfer, Context *context, int source, int ta
     return transfer_receive_inline(transfer, context, source, tag, buffer);
 }
 
-static void describe_receive(Transfer *receive, Context *context, int source, int tag, Buffer buffer)
+Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
+                            Buffer buffer)
 {
-    operation_start(&receive->operation);
-    receive->operation.buffer = buffer;
-    receive->context = context;
-    receive->source = source;
-    receive->tag = tag;
-    receive->sending = false;
+    operation_start_for(&transfer->operation, parent);
+    return receive_post(transfer, transfer->operation.topic, context, source, tag, buffer);
 }
 
 void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer)
 {
-    describe_receive(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
+    operation_start(&transfer->operation);
+    receive_prepare(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
     arrival_give(transfer, message->inlet, &message->rts, message->payload);
     message_free(message);
     operations_resume();
@@ -106,20 +104,21 @@ Result transfer_probe(Context *context, int source, int tag, Matched *found, Mes
         message_discharge(place.matcher, message);
         *taken = message;
     } else if (!message && watch && place.bin) {
-        describe_receive(watch, context, source, tag, (Buffer){0});
+        operation_start(&watch->operation);
+        receive_prepare(watch, context, source, tag, (Buffer){0});
         matcher_adopt_probe(place.matcher, watch);
     }
     place_leave(place, context, tag);
     return message ? RESULT_OK : place.bin ? RESULT_RETRY : RESULT_NO_MEMORY;
 }
 
-void transfer_cancel(Transfer *transfer)
+bool transfer_cancel(Transfer *transfer)
 {
     if (operation_done(&transfer->operation) || !transfer->context)
-        return;
+        return false;
     if (transfer->sending) {
         rendezvous_withdraw(transfer);
-        return;
+        return false;
     }
     /* A receive that is still waiting keeps its wildcards in use, so its key has a unit. */
     Matcher *own = &matchers[transfer->operation.topic];
@@ -133,6 +132,7 @@ void transfer_cancel(Transfer *transfer)
         transfer->operation.status = (Matched){transfer->source, transfer->tag, 0};
         operation_finish(&transfer->operation, RESULT_CANCELLED);
     }
+    return removed;
 }
 
 void transfer_visit_unexpected(MessageVisitor *visit, void *argument)

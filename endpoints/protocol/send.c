@@ -102,7 +102,8 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
                      unsigned flags)
 {
     Operation *operation = &transfer->operation;
-    operation_start_on(operation, flags & SEND_KEEP_TOPIC ? operation->topic : endpoint_of_thread());
+    if (!(flags & SEND_STARTED))
+        operation_start_on(operation, flags & SEND_KEEP_TOPIC ? operation->topic : endpoint_of_thread());
     operation->peer = peer;
     operation->status = (Matched){source, tag, 0};
     operation->buffer = buffer;
@@ -114,7 +115,7 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
     if (result == RESULT_RETRY) /* its poll may have brought word that the receiver has caught up */
         result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
     if (result == RESULT_OK)
-        atomic_store_explicit(&operation->done, true, memory_order_release);
+        operation_set_done(operation);
     if (result != RESULT_RETRY)
         return result;
     if (!rendezvous_register(transfer, STAGE_ANNOUNCED))

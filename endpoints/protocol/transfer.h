@@ -66,7 +66,10 @@ typedef enum {
     SEND_NOW = 0,
     SEND_BATCH = 1, /* the caller will poll soon, so a network may coalesce the message with later ones */
     SEND_SYNCHRONOUS = 2, /* completes only once it is matched */
-    SEND_KEEP_TOPIC = 4   /* the caller has set the operation's topic to the endpoint that waits for it */
+    SEND_KEEP_TOPIC = 4,  /* the caller has set the operation's topic to the endpoint that waits for it */
+    /* The caller has started the operation, on the endpoint or for the parent that waits for it. A send that
+     * leaves at once is done when the call returns, and its parent is not told. */
+    SEND_STARTED = 8
 } SendFlags;
 
 /* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have
@@ -75,6 +78,10 @@ typedef enum {
 Result transfer_send(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
                      unsigned flags);
 Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
+
+/* transfer_receive as a child of `parent`, which may be NULL. */
+Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
+                            Buffer buffer);
 
 /* transfer_send for a message that can leave at once, and so needs no Transfer; else RESULT_RETRY. */
 Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
@@ -85,8 +92,9 @@ Result transfer_send_eagerly(Context *context, int peer, int source, int tag, co
 void transfer_send_or_wait(Transfer *transfer, Context *context, int peer, int source, int tag, Buffer buffer,
                            unsigned flags);
 
-/* Asks for a pending transfer to end with RESULT_CANCELLED. It may end normally instead. */
-void transfer_cancel(Transfer *transfer);
+/* Asks for a pending transfer to end with RESULT_CANCELLED. It may end normally instead. Returns true if it
+ * is a receive and has been cancelled. */
+bool transfer_cancel(Transfer *transfer);
 
 /* A message that a probe took out of matching. */
 typedef struct Message Message;

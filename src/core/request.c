@@ -8,7 +8,7 @@ static const RequestType completed_type = {.name = "a completed operation"};
 Request completed_request = {.object = {.kind = OBJECT_REQUEST},
                              .type = &completed_type,
                              .active = true,
-                             .transfer = {.operation = {.done = true, .topic = TOPIC_NONE}}};
+                             .transfer = {.operation = {.state = OPERATION_DONE, .topic = TOPIC_NONE}}};
 
 /* Requests that the user freed while they were pending. */
 static Lock orphans_lock;

@@ -22,6 +22,7 @@ static int check(P2p *call, const void *base, MPI_Count count, MPI_Datatype type
 {
     call->rank = rank;
     call->tag = tag;
+    call->parent = NULL;
     int error = comm_check(comm, &call->comm);
     if (!error)
         error = datatype_check_buffer(base, count, type, &call->type, &call->buffer);
@@ -42,7 +43,7 @@ int p2p_check_receive(P2p *receive, void *base, MPI_Count count, MPI_Datatype ty
 
 static Result complete_at_once(Transfer *transfer, bool sending)
 {
-    *transfer = (Transfer){.operation = {.done = true, .status = {MPI_PROC_NULL, MPI_ANY_TAG, 0}},
+    *transfer = (Transfer){.operation = {.state = OPERATION_DONE, .status = {MPI_PROC_NULL, MPI_ANY_TAG, 0}},
                            .sending = sending};
     return RESULT_OK;
 }
@@ -52,16 +53,17 @@ Result p2p_send_start(Transfer *transfer, const P2p *send, unsigned flags)
     Comm *comm = send->comm;
     if (send->rank == MPI_PROC_NULL)
         return complete_at_once(transfer, true);
+    operation_start_for(&transfer->operation, send->parent);
     return transfer_send(transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, send->rank), comm->rank,
-                         send->tag, send->buffer, flags);
+                         send->tag, send->buffer, flags | SEND_STARTED);
 }
 
 Result p2p_receive_start(Transfer *transfer, const P2p *receive)
 {
     if (receive->rank == MPI_PROC_NULL)
         return complete_at_once(transfer, false);
-    return transfer_receive(transfer, &receive->comm->contexts[PURPOSE_USER], receive->rank, receive->tag,
-                            receive->buffer);
+    return transfer_receive_for(receive->parent, transfer, &receive->comm->contexts[PURPOSE_USER],
+                                receive->rank, receive->tag, receive->buffer);
 }
 
 static int hand_out(Request *request, Result started, MPI_Request *handle)

@@ -13,7 +13,8 @@ typedef struct {
     Comm *comm; /* NULL if the handle was bad */
     Datatype *type;
     Buffer buffer;
-    int rank, tag; /* the rank may be MPI_PROC_NULL */
+    int rank, tag;     /* the rank may be MPI_PROC_NULL */
+    Operation *parent; /* of its transfer, or NULL */
 } P2p;
 
 extern const RequestType send_request, receive_request;

@@ -76,7 +76,7 @@ static Advance pair_advance(Operation *operation)
     const Pair *pair = request_of(operation)->state;
     if (!operation_done(&part_of(pair, RECEIVE)->operation) ||
         !operation_done(&part_of(pair, SEND)->operation))
-        return ADVANCE_IDLE;
+        return ADVANCE_PARKED;
     operation_finish(operation, RESULT_OK);
     return ADVANCE_FINISHED;
 }
@@ -84,12 +84,16 @@ static Advance pair_advance(Operation *operation)
 static int pair_query(Request *request, MPI_Status *status)
 {
     const int error = p2p_outcome(part_of(request->state, RECEIVE), status);
-    return error ? error : error_from_transfer(part_of(request->state, SEND));
+    const Transfer *send = part_of(request->state, SEND);
+    return error || send->operation.result == RESULT_CANCELLED ? error : error_from_transfer(send);
 }
 
-static int pair_cancel(UNUSED Request *request)
+/* The status is the receive's, so the send is withdrawn only if that says "cancelled". */
+static int pair_cancel(Request *request)
 {
-    return MPI_SUCCESS; /* half of it may be over, so it always runs to its end */
+    if (transfer_cancel(part_of(request->state, RECEIVE)))
+        transfer_cancel(part_of(request->state, SEND));
+    return MPI_SUCCESS;
 }
 
 static int pair_release(Request *request)
@@ -106,10 +110,14 @@ static int pair_release(Request *request)
 static const RequestType pair_request = {
     .name = "a send-receive", .query = pair_query, .cancel = pair_cancel, .release = pair_release};
 
-static int start_pair(const Exchange *exchange, MPI_Request *handle)
+static int start_pair(Exchange *exchange, MPI_Request *handle)
 {
     Pair *pair = memory_alloc(sizeof *pair);
     Request *whole = pair ? request_new(&pair_request, exchange->send.comm, NULL) : NULL;
+    if (whole) {
+        operation_start(&whole->transfer.operation);
+        exchange->send.parent = exchange->receive.parent = &whole->transfer.operation;
+    }
     const int error = whole ? start_both(exchange, SEND_BATCH, pair->parts) : error_no_memory();
     if (error) {
         if (whole)
@@ -119,7 +127,6 @@ static int start_pair(const Exchange *exchange, MPI_Request *handle)
     }
     pair->copy = exchange->copy;
     whole->state = pair;
-    operation_start(&whole->transfer.operation);
     *handle = request_handle(whole);
     operation_drive(&whole->transfer.operation, pair_advance);
     return MPI_SUCCESS;
