@@ -10,9 +10,6 @@
 #include "src/core/api.h"
 #include "src/datatype/loop.h"
 
-/* How many constructors deep a type may be. */
-enum { DATATYPE_NESTING_MAX = 256 };
-
 /* How a basic type is stored. */
 typedef enum {
     NUMBER_NONE,
@@ -64,9 +61,10 @@ typedef struct Datatype {
 
     /* The rest is this chapter's. */
     bool marked; /* its bounds were set, not derived from its data */
-    int alignment, nesting;
-    Piece typed; /* each run has one element type */
-    Piece plain; /* neighbouring runs are joined whatever their types */
+    int alignment;
+    int64_t nesting; /* how many constructors deep it is */
+    Piece typed;     /* each run has one element type */
+    Piece plain;     /* neighbouring runs are joined whatever their types */
     struct Recipe *recipe;
     struct Flattened *_Atomic flattened;
     struct Labels *_Atomic labels; /* its name and attributes, once it has any */
@@ -199,9 +197,10 @@ typedef int ElementExtent(void *context, const Datatype *element, int64_t *exten
 int datatype_in_representation(const Datatype *type, ElementExtent *extent_of, void *context,
                                Datatype **result);
 
-/* A description of the type's runs and extent for another process. It is made once, and belongs to the type.
- */
+/* A description of the type's runs and extent for another process. Most types make it once and keep it. Pass
+ * `bytes`, or NULL, to datatype_flatten_end after use. */
 int datatype_flatten(Datatype *type, const void **bytes, size_t *size);
+void datatype_flatten_end(const Datatype *type, const void *bytes);
 
 /* Rebuilds a committed type of MPI_BYTE data from bytes that need not be aligned or trusted: MPI_ERR_TYPE if
  * they describe none. Its size and bounds are computed here, so datatype_check_count and datatype_span bound

@@ -135,28 +135,58 @@ static int represent_predefined(Representation *representation, const Datatype *
     return error;
 }
 
-/* The result belongs to `done`. */
-static int represent(Representation *representation, const Datatype *type, Datatype **result)
+static Datatype *counterpart(const Representation *representation, const Datatype *type)
 {
-    if ((*result = map_find(&representation->done, (uintptr_t)type)))
-        return MPI_SUCCESS;
-    *result = datatype_new();
-    if (!*result || !map_put(&representation->done, (uintptr_t)type, *result)) {
-        datatype_discard(*result);
+    return map_find(&representation->done, (uintptr_t)type);
+}
+
+/* Adds a type's counterpart to `done`, which has those of its old types. */
+static int represent(Representation *representation, const Datatype *type)
+{
+    Datatype *result = datatype_new();
+    if (!result || !map_put(&representation->done, (uintptr_t)type, result)) {
+        datatype_discard(result);
         return error_no_memory();
     }
-    (*result)->committed = true;
+    result->committed = true;
     if (type->predefined)
-        return represent_predefined(representation, type, *result);
+        return represent_predefined(representation, type, result);
 
     const Recipe *recipe = type->recipe;
     Datatype **olds = memory_zeroed((size_t)recipe->type_count + 1, sizeof *olds);
-    int error = olds ? MPI_SUCCESS : error_no_memory();
-    for (int64_t i = 0; i < recipe->type_count && !error; i++)
-        error = represent(representation, recipe->types[i], &olds[i]);
-    if (!error)
-        error = datatype_build(*result, recipe, olds);
+    if (!olds)
+        return error_no_memory();
+    for (int64_t i = 0; i < recipe->type_count; i++)
+        olds[i] = counterpart(representation, recipe->types[i]);
+    const int error = datatype_build(result, recipe, olds);
     free(olds);
+    return error;
+}
+
+/* A type, and how many of its old types have been looked at. */
+typedef struct {
+    const Datatype *type;
+    int64_t seen;
+} Frame;
+
+static int represent_all(Representation *representation, const Datatype *root)
+{
+    Frame *stack = memory_alloc(((size_t)root->nesting + 1) * sizeof *stack);
+    if (!stack)
+        return error_no_memory();
+    stack[0] = (Frame){root, 0};
+    int error = MPI_SUCCESS;
+    for (int64_t top = 0; top >= 0 && !error;) {
+        const Datatype *type = stack[top].type;
+        if (type->predefined || stack[top].seen == type->recipe->type_count) {
+            error = represent(representation, stack[top--].type);
+            continue;
+        }
+        const Datatype *old = type->recipe->types[stack[top].seen++];
+        if (!counterpart(representation, old))
+            stack[++top] = (Frame){old, 0};
+    }
+    free(stack);
     return error;
 }
 
@@ -164,9 +194,8 @@ int datatype_in_representation(const Datatype *type, ElementExtent *extent_of, v
                                Datatype **result)
 {
     Representation representation = {.extent_of = extent_of, .context = context};
-    const int error = represent(&representation, type, result);
-    if (error)
-        *result = NULL;
+    const int error = represent_all(&representation, type);
+    *result = error ? NULL : counterpart(&representation, type);
     for (uint32_t i = 0; i < representation.done.capacity; i++)
         if (representation.done.slots[i].value != *result)
             datatype_discard(representation.done.slots[i].value);

@@ -3,11 +3,15 @@
  * The form is 64-bit words in the sender's byte order: the extent, the number of loops, each loop after those
  * that it uses, and last the type's own piece. A loop is its kind and count, and then a stride and a body, a
  * body and places, or pieces. A piece is a shift and a word that is the size of a run, or the complement of a
- * loop's number. A loop that is used twice is written once. The reader passes all of it through loop.c, so
+ * loop's number. A loop that is used twice is written once. The reader passes all of it through loop.h, so
  * sizes, bounds and depth are worked out again and never believed. */
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "src/datatype/internal.h"
+
+/* A type holds all those that it was made from. If each kept its description, a chain of N would take N^2
+ * bytes, so types that nest deeper than this keep none. */
+enum { KEPT_NESTING_MAX = 16 };
 
 typedef struct Flattened {
     size_t count;
@@ -35,15 +39,11 @@ static void write_piece(Writer *writer, const Piece *piece)
                piece->loop ? -(int64_t)map_find(&writer->numbers, (uintptr_t)piece->loop) : piece->size);
 }
 
+/* The loops that it uses have been written. */
 static bool write_loop(Writer *writer, const Loop *loop)
 {
-    if (!loop || map_find(&writer->numbers, (uintptr_t)loop))
-        return true;
-    const Piece *pieces = loop->kind == LOOP_LIST ? loop->pieces : &loop->body;
-    const int64_t piece_count = loop->kind == LOOP_LIST ? loop->count : 1;
-    for (int64_t i = 0; i < piece_count; i++)
-        if (!write_loop(writer, pieces[i].loop))
-            return false;
+    int64_t piece_count;
+    const Piece *pieces = loop_parts(loop, &piece_count);
     write_word(writer, loop->kind);
     write_word(writer, loop->count);
     if (loop->kind == LOOP_STRIDED)
@@ -55,11 +55,39 @@ static bool write_loop(Writer *writer, const Loop *loop)
     return map_put(&writer->numbers, (uintptr_t)loop, (void *)((uintptr_t)writer->numbers.count + 1));
 }
 
+/* A loop, and how many of its pieces have been looked at. */
+typedef struct {
+    const Loop *loop;
+    int64_t seen;
+} Frame;
+
+static bool write_loops(Writer *writer, const Loop *root)
+{
+    Frame *stack = memory_alloc(((size_t)root->depth + 1) * sizeof *stack);
+    if (!stack)
+        return false;
+    stack[0] = (Frame){root, 0};
+    bool written = true;
+    for (int top = 0; top >= 0 && written;) {
+        int64_t count;
+        const Piece *pieces = loop_parts(stack[top].loop, &count);
+        if (stack[top].seen == count) {
+            written = write_loop(writer, stack[top--].loop);
+            continue;
+        }
+        const Loop *inner = pieces[stack[top].seen++].loop;
+        if (inner && !map_find(&writer->numbers, (uintptr_t)inner))
+            stack[++top] = (Frame){inner, 0};
+    }
+    free(stack);
+    return written;
+}
+
 /* Returns the number of words, or 0 without memory. */
 static size_t write_type(const Datatype *type, int64_t *words)
 {
     Writer writer = {.words = words, .count = 2};
-    const bool written = write_loop(&writer, type->plain.loop);
+    const bool written = !type->plain.loop || write_loops(&writer, type->plain.loop);
     write_piece(&writer, &type->plain);
     if (words) {
         words[0] = type->extent;
@@ -80,7 +108,8 @@ int datatype_flatten(Datatype *type, const void **bytes, size_t *size)
             return error_no_memory();
         }
         made->count = count;
-        if (atomic_compare_exchange_strong(&type->flattened, &flattened, made))
+        if (type->nesting > KEPT_NESTING_MAX ||
+            atomic_compare_exchange_strong(&type->flattened, &flattened, made))
             flattened = made;
         else
             free(made);
@@ -88,6 +117,12 @@ int datatype_flatten(Datatype *type, const void **bytes, size_t *size)
     *bytes = flattened->words;
     *size = flattened->count * sizeof(int64_t);
     return MPI_SUCCESS;
+}
+
+void datatype_flatten_end(const Datatype *type, const void *bytes)
+{
+    if (bytes && type->nesting > KEPT_NESTING_MAX)
+        free(CONTAINER_OF(bytes, Flattened, words));
 }
 
 typedef struct {

@@ -12,15 +12,27 @@ Piece piece_retain(Piece piece)
     return piece;
 }
 
-void piece_release(Piece piece)
+static void loop_drop(Loop *loop, Loop **unused)
 {
-    Loop *loop = piece.loop;
     if (!loop || atomic_fetch_sub_explicit(&loop->references, 1, memory_order_acq_rel) != 1)
         return;
-    piece_release(loop->body);
-    for (int64_t i = 0; loop->kind == LOOP_LIST && i < loop->count; i++)
-        piece_release(loop->pieces[i]);
-    free(loop);
+    loop->next_unused = *unused;
+    *unused = loop;
+}
+
+void piece_release(Piece piece)
+{
+    Loop *unused = NULL;
+    loop_drop(piece.loop, &unused);
+    while (unused) {
+        Loop *loop = unused;
+        unused = loop->next_unused;
+        int64_t count;
+        const Piece *parts = loop_parts(loop, &count);
+        for (int64_t i = 0; i < count; i++)
+            loop_drop(parts[i].loop, &unused);
+        free(loop);
+    }
 }
 
 int64_t piece_elements(const Piece *piece)
@@ -87,19 +99,16 @@ static bool loop_account(Piece *whole, const Piece *part, int64_t shift, int64_t
     return true;
 }
 
-/* Hands a new piece to the caller, or ends it if it is past a limit. */
+/* Hands a new piece to the caller, or ends it if it is too large. */
 static int piece_deliver(Piece piece, bool fits, Piece *result)
 {
     int64_t low, high, span;
-    fits = fits && bounds_at(&piece, piece.shift, &low, &high) && !__builtin_sub_overflow(high, low, &span);
-    if (fits && (!piece.loop || piece.loop->depth < LOOP_DEPTH_MAX)) {
+    if (fits && bounds_at(&piece, piece.shift, &low, &high) && !__builtin_sub_overflow(high, low, &span)) {
         *result = piece;
         return MPI_SUCCESS;
     }
     piece_release(piece);
-    if (!fits)
-        return error_too_large();
-    return error_new(MPI_ERR_TYPE, "the datatype needs more than %d nested loops", LOOP_DEPTH_MAX);
+    return error_too_large();
 }
 
 int loop_repeat(Piece body, int64_t count, int64_t stride, Piece *result)
@@ -214,7 +223,7 @@ static int loop_enumerate(const Piece *pieces, int64_t count, Piece *result)
     return piece_deliver(whole, fits, result);
 }
 
-int loop_join(Piece *pieces, int64_t count, Piece *result)
+int loop_list(Piece *pieces, int64_t count, Piece *result)
 {
     *result = (Piece){0};
     int64_t kept = 0;

@@ -2,7 +2,8 @@
  * made, and are shared between types by reference count, so any thread may walk them with no lock.
  *
  * No loop is empty and none has a single turn. A walk therefore takes time in proportion to the bytes that
- * it covers, after a seek that divides in regular loops and bisects in lists. */
+ * it covers, after a seek that divides in regular loops and bisects in lists. Long chains of lists are
+ * balanced (balance.c), so a seek is short however deep the constructors nest. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -11,8 +12,8 @@
 typedef uint8_t ElementId;
 enum { ELEMENT_MIXED = 0, ELEMENT_BYTE = 0x47 };
 
-/* Walks recurse, so this bounds their stack. */
-enum { LOOP_DEPTH_MAX = 512 };
+/* Walks recurse only through loops of at most this depth, which bounds their stack. */
+enum { LOOP_SHALLOW_DEPTH = 16 };
 
 typedef struct Loop Loop;
 
@@ -34,19 +35,22 @@ struct Loop {
     _Atomic int64_t references;
     LoopKind kind;
     int depth;
-    bool ascending;    /* no run starts before the end of the one before */
-    int64_t low, high; /* the bytes that it touches, from its first */
+    uint8_t rank, core; /* of a link of a chain, else 0: see balance.c */
+    bool ascending;     /* no run starts before the end of the one before */
+    int64_t low, high;  /* the bytes that it touches, from its first */
     int64_t runs, elements;
     int64_t count, stride;
     Piece body;
     Piece *pieces;
     int64_t *places;
+    Loop *next_unused; /* once it has no references */
 };
 
-/* Making loops (loop.c). These return an MPI error code, borrow the pieces that they are given, and give the
- * caller a reference to the result, which is the simplest form that they find. */
+/* Making loops (loop.c and balance.c). These return an MPI error code, borrow the pieces that they are given,
+ * and give the caller a reference to the result, which is the simplest form that they find. */
 int loop_repeat(Piece body, int64_t count, int64_t stride, Piece *result);
 int loop_join(Piece *pieces, int64_t count, Piece *result); /* overwrites `pieces` */
+int loop_list(Piece *pieces, int64_t count, Piece *result); /* the same, with no balancing */
 Piece piece_retain(Piece piece);
 void piece_release(Piece piece);
 
@@ -68,6 +72,18 @@ static inline int64_t piece_runs(const Piece *piece)
 
 int64_t piece_elements(const Piece *piece);
 
+static inline bool piece_is_deep(const Piece *piece)
+{
+    return piece->loop && piece->loop->depth > LOOP_SHALLOW_DEPTH;
+}
+
+/* The pieces that a loop holds, each once. */
+static inline const Piece *loop_parts(const Loop *loop, int64_t *count)
+{
+    *count = loop->kind == LOOP_LIST ? loop->count : 1;
+    return loop->kind == LOOP_LIST ? loop->pieces : &loop->body;
+}
+
 /* The index of the piece of a list that holds a packed offset. */
 int64_t loop_find(const Loop *list, int64_t offset);
 
@@ -81,3 +97,14 @@ void loop_unpack(const Piece *body, int64_t stride, void *base, size_t offset, s
 typedef bool RunVisitor(void *context, int64_t displacement, int64_t size, ElementId element);
 bool loop_visit(const Piece *body, int64_t stride, int64_t offset, int64_t size, RunVisitor *visit,
                 void *context);
+
+/* Bytes [offset, offset + size) of a piece that is not deep, and whose holder is at `at`. */
+typedef struct {
+    const Piece *piece;
+    int64_t at, offset, size;
+} Section;
+
+/* Cuts a walk of a deep body into sections, in order and with no recursion. Stops as loop_visit does. */
+typedef bool SectionVisitor(void *context, const Section *section);
+bool loop_visit_sections(const Piece *body, int64_t stride, int64_t offset, int64_t size,
+                         SectionVisitor *visit, void *context);

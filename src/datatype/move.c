@@ -281,11 +281,34 @@ static void move_part(const Piece *piece, uintptr_t memory, uintptr_t packed, in
     }
 }
 
+typedef struct {
+    uintptr_t memory, packed;
+    Direction direction;
+} DeepMove;
+
+static bool move_section(void *context, const Section *section)
+{
+    DeepMove *move = context;
+    move_part(section->piece, move->memory + section->at, move->packed, section->offset, section->size,
+              move->direction);
+    move->packed += section->size;
+    return true;
+}
+
+static NOINLINE void move_deep(const Piece *body, int64_t stride, const void *base, size_t offset,
+                               size_t size, const void *packed, Direction direction)
+{
+    DeepMove move = {(uintptr_t)base, (uintptr_t)packed, direction};
+    loop_visit_sections(body, stride, (int64_t)offset, (int64_t)size, move_section, &move);
+}
+
 /* One whole element is the usual message, and needs no division. */
 static ALWAYS_INLINE void move_elements(const Piece *body, int64_t stride, const void *base, size_t offset,
                                         size_t size, const void *packed, Direction direction)
 {
-    if (offset == 0 && (int64_t)size == body->size)
+    if (UNLIKELY(piece_is_deep(body)))
+        move_deep(body, stride, base, offset, size, packed, direction);
+    else if (offset == 0 && (int64_t)size == body->size)
         move_whole(body, (uintptr_t)base, (uintptr_t)packed, direction);
     else
         move_range(body, stride, NULL, (uintptr_t)base, (uintptr_t)packed, (int64_t)offset, (int64_t)size,

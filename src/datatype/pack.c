@@ -163,6 +163,8 @@ MPI_ALIAS(MPI_Unpack_external_c);
 
 static int packed_size(MPI_Count count, MPI_Datatype handle, Form form, int64_t *size)
 {
+    if (count == 0 && handle == MPI_DATATYPE_NULL) /* as MPI_Pack takes it */
+        handle = MPI_BYTE;
     Datatype *type;
     int error = size ? datatype_check(handle, "datatype", &type) : error_null("size");
     if (!error)

@@ -43,9 +43,6 @@ static int recipe_add_type(Recipe *recipe, MPI_Datatype handle)
             snprintf(name, sizeof name, "array_of_types[%lld]", (long long)recipe->type_count);
         return datatype_check(handle, name, &type);
     }
-    if (type->nesting >= DATATYPE_NESTING_MAX)
-        return error_new(MPI_ERR_TYPE, "a datatype may be nested at most %d constructors deep",
-                         DATATYPE_NESTING_MAX);
     if (!type->predefined)
         object_retain(&type->object);
     recipe->types[recipe->type_count++] = type;

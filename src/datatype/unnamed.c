@@ -1,49 +1,14 @@
 /* Predefined types that are found by a description: Fortran's kinds, sizes, and value-index pairs. The
  * kinds have no names, are made on first use, and last as long as the process. Any thread may enter. */
-#include "endpoints/base/memory.h"
+#include "endpoints/base/map.h"
+#include "locks/lock.h"
 #include "src/datatype/internal.h"
 
 #include <float.h>
 
-/* A list that only grows, at its head. */
-typedef struct Unnamed {
-    Datatype *type;
-    struct Unnamed *next;
-} Unnamed;
-
-static Unnamed *_Atomic unnamed_types;
-
-static bool recipes_equal(const Recipe *a, const Recipe *b)
-{
-    if (a->combiner != b->combiner)
-        return false;
-    for (int i = 0; i < a->field_count; i++)
-        if (recipe_value(a, i, 0) != recipe_value(b, i, 0))
-            return false;
-    return true;
-}
-
-/* Takes over `type`, and gives the first type that was made from an equal recipe. */
-static int unnamed_intern(Datatype *type, MPI_Datatype *handle)
-{
-    Unnamed *entry = memory_alloc(sizeof *entry);
-    if (!entry) {
-        datatype_discard(type);
-        return error_no_memory();
-    }
-    *entry = (Unnamed){type, atomic_load(&unnamed_types)};
-    do {
-        for (const Unnamed *known = entry->next; known; known = known->next)
-            if (recipes_equal(known->type->recipe, type->recipe)) {
-                free(entry);
-                datatype_discard(type);
-                *handle = datatype_handle(known->type);
-                return MPI_SUCCESS;
-            }
-    } while (!atomic_compare_exchange_weak(&unnamed_types, &entry->next, entry));
-    *handle = datatype_handle(type);
-    return MPI_SUCCESS;
-}
+/* The kinds of one combiner that have been asked for, by their arguments. */
+static Map real_kinds, complex_kinds, integer_kinds;
+static Lock kinds_lock;
 
 static void type_imitate(Datatype *type, const Datatype *model)
 {
@@ -56,6 +21,29 @@ static void type_imitate(Datatype *type, const Datatype *model)
     type->basic = type;
     type->predefined = type->committed = true;
     datatype_settle(type);
+}
+
+/* Takes over `type`, and gives the first type that was made from the same arguments. */
+static int kind_intern(Datatype *type, MPI_Datatype *handle)
+{
+    const Recipe *recipe = type->recipe;
+    Map *kinds = recipe->combiner == MPI_COMBINER_F90_REAL      ? &real_kinds
+                 : recipe->combiner == MPI_COMBINER_F90_COMPLEX ? &complex_kinds
+                                                                : &integer_kinds;
+    uint64_t key = 0;
+    for (int i = 0; i < recipe->field_count; i++)
+        key = key << 32 | (uint32_t)recipe_value(recipe, i, 0);
+    lock_acquire(&kinds_lock, LOCK_LEAF);
+    Datatype *first = map_find(kinds, key);
+    if (!first && map_put(kinds, key, type))
+        first = type;
+    lock_release(&kinds_lock);
+    if (first != type)
+        datatype_discard(type);
+    if (!first)
+        return error_no_memory();
+    *handle = datatype_handle(first);
+    return MPI_SUCCESS;
 }
 
 static int kind_create(int combiner, const Argument *arguments, int argument_count, MPI_Datatype model,
@@ -72,7 +60,7 @@ static int kind_create(int combiner, const Argument *arguments, int argument_cou
         return error;
     }
     type_imitate(type, datatype_predefined(model));
-    return unnamed_intern(type, newtype);
+    return kind_intern(type, newtype);
 }
 
 static int real_kind_create(int combiner, int p, int r, MPI_Datatype *newtype)

@@ -40,6 +40,54 @@ static bool walk_piece(const Walk *walk, const Piece *piece, int64_t at, int64_t
     return true;
 }
 
+/* Where a packed offset lies: a section with no size yet, and the end of the list that holds its piece. */
+static Section section_find(const Piece *body, int64_t stride, int64_t offset, const Piece **end)
+{
+    Section section = {.piece = body, .at = offset / body->size * stride, .offset = offset % body->size};
+    *end = body + 1;
+    while (piece_is_deep(section.piece)) {
+        const Loop *loop = section.piece->loop;
+        section.at += section.piece->shift;
+        if (loop->kind == LOOP_LIST) {
+            const int64_t index = loop_find(loop, section.offset);
+            section.piece = &loop->pieces[index];
+            section.offset -= loop->places[index];
+            *end = loop->pieces + loop->count;
+        } else {
+            const int64_t turn = section.offset / loop->body.size;
+            section.piece = &loop->body;
+            section.at += loop->places ? loop->places[turn] : turn * loop->stride;
+            section.offset %= loop->body.size;
+            *end = section.piece + 1;
+        }
+    }
+    return section;
+}
+
+/* It seeks anew for each row of neighbours, and so needs no stack. */
+bool loop_visit_sections(const Piece *body, int64_t stride, int64_t offset, int64_t size,
+                         SectionVisitor *visit, void *context)
+{
+    while (size > 0) {
+        const Piece *end;
+        Section section = section_find(body, stride, offset, &end);
+        for (; size > 0 && section.piece < end && !piece_is_deep(section.piece); section.piece++) {
+            section.size = (int64_t)size_min((size_t)size, (size_t)(section.piece->size - section.offset));
+            if (!visit(context, &section))
+                return false;
+            offset += section.size;
+            size -= section.size;
+            section.offset = 0;
+        }
+    }
+    return true;
+}
+
+static bool walk_section(void *walk, const Section *section)
+{
+    return walk_piece(walk, section->piece, section->at, section->offset, section->size);
+}
+
 bool loop_visit(const Piece *body, int64_t stride, int64_t offset, int64_t size, RunVisitor *visit,
                 void *context)
 {
@@ -47,7 +95,10 @@ bool loop_visit(const Piece *body, int64_t stride, int64_t offset, int64_t size,
         return true;
     if (!body->loop && stride == body->size)
         return visit(context, body->shift + offset, size, body->element);
-    return walk_turns(&(Walk){visit, context}, body, stride, NULL, 0, offset, size);
+    Walk walk = {visit, context};
+    if (piece_is_deep(body))
+        return loop_visit_sections(body, stride, offset, size, walk_section, &walk);
+    return walk_turns(&walk, body, stride, NULL, 0, offset, size);
 }
 
 void datatype_runs_start(RunCursor *cursor, const Datatype *type, int64_t offset, int64_t size)
@@ -130,24 +181,26 @@ typedef struct {
 /* The longest run of whole elements, from the start of `piece` repeated, that is within both limits. */
 static Length length_within(const Piece *piece, Length limit)
 {
-    const Loop *loop = piece->loop;
-    const Length unit =
-        loop ? (Length){piece->size, loop->elements} : (Length){datatype_of_element(piece->element)->size, 1};
-    const int64_t by_bytes = limit.bytes / unit.bytes, by_elements = limit.elements / unit.elements;
-    const int64_t turns = by_bytes < by_elements ? by_bytes : by_elements;
-    Length done = {turns * unit.bytes, turns * unit.elements};
-    if (!loop)
-        return done;
+    Length done = {0};
+    for (;;) {
+        const Loop *loop = piece->loop;
+        const Length unit = loop ? (Length){piece->size, loop->elements}
+                                 : (Length){datatype_of_element(piece->element)->size, 1};
+        const int64_t by_bytes = (limit.bytes - done.bytes) / unit.bytes;
+        const int64_t by_elements = (limit.elements - done.elements) / unit.elements;
+        const int64_t turns = by_bytes < by_elements ? by_bytes : by_elements;
+        done.bytes += turns * unit.bytes;
+        done.elements += turns * unit.elements;
+        if (!loop || done.bytes == limit.bytes || done.elements == limit.elements)
+            return done;
 
-    const Piece *last = loop->kind == LOOP_LIST ? loop->pieces : &loop->body;
-    while (loop->kind == LOOP_LIST && last->size <= limit.bytes - done.bytes &&
-           piece_elements(last) <= limit.elements - done.elements) {
-        done.bytes += last->size;
-        done.elements += piece_elements(last++);
+        piece = loop->kind == LOOP_LIST ? loop->pieces : &loop->body;
+        while (loop->kind == LOOP_LIST && piece->size <= limit.bytes - done.bytes &&
+               piece_elements(piece) <= limit.elements - done.elements) {
+            done.bytes += piece->size;
+            done.elements += piece_elements(piece++);
+        }
     }
-    const Length rest =
-        length_within(last, (Length){limit.bytes - done.bytes, limit.elements - done.elements});
-    return (Length){done.bytes + rest.bytes, done.elements + rest.elements};
 }
 
 int64_t datatype_elements_in(const Datatype *type, int64_t bytes)

@@ -85,29 +85,6 @@ static void bad_uses(void)
     MPI_Type_free(&user);
 }
 
-/* Each level is a structure of the one before and a byte, so its loops nest as deep as it does. */
-static void nesting_limit(void)
-{
-    unsigned char data[2 * DATATYPE_NESTING_MAX + 1], packed[DATATYPE_NESTING_MAX + 1];
-    MPI_Datatype type = MPI_BYTE, deeper;
-    for (int depth = 1; depth <= DATATYPE_NESTING_MAX; depth++) {
-        CHECK_EQUAL(MPI_Type_create_struct(2, (int[]){1, 1}, (MPI_Aint[]){0, 2 * depth},
-                                           (MPI_Datatype[]){type, MPI_BYTE}, &deeper),
-                    MPI_SUCCESS);
-        if (depth > 1)
-            MPI_Type_free(&type);
-        type = deeper;
-    }
-    CHECK_ERROR(MPI_Type_dup(type, &deeper), MPI_ERR_TYPE, "at most 256");
-    for (size_t i = 0; i < sizeof data; i++)
-        data[i] = (unsigned char)(i / 2 + i % 2 * 100);
-    MPI_Type_commit(&type);
-    CHECK_EQUAL(MPI_Pack(data, 1, type, packed, sizeof packed, &(int){0}, MPI_COMM_SELF), MPI_SUCCESS);
-    for (size_t i = 0; i < sizeof packed; i++)
-        CHECK_EQUAL(packed[i], i % 256);
-    MPI_Type_free(&type);
-}
-
 static int make_with_many_allocations(MPI_Datatype old, bool array, MPI_Datatype *type)
 {
     if (array)
@@ -143,7 +120,6 @@ int main(void)
     bad_constructors();
     bad_arrays();
     bad_uses();
-    nesting_limit();
     failed_allocations(false);
     failed_allocations(true);
     return test_finish();

@@ -145,6 +145,7 @@ static void check_flattened(Datatype *type, const Sample *sample)
     check_any_range(copy, sample);
     datatype_discard(copy);
     check_damaged(bytes, size);
+    datatype_flatten_end(type, bytes);
 }
 
 int main(int argc, char **argv)
