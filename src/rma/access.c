@@ -237,5 +237,6 @@ int access_call(const Arguments *arguments, MPI_Win handle, const char *function
         error = start(arguments, win);
     if (error && arguments->request)
         *arguments->request = MPI_REQUEST_NULL;
-    return window_raise(win, error, function);
+    const bool observes = step_kind_fetches(arguments->kind) || arguments->has_request;
+    return observes ? window_return_polling(win, error, function) : window_raise(win, error, function);
 }

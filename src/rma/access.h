@@ -48,7 +48,7 @@ typedef struct {
 
 static inline bool access_fetches(const Access *access)
 {
-    return access->kind != STEP_PUT && access->kind != STEP_ACCUMULATE;
+    return step_kind_fetches(access->kind);
 }
 
 static inline bool access_has_operand(const Access *access)

@@ -55,8 +55,10 @@ static ALWAYS_INLINE bool update_quickly(const void *origin, void *result, MPI_D
         old = size == 4 ? atomic_load(narrow) : atomic_load(wide);
     else
         return false;
-    if (result)
+    if (result) {
         word_write(result, old, size);
+        progress_poll_in_passing();
+    }
     return true;
 }
 
@@ -238,6 +240,7 @@ int PMPI_Compare_and_swap(const void *origin_addr, const void *compare_addr, voi
     else
         atomic_compare_exchange_strong((_Atomic uint64_t *)place, &wide, word_read(origin_addr, 8));
     word_write(result_addr, size == 4 ? narrow : wide, size);
+    progress_poll_in_passing();
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Compare_and_swap);

@@ -46,7 +46,7 @@ int PMPI_Win_fence(int assert, MPI_Win win)
     int error = window_enter(win, &found, __func__);
     if (!error)
         error = fence(found, assert);
-    return window_raise(found, error, __func__);
+    return window_return_polling(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_fence);
 
@@ -142,7 +142,7 @@ int PMPI_Win_complete(MPI_Win win)
         error = error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_start is open");
     if (!error)
         error = targets_release(found);
-    return window_raise(found, error, __func__);
+    return window_return_polling(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_complete);
 

@@ -13,21 +13,57 @@ typedef struct {
     int64_t result;
 } Announcement;
 
-static bool allocates(const Win *win)
-{
-    return win->flavor == MPI_WIN_FLAVOR_ALLOCATE || win->flavor == MPI_WIN_FLAVOR_SHARED;
-}
-
 static int error_too_large(size_t size)
 {
     return error_new(MPI_ERR_NO_MEM, "there is no memory for a window of %zu bytes on this node", size);
 }
 
+static size_t controls_size(const Win *win)
+{
+    return size_round_up((size_t)win->neighbours.size * sizeof(Control), PAGE);
+}
+
+/* Maps private memory, so that the page at `anchor` in it is at a multiple of `alignment`. NULL on failure.
+ */
+static char *map_aligned(size_t size, size_t anchor, size_t alignment, int protection)
+{
+    size = size_round_up(size, PAGE);
+    const size_t slack = size_max(alignment, PAGE) - PAGE;
+    char *room = mmap(NULL, size + slack, slack ? PROT_NONE : protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED || !slack)
+        return room == MAP_FAILED ? NULL : room;
+    const size_t before = -((uintptr_t)room + anchor) & (alignment - 1);
+    if (before)
+        munmap(room, before);
+    if (before < slack)
+        munmap(room + before + size, slack - before);
+    if (mprotect(room + before, size, protection) == 0)
+        return room + before;
+    munmap(room + before, size);
+    return NULL;
+}
+
+/* Each process moves its own mapping, so alignment leaves no gaps in the segment. */
+static int align_segment(Win *win, size_t own_offset)
+{
+    const size_t size = win->segment_size,
+                 anchor = window_is_contiguous(win) ? controls_size(win) : own_offset;
+    char *place = map_aligned(size, anchor, (size_t)win->hints.alignment, PROT_NONE);
+    if (place && mremap(win->controls, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, place) != MAP_FAILED) {
+        win->controls = (Control *)place;
+        return MPI_SUCCESS;
+    }
+    if (place)
+        munmap(place, size);
+    return error_new(MPI_ERR_NO_MEM, "there is no room to align a window of %zu bytes to %lld bytes", size,
+                     (long long)win->hints.alignment);
+}
+
 /* The size of the segment, or SIZE_MAX; and where in it this rank's part is. */
 static size_t lay_out(const Win *win, uint64_t *own_offset)
 {
-    const bool contiguous = win->flavor == MPI_WIN_FLAVOR_SHARED && !win->hints.noncontiguous;
-    size_t end = size_round_up((size_t)win->neighbours.size * sizeof(Control), PAGE);
+    const bool contiguous = window_is_contiguous(win);
+    size_t end = controls_size(win);
     for (int i = 0; win->mapped && i < win->neighbours.size; i++) {
         const int rank = rank_map_rank(&win->comm->remote, rank_map_peer(&win->neighbours, i));
         const size_t size = (size_t)window_shape(win, rank).size;
@@ -73,18 +109,15 @@ static int share_segment(Win *win, Comm *node, size_t size, SegmentKey *made)
 
 static int allocate_privately(Win *win)
 {
-    const size_t size = size_round_up(size_max((size_t)win->shape.size, 1), PAGE);
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (memory == MAP_FAILED)
-        return error_too_large((size_t)win->shape.size);
-    win->base = memory;
-    return MPI_SUCCESS;
+    const size_t size = (size_t)win->shape.size;
+    win->base = map_aligned(size_max(size, 1), 0, (size_t)win->hints.alignment, PROT_READ | PROT_WRITE);
+    return win->base ? MPI_SUCCESS : error_too_large(size);
 }
 
 int backing_open(Win *win, Comm *node, SegmentKey *made)
 {
     win->neighbours = node ? rank_map_share(&node->remote) : rank_map_range(peer_self, 1);
-    win->mapped = allocates(win) && win->hints.shared_memory;
+    win->mapped = window_allocates(win) && win->hints.shared_memory;
     uint64_t offset = 0;
     const size_t size = lay_out(win, &offset);
     int error = MPI_SUCCESS;
@@ -96,8 +129,10 @@ int backing_open(Win *win, Comm *node, SegmentKey *made)
         memset(win->controls, 0, sizeof(Control));
     else
         error = error_no_memory();
-    if (!error && allocates(win) && !win->mapped)
+    if (!error && window_allocates(win) && !win->mapped)
         error = allocate_privately(win);
+    if (!error && win->mapped && win->hints.alignment > PAGE)
+        error = align_segment(win, offset);
     if (error)
         return error;
 
@@ -111,7 +146,7 @@ int backing_open(Win *win, Comm *node, SegmentKey *made)
 
 void backing_close(Win *win)
 {
-    if (allocates(win) && !win->mapped && win->base)
+    if (window_allocates(win) && !win->mapped && win->base)
         munmap(win->base, size_max((size_t)win->shape.size, 1));
     if (win->segment_size)
         munmap(win->controls, win->segment_size);

@@ -27,7 +27,7 @@ typedef struct {
 typedef struct {
     int64_t error_class;
     int64_t size, negated_size, disp_unit, negated_disp_unit;
-    int64_t granularity, negated_granularity;
+    int64_t granularity, negated_granularity, alignment;
     int64_t contiguous, private_memory, neighbours;
     int64_t ranks_from_root; /* to the end, from the first that may be locked and so has a helper thread */
 } Survey;
@@ -138,6 +138,7 @@ static Survey survey_of(const Win *win, int neighbours)
                     .negated_disp_unit = -win->shape.disp_unit,
                     .granularity = win->hints.granularity,
                     .negated_granularity = -win->hints.granularity,
+                    .alignment = win->hints.alignment,
                     .contiguous = !win->hints.noncontiguous,
                     .private_memory = !win->hints.shared_memory && win->flavor != MPI_WIN_FLAVOR_SHARED,
                     .neighbours = win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? 1 : neighbours,
@@ -149,6 +150,8 @@ static int adopt(Win *win, const Survey *survey)
     win->root = survey->ranks_from_root ? win->size - (int)survey->ranks_from_root : 0;
     win->hints.noncontiguous = !survey->contiguous;
     win->hints.shared_memory = !survey->private_memory;
+    if (window_is_contiguous(win))
+        win->hints.alignment = survey->alignment;
     if (survey->granularity != -survey->negated_granularity)
         win->hints.granularity = 0;
     if (survey->size != -survey->negated_size || survey->disp_unit != -survey->negated_disp_unit)

@@ -116,9 +116,13 @@ static inline size_t step_carries(const Step *step)
     return step->kind == STEP_SWAP ? 2 * (size_t)step->size : step->size;
 }
 
+static inline bool step_kind_fetches(unsigned kind)
+{
+    return (1U << STEP_GET | 1U << STEP_FETCH | 1U << STEP_SWAP | 1U << STEP_KEY) >> kind & 1;
+}
+
 /* The bytes that it adds to the answer. */
 static inline size_t step_fetches(const Step *step)
 {
-    const unsigned fetching = 1 << STEP_GET | 1 << STEP_FETCH | 1 << STEP_SWAP | 1 << STEP_KEY;
-    return fetching >> step->kind & 1 ? sizeof(uint64_t) + step_padded(step->size) : 0;
+    return step_kind_fetches(step->kind) ? sizeof(uint64_t) + step_padded(step->size) : 0;
 }

@@ -37,13 +37,16 @@ static void read_ordering(const Info *info, WindowHints *hints)
 void window_hints_read(WindowHints *hints, const Info *info, bool creating)
 {
     if (creating) {
-        int64_t granularity;
+        int64_t granularity, alignment;
         hints->ordering = ORDERINGS_ALL;
         hints->shared_memory = true;
         info_get_bool(info, "alloc_shm", &hints->shared_memory);
         info_get_bool(info, "alloc_shared_noncontig", &hints->noncontiguous);
         if (info_get_number(info, "mpi_accumulate_granularity", &granularity) && granularity >= 0)
             hints->granularity = granularity;
+        if (info_get_number(info, "mpi_minimum_memory_alignment", &alignment) && alignment > 0 &&
+            !(alignment & (alignment - 1)))
+            hints->alignment = alignment;
     }
     int choice;
     if (info_get_choice(info, "accumulate_ops", "same_op_no_op|same_op", &choice))
@@ -99,6 +102,8 @@ int PMPI_Win_get_info(MPI_Win win, MPI_Info *info_used)
     info_put_bool(info, "same_disp_unit", hints->same_disp_unit);
     info_put_bool(info, "alloc_shared_noncontig", hints->noncontiguous);
     info_put_bool(info, "alloc_shm", found->mapped);
+    if (hints->alignment && window_allocates(found))
+        info_put_number(info, "mpi_minimum_memory_alignment", hints->alignment);
     environment_put_memory_kinds(info);
     return window_raise(found, info_finish(info, info_used), __func__);
 }

@@ -172,7 +172,7 @@ int PMPI_Win_unlock(int rank, MPI_Win win)
     int error = window_enter(win, &found, __func__);
     if (!error)
         error = unlock(found, rank);
-    return window_raise(found, error, __func__);
+    return window_return_polling(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_unlock);
 
@@ -239,7 +239,7 @@ int PMPI_Win_unlock_all(MPI_Win win)
     int error = window_enter(win, &found, __func__);
     if (!error)
         error = unlock_all(found);
-    return window_raise(found, error, __func__);
+    return window_return_polling(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_unlock_all);
 
@@ -258,7 +258,7 @@ static NOINLINE int flush_fully(int rank, MPI_Win handle, FlushKind kind, const 
     if (!error)
         error = window_check_rank(win, rank);
     if (error || rank == MPI_PROC_NULL)
-        return window_raise(win, error, function);
+        return window_return_polling(win, error, function);
     Target *target = win->targets[rank];
     const bool open = target && target->stage != STAGE_CLOSED;
     error = check_passive(win);
@@ -267,7 +267,7 @@ static NOINLINE int flush_fully(int rank, MPI_Win handle, FlushKind kind, const 
     if (!error && open)
         error = target_flush(target, kind);
     window_order_memory(win);
-    return window_raise(win, error, function);
+    return window_return_polling(win, error, function);
 }
 
 static ALWAYS_INLINE int flush(int rank, MPI_Win handle, FlushKind kind, const char *function)
@@ -276,6 +276,7 @@ static ALWAYS_INLINE int flush(int rank, MPI_Win handle, FlushKind kind, const c
     if (UNLIKELY(!target || !atomic_load_explicit(&target->flush_is_fence, memory_order_acquire)))
         return flush_fully(rank, handle, kind, function);
     atomic_thread_fence(kind == FLUSH_REMOTE ? memory_order_seq_cst : memory_order_acq_rel);
+    progress_poll_in_passing();
     return MPI_SUCCESS;
 }
 
@@ -301,7 +302,7 @@ static int flush_all(MPI_Win handle, FlushKind kind, const char *function)
         error = targets_flush(win, kind);
         window_order_memory(win);
     }
-    return window_raise(win, error, function);
+    return window_return_polling(win, error, function);
 }
 
 int PMPI_Win_flush_all(MPI_Win win)
@@ -323,7 +324,9 @@ int PMPI_Win_sync(MPI_Win win)
     const int error = window_check(win, &found);
     if (error)
         return error_raise(error, __func__);
-    if (!found->on_node)
+    if (found->on_node)
+        progress_poll_in_passing();
+    else
         progress_poll(TOPIC_NONE);
     window_order_memory(found);
     return MPI_SUCCESS;

@@ -27,12 +27,15 @@ static ALWAYS_INLINE bool copy_word(StepKind kind, LocalArguments local, TargetA
         return false;
     char *place = target->base + offset;
     memmove(kind == STEP_PUT ? place : (void *)local.base, kind == STEP_PUT ? local.base : place, WORD_BYTES);
+    if (kind == STEP_GET)
+        progress_poll_in_passing();
     return true;
 }
 
-/* Any other size on mapped memory, and a step that only joins a batch. */
+/* Any other size on mapped memory, and a step that only joins a batch. The latter may wait for room, so it
+ * takes the name of the `function`, which is NULL for a call with a request. */
 static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, TargetArguments remote,
-                                       MPI_Win win, bool may_batch)
+                                       MPI_Win win, const char *function)
 {
     const size_t size = plain_bytes(&local, &remote);
     Target *target = (int64_t)size > 0 ? plain_target(win, remote.rank) : NULL;
@@ -43,12 +46,15 @@ static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, Targ
     if (target->way == WAY_MAPPED) {
         char *place = target->base + offset;
         memmove(kind == STEP_PUT ? place : (void *)local.base, kind == STEP_PUT ? local.base : place, size);
+        if (kind == STEP_GET || !function)
+            progress_poll_in_passing();
         return true;
     }
-    if (target->way != WAY_PACKETS || !may_batch || size >= size_min(STEPS_BYTES, net_rma_least_bytes()))
+    if (target->way != WAY_PACKETS || !function || size >= size_min(STEPS_BYTES, net_rma_least_bytes()))
         return false;
     const Destination mine = {.buffer = buffer_of_bytes(local.base, size)};
     const Step step = {.kind = (uint8_t)kind, .size = (uint32_t)size, .place = offset};
+    window_note_call(target->win, function);
     stream_add(stream_of_thread(target), step, &mine.buffer, 0, &mine);
     return true;
 }
@@ -56,7 +62,7 @@ static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, Targ
 static ALWAYS_INLINE int copy(StepKind kind, LocalArguments local, TargetArguments remote, MPI_Win win,
                               const char *function)
 {
-    if (copy_plainly(kind, local, remote, win, true))
+    if (copy_plainly(kind, local, remote, win, function))
         return MPI_SUCCESS;
     return access_call(&(Arguments){.kind = kind, .origin = local, .result = local, .target = remote}, win,
                        function);
@@ -65,7 +71,7 @@ static ALWAYS_INLINE int copy(StepKind kind, LocalArguments local, TargetArgumen
 static int copy_with_request(StepKind kind, LocalArguments local, TargetArguments remote, MPI_Win win,
                              MPI_Request *request, const char *function)
 {
-    if (request && copy_plainly(kind, local, remote, win, false)) {
+    if (request && copy_plainly(kind, local, remote, win, NULL)) {
         *request = request_completed();
         return MPI_SUCCESS;
     }

@@ -5,7 +5,6 @@
 #include "endpoints/helper.h"
 #include "locks/sanitizer.h"
 #include "src/comm/group.h"
-#include "src/core/call.h"
 #include "src/core/runtime.h"
 #include "src/rma/target.h"
 
@@ -22,7 +21,7 @@ int window_describe_bad(MPI_Win handle)
     return error_new(MPI_ERR_WIN, "win is %p, which is not a window", (void *)handle);
 }
 
-static void describe(const void *subject, char *text, size_t size)
+void window_describe(const void *subject, char *text, size_t size)
 {
     const Win *win = subject;
     char name[MPI_MAX_OBJECT_NAME];
@@ -35,7 +34,7 @@ int window_enter(MPI_Win handle, Win **win, const char *function)
 {
     const int error = window_check(handle, win);
     if (!error)
-        call_note(function, describe, *win);
+        window_note_call(*win, function);
     return error;
 }
 
@@ -108,8 +107,7 @@ static int query_shared(Win *win, int rank, MPI_Aint *size, MPI_Aint *disp_unit,
     *size = shared ? target->size : 0;
     *disp_unit = target->disp_unit;
     /* Only among parts that follow each other does an empty one have a place. */
-    const bool contiguous = win->flavor == MPI_WIN_FLAVOR_SHARED && !win->hints.noncontiguous;
-    *base = *size || contiguous ? target->base : NULL;
+    *base = *size || window_is_contiguous(win) ? target->base : NULL;
     return MPI_SUCCESS;
 }
 

@@ -7,6 +7,7 @@
 
 #include "endpoints/transport/net/rma.h"
 #include "src/comm/comm.h"
+#include "src/core/call.h"
 #include "src/info/info.h"
 
 enum { GUARDS = 16 };
@@ -57,7 +58,7 @@ typedef struct {
     _Atomic bool no_locks, same_size, same_disp_unit, same_op;
     _Atomic unsigned ordering; /* a bit for each of rar, raw, war and waw */
     bool noncontiguous, shared_memory;
-    int64_t granularity;
+    int64_t granularity, alignment; /* the latter is 0 unless it was asked for */
 } WindowHints;
 
 /* Attached memory. Changes are made under the lock; regions.c says how readers do without. */
@@ -132,7 +133,15 @@ static ALWAYS_INLINE int window_check(MPI_Win handle, Win **win)
     return LIKELY(*win) ? MPI_SUCCESS : error_nonzero(window_describe_bad(handle));
 }
 
-/* The same for a call that may wait. */
+void window_describe(const void *subject, char *text, size_t size);
+
+/* For hang reports, before a call may wait. */
+static inline void window_note_call(const Win *win, const char *function)
+{
+    call_note(function, window_describe, win);
+}
+
+/* window_check and window_note_call. */
 int window_enter(MPI_Win handle, Win **win, const char *function);
 
 /* MPI_ERR_RANK unless it is a rank of the window or MPI_PROC_NULL. */
@@ -150,6 +159,27 @@ static ALWAYS_INLINE int window_raise(Win *win, int code, const char *function)
     if (LIKELY(code == MPI_SUCCESS))
         return MPI_SUCCESS;
     return win ? errhandler_slot_raise(&win->errhandler, win, code, function) : error_raise(code, function);
+}
+
+/* The same, at the end of a call that may not have waited but that a program may loop on until another
+ * process has acted. */
+static ALWAYS_INLINE int window_return_polling(Win *win, int code, const char *function)
+{
+    if (UNLIKELY(code != MPI_SUCCESS))
+        return window_raise(win, code, function);
+    progress_poll_in_passing();
+    return MPI_SUCCESS;
+}
+
+static inline bool window_allocates(const Win *win)
+{
+    return win->flavor == MPI_WIN_FLAVOR_ALLOCATE || win->flavor == MPI_WIN_FLAVOR_SHARED;
+}
+
+/* Whether each rank's memory starts where that of the one before ends. */
+static inline bool window_is_contiguous(const Win *win)
+{
+    return win->flavor == MPI_WIN_FLAVOR_SHARED && !win->hints.noncontiguous;
 }
 
 static inline Shape window_shape(const Win *win, int rank)
