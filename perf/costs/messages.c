@@ -133,6 +133,11 @@ static void send_long(Member *member)
     MPI_Isend(long_out, LONG_BYTES, MPI_BYTE, peer, tag_of(member), main_comm, &member->request);
 }
 
+static void send_kilobyte(Member *member)
+{
+    MPI_Isend(long_out, 1024, MPI_BYTE, peer, tag_of(member), main_comm, &member->request);
+}
+
 static void receive_same_tag(Member *member)
 {
     MPI_Recv(&member->value, 1, MPI_INT, peer, TAG_CROWD, main_comm, MPI_STATUS_IGNORE);
@@ -298,6 +303,7 @@ const Crowd message_crowds[] = {
     {"unexpected-same-tag", 30000, send_same_tag, receive_same_tag, matching, .is_queue = true},
     {"unexpected-tags", 30000, send_own_tag, receive_own_tag, .operations = matching},
     {"unexpected-for-wildcards", 30000, send_own_tag, receive_any, matching, .is_queue = true},
+    {"unexpected-kilobytes", 5000, send_kilobyte, receive_long, .operations = matching},
     {"probed-messages", 1000, send_and_probe, receive_probed, .operations = matching},
     {"synchronous-sends", 5000, send_synchronous, receive_own_tag, .operations = matching},
     {"freed-sends", 5000, send_and_free, receive_own_tag, .operations = matching},
