@@ -54,13 +54,14 @@ static void tick_within(Plan *plan, uint64_t now, uint64_t most)
 static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
 {
     for (; set; set &= set - 1) {
-        const int descriptor = net_prepare_sleep((unsigned)__builtin_ctzll(set));
+        bool soon;
+        const int descriptor = net_prepare_sleep((unsigned)__builtin_ctzll(set), &soon);
         if (descriptor >= 0)
             plan->watched[plan->count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
-        else if (descriptor == DRIVER_READY)
+        if (descriptor == DRIVER_READY)
             plan->tick = 0;
-        else
-            tick_within(plan, now, descriptor == DRIVER_BUSY ? TICK_SHORT : TICK_MOST);
+        else if (soon || descriptor < 0)
+            tick_within(plan, now, soon ? TICK_SHORT : TICK_MOST);
     }
 }
 

@@ -4,8 +4,9 @@
 #include "endpoints/progress/helper_signal.h"
 #include "endpoints/transport/net/driver.h"
 
-/* The descriptor of an open worker that has just been served, or a DriverSleep. */
-int net_prepare_sleep(unsigned worker);
+/* The descriptor of an open worker that has just been served, or a DriverSleep. `*soon` says that the
+ * worker also has work that its descriptor may not announce. */
+int net_prepare_sleep(unsigned worker, bool *soon);
 
 /* Sends what these open workers hold back to be coalesced. Returns whether there was anything. */
 bool net_flush_batches(WorkerSet set);

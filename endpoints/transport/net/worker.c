@@ -331,17 +331,21 @@ unsigned net_poll(unsigned endpoint)
     return outcome;
 }
 
-int net_prepare_sleep(unsigned index)
+/* A poll may move data and report nothing, as when it serves a peer's writes. So a worker that waits for the
+ * network, to take its backlog or to move its counter, has its descriptor watched like an idle one. */
+int net_prepare_sleep(unsigned index, bool *soon)
 {
     Worker *worker = &workers[index];
     lock_acquire(&worker->lock, LOCK_WORKER);
-    const bool busy = worker->waiting || worker->ring_filled || worker->batching || worker->put_off;
+    const bool busy = worker->ring_filled || worker->batching || worker->put_off;
+    const int descriptor = busy ? DRIVER_BUSY : network.driver->prepare_sleep(worker->contexts);
     /* Reading the queue may have moved the counter on since it was read, and no descriptor would say so. */
     const bool counting = worker->one_sided.counted_released != worker->one_sided.counted_finished;
-    const int descriptor = busy || counting ? DRIVER_BUSY : network.driver->prepare_sleep(worker->contexts);
     const bool sending = worker->unsent || worker->one_sided.in_flight;
+    *soon = descriptor == DRIVER_BUSY || worker->waiting || counting ||
+            (descriptor == DRIVER_NO_DESCRIPTOR && sending);
     lock_release(&worker->lock);
-    return descriptor == DRIVER_NO_DESCRIPTOR && sending ? DRIVER_BUSY : descriptor;
+    return descriptor;
 }
 
 bool net_drained(void)
