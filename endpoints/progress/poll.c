@@ -41,6 +41,7 @@ typedef struct {
 const PollSource *_Atomic poll_sources[POLL_SOURCES_MAX];
 Counters endpoint_counters[ENDPOINTS_MAX];
 THREAD_LOCAL bool progress_batched;
+THREAD_LOCAL int progress_calls_left;
 
 static Attendance attendance[ENDPOINTS_MAX];
 
@@ -49,10 +50,6 @@ static struct {
     _Atomic uint64_t fence_due;
     _Atomic uint32_t seen[ENDPOINTS_MAX]; /* each endpoint's polls then */
 } sweeps;
-
-static struct {
-    OWN_LINE_PAIR _Atomic uint64_t due;
-} tidying;
 
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
@@ -200,7 +197,7 @@ static NOINLINE unsigned sweep_if_due(unsigned own, Sweep sweep)
 {
     const uint64_t now = clock_nanoseconds();
     if (sweep != SWEEP_DRAINING)
-        poll_tidy_if_due(now);
+        tidy_if_due(now);
     const uint64_t period =
         (uint64_t)setting_sweep_microseconds * 1000 * (sweep == SWEEP_IDLE ? 1 : BUSY_SWEEP_RATIO);
     uint64_t ended_at = PEEK(sweeps.ended_at);
@@ -258,6 +255,7 @@ static NOINLINE unsigned poll_topic(unsigned own, Topic topic, bool waiting)
 unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting)
 {
     progress_batched = false;
+    progress_calls_left = CALLS_BETWEEN_CLOCKS;
     unsigned outcome = poll_attending(endpoint);
     if (UNLIKELY(topic != endpoint && topic != TOPIC_NONE))
         outcome |= poll_topic(endpoint, topic, waiting);
@@ -283,23 +281,4 @@ bool progress_poll_once(Topic topic)
 void progress_flush_batched(void)
 {
     poll_own(endpoint_of_thread(), TOPIC_NONE, 0, false);
-}
-
-void progress_tidy_soon(void)
-{
-    POKE(tidying.due, 0);
-}
-
-uint64_t poll_tidy_if_due(uint64_t now)
-{
-    const uint64_t period = (uint64_t)setting_tidy_milliseconds * 1000000;
-    uint64_t due = PEEK(tidying.due);
-    if (now < due || !atomic_compare_exchange_strong(&tidying.due, &due, now + period))
-        return period;
-    bool more = false;
-    for (unsigned i = 0; i < POLL_SOURCES_MAX; i++) {
-        const PollSource *source = poll_sources[i];
-        more |= source && source->tidy && source->tidy();
-    }
-    return more ? period : PARK_FOREVER;
 }

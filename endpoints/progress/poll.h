@@ -2,6 +2,7 @@
 #pragma once
 
 #include "endpoints/progress/operation.h"
+#include "endpoints/progress/tidy.h"
 
 /* Bits. */
 typedef enum {
@@ -16,8 +17,6 @@ typedef struct {
     unsigned (*poll)(unsigned endpoint);
     /* A little work for a thread that spins. */
     void (*spin)(void);
-    /* Gives back what has been idle since the last call. Returns whether a later call may find more. */
-    bool (*tidy)(void);
     /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about
      * to sleep calls this, and the helper thread then polls for it. */
     void (*before_sleep)(void);
@@ -39,12 +38,13 @@ bool progress_poll_once(Topic topic);
 /* The same for a call that tests, which a program may loop on: it yields a shared core. */
 bool progress_poll(Topic topic);
 
-extern THREAD_LOCAL int progress_calls_left;
+enum { CALLS_BETWEEN_CLOCKS = 32 };
+extern THREAD_LOCAL int progress_calls_left; /* until the next look at the clock; every poll sets it back */
 void progress_poll_overdue(void);
 
 /* For a call that has no need to poll, but that a program may loop on until another process has acted, such
- * as a flush of mapped memory. Every so many of a thread's such calls are a progress_poll. That may run the
- * user's callbacks, so it comes last, or with the call's objects pinned. */
+ * as a flush of mapped memory. A thread that makes only such calls polls every 20 us or so, and yields a
+ * shared core. That may run the user's callbacks, so it comes last, or with the call's objects pinned. */
 static ALWAYS_INLINE void progress_poll_in_passing(void)
 {
     if (UNLIKELY(--progress_calls_left < 0))
@@ -66,15 +66,14 @@ void progress_note_feeder(unsigned endpoint, unsigned feeder);
 extern THREAD_LOCAL bool progress_batched;
 void progress_flush_batched(void);
 
-/* Lets those go. Polls do this too; it is for a wait or a test that finds nothing to poll for. */
+/* For a wait or a test that finds nothing to poll for: lets those go, as polls do, or polls in passing. */
 static ALWAYS_INLINE void progress_flush(void)
 {
     if (UNLIKELY(progress_batched))
         progress_flush_batched();
+    else
+        progress_poll_in_passing();
 }
-
-/* Has the next wait call the sources' `tidy`. Locks may be held. */
-void progress_tidy_soon(void);
 
 /* Whether a thread has polled the endpoint as its own since `*seen` was last given to this function. */
 bool endpoint_was_polled(unsigned endpoint, uint32_t *seen);
@@ -91,6 +90,3 @@ bool endpoint_is_attended(unsigned endpoint, Observation *last, uint64_t now);
 unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting);
 unsigned poll_as_guest(unsigned endpoint);
 void poll_note_waiting(unsigned endpoint, bool waiting);
-
-/* Returns the nanoseconds until it should be called again, or PARK_FOREVER. */
-uint64_t poll_tidy_if_due(uint64_t now);

@@ -18,14 +18,22 @@
 enum {
     SPINS_MAX = 256,
     SPINS_SHARING = 64,
-    CALLS_BETWEEN_POLLS = 32,         /* of those that poll in passing, while their polls find nothing */
     YIELD_ALONE_NANOSECONDS = 2500,   /* a yield that takes longer has let another thread run */
     YIELD_LOST_NANOSECONDS = 1000000, /* one that takes longer has let a thread use up its time slice */
     NO_YIELDS_NANOSECONDS = 50000000,
     BALANCING_NANOSECONDS = 20000000, /* within which the kernel parts two busy threads, if a core is idle */
     FALLBACK_NANOSECONDS = 2000000,
     UNFENCED_NANOSECONDS = 1000000, /* a thread's first sleep, which needs no heavy fence if it is woken */
+    NAP_NANOSECONDS = 20000,        /* of a loop of calls, in place of a yield that would lose a time slice */
     AFTER_WAKE_DIVISOR = 8
+};
+
+/* For calls that poll in passing. */
+enum {
+    PASSING_POLL_NANOSECONDS = 20000,
+    PASSING_SLOW_NANOSECONDS = 500000,  /* after such a gap the next call looks at the clock too */
+    PASSING_SHARED_NANOSECONDS = 20000, /* between yields, where the last let another thread run */
+    PASSING_ALONE_NANOSECONDS = 200000
 };
 
 #define RESTING UINT32_MAX /* idle_polls, once the spinning is over */
@@ -132,7 +140,7 @@ static uint64_t sleep_limit(const Waiter *waiter)
         limit = size_min(limit, now < waiter->sleep_at + UNFENCED_NANOSECONDS ? UNFENCED_NANOSECONDS
                                                                               : doorbells_fence_if_due(now));
     if (limit && waiter->fallback)
-        limit = size_min(limit, poll_tidy_if_due(now));
+        limit = size_min(limit, tidy_if_due(now));
     return limit && progress_on_sleep ? size_min(limit, progress_on_sleep(waiter->waiting_since)) : limit;
 }
 
@@ -241,8 +249,15 @@ void waiter_step(Waiter *waiter)
     }
 }
 
-/* A loop of tests cannot sleep, and may compute between them, so it yields only while that costs it little.
- */
+/* A loop of calls may wait for something that rings no doorbell, so it cannot sleep for long. */
+static void give_way(uint64_t now)
+{
+    if (now >= no_yields_until)
+        yield(thread_endpoint, now);
+    else
+        nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
+}
+
 bool progress_poll(Topic topic)
 {
     static THREAD_LOCAL unsigned idle_tests;
@@ -250,17 +265,29 @@ bool progress_poll(Topic topic)
     if (!worked && ++idle_tests <= spin_limit())
         return false;
     idle_tests = 0;
-    const uint64_t now = worked ? 0 : clock_nanoseconds();
-    if (!worked && now >= no_yields_until)
-        yield(thread_endpoint, now);
+    if (!worked)
+        give_way(clock_nanoseconds());
     return worked;
 }
 
-THREAD_LOCAL int progress_calls_left;
-
+/* These calls may be doing useful work, so the clock bounds what polls and yields take from it. */
 NOINLINE void progress_poll_overdue(void)
 {
-    progress_calls_left = CALLS_BETWEEN_POLLS;
-    if (progress_poll(TOPIC_NONE))
+    static THREAD_LOCAL uint64_t polled_at, running_since;
+    const uint64_t now = clock_nanoseconds(), gap = now - polled_at;
+    progress_calls_left = CALLS_BETWEEN_CLOCKS;
+    if (gap < PASSING_POLL_NANOSECONDS)
+        return;
+    tidy_if_due(now);
+    const bool worked = progress_poll_once(TOPIC_NONE);
+    const bool slow = gap > PASSING_SLOW_NANOSECONDS;
+    if (worked || slow) {
+        running_since = now;
+    } else if (now - running_since > (core_shared ? PASSING_SHARED_NANOSECONDS : PASSING_ALONE_NANOSECONDS)) {
+        give_way(now);
+        running_since = clock_nanoseconds();
+    }
+    polled_at = clock_nanoseconds();
+    if (slow)
         progress_calls_left = 0;
 }

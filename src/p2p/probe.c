@@ -62,6 +62,7 @@ static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Stat
             return error_no_memory();
         result = flag ? look_once(probe) : look_until_found(probe, function);
     }
+    progress_poll_in_passing();
     if (flag)
         *flag = result == RESULT_OK;
     if (result != RESULT_OK) {

@@ -1,5 +1,6 @@
 #include "endpoints/transport/shm/chunk.h"
 
+#include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/progress/endpoint.h"
 #include "endpoints/transport/shm/arena.h"
@@ -9,10 +10,19 @@
 #include <unistd.h>
 
 enum { CHUNKS_MAX = UINT32_MAX / CHUNK_LINES };
+enum { KEPT_BYTES = 32 << 20, KEPT_ENDPOINT_BYTES = 2 << 20 };
 
 static Lock lock;
 static uint64_t taken[CHUNKS_MAX / 64 + 1]; /* a bit for each */
-static uint32_t in_use, in_file, first_free;
+static uint32_t in_file, first_free;
+static _Atomic uint32_t in_use;
+
+uint32_t chunks_in_excess(void)
+{
+    const uint32_t kept = (KEPT_BYTES + (endpoint_count - 1) * KEPT_ENDPOINT_BYTES) / CHUNK_BYTES;
+    const uint32_t used = in_use;
+    return used > kept ? used - kept : 0;
+}
 
 static bool is_taken(uint32_t chunk)
 {
@@ -48,6 +58,8 @@ static void *take_locked(uint32_t *line)
         return NULL;
     taken[first_free / 64] |= (uint64_t)1 << first_free % 64;
     in_use++;
+    if (chunks_in_excess())
+        memory_note_excess();
     return address;
 }
 

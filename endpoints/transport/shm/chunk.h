@@ -10,3 +10,6 @@ enum { CHUNK_BYTES = 512 * 1024, CHUNK_LINES = CHUNK_BYTES / CACHE_LINE };
  * has none, or if it is `optional` and STRAND_SHM_BYTES are in use. */
 void *chunk_take(bool optional, uint32_t *line);
 void chunk_release(uint32_t line);
+
+/* How many of those in use are past what a process keeps after a burst. */
+uint32_t chunks_in_excess(void);

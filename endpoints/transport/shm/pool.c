@@ -3,6 +3,7 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/base/validate.h"
 #include "endpoints/transport/shm/chunk.h"
 
@@ -174,12 +175,32 @@ static bool shed(Pool *pool, bool spare_used)
     return more;
 }
 
+/* After a long time with no tidying, "used since the last" would spare what has long been idle. */
 bool pools_tidy(void)
 {
+    static _Atomic uint64_t tidied_at;
+    const uint64_t now = clock_nanoseconds();
+    const bool lately =
+        now < atomic_exchange(&tidied_at, now) + 3 * (uint64_t)setting_tidy_milliseconds * 1000000;
     bool more = false;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
-        more |= shed(&pools[endpoint], true);
+        more |= shed(&pools[endpoint], lately);
     return more;
+}
+
+bool pools_trim(void)
+{
+    for (Pool *pool = pools; pool < pools + endpoint_count && chunks_in_excess(); pool++) {
+        for (Shelf *shelf = pool->shelves;
+             shelf < pool->shelves + SIZE_CLASSES && lock_try(&pool->lock, LOCK_POOL); shelf++) {
+            Chunk *idle = NULL;
+            reclaim_all(shelf, NULL);
+            remove_idle_chunks(shelf, chunks_in_excess(), false, &idle);
+            lock_release(&pool->lock);
+            release_chunks(idle);
+        }
+    }
+    return chunks_in_excess();
 }
 
 /* Releases every idle chunk of every pool. Returns false if that has just been done. */

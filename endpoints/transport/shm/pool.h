@@ -33,3 +33,6 @@ void pool_forget_ring(unsigned endpoint, const RingControl *ring);
 
 /* Releases the chunks that have been idle since the last call. Returns whether others may follow. */
 bool pools_tidy(void);
+
+/* Releases idle chunks while there are too many. Returns whether there still are. */
+bool pools_trim(void);

@@ -44,6 +44,20 @@ static uint64_t identify_host(void)
     return hash_bytes(0xcbf29ce484222325U, &facts, sizeof facts);
 }
 
+/* What the peer sent last may still need an answer, so its rings close first. */
+static bool close_rings(ShmPeer *peer)
+{
+    if (!shm_close_readers(peer))
+        return false;
+    shm_close_writers(peer);
+    return true;
+}
+
+static bool close_departed(void)
+{
+    return arenas_close_departed(close_rings);
+}
+
 Result shm_start(void)
 {
     own_host = identify_host();
@@ -51,6 +65,9 @@ Result shm_start(void)
      * have. */
     endpoint_limit = (unsigned)size_min(endpoint_limit, size_max(1, segment_size_limit() / 4 / CHUNK_BYTES));
     const Result result = arena_create();
+    progress_add_tidier(close_departed);
+    progress_add_tidier(pools_tidy);
+    progress_add_trimmer(pools_trim);
     return result == RESULT_OK ? shm_alert_start() : result;
 }
 
@@ -98,21 +115,6 @@ static void spin(void)
         cpu_relax();
 }
 
-/* What the peer sent last may still need an answer, so its rings close first. */
-static bool close_rings(ShmPeer *peer)
-{
-    if (!shm_close_readers(peer))
-        return false;
-    shm_close_writers(peer);
-    return true;
-}
-
-static bool tidy(void)
-{
-    const bool strangers_left = arenas_close_departed(close_rings);
-    return pools_tidy() || strangers_left;
-}
-
 static _Atomic uint64_t *shared_word(const Peer *owner, unsigned endpoint)
 {
     const ShmPeer *shm = owner ? owner->state : &arena_self;
@@ -120,7 +122,7 @@ static _Atomic uint64_t *shared_word(const Peer *owner, unsigned endpoint)
 }
 
 const Transport shm_transport = {
-    .source = {.poll = shm_poll, .spin = spin, .tidy = tidy},
+    .source = {.poll = shm_poll, .spin = spin},
     .describe = describe,
     .reach = reach,
     .open = shm_open_channel,
