@@ -1,6 +1,7 @@
 /* The library's state, and what follows from it. Any thread may enter at any time. */
 #include "src/core/runtime.h"
 
+#include "src/core/last_words.h"
 #include "src/core/settings.h"
 #include "src/launcher/launcher.h"
 
@@ -55,17 +56,17 @@ int runtime_node_of(int peer)
 
 _Noreturn void runtime_abort(int status, const char *cause)
 {
-    /* Not at any price: a thread that holds the stream may never let go of it. */
-    if (ftrylockfile(stdout) == 0) {
-        fflush(stdout);
-        funlockfile(stdout);
-    }
+    last_words_flush();
     /* The launcher is about to end the job, and can name the rank that failed first and give its status. */
     if (result_peer_may_have_ended)
         sleep(1);
-    if (cause && runtime.identified)
-        dprintf(STDERR_FILENO, "Strand: rank %d: %s\n", launcher_job.rank, cause);
-    else if (cause)
-        dprintf(STDERR_FILENO, "Strand: %s\n", cause);
+    if (cause) {
+        char line[3 * MPI_MAX_ERROR_STRING];
+        if (runtime.identified)
+            snprintf(line, sizeof line, "Strand: rank %d: %s\n", launcher_job.rank, cause);
+        else
+            snprintf(line, sizeof line, "Strand: %s\n", cause);
+        last_words_say(line);
+    }
     launcher_abort(status);
 }

@@ -2,6 +2,7 @@
 #include "src/diagnostics/account.h"
 #include "src/comm/comm.h"
 
+#include "endpoints/base/say.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/endpoints.h"
 #include "endpoints/protocol/contention.h"
@@ -149,6 +150,6 @@ void account_print(void)
     add_binding(text);
     add_endpoints(text);
     add_advice(text);
-    fputs(text, stderr);
+    say_text(text);
     free(text);
 }

@@ -1,6 +1,7 @@
 /* Hang reports. Each waiting thread describes its own call just before it would sleep, so a report takes no
  * lock on another thread's state, and a wait that never sleeps pays nothing. */
 #include "endpoints/base/clock.h"
+#include "endpoints/base/say.h"
 #include "endpoints/progress/wait.h"
 #include "locks/park.h"
 #include "src/comm/comm.h"
@@ -36,7 +37,7 @@ static void report(uint64_t waited)
     for (const char *line = strtok_r(subject, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         text_append(text, sizeof text, "    %s%s\n", current_call.describe == comm_describe ? "on " : "",
                     line);
-    fputs(text, stderr);
+    say_text(text);
 }
 
 /* A wait reports once when its time is up, and once for each signal. */

@@ -1,7 +1,6 @@
 /* Chooses the client for the launcher that the environment shows, and passes calls on to it. */
 #include "src/launcher/client.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -55,9 +54,6 @@ Result launcher_name(NameAction action, NameRequest *request)
 
 _Noreturn void launcher_abort(int status)
 {
-    /* Not fflush(NULL), which would wait for a thread that is reading standard input. */
-    fflush(stdout);
-    fflush(stderr);
     if (status != 0 && (status & 0xff) == 0)
         status = 1; /* only eight bits survive, and a failure must not read as success */
     if (member == getpid() && client->abort)

@@ -86,7 +86,10 @@ void manager_finish(void)
         return;
     pmi_link_finalize(&server);
     shutdown(server.fd, SHUT_RDWR);
-    fflush(stdout); /* a late failure among the spawned processes still ends this one */
+    if (ftrylockfile(stdout) == 0) { /* a late failure among the spawned processes still ends this one */
+        fflush(stdout);
+        funlockfile(stdout);
+    }
     while (waitpid(manager, NULL, 0) < 0 && errno == EINTR)
         continue;
 }

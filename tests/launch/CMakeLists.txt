@@ -1,6 +1,7 @@
 include(Scripts.cmake)
 
 strand_test_program(rank OFF target)
+strand_test_program(locked OFF target)
 strand_script_test(command_line)
 strand_script_test(endings)
 

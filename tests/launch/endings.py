@@ -11,6 +11,24 @@ import unittest
 from harness import BUILD, MPIEXEC, PATIENCE, JobTest, Outcome, eventually
 
 RANK = BUILD / "tests/launch/rank"
+LOCKED = BUILD / "tests/launch/locked"
+
+
+class LockedStreams(JobTest):
+    def test_the_job_ends_and_its_output_comes_out(self) -> None:
+        for how, status, why in (("abort", 3, "MPI_Abort was called"), ("error", None, "MPI_Send"),
+                                 ("flushing", 3, "MPI_Abort was called")):
+            with self.subTest(how=how):
+                self.assertEqual(self.fails(status, why, MPIEXEC, LOCKED, how).out.strip(), "printed")
+                self.assertEqual((self.work / "log").read_text(), "logged")
+
+    def test_output_that_nobody_reads_does_not_hold_up_an_abort(self) -> None:
+        self.fails(3, "MPI_Abort was called", MPIEXEC, LOCKED, "unread")
+
+    def test_reports_come_out(self) -> None:
+        self.expect(self.finish(self.start(MPIEXEC, "--report", LOCKED, "finalize")), 0, "report of rank 0")
+        self.fails(124, "waiting for .* in MPI_Recv", MPIEXEC, "--timeout", 3, LOCKED, "wait",
+                   env={"STRAND_HANG_TIMEOUT": "1"})
 
 
 class FailingRanks(JobTest):

@@ -3,10 +3,9 @@
  *
  * While a channel is being redirected its frames come to two workers, so an inlet has a lock of its own. */
 #include "endpoints/base/memory.h"
+#include "endpoints/base/say.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
-
-#include <stdio.h>
 
 typedef struct NetInlet {
     Inlet inlet;
@@ -45,7 +44,7 @@ static COLD void reject_aloud(int peer, const char *what)
 {
     static atomic_flag said = ATOMIC_FLAG_INIT;
     if (!atomic_flag_test_and_set(&said))
-        fprintf(stderr, "strand: rank %d dropped %s from rank %d\n", peer_self, what, peer_name(peer).rank);
+        say("strand: rank %d dropped %s from rank %d\n", peer_self, what, peer_name(peer).rank);
     reject();
 }
 
