@@ -2,7 +2,8 @@
  *
  * The user's memory is a ring of payloads, oldest first, with no headers: a message's record is on the heap.
  * A message that fits the free space in total, but not in one piece, keeps its payload in its record, as all
- * do with MPI_BUFFER_AUTOMATIC. Records of sent messages are collected by later calls. */
+ * do with MPI_BUFFER_AUTOMATIC. A message that can leave at once needs neither. A record is ended by the poll
+ * that finds its message sent, so no call looks through the others. */
 #include "src/p2p/bsend_buffer.h"
 
 #include "endpoints/base/clock.h"
@@ -11,41 +12,50 @@
 #include "src/p2p/buffered.h"
 
 /* A program may know that a message was received before the acknowledgement is here, so a send that finds no
- * room polls this long before it fails. */
-enum { ACKNOWLEDGEMENT_NANOSECONDS = 100000000 };
+ * room polls this long before it fails. No poll counts for more than a step, since a thread that has lost its
+ * core has not been looking. */
+enum { ACKNOWLEDGEMENT_NANOSECONDS = 100000000, STEP_NANOSECONDS = 1000000 };
+
+/* Operations that end once a message and all before it are sent. */
+typedef struct {
+    Operation *first, *last;
+} Flushes;
 
 typedef struct Record {
-    struct Record *next;
-    Request *request; /* has the transfer, and pins the communicator */
-    uint64_t serial;
+    /* Fixed. */
+    struct BsendBuffer *buffer;
+    Request *request;  /* pins the communicator, and its operation is the transfer's parent */
     uint64_t position; /* in the ring; positions only grow, and are used modulo its size */
     size_t size;
+
+    /* Guarded by the buffer's lock. */
+    struct Record *older, *newer;
+    Flushes flushes;
+
+    Transfer transfer;
     char payload[];
 } Record;
 
 typedef struct BsendBuffer {
     Attachment attachment;
-    _Atomic int references; /* the owner's, and those of flushes and of finalisation */
+    _Atomic int references; /* the owner's, and that of finalisation */
 
-    /* Guarded by registry_lock. */
+    /* Guarded by members_lock. The buffer of the process or of a session lists those that end with it. */
+    struct BsendBuffer *members;
     struct BsendBuffer *next, **link; /* `link` is NULL while it is not listed */
-    struct BsendBuffer *next_ending;
-    Session *session;
 
     Lock lock;
     bool attached;
     char *memory;
     size_t capacity, used;
-    uint64_t ring_end, serial;
-    Record *oldest, **end;
-    size_t count, sweep_at; /* the count at which to look past the oldest message */
-    Topic topic;            /* of all its messages: the endpoint of the first since it was last empty */
+    uint64_t ring_end;
+    Record *oldest, *newest;
+    Topic topic; /* of all its messages: the endpoint of the first since it was last empty */
 } BsendBuffer;
 
 Attachments process_attachments;
 
-static Lock registry_lock;
-static BsendBuffer *registry;
+static Lock members_lock;
 
 static const RequestType message_type = {.name = "a buffered send"};
 
@@ -60,60 +70,66 @@ static void buffer_release(BsendBuffer *buffer)
         free(buffer);
 }
 
-/* Moves the records of sent messages to `sent`: all of them, or those before the first that is pending. */
-static void collect_locked(BsendBuffer *buffer, bool all, Record **sent)
+static void flushes_append(Flushes *flushes, Flushes more)
 {
-    Record **link = &buffer->oldest;
-    for (Record *record; (record = *link);) {
-        if (operation_done(&record->request->transfer.operation)) {
-            *link = record->next;
-            record->next = *sent;
-            *sent = record;
-            buffer->used -= record->size;
-            buffer->count--;
-        } else if (all) {
-            link = &record->next;
-        } else {
-            return;
-        }
-    }
-    buffer->end = link;
-    buffer->sweep_at = 2 * buffer->count + 8;
+    if (!more.first)
+        return;
+    *(flushes->first ? &flushes->last->next : &flushes->first) = more.first;
+    flushes->last = more.last;
+}
+
+/* Returns the first of the flushes that this ends. */
+static Operation *record_remove_locked(BsendBuffer *buffer, Record *record)
+{
+    *(record->older ? &record->older->newer : &buffer->oldest) = record->newer;
+    *(record->newer ? &record->newer->older : &buffer->newest) = record->older;
+    buffer->used -= record->size;
     if (!buffer->oldest)
         buffer->ring_end = 0;
+    if (!record->older)
+        return record->flushes.first;
+    flushes_append(&record->older->flushes, record->flushes);
+    return NULL;
 }
 
-static void records_free(Record *record)
+static Advance record_advance(Operation *operation)
 {
-    for (Record *next; record; record = next) {
-        next = record->next;
-        request_discard(record->request);
-        free(record);
-    }
-}
-
-/* Returns the topic of the messages up to `*serial`, or TOPIC_NONE once they are sent. A serial past the
- * newest message becomes that message's. */
-static Topic pending_through(BsendBuffer *buffer, uint64_t *serial)
-{
-    Record *sent = NULL;
+    Record *record = request_of(operation)->state;
+    if (!operation_done(&record->transfer.operation))
+        return ADVANCE_PARKED;
+    BsendBuffer *buffer = record->buffer;
     lock_acquire(&buffer->lock, LOCK_OUTER);
-    collect_locked(buffer, false, &sent);
-    if (*serial > buffer->serial)
-        *serial = buffer->serial;
-    const Topic topic = buffer->oldest && buffer->oldest->serial <= *serial ? buffer->topic : TOPIC_NONE;
+    Operation *flush = record_remove_locked(buffer, record);
     lock_release(&buffer->lock);
-    records_free(sent);
-    return topic;
+    request_discard(record->request);
+    free(record);
+    for (Operation *next; flush; flush = next) {
+        next = flush->next;
+        operation_finish(flush, RESULT_OK);
+    }
+    return ADVANCE_FINISHED;
+}
+
+/* Starts an operation that ends once the messages that are in the buffer now have been sent. Returns false,
+ * and starts nothing, if there are none. */
+static bool flush_begin(BsendBuffer *buffer, Operation *flush)
+{
+    lock_acquire(&buffer->lock, LOCK_OUTER);
+    Record *newest = buffer->newest;
+    if (newest) {
+        operation_start_on(flush, buffer->topic);
+        flush->next = NULL;
+        flushes_append(&newest->flushes, (Flushes){flush, flush});
+    }
+    lock_release(&buffer->lock);
+    return newest;
 }
 
 static void buffer_flush(BsendBuffer *buffer)
 {
-    uint64_t serial = UINT64_MAX;
-    Waiter waiter = waiter_start(pending_through(buffer, &serial));
-    for (Topic pending = waiter.topic; pending != TOPIC_NONE; pending = pending_through(buffer, &serial))
-        waiter_step(&waiter);
-    waiter_finish(&waiter);
+    Operation flush;
+    if (flush_begin(buffer, &flush))
+        operation_wait(&flush);
 }
 
 void bsend_flush(Attachments *owner)
@@ -121,50 +137,27 @@ void bsend_flush(Attachments *owner)
     BsendBuffer *buffer = buffer_of(owner);
     if (buffer)
         buffer_flush(buffer);
-}
-
-typedef struct {
-    BsendBuffer *buffer;
-    uint64_t serial;
-} Flush;
-
-static Advance flush_advance(Operation *operation)
-{
-    Flush *flush = request_of(operation)->state;
-    if (pending_through(flush->buffer, &flush->serial) != TOPIC_NONE)
-        return ADVANCE_IDLE;
-    buffer_release(flush->buffer);
-    free(flush);
-    operation_finish(operation, RESULT_OK);
-    return ADVANCE_FINISHED;
+    progress_poll_in_passing();
 }
 
 int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
 {
     static const RequestType flush_type = {.name = "a flush of buffered sends"};
-    BsendBuffer *buffer = buffer_of(owner);
-    uint64_t serial = UINT64_MAX;
-    const Topic topic = buffer ? pending_through(buffer, &serial) : TOPIC_NONE;
-    if (topic == TOPIC_NONE) {
-        *handle = request_completed();
-        return MPI_SUCCESS;
-    }
-    Flush *flush = memory_alloc(sizeof *flush);
-    Request *request = flush ? request_new(&flush_type, comm, NULL) : NULL;
-    if (!request) {
-        free(flush);
+    Request *request = request_new(&flush_type, comm, NULL);
+    if (!request)
         return error_no_memory();
+    BsendBuffer *buffer = buffer_of(owner);
+    if (buffer && flush_begin(buffer, &request->transfer.operation)) {
+        *handle = request_handle(request);
+    } else {
+        request_discard(request);
+        *handle = request_completed();
     }
-    atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
-    *flush = (Flush){buffer, serial};
-    request->state = flush;
-    operation_start_on(&request->transfer.operation, topic);
-    *handle = request_handle(request);
-    operation_drive(&request->transfer.operation, flush_advance);
+    progress_poll_in_passing();
     return MPI_SUCCESS;
 }
 
-static void unregister_locked(BsendBuffer *buffer)
+static void member_remove_locked(BsendBuffer *buffer)
 {
     if (!buffer->link)
         return;
@@ -186,9 +179,9 @@ static void buffer_close(Attachment *attachment)
 static void buffer_destroy(Attachment *attachment)
 {
     BsendBuffer *buffer = (BsendBuffer *)attachment;
-    lock_acquire(&registry_lock, LOCK_LEAF);
-    unregister_locked(buffer);
-    lock_release(&registry_lock);
+    lock_acquire(&members_lock, LOCK_LEAF);
+    member_remove_locked(buffer);
+    lock_release(&members_lock);
     buffer_release(buffer);
 }
 
@@ -201,22 +194,38 @@ static BsendBuffer *buffer_find_or_make(Attachments *owner)
         return buffer;
     made->attachment.type = &type;
     atomic_init(&made->references, 1);
-    made->end = &made->oldest;
     return attachments_add(owner, ATTACHMENT_BSEND, &made->attachment);
 }
 
-static void buffer_register(BsendBuffer *buffer, Session *session)
+static Attachments *attachments_of(Session *session)
 {
-    lock_acquire(&registry_lock, LOCK_LEAF);
+    return session ? &session->attachments : &process_attachments;
+}
+
+static void member_add(BsendBuffer *head, BsendBuffer *buffer)
+{
+    lock_acquire(&members_lock, LOCK_LEAF);
     if (!buffer->link) {
-        buffer->session = session;
-        buffer->link = &registry;
-        buffer->next = registry;
-        if (registry)
-            registry->link = &buffer->next;
-        registry = buffer;
+        buffer->link = &head->members;
+        buffer->next = head->members;
+        if (head->members)
+            head->members->link = &buffer->next;
+        head->members = buffer;
     }
-    lock_release(&registry_lock);
+    lock_release(&members_lock);
+}
+
+/* Gives the caller a reference to it. NULL if none is left. */
+static BsendBuffer *member_take(BsendBuffer *head)
+{
+    lock_acquire(&members_lock, LOCK_LEAF);
+    BsendBuffer *buffer = head->members;
+    if (buffer) {
+        member_remove_locked(buffer);
+        atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
+    }
+    lock_release(&members_lock);
+    return buffer;
 }
 
 int bsend_attach(Attachments *owner, Session *session, void *memory, int64_t size)
@@ -228,10 +237,10 @@ int bsend_attach(Attachments *owner, Session *session, void *memory, int64_t siz
     if (size && (!memory || memory == MPI_IN_PLACE))
         return error_new(MPI_ERR_BUFFER, "buffer is %s, but size is %lld", memory ? "MPI_IN_PLACE" : "NULL",
                          (long long)size);
-    BsendBuffer *buffer = buffer_find_or_make(owner);
-    if (!buffer)
+    BsendBuffer *buffer = buffer_find_or_make(owner), *head = buffer_find_or_make(attachments_of(session));
+    if (!buffer || !head)
         return error_no_memory();
-    buffer_register(buffer, session);
+    member_add(head, buffer);
     lock_acquire(&buffer->lock, LOCK_OUTER);
     const bool busy = buffer->attached || buffer->oldest;
     if (!busy) {
@@ -266,22 +275,10 @@ int bsend_detach(Attachments *owner, int64_t size_max, void **memory, int64_t *s
 
 void buffered_finalize(Session *session)
 {
-    BsendBuffer *ending = NULL;
-    lock_acquire(&registry_lock, LOCK_LEAF);
-    for (BsendBuffer *buffer = registry, *next; buffer; buffer = next) {
-        next = buffer->next;
-        if (buffer->session == session) {
-            unregister_locked(buffer);
-            atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
-            buffer->next_ending = ending;
-            ending = buffer;
-        }
-    }
-    lock_release(&registry_lock);
-    for (BsendBuffer *next; ending; ending = next) {
-        next = ending->next_ending;
-        buffer_close(&ending->attachment);
-        buffer_release(ending);
+    BsendBuffer *head = buffer_of(attachments_of(session));
+    for (BsendBuffer *buffer; head && (buffer = member_take(head));) {
+        buffer_close(&buffer->attachment);
+        buffer_release(buffer);
     }
 }
 
@@ -318,86 +315,122 @@ static bool has_room_locked(const BsendBuffer *buffer, size_t size)
     return buffer->memory == MPI_BUFFER_AUTOMATIC || size <= buffer->capacity - buffer->used;
 }
 
-static Result enqueue_locked(BsendBuffer *buffer, Request *request, Comm *comm, int dest, int tag,
-                             const Buffer *data)
+typedef struct {
+    Comm *comm;
+    int dest, tag;
+    const Buffer *data;
+
+    /* What the last attempt found. */
+    bool attached;
+    size_t capacity, used;
+    Topic topic; /* that of the buffer's messages, or TOPIC_NONE if it is empty */
+} Attempt;
+
+static void record_add_locked(BsendBuffer *buffer, Record *record)
 {
+    record->older = buffer->newest;
+    *(buffer->newest ? &buffer->newest->newer : &buffer->oldest) = record;
+    buffer->newest = record;
+    buffer->used += record->size;
+}
+
+static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
+{
+    Comm *comm = attempt->comm;
+    const size_t size = attempt->data->size;
     uint64_t position;
-    const bool in_ring = ring_find_locked(buffer, data->size, &position);
-    Record *record = memory_alloc(sizeof *record + (in_ring ? 0 : data->size));
-    if (!record)
+    const bool in_ring = ring_find_locked(buffer, size, &position);
+    Record *record = memory_alloc(sizeof *record + (in_ring ? 0 : size));
+    Request *request = record ? request_new(&message_type, comm, NULL) : NULL;
+    if (!request) {
+        free(record);
         return RESULT_NO_MEMORY;
+    }
+    *record = (Record){.buffer = buffer,
+                       .request = request,
+                       .position = in_ring ? position : buffer->ring_end,
+                       .size = size};
+    request->state = record;
     char *payload = in_ring ? buffer->memory + position % buffer->capacity : record->payload;
-    buffer_read(data, 0, data->size, payload);
+    buffer_read(attempt->data, 0, size, payload);
     if (!buffer->oldest)
         buffer->topic = (Topic)endpoint_of_thread();
-    request->transfer.operation.topic = buffer->topic;
+    Operation *parent = &request->transfer.operation;
+    operation_start_on(parent, buffer->topic);
+    operation_start_for(&record->transfer.operation, parent);
     const Result result =
-        transfer_send(&request->transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, dest), comm->rank,
-                      tag, buffer_of_bytes(payload, data->size), SEND_KEEP_TOPIC);
+        transfer_send(&record->transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, attempt->dest),
+                      comm->rank, attempt->tag, buffer_of_bytes(payload, size), SEND_STARTED);
     if (result != RESULT_OK) {
+        request_discard(request);
         free(record);
         return result;
     }
-    *record = (Record){NULL, request, ++buffer->serial, in_ring ? position : buffer->ring_end, data->size};
     if (in_ring)
-        buffer->ring_end = position + data->size;
-    *buffer->end = record;
-    buffer->end = &record->next;
-    buffer->used += data->size;
-    buffer->count++;
+        buffer->ring_end = position + size;
+    record_add_locked(buffer, record);
+    operation_drive(parent, record_advance);
     return RESULT_OK;
 }
 
-/* What a buffer held when it had no room. */
-typedef struct {
-    bool attached;
-    size_t capacity, used;
-    Topic topic;
-} Shortage;
+static Result send_locked(BsendBuffer *buffer, const Attempt *attempt)
+{
+    Comm *comm = attempt->comm;
+    const Result result = transfer_send_eagerly(&comm->contexts[PURPOSE_USER], comm_peer(comm, attempt->dest),
+                                                comm->rank, attempt->tag, attempt->data, SEND_NOW);
+    return result == RESULT_RETRY ? enqueue_locked(buffer, attempt) : result;
+}
 
 /* RESULT_RETRY if there is no room. */
-static Result try_send(Request *request, Comm *comm, int dest, int tag, const Buffer *data,
-                       Shortage *shortage)
+static Result try_send(Attempt *attempt)
 {
-    BsendBuffer *buffer = buffer_choose_and_lock(comm);
-    *shortage = (Shortage){0};
+    BsendBuffer *buffer = buffer_choose_and_lock(attempt->comm);
+    attempt->attached = buffer;
     if (!buffer)
         return RESULT_RETRY;
-    Record *sent = NULL;
-    Result result = RESULT_RETRY;
-    collect_locked(buffer, buffer->count >= buffer->sweep_at || !has_room_locked(buffer, data->size), &sent);
-    if (has_room_locked(buffer, data->size))
-        result = enqueue_locked(buffer, request, comm, dest, tag, data);
-    else
-        *shortage = (Shortage){true, buffer->capacity, buffer->used, buffer->topic};
-    collect_locked(buffer, false, &sent);
+    const Result result =
+        has_room_locked(buffer, attempt->data->size) ? send_locked(buffer, attempt) : RESULT_RETRY;
+    attempt->capacity = buffer->capacity;
+    attempt->used = buffer->used;
+    attempt->topic = buffer->oldest ? buffer->topic : TOPIC_NONE;
     lock_release(&buffer->lock);
-    records_free(sent);
+    return result;
+}
+
+static Result wait_for_room(Attempt *attempt)
+{
+    Result result = RESULT_RETRY;
+    uint64_t polled = 0, then = clock_nanoseconds();
+    while (result == RESULT_RETRY && attempt->attached && attempt->data->size <= attempt->capacity &&
+           polled < ACKNOWLEDGEMENT_NANOSECONDS) {
+        progress_poll(attempt->topic);
+        result = try_send(attempt);
+        const uint64_t now = clock_nanoseconds();
+        polled += size_min(now - then, STEP_NANOSECONDS);
+        then = now;
+    }
     return result;
 }
 
 int bsend_send(Comm *comm, int dest, int tag, const Buffer *data)
 {
-    Request *request = request_new(&message_type, comm, NULL);
-    if (!request)
-        return error_no_memory();
-    Shortage shortage;
-    Result result = try_send(request, comm, dest, tag, data, &shortage);
-    const uint64_t deadline = result == RESULT_RETRY ? clock_nanoseconds() + ACKNOWLEDGEMENT_NANOSECONDS : 0;
-    while (result == RESULT_RETRY && shortage.attached && data->size <= shortage.capacity &&
-           clock_nanoseconds() < deadline) {
-        progress_poll(shortage.topic);
-        result = try_send(request, comm, dest, tag, data, &shortage);
-    }
-    if (result == RESULT_OK)
+    Attempt attempt = {.comm = comm, .dest = dest, .tag = tag, .data = data};
+    Result result = try_send(&attempt);
+    if (result == RESULT_RETRY)
+        result = wait_for_room(&attempt);
+    if (result == RESULT_OK) {
+        /* A program that only sends has to move its messages, and get their memory back, as it goes. */
+        if (attempt.topic != TOPIC_NONE)
+            progress_poll_once(attempt.topic);
+        progress_poll_in_passing();
         return MPI_SUCCESS;
-    request_discard(request);
+    }
     if (result != RESULT_RETRY)
         return error_from(result);
-    if (!shortage.attached)
+    if (!attempt.attached)
         return error_new(MPI_ERR_BUFFER, "no buffer is attached; call MPI_Buffer_attach first");
     return error_new(MPI_ERR_BUFFER,
                      "the message has %zu bytes, but the attached buffer has %zu, of which %zu hold messages "
                      "that are not yet received",
-                     data->size, shortage.capacity, shortage.used);
+                     data->size, attempt.capacity, attempt.used);
 }

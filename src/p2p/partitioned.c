@@ -5,7 +5,7 @@
  * whose tag is its number. So each thread sends its partitions on its own channel, and the sender never waits
  * for the receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its
  * own are. A continuation does that once the plan is there, and completes the request when all the messages
- * are done. */
+ * are done. It is parked in between, so a pending request costs other calls nothing. */
 #include "endpoints/base/memory.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
@@ -50,36 +50,72 @@ static bool plan_adopt(Partitioned *self, Plan plan)
     return true;
 }
 
-/* Returns false if memory ran out, and then has to be called again. */
-static bool receives_post(Partitioned *self)
+static Operation *operation_of(const Partitioned *self)
 {
-    if (!is_planned(self) && !plan_adopt(self, self->handshake->plan))
+    return &self->request->transfer.operation;
+}
+
+/* For a request whose handshake is over. Returns false if memory ran out, and then has to be called again. */
+static bool parts_prepare(Partitioned *self)
+{
+    Plan plan;
+    const Result result = handshake_outcome(self->handshake, &plan);
+    if (result != RESULT_OK)
+        self->result = result;
+    if (self->sending)
+        return true;
+    if (!is_planned(self) &&
+        !plan_adopt(self, result == RESULT_OK ? plan : (Plan){.context = context_new_id()}))
         return false;
     for (; self->posted < self->plan.parts; self->posted++) {
         Part *part = &self->parts[self->posted];
-        if (transfer_receive(&part->transfer, &self->context, 0, (int)self->posted,
-                             part_buffer(self, self->posted)) != RESULT_OK)
+        if (transfer_receive_for(operation_of(self), &part->transfer, &self->context, 0, (int)self->posted,
+                                 part_buffer(self, self->posted)) != RESULT_OK)
             return false;
         atomic_store_explicit(&part->stage, PART_STARTED, memory_order_release);
     }
     return true;
 }
 
+/* Whether the handshake is pending. If so, its end brings the continuation back. */
+static bool awaits_handshake(Partitioned *self)
+{
+    if (handshake_pending_on(self->handshake) == TOPIC_NONE)
+        return false;
+    operation_start_for(&self->signal, operation_of(self));
+    if (handshake_watch(self->handshake, &self->signal))
+        return true;
+    operation_set_done(&self->signal);
+    return false;
+}
+
+/* The same for a part, and its start or its end. */
+static bool awaits_part(Partitioned *self, Part *part)
+{
+    if (!(atomic_load(&part->stage) & PART_STARTED)) {
+        operation_start_for(&self->signal, operation_of(self));
+        if (!(atomic_fetch_or(&part->stage, PART_WATCHED) & PART_STARTED))
+            return true;
+        operation_set_done(&self->signal);
+    }
+    return !operation_done(&part->transfer.operation);
+}
+
 static Advance partitioned_advance(Operation *operation)
 {
     Partitioned *self = request_of(operation)->state;
-    if (!operation_done(&self->handshake->transfer.operation))
-        return ADVANCE_IDLE;
-    const int64_t before = self->posted + self->finished;
-    if (!self->sending && !receives_post(self))
+    if (!operation_done(&self->signal) || awaits_handshake(self))
+        return ADVANCE_PARKED;
+    if (!parts_prepare(self))
         return ADVANCE_BUSY;
-    while (self->finished < self->plan.parts && part_done(&self->parts[self->finished])) {
-        const Result result = self->parts[self->finished++].transfer.operation.result;
+    for (; self->finished < self->plan.parts; self->finished++) {
+        Part *part = &self->parts[self->finished];
+        if (awaits_part(self, part))
+            return ADVANCE_PARKED;
+        const Result result = part->transfer.operation.result;
         if (self->result == RESULT_OK && result != RESULT_TRUNCATED) /* the query tells that by the sizes */
             self->result = result;
     }
-    if (self->finished < self->plan.parts)
-        return self->posted + self->finished > before ? ADVANCE_MOVED : ADVANCE_IDLE;
     operation_finish(operation, self->result);
     return ADVANCE_FINISHED;
 }
@@ -95,13 +131,14 @@ static int partitioned_start(Request *request)
     }
     self->posted = self->finished = 0;
     self->result = RESULT_OK;
+    operation_set_done(&self->signal);
     for (int64_t i = 0; i < self->plan.parts; i++)
-        atomic_store_explicit(&self->parts[i].stage, PART_IDLE, memory_order_relaxed);
-    const Operation *handshake = &self->handshake->transfer.operation;
-    if (!operation_done(handshake))
-        operation_start_on(operation, handshake->topic); /* which its end wakes */
-    else if (!self->sending)
-        receives_post(self);
+        atomic_store_explicit(&self->parts[i].stage, 0, memory_order_relaxed);
+    const Topic pending = handshake_pending_on(self->handshake);
+    if (pending != TOPIC_NONE)
+        operation_start_on(operation, pending); /* so that a wait for the request polls there */
+    else
+        parts_prepare(self);
     operation_drive(operation, partitioned_advance);
     return MPI_SUCCESS;
 }
@@ -121,60 +158,11 @@ static int partitioned_query(Request *request, MPI_Status *status)
                      self->rank, sent, self->buffer.size);
 }
 
-/* The handshakes that have outlived their requests, on a communicator that has had any. */
-typedef struct {
-    Attachment attachment;
-    Handshake *_Atomic top;
-} Leftovers;
-
-/* Adds a list of handshakes, but for those that are done. */
-static void handshakes_leave(Leftovers *leftovers, Handshake *list)
-{
-    for (Handshake *next; list; list = next) {
-        next = list->next;
-        if (operation_done(&list->transfer.operation)) {
-            free(list);
-            continue;
-        }
-        list->next = atomic_load(&leftovers->top);
-        while (!atomic_compare_exchange_weak(&leftovers->top, &list->next, list)) {
-        }
-    }
-}
-
-static void leftovers_destroy(Attachment *attachment)
-{
-    Leftovers *leftovers = (Leftovers *)attachment;
-    for (Handshake *list = atomic_exchange(&leftovers->top, NULL), *next; list; list = next) {
-        next = list->next;
-        transfer_cancel(&list->transfer);
-        operation_wait(&list->transfer.operation);
-        free(list);
-    }
-    free(leftovers);
-}
-
-/* Fails only without memory. */
-static bool leftovers_attach(Comm *comm)
-{
-    static const AttachmentType type = {.destroy = leftovers_destroy};
-    if (attachments_find(&comm->attachments, ATTACHMENT_PARTITIONED))
-        return true;
-    Leftovers *made = memory_zeroed(1, sizeof *made);
-    if (!made)
-        return false;
-    made->attachment.type = &type;
-    return attachments_add(&comm->attachments, ATTACHMENT_PARTITIONED, &made->attachment);
-}
-
 static int partitioned_release(Request *request)
 {
     Partitioned *self = request->state;
-    if (self->handshake) {
-        Leftovers *leftovers = attachments_find(&request->comm->attachments, ATTACHMENT_PARTITIONED);
-        self->handshake->next = atomic_exchange(&leftovers->top, NULL);
-        handshakes_leave(leftovers, self->handshake);
-    }
+    if (self->handshake)
+        handshake_leave(self->handshake, request->comm);
     if (is_planned(self) && self->sending)
         context_close_sending(&self->context);
     else if (is_planned(self))
@@ -195,27 +183,12 @@ const RequestType partitioned_receive_type = {.name = "a partitioned receive",
                                               .release = partitioned_release,
                                               .must_complete = true};
 
-static Result handshake_start(Partitioned *self, Comm *comm)
+static Result matching_start(Partitioned *self, Comm *comm)
 {
-    Handshake *handshake = leftovers_attach(comm) ? memory_zeroed(1, sizeof *handshake) : NULL;
-    if (!handshake)
+    if (self->sending &&
+        !plan_adopt(self, (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size}))
         return RESULT_NO_MEMORY;
-    Context *context = &comm->contexts[PURPOSE_PARTITIONED];
-    const Buffer plan = buffer_of_bytes(&handshake->plan, sizeof handshake->plan);
-    Result result = RESULT_NO_MEMORY;
-    if (self->sending) {
-        handshake->plan = (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size};
-        if (plan_adopt(self, handshake->plan))
-            result = transfer_send(&handshake->transfer, context, comm_peer(comm, self->rank), comm->rank,
-                                   self->tag, plan, SEND_NOW);
-    } else {
-        result = transfer_receive(&handshake->transfer, context, self->rank, self->tag, plan);
-    }
-    if (result == RESULT_OK)
-        self->handshake = handshake;
-    else
-        free(handshake);
-    return result;
+    return handshake_start(comm, self->rank, self->tag, self->sending ? &self->plan : NULL, &self->handshake);
 }
 
 /* The arguments of MPI_Psend_init and MPI_Precv_init. */
@@ -272,7 +245,7 @@ static int partitioned_new(const Arguments *given, Comm *comm, MPI_Request *hand
                           .tag = given->tag,
                           .sending = given->sending};
     request->state = self;
-    const Result started = given->rank == MPI_PROC_NULL ? RESULT_OK : handshake_start(self, comm);
+    const Result started = given->rank == MPI_PROC_NULL ? RESULT_OK : matching_start(self, comm);
     if (started != RESULT_OK) {
         partitioned_release(request);
         request_discard(request);

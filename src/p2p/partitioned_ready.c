@@ -43,15 +43,14 @@ static int parts_claim(Partitioned *self, const Choice *choice)
 {
     for (int64_t i = 0; i < choice->count; i++) {
         const int partition = choice_at(choice, i);
-        PartStage idle = PART_IDLE;
         int error = partition_check(self, partition);
         if (!error && self->handshake &&
-            !atomic_compare_exchange_strong(&self->parts[partition].stage, &idle, PART_CLAIMED))
+            atomic_fetch_or(&self->parts[partition].stage, PART_CLAIMED) & PART_CLAIMED)
             error = error_new(MPI_ERR_ARG, "partition %d has already been marked ready", partition);
         if (!error)
             continue;
         while (self->handshake && i-- > 0)
-            atomic_store(&self->parts[choice_at(choice, i)].stage, PART_IDLE);
+            atomic_fetch_and(&self->parts[choice_at(choice, i)].stage, ~(unsigned)PART_CLAIMED);
         return error;
     }
     return MPI_SUCCESS;
@@ -61,20 +60,20 @@ static int parts_claim(Partitioned *self, const Choice *choice)
 static int parts_send(Partitioned *self, const Comm *comm, const Choice *choice)
 {
     const int peer = comm_peer(comm, self->rank);
-    const Topic topic = self->request->transfer.operation.topic;
+    Operation *parent = &self->request->transfer.operation;
     Result result = RESULT_OK;
     for (int64_t i = 0; i < choice->count; i++) {
         const int partition = choice_at(choice, i);
         Part *part = &self->parts[partition];
-        part->transfer.operation.topic = topic;
+        operation_start_for(&part->transfer.operation, parent);
         if (result == RESULT_OK)
             result = transfer_send(&part->transfer, &self->context, peer, 0, partition,
-                                   part_buffer(self, partition), SEND_KEEP_TOPIC);
-        /* Pairs with part_done. */
-        atomic_store_explicit(&part->stage, result == RESULT_OK ? PART_STARTED : PART_IDLE,
-                              memory_order_release);
+                                   part_buffer(self, partition), SEND_STARTED);
+        if (result != RESULT_OK)
+            atomic_fetch_and(&part->stage, ~(unsigned)PART_CLAIMED);
+        else if (atomic_fetch_or(&part->stage, PART_STARTED) & PART_WATCHED) /* pairs with awaits_part */
+            operation_finish(&self->signal, RESULT_OK);
     }
-    progress_wake(topic);
     return error_from(result);
 }
 
@@ -90,7 +89,10 @@ static int mark_ready(MPI_Request handle, const Choice *choice, int error, const
                                   : error_new(MPI_ERR_REQUEST, "request is not active; call MPI_Start first");
     if (!error && self->handshake)
         error = parts_send(self, comm, choice);
-    return comm_raise(comm, error, function);
+    if (error)
+        return comm_raise(comm, error, function);
+    progress_poll_in_passing();
+    return MPI_SUCCESS;
 }
 
 int PMPI_Pready(int partition, MPI_Request request)
@@ -147,7 +149,9 @@ static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **com
     if (error || !flag)
         return error ? error : error_null("flag");
     *flag = !self || !self->request->active || !self->handshake || has_arrived(self, partition);
-    if (!*flag) {
+    if (*flag) {
+        progress_poll_in_passing();
+    } else {
         progress_poll(self->request->transfer.operation.topic);
         *flag = has_arrived(self, partition);
     }

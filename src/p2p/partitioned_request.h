@@ -2,25 +2,14 @@
 #pragma once
 
 #include "src/core/request.h"
+#include "src/p2p/partitioned_handshake.h"
 
-typedef struct {
-    uint64_t context;
-    int64_t parts, part_size;
-} Plan;
-
-/* A plan on its way. One that outlives its request stays in line, so that later requests match in the right
- * order; the communicator keeps a stack of those. */
-typedef struct Handshake {
-    Transfer transfer;
-    Plan plan;
-    struct Handshake *next;
-} Handshake;
-
-typedef enum { PART_IDLE, PART_CLAIMED, PART_STARTED } PartStage;
+/* Bits. Whoever starts a part that is watched finishes the request's signal. */
+enum { PART_CLAIMED = 1, PART_STARTED = 2, PART_WATCHED = 4 };
 
 /* One of the sender's partitions, on either side. Threads that mark different ones share no cache line. */
 typedef struct {
-    OWN_LINE _Atomic PartStage stage;
+    OWN_LINE _Atomic unsigned stage;
     Transfer transfer;
     Layout layout; /* packs `whole` from `offset` */
     const Buffer *whole;
@@ -45,7 +34,8 @@ typedef struct {
     /* The continuation's while the request is active. */
     OWN_LINE int64_t posted;
     int64_t finished;
-    Result result; /* of the first part that failed */
+    Result result;    /* of the first part that failed */
+    Operation signal; /* a child that ends with the handshake, or when a watched part starts */
 } Partitioned;
 
 extern const RequestType partitioned_send_type, partitioned_receive_type;
@@ -55,7 +45,7 @@ Buffer part_buffer(Partitioned *self, int64_t index);
 
 static inline bool part_done(const Part *part)
 {
-    return atomic_load_explicit(&part->stage, memory_order_acquire) == PART_STARTED &&
+    return atomic_load_explicit(&part->stage, memory_order_acquire) & PART_STARTED &&
            operation_done(&part->transfer.operation);
 }
 
