@@ -140,6 +140,11 @@ Span datatype_scratch_span(const Datatype *type, int64_t count)
     return (Span){span.low - excess, span.size + excess};
 }
 
+bool datatype_lies_at_null(const Datatype *type, int64_t count, int64_t offset)
+{
+    return (int64_t)((uint64_t)offset + (uint64_t)datatype_span(type, count).low) < LOWEST_ADDRESS;
+}
+
 int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype handle, Datatype **type,
                                Buffer *buffer)
 {
@@ -161,7 +166,7 @@ int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype h
     }
     if (base == MPI_IN_PLACE)
         return error_new(MPI_ERR_BUFFER, "the buffer is MPI_IN_PLACE, which is not allowed here");
-    if (!base && datatype_span(*type, count).low < LOWEST_ADDRESS)
+    if (!base && datatype_lies_at_null(*type, count, 0))
         return error_new(MPI_ERR_BUFFER, "the buffer is NULL, but count is %lld", (long long)count);
     *buffer = datatype_buffer(base, count, *type);
     return MPI_SUCCESS;

@@ -209,6 +209,15 @@ void datatype_flatten_end(const Datatype *type, const void *bytes);
 int datatype_unflatten(const void *bytes, size_t size, Datatype **type);
 void datatype_discard(Datatype *type);
 
+/* Whether `count` elements at `offset` bytes from address 0 mean a null pointer, and not MPI_BOTTOM. */
+bool datatype_lies_at_null(const Datatype *type, int64_t count, int64_t offset);
+
+/* The count to check a buffer with: one that goes to or comes from MPI_PROC_NULL may be NULL. */
+static ALWAYS_INLINE MPI_Count datatype_count_with_peer(const void *base, MPI_Count count, int rank)
+{
+    return UNLIKELY(rank == MPI_PROC_NULL && !base && count > 0) ? 0 : count;
+}
+
 /* The rest of datatype_check_buffer: errors, derived types that are not dense, and MPI_BOTTOM. */
 int datatype_check_buffer_slow(const void *base, MPI_Count count, MPI_Datatype handle, Datatype **type,
                                Buffer *buffer);

@@ -177,6 +177,8 @@ static int reduce_local(const void *in, void *inout, MPI_Count count, MPI_Dataty
     int error = datatype_check_buffer(in, count, datatype, &type, &buffer);
     if (!error)
         error = datatype_check_buffer(inout, count, datatype, &type, &buffer);
+    if (!error && datatype == MPI_DATATYPE_NULL) /* there are no elements */
+        return op_check(handle, &op);
     if (!error)
         error = op_check_reduction(handle, type, &op);
     if (error)

@@ -21,7 +21,8 @@ static int send_check(const void *buf, MPI_Count count, MPI_Datatype datatype, i
     *send = (BufferedSend){.dest = dest, .tag = tag};
     int error = comm_check(comm, &send->comm);
     if (!error)
-        error = datatype_check_buffer(buf, count, datatype, &send->type, &send->data);
+        error = datatype_check_buffer(buf, datatype_count_with_peer(buf, count, dest), datatype, &send->type,
+                                      &send->data);
     return error ? error : p2p_check_envelope(send->comm, dest, tag, false);
 }
 

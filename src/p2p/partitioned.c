@@ -216,6 +216,7 @@ static int arguments_check(const Arguments *given, Comm *comm, Datatype **type, 
     if (given->tag == MPI_ANY_TAG)
         return error_new(MPI_ERR_TAG, "tag is MPI_ANY_TAG, which partitioned communication does not take");
     Info *info;
+    total = datatype_count_with_peer(given->buf, total, given->rank);
     int error = datatype_check_buffer(given->buf, total, given->datatype, type, buffer);
     if (!error)
         error = p2p_check_envelope(comm, given->rank, given->tag, !given->sending);
