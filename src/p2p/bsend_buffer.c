@@ -16,6 +16,9 @@
  * core has not been looking. */
 enum { ACKNOWLEDGEMENT_NANOSECONDS = 100000000, STEP_NANOSECONDS = 1000000 };
 
+/* A fall in the records' memory that is worth giving back to the system. */
+enum { BURST_BYTES = 1 << 20 };
+
 /* Operations that end once a message and all before it are sent. */
 typedef struct {
     Operation *first, *last;
@@ -26,7 +29,7 @@ typedef struct Record {
     struct BsendBuffer *buffer;
     Request *request;  /* pins the communicator, and its operation is the transfer's parent */
     uint64_t position; /* in the ring; positions only grow, and are used modulo its size */
-    size_t size;
+    size_t size, heap_size;
 
     /* Guarded by the buffer's lock. */
     struct Record *older, *newer;
@@ -48,6 +51,7 @@ typedef struct BsendBuffer {
     bool attached;
     char *memory;
     size_t capacity, used;
+    size_t heap_used, heap_peak; /* by records */
     uint64_t ring_end;
     Record *oldest, *newest;
     Topic topic; /* of all its messages: the endpoint of the first since it was last empty */
@@ -84,6 +88,11 @@ static Operation *record_remove_locked(BsendBuffer *buffer, Record *record)
     *(record->older ? &record->older->newer : &buffer->oldest) = record->newer;
     *(record->newer ? &record->newer->older : &buffer->newest) = record->older;
     buffer->used -= record->size;
+    buffer->heap_used -= record->heap_size;
+    if (buffer->heap_peak >= 2 * buffer->heap_used + BURST_BYTES) {
+        memory_note_freed(buffer->heap_peak - buffer->heap_used);
+        buffer->heap_peak = buffer->heap_used;
+    }
     if (!buffer->oldest)
         buffer->ring_end = 0;
     if (!record->older)
@@ -332,6 +341,8 @@ static void record_add_locked(BsendBuffer *buffer, Record *record)
     *(buffer->newest ? &buffer->newest->newer : &buffer->oldest) = record;
     buffer->newest = record;
     buffer->used += record->size;
+    buffer->heap_used += record->heap_size;
+    buffer->heap_peak = size_max(buffer->heap_peak, buffer->heap_used);
 }
 
 static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
@@ -340,7 +351,8 @@ static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
     const size_t size = attempt->data->size;
     uint64_t position;
     const bool in_ring = ring_find_locked(buffer, size, &position);
-    Record *record = memory_alloc(sizeof *record + (in_ring ? 0 : size));
+    const size_t heap_size = sizeof(Record) + (in_ring ? 0 : size);
+    Record *record = memory_alloc(heap_size);
     Request *request = record ? request_new(&message_type, comm, NULL) : NULL;
     if (!request) {
         free(record);
@@ -349,7 +361,8 @@ static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
     *record = (Record){.buffer = buffer,
                        .request = request,
                        .position = in_ring ? position : buffer->ring_end,
-                       .size = size};
+                       .size = size,
+                       .heap_size = heap_size};
     request->state = record;
     char *payload = in_ring ? buffer->memory + position % buffer->capacity : record->payload;
     buffer_read(attempt->data, 0, size, payload);
