@@ -26,7 +26,7 @@ Advance agreement_advance(Agreement *agreement)
             state = ADVANCE_MOVED;
         }
         if (!operation_done(&agreement->send.operation) || !operation_done(&agreement->receive.operation))
-            return state;
+            return participants->parent ? ADVANCE_PARKED : state;
         vote_add(&agreement->vote, &agreement->heard);
         agreement->exchanging = false;
     }

@@ -26,7 +26,8 @@ typedef struct {
 
 void agreement_start(Agreement *agreement, const Participants *participants, Vote vote);
 
-/* Never waits. After ADVANCE_FINISHED, agreement->vote is the outcome. */
+/* Never waits. After ADVANCE_FINISHED, agreement->vote is the outcome. If the participants have a parent,
+ * this serves as that operation's continuation, and parks it between rounds. */
 Advance agreement_advance(Agreement *agreement);
 
 Vote agreement_reach(const Participants *participants, Vote vote);

@@ -11,10 +11,13 @@
 
 enum { ID_WORLD = CONTEXT_ID_SPAN, ID_SELF = 2 * CONTEXT_ID_SPAN, ID_OPEN = 3 * CONTEXT_ID_SPAN };
 
+enum { COMM_BYTES_IN_USE = 1024 }; /* with its mailboxes and its state for collectives */
+
 _Static_assert((int)PURPOSE_COUNT <= (int)CONTEXT_ID_SPAN, "one id covers all contexts");
 _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of communicators");
 
 Comm comm_world, comm_self;
+void (*comm_on_open)(Comm *comm);
 
 static void open_contexts(Comm *comm, uint64_t id, ContextKind user_kind)
 {
@@ -68,6 +71,15 @@ void comms_publish(bool published)
     }
 }
 
+/* The memory of the last few communicators stays unused, so that the use of a freed handle is reported. */
+static void bury(Comm *comm)
+{
+    enum { GRAVES = 16 };
+    static Comm *_Atomic graves[GRAVES];
+    static _Atomic unsigned next;
+    free(atomic_exchange(&graves[next++ % GRAVES], comm));
+}
+
 static void comm_destroy(Object *object)
 {
     Comm *comm = (Comm *)object;
@@ -81,7 +93,7 @@ static void comm_destroy(Object *object)
     comm_release(comm->local);
     if (comm->session)
         object_release(&comm->session->object);
-    free(comm);
+    bury(comm);
 }
 
 void comm_release(Comm *comm)
@@ -96,6 +108,7 @@ static Comm *comm_new(Heritage heritage, const RankMap *local, const RankMap *re
     if (!comm)
         return NULL;
     object_init(&comm->object, OBJECT_COMM, comm_destroy);
+    object_weigh(&comm->object, COMM_BYTES_IN_USE + rank_map_bytes(remote), false);
     comm->rank = rank_map_rank(local, peer_self);
     comm->size = local->size;
     comm->remote_size = remote->size;
@@ -161,6 +174,8 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
         open_contexts(comm->local, id.local_context, CONTEXT_ORDERED);
     const int64_t endpoint = endpoint_of_thread();
     event_raise(EVENT_COMM_CREATED, (EventData){{(int64_t)id.context, comm->size, comm->rank, endpoint}});
+    if (comm_on_open)
+        comm_on_open(comm);
     *result = comm;
     return MPI_SUCCESS;
 }
@@ -248,6 +263,7 @@ int comm_raise_error(Comm *comm, int code, const char *function)
 {
     if (!comm)
         return error_raise_unattached(code, function);
+    PIN_UNTIL_RETURN(comm);
     return errhandler_slot_raise(&comm->errhandler, comm_handle(comm), code, function);
 }
 

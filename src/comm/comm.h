@@ -45,6 +45,9 @@ typedef struct Comm {
 /* They exist from start-up on, also where only sessions are used and their handles are not valid. */
 extern Comm comm_world, comm_self;
 
+/* If set, it is called with no lock held for each new communicator, once its contexts are open. */
+extern void (*comm_on_open)(Comm *comm);
+
 COLD int comm_describe_bad(MPI_Comm handle);
 
 /* MPI_ERR_COMM for a bad handle, or an error that says that MPI is not initialised. Sets *comm to NULL then.

@@ -138,6 +138,7 @@ MPI_ALIAS(MPI_Comm_get_errhandler);
 
 int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode)
 {
+    PIN_UNTIL_RETURN(comm);
     Comm *found;
     const int error = comm_check(comm, &found);
     return error ? error_raise(error, __func__)

@@ -52,6 +52,7 @@ int group_from_map(const RankMap *map, Session *session, MPI_Group *handle)
     if (!group)
         return error_no_memory();
     object_init(&group->object, OBJECT_GROUP, group_destroy);
+    object_weigh(&group->object, sizeof *group + rank_map_bytes(map), !session);
     group->rank = rank_or_undefined(map, runtime_rank());
     group->size = map->size;
     group->map = rank_map_share(map);

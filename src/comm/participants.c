@@ -16,7 +16,7 @@ bool peer_precedes(int peer, int other)
 
 Participants participants_of_group(Context *context, ParticipantKind kind, int tag, const RankMap *map)
 {
-    return (Participants){context, kind, tag, {map, NULL}, map->size, rank_map_rank(map, peer_self)};
+    return (Participants){context, kind, tag, {map, NULL}, map->size, rank_map_rank(map, peer_self), NULL};
 }
 
 Participants participants_of_comm(Comm *comm)
@@ -54,13 +54,16 @@ static int source_of(const Participants *participants, int peer)
 void participants_start_send(const Participants *participants, Transfer *transfer, int to, Buffer buffer)
 {
     const int source = source_of(participants, peer_self);
-    transfer_send_or_wait(transfer, participants->context, to, source, participants->tag, buffer, SEND_NOW);
+    operation_start_for(&transfer->operation, participants->parent);
+    transfer_send_or_wait(transfer, participants->context, to, source, participants->tag, buffer,
+                          SEND_STARTED);
 }
 
 void participants_start_receive(const Participants *participants, Transfer *transfer, int from, Buffer buffer)
 {
-    for (unsigned attempts = 0; transfer_receive(transfer, participants->context,
-                                                 source_of(participants, from), participants->tag, buffer);)
+    for (unsigned attempts = 0;
+         transfer_receive_for(participants->parent, transfer, participants->context,
+                              source_of(participants, from), participants->tag, buffer);)
         memory_wait(&attempts);
 }
 

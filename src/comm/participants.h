@@ -16,6 +16,7 @@ typedef struct {
     int tag;
     const RankMap *maps[2]; /* the members are those of the first, and then those of the second, if any */
     int size, index;
+    Operation *parent; /* of the transfers that are started for them, or NULL */
 } Participants;
 
 /* For processes with no communicator in common. */

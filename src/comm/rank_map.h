@@ -46,6 +46,12 @@ static inline RankMap rank_map_range(int first, int size)
 bool rank_map_from_peers(RankMap *map, const int *peers, int size);
 bool rank_map_from_ranks(RankMap *map, const RankMap *parent, const int *ranks, int size);
 
+/* The heap that it takes, which it may share. */
+static inline size_t rank_map_bytes(const RankMap *map)
+{
+    return map->table ? 2 * (size_t)map->size * sizeof *map->table->entries : 0;
+}
+
 /* Another owner of the same map. Each owner calls rank_map_clear. */
 RankMap rank_map_share(const RankMap *map);
 void rank_map_clear(RankMap *map);

@@ -1,52 +1,64 @@
-/* A table from integers to objects, filled as conversions are asked for. Reading takes no lock. Any
- * thread may enter at any time and thread level, hence a plain mutex. */
+/* A table from integers to objects, filled as conversions are asked for. It is made of chunks, and one that
+ * falls empty is freed, but for a spare one. Reading takes no lock: an integer that stands for an object
+ * keeps its chunk. Any thread may enter at any time and thread level, hence a plain mutex. */
 #include "src/core/integer.h"
 
+#include "endpoints/base/heap.h"
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/result.h"
 #include "src/core/object.h"
 
 #include <pthread.h>
 
-enum { CHUNK = 4096, CHUNKS = 1 << 14 };
+enum { CHUNK = 512, CHUNKS = 1 << 17 };
 
 typedef struct {
-    Object *_Atomic object;
-    int next_free;
-} Entry;
+    Object *_Atomic objects[CHUNK];
+    ListLink link; /* among those with room */
+    int number, free_count;
+    uint16_t free_places[CHUNK];
+} Chunk;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static Entry *_Atomic chunks[CHUNKS];
-static int next_unused = PREDEFINED_HANDLES, first_free;
+static Chunk *_Atomic chunks[CHUNKS];
+static List with_room;
+static const Chunk *spare;
+static int next_unused = PREDEFINED_HANDLES / CHUNK;
+static int vacant[CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
 
-static Entry *entry_of(int integer)
+static void add_chunk_locked(void)
 {
-    Entry *chunk = atomic_load_explicit(&chunks[integer / CHUNK], memory_order_acquire);
-    return chunk ? &chunk[integer % CHUNK] : NULL;
+    if (!vacant_count && next_unused == CHUNKS)
+        result_fatal("more than %d handles have been converted to integers and not freed", CHUNK * CHUNKS);
+    Chunk *chunk = memory_lines_or_wait(sizeof *chunk);
+    heap_note_taken(sizeof *chunk);
+    chunk->number = vacant_count ? vacant[--vacant_count] : next_unused++;
+    for (int place = CHUNK; place-- > 0;)
+        chunk->free_places[chunk->free_count++] = (uint16_t)place;
+    list_push(&with_room, &chunk->link);
+    chunks[chunk->number] = chunk;
 }
 
-static int take_integer_locked(void)
+static int add_locked(Object *object)
 {
-    const int reused = first_free;
-    if (reused) {
-        first_free = entry_of(reused)->next_free;
-        return reused;
-    }
-    if (next_unused == CHUNK * CHUNKS)
-        result_fatal("more than %d handles have been converted to integers and not freed", CHUNK * CHUNKS);
-    if (!entry_of(next_unused))
-        chunks[next_unused / CHUNK] = memory_lines_or_wait(CHUNK * sizeof(Entry));
-    return next_unused++;
+    if (!with_room.first)
+        add_chunk_locked();
+    Chunk *chunk = CONTAINER_OF(with_room.first, Chunk, link);
+    const int place = chunk->free_places[--chunk->free_count];
+    if (!chunk->free_count)
+        list_remove(&chunk->link);
+    if (chunk == spare)
+        spare = NULL;
+    chunk->objects[place] = object;
+    return chunk->number * CHUNK + place;
 }
 
 static COLD int assign(Object *object)
 {
     pthread_mutex_lock(&mutex);
-    if (!object->integer) {
-        const int integer = take_integer_locked();
-        entry_of(integer)->object = object;
-        object->integer = integer;
-    }
+    if (!object->integer)
+        object->integer = add_locked(object);
     pthread_mutex_unlock(&mutex);
     return object->integer;
 }
@@ -62,17 +74,33 @@ int object_to_integer(const void *handle)
 
 void *object_from_integer(int integer)
 {
-    if ((unsigned)integer < PREDEFINED_HANDLES)
-        return (void *)(uintptr_t)integer;
-    const Entry *entry = (unsigned)integer < CHUNK * CHUNKS ? entry_of(integer) : NULL;
-    return entry ? atomic_load_explicit(&entry->object, memory_order_acquire) : NULL;
+    const unsigned number = (unsigned)integer;
+    if (number < PREDEFINED_HANDLES)
+        return (void *)(uintptr_t)number;
+    const Chunk *chunk =
+        number < CHUNK * CHUNKS ? atomic_load_explicit(&chunks[number / CHUNK], memory_order_acquire) : NULL;
+    return chunk ? atomic_load_explicit(&chunk->objects[number % CHUNK], memory_order_acquire) : NULL;
 }
 
 void integer_release(int integer)
 {
     pthread_mutex_lock(&mutex);
-    entry_of(integer)->object = NULL;
-    entry_of(integer)->next_free = first_free;
-    first_free = integer;
+    Chunk *chunk = chunks[integer / CHUNK];
+    chunk->objects[integer % CHUNK] = NULL;
+    chunk->free_places[chunk->free_count++] = (uint16_t)(integer % CHUNK);
+    if (chunk->free_count == 1)
+        list_push(&with_room, &chunk->link);
+    const bool surplus = chunk->free_count == CHUNK && spare;
+    if (surplus) {
+        list_remove(&chunk->link);
+        chunks[chunk->number] = NULL;
+        vacant[vacant_count++] = chunk->number;
+    } else if (chunk->free_count == CHUNK) {
+        spare = chunk;
+    }
     pthread_mutex_unlock(&mutex);
+    if (surplus) {
+        free(chunk);
+        heap_note_freed(sizeof *chunk);
+    }
 }

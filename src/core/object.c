@@ -1,46 +1,89 @@
-/* The ends of objects. An object may be pinned after its last reference has gone, so it is retired, and
- * destroyed once a look at all pins finds none on it.
+/* The lives of objects. An object may be pinned after its last reference has gone, so it is retired, and
+ * destroyed by a collection that finds no pin on it. One that was pinned is looked at again when the call
+ * returns or the request ends.
+ *
+ * A collection reads the pins of all threads' calls. To spread that cost, objects that are known to be small
+ * wait until together they hold an allowance of bytes. Any other is collected at once.
  *
  * Any thread may enter, and for info objects at any time and thread level. So the mutexes are plain ones, and
  * such a thread never destroys a communicator, which needs the library's locks. */
 #include "src/core/object.h"
 
+#include "endpoints/base/heap.h"
 #include "endpoints/base/map.h"
 #include "src/core/integer.h"
-#include "src/core/request_pool.h"
+#include "src/core/pin.h"
+#include "src/core/tally.h"
 
 #include <pthread.h>
 
-enum { BATCH_MIN = 16, REQUESTS_SCANNED_PER_OBJECT = 64 };
+enum {
+    ALLOWANCE_PER_THREAD = 4 << 10,
+    ALLOWANCE_MAX = 256 << 10,
+    USUAL_BYTES = 256,    /* of an object that has not been weighed */
+    WEIGHT_POWER = 63,    /* the bits of Object.weight that hold the power of two of its bytes */
+    WEIGHT_MAY_WAIT = 64, /* and the bit that says that it holds no more than those */
+    SLOTS_RECHECKED = 16
+};
 
 typedef struct {
     pthread_mutex_t mutex;
-    Map objects;      /* by address */
-    size_t survivors; /* of the last collection */
+    Map waiting;     /* by address: for the next collection. Those that calls pin stay here. */
+    Map in_requests; /* by address: those that requests pin */
+    size_t bytes;    /* of those that have come since the last collection */
+    uint32_t cursor; /* among the slots of `in_requests` */
+    unsigned bit;    /* stands for this set in a mask */
 } Retired;
 
 Object *predefined_objects[PREDEFINED_HANDLES];
 
-/* A look at the calls' pins is cheap. One at all requests is not, so what they may pin waits for a batch. */
-static Retired pinned_by_calls = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-static Retired pinned_by_requests = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+static Retired pinned_by_calls = {.mutex = PTHREAD_MUTEX_INITIALIZER, .bit = 1};
+static Retired pinned_by_requests = {.mutex = PTHREAD_MUTEX_INITIALIZER, .bit = 2};
 
 static Pinning pinning_of(ObjectKind kind)
 {
     if (kind == OBJECT_COMM || kind == OBJECT_DATATYPE)
         return PINNED_BY_REQUESTS;
-    return kind == OBJECT_OP || kind == OBJECT_GROUP || kind == OBJECT_INFO ? PINNED_BY_CALLS : PINNED_NEVER;
+    return kind == OBJECT_FILE || kind == OBJECT_WIN ? PINNED_NEVER : PINNED_BY_CALLS;
+}
+
+static uint8_t weight_of(size_t bytes, bool may_wait)
+{
+    const int power = 64 - __builtin_clzll(size_max(bytes, 2) - 1);
+    return (uint8_t)(size_min(power, WEIGHT_POWER) | (may_wait ? WEIGHT_MAY_WAIT : 0));
+}
+
+static size_t bytes_of(uint8_t weight)
+{
+    return (size_t)1 << (weight & WEIGHT_POWER);
 }
 
 void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *))
 {
-    *object = (Object){.kind = kind, .references = 1, .pinning = pinning_of(kind), .destroy = destroy};
+    *object = (Object){.kind = kind,
+                       .references = 1,
+                       .pinning = pinning_of(kind),
+                       .weight = weight_of(USUAL_BYTES, false),
+                       .destroy = destroy};
+    heap_note_taken(USUAL_BYTES);
 }
 
 void object_predefine(Object *object, ObjectKind kind, const void *handle)
 {
     *object = (Object){.kind = kind, .integer = (int)(uintptr_t)handle, .references = 1};
     predefined_objects[(uintptr_t)handle] = object;
+}
+
+void object_weigh(Object *object, size_t bytes, bool holds_no_more)
+{
+    const uint8_t weight = weight_of(bytes, holds_no_more);
+    if (!object->destroy || weight == object->weight)
+        return;
+    const size_t before = bytes_of(atomic_exchange(&object->weight, weight)), after = bytes_of(weight);
+    if (after > before)
+        heap_note_taken(after - before);
+    else
+        heap_note_freed(before - after);
 }
 
 void object_retain(Object *object)
@@ -51,10 +94,35 @@ void object_retain(Object *object)
 
 static void destroy(Object *object)
 {
+    const size_t bytes = bytes_of(object->weight);
     const int integer = object->integer;
     object->destroy(object);
     if (integer)
         integer_release(integer);
+    heap_note_freed(bytes);
+}
+
+/* Moves an object on to the next collection if its last request has ended. */
+static bool leaves_requests_locked(Retired *retired, Object *object)
+{
+    if (!object || tallies_pin(object))
+        return false;
+    map_remove(&retired->in_requests, (uintptr_t)object);
+    map_put_or_wait(&retired->waiting, (uintptr_t)object, object);
+    return true;
+}
+
+/* A request that ends just as its object is retired does not notice that, and may not be noticed itself. So
+ * each collection looks again at a few of those that requests pinned. */
+static void recheck_locked(Retired *retired, uint32_t slots)
+{
+    const Map *map = &retired->in_requests;
+    for (uint32_t i = 0; i < size_min(slots, map->capacity) && map->count;) {
+        if (!leaves_requests_locked(retired, map->slots[retired->cursor % map->capacity].value)) {
+            retired->cursor++;
+            i++;
+        }
+    }
 }
 
 typedef struct {
@@ -62,56 +130,105 @@ typedef struct {
     Map doomed;
 } Collection;
 
+static unsigned remind_if_doomed(const void *pinned, void *argument)
+{
+    const Collection *collection = argument;
+    return map_find(&collection->doomed, (uintptr_t)pinned) ? collection->retired->bit : 0;
+}
+
 static void spare_if_doomed(const void *pinned, void *argument)
 {
     Collection *collection = argument;
     Object *object = map_remove(&collection->doomed, (uintptr_t)pinned);
     if (object)
-        map_put_or_wait(&collection->retired->objects, (uintptr_t)object, object);
+        map_put_or_wait(&collection->retired->waiting, (uintptr_t)object, object);
 }
 
-/* Returns whether it destroyed anything, which may have retired more. */
-static bool collect_once(Retired *retired)
+/* Whether an object that no call pins has to stay. A call hands its pin on to a request or a reference before
+ * it drops it, and a request to a reference, so they are looked at in that order. */
+static bool stays_locked(Retired *retired, Object *object)
+{
+    if (tallies_pin(object)) {
+        map_put_or_wait(&retired->in_requests, (uintptr_t)object, object);
+        return true;
+    }
+    if (object->references > 0) /* retained again; its next last release retires it anew */
+        return true;
+    tallies_forget(object);
+    return false;
+}
+
+static void collect_once(Retired *retired)
 {
     pthread_mutex_lock(&retired->mutex);
-    Collection collection = {retired, retired->objects};
+    recheck_locked(retired, SLOTS_RECHECKED);
+    Collection collection = {retired, retired->waiting};
     Map *doomed = &collection.doomed;
-    retired->objects = (Map){0};
-    /* A call hands its pin on to a request or a reference before it drops it, so look in that order. */
+    retired->waiting = (Map){0};
+    retired->bytes = 0;
     if (doomed->count)
-        pins_visit(spare_if_doomed, &collection);
-    if (doomed->count && retired == &pinned_by_requests)
-        request_pool_visit_pins(spare_if_doomed, &collection);
-    retired->survivors = retired->objects.count;
-    /* What was pinned may have been retained again. Its next last release retires it anew. */
+        pins_visit(remind_if_doomed, spare_if_doomed, &collection);
     for (uint32_t i = 0; i < doomed->capacity; i++)
-        if (doomed->slots[i].value && ((Object *)doomed->slots[i].value)->references > 0)
+        if (doomed->slots[i].value && stays_locked(retired, doomed->slots[i].value))
             doomed->slots[i].value = NULL;
     pthread_mutex_unlock(&retired->mutex);
     for (uint32_t i = 0; i < doomed->capacity; i++)
         if (doomed->slots[i].value)
             destroy(doomed->slots[i].value);
-    const bool any = doomed->count > 0;
     map_clear(doomed);
-    return any;
 }
 
-static void collect_batch(void)
+/* Destroying one object releases others. They are left to the outermost call, so a chain takes no stack. */
+static void collect(Retired *retired)
 {
-    /* Destroying one object releases others, and that must not nest a collection for each. */
-    static THREAD_LOCAL bool collecting;
-    if (collecting)
+    static THREAD_LOCAL uint8_t under_way, due;
+    due |= retired->bit;
+    if (under_way & retired->bit)
         return;
-    collecting = true;
-    while (collect_once(&pinned_by_requests))
-        ;
-    collecting = false;
+    under_way |= retired->bit;
+    while (due & retired->bit) {
+        due &= ~retired->bit;
+        collect_once(retired);
+    }
+    under_way &= ~retired->bit;
+}
+
+void objects_collect_reminded(unsigned reminders)
+{
+    if (reminders & pinned_by_requests.bit)
+        collect(&pinned_by_requests);
+    if (reminders & pinned_by_calls.bit)
+        collect(&pinned_by_calls);
 }
 
 void objects_collect(void)
 {
-    collect_batch();
-    collect_once(&pinned_by_calls);
+    /* What the first round's objects held may have been small enough to wait. */
+    for (int round = 0; round < 2; round++) {
+        pthread_mutex_lock(&pinned_by_requests.mutex);
+        recheck_locked(&pinned_by_requests, UINT32_MAX);
+        pthread_mutex_unlock(&pinned_by_requests.mutex);
+        objects_collect_reminded(pinned_by_requests.bit | pinned_by_calls.bit);
+    }
+}
+
+/* Returns whether a collection is due, now that the object waits for one. */
+static bool count_waiting_locked(Retired *retired, const Object *object)
+{
+    const uint8_t weight = object->weight;
+    retired->bytes += weight & WEIGHT_MAY_WAIT ? bytes_of(weight) : ALLOWANCE_MAX;
+    return retired->bytes >= size_min((pins_thread_count() + 1) * ALLOWANCE_PER_THREAD, ALLOWANCE_MAX);
+}
+
+void object_reconsider(const Object *address)
+{
+    Retired *retired = &pinned_by_requests;
+    pthread_mutex_lock(&retired->mutex);
+    Object *object = map_find(&retired->in_requests, (uintptr_t)address);
+    const bool due = leaves_requests_locked(retired, object) && count_waiting_locked(retired, object);
+    pthread_mutex_unlock(&retired->mutex);
+    if (due)
+        collect(retired);
 }
 
 /* The last reference goes under the mutex, so that no collection finds the count at 0 before it is listed. */
@@ -120,27 +237,30 @@ static void retire(Retired *retired, Object *object)
     for (int references = object->references; references > 1;)
         if (atomic_compare_exchange_weak(&object->references, &references, references - 1))
             return;
+    bool due = false;
     pthread_mutex_lock(&retired->mutex);
     if (atomic_fetch_sub(&object->references, 1) == 1) {
         /* Fast paths check only the kind. The other kinds keep it, for the calls that pin them. */
         if (object->kind == OBJECT_COMM)
             object->kind = OBJECT_NONE;
-        map_put_or_wait(&retired->objects, (uintptr_t)object, object);
+        if (retired == &pinned_by_requests)
+            object->pinning = PINNED_RETIRED;
+        map_remove(&retired->in_requests, (uintptr_t)object);
+        map_put_or_wait(&retired->waiting, (uintptr_t)object, object);
+        due = count_waiting_locked(retired, object);
     }
-    const size_t waiting = retired->objects.count, survivors = retired->survivors;
     pthread_mutex_unlock(&retired->mutex);
-    if (retired == &pinned_by_calls)
-        collect_once(retired);
-    else if (waiting >= BATCH_MIN + 2 * survivors + request_pool_size() / REQUESTS_SCANNED_PER_OBJECT)
-        collect_batch();
+    if (due)
+        collect(retired);
 }
 
 void object_release(Object *object)
 {
     if (!object->destroy)
         return;
-    if (object->pinning != PINNED_NEVER)
-        retire(object->pinning == PINNED_BY_CALLS ? &pinned_by_calls : &pinned_by_requests, object);
+    const Pinning pinning = object->pinning;
+    if (pinning != PINNED_NEVER)
+        retire(pinning == PINNED_BY_CALLS ? &pinned_by_calls : &pinned_by_requests, object);
     else if (atomic_fetch_sub(&object->references, 1) == 1)
         destroy(object);
 }

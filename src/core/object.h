@@ -24,14 +24,21 @@ typedef enum {
 } ObjectKind;
 
 /* What may keep an object alive without a reference. Whatever requests may pin, calls may too. */
-typedef enum { PINNED_NEVER, PINNED_BY_CALLS, PINNED_BY_REQUESTS } Pinning;
+typedef enum {
+    PINNED_NEVER,
+    PINNED_BY_CALLS,
+    PINNED_BY_REQUESTS,
+    PINNED_RETIRED /* by requests, and the last of them may have to destroy it */
+} Pinning;
 
 /* The first member of every object. */
 typedef struct Object {
     ObjectKind kind;
     _Atomic int integer; /* a predefined object's handle; else 0 until object_to_integer gives it one */
     _Atomic int references;
-    Pinning pinning;
+    _Atomic uint8_t pinning;                /* a Pinning */
+    _Atomic uint8_t weight;                 /* from object_weigh */
+    _Atomic uint16_t tallied_by;            /* which threads have counted requests' pins on it (tally.h) */
     void (*destroy)(struct Object *object); /* NULL for a predefined object, whose references do not count */
 } Object;
 
@@ -55,6 +62,11 @@ static inline void *object_handle(const Object *object)
 void object_init(Object *object, ObjectKind kind, void (*destroy)(Object *));
 void object_predefine(Object *object, ObjectKind kind, const void *handle);
 
+/* Says roughly how many bytes of heap the object owns, whenever that has changed much. If it `holds_no_more`,
+ * which is no mapping, no descriptor and no reference to an object of any size, its destruction may wait for
+ * that of others, which is cheaper. An object that is never weighed counts as small, and does not wait. */
+void object_weigh(Object *object, size_t bytes, bool holds_no_more);
+
 /* These write a shared line, so the fast paths do not use them: a call pins what it uses (pin.h), and a
  * request its communicator and its datatype. The last release destroys an object, or has it destroyed,
  * perhaps by another thread, once nothing pins it. A pinned object may be retained again. Release with no
@@ -64,6 +76,11 @@ void object_release(Object *object);
 
 /* Destroys every released object that nothing pins. */
 void objects_collect(void);
+
+/* For the ends of pins: a call's that a collection has left reminders for (pin.h), and a request's on a
+ * retired object, which another thread may have destroyed by now. */
+COLD void objects_collect_reminded(unsigned reminders);
+COLD void object_reconsider(const Object *address);
 
 /* For MPI_*_toint and MPI_*_fromint. An integer that no object has gives NULL. */
 int object_to_integer(const void *handle);

@@ -3,6 +3,7 @@
 #include "src/core/pin.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/object.h"
 
 #include <pthread.h>
 
@@ -12,16 +13,16 @@ static PinStack no_pins; /* has no room, so it is never written */
 THREAD_LOCAL PinStack *thread_pins = &no_pins;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static PinStack *stacks;
+static List stacks;
+static _Atomic size_t stack_count;
 static pthread_key_t exit_key;
 
 static void thread_exits(void *stack)
 {
     PinStack *pins = stack;
     pthread_mutex_lock(&mutex);
-    *pins->link = pins->next;
-    if (pins->next)
-        pins->next->link = pins->link;
+    list_remove(&pins->link);
+    stack_count--;
     pthread_mutex_unlock(&mutex);
     thread_pins = &no_pins;
     free((void *)pins->slots);
@@ -38,11 +39,8 @@ static PinStack *stack_new(void)
     PinStack *pins = memory_lines_or_wait(sizeof *pins);
     pthread_setspecific(exit_key, pins);
     pthread_mutex_lock(&mutex);
-    pins->link = &stacks;
-    pins->next = stacks;
-    if (stacks)
-        stacks->link = &pins->next;
-    stacks = pins;
+    list_push(&stacks, &pins->link);
+    stack_count++;
     pthread_mutex_unlock(&mutex);
     return pins;
 }
@@ -63,11 +61,33 @@ void pins_make_room(size_t more)
     free((void *)old);
 }
 
-void pins_visit(PinVisitor *visit, void *argument)
+void pins_heed_reminders(void)
+{
+    objects_collect_reminded(atomic_exchange(&thread_pins->reminders, 0));
+}
+
+/* The pins are read again after the reminder, so a call that has ended before it holds nothing up. */
+static void visit_stack(PinStack *pins, PinReminder *remind, PinVisitor *visit, void *argument)
+{
+    unsigned reminders = 0;
+    for (size_t i = 0, count = pins->count; i < count; i++)
+        reminders |= remind(pins->slots[i], argument);
+    if (!reminders)
+        return;
+    pins->reminders |= reminders;
+    for (size_t i = 0, count = pins->count; i < count; i++)
+        visit(pins->slots[i], argument);
+}
+
+void pins_visit(PinReminder *remind, PinVisitor *visit, void *argument)
 {
     pthread_mutex_lock(&mutex);
-    for (const PinStack *pins = stacks; pins; pins = pins->next)
-        for (size_t i = 0, count = pins->count; i < count; i++)
-            visit(pins->slots[i], argument);
+    for (ListLink *link = stacks.first; link; link = link->next)
+        visit_stack(CONTAINER_OF(link, PinStack, link), remind, visit, argument);
     pthread_mutex_unlock(&mutex);
+}
+
+size_t pins_thread_count(void)
+{
+    return stack_count;
 }

@@ -10,11 +10,6 @@ Request completed_request = {.object = {.kind = OBJECT_REQUEST},
                              .active = true,
                              .transfer = {.operation = {.state = OPERATION_DONE, .topic = TOPIC_NONE}}};
 
-/* Requests that the user freed while they were pending. */
-static Lock orphans_lock;
-static Request *orphans;
-static size_t orphan_count, orphans_after_reaping;
-
 Request *request_new(const RequestType *type, struct Comm *comm, struct Datatype *datatype)
 {
     Request *request = request_take(type, comm, datatype);
@@ -60,53 +55,4 @@ int request_wait(MPI_Request *handle, MPI_Status *status)
     *handle = MPI_REQUEST_NULL;
     const int released = request == &completed_request ? MPI_SUCCESS : request_release(request);
     return error ? error : released;
-}
-
-static Request *take_orphans(void)
-{
-    lock_acquire(&orphans_lock, LOCK_LEAF);
-    Request *taken = orphans;
-    orphans = NULL;
-    orphan_count = orphans_after_reaping = 0;
-    lock_release(&orphans_lock);
-    return taken;
-}
-
-/* Returns whether there are enough to be worth reaping. */
-static bool add_orphan(Request *request, bool survivor)
-{
-    lock_acquire(&orphans_lock, LOCK_LEAF);
-    request->next = orphans;
-    orphans = request;
-    orphan_count++;
-    if (survivor)
-        orphans_after_reaping = orphan_count;
-    const bool due = orphan_count > 2 * orphans_after_reaping;
-    lock_release(&orphans_lock);
-    return due;
-}
-
-/* A receive that nobody sends to is not waited for: it stays posted, for a sender that may yet come. */
-static void reap(bool wait)
-{
-    for (Request *request = take_orphans(), *next; request; request = next) {
-        next = request->next;
-        if (wait && !(request->type->plain_transfer && !request->transfer.sending))
-            operation_wait(&request->transfer.operation);
-        if (request_done(request))
-            request_release(request);
-        else
-            add_orphan(request, true);
-    }
-}
-
-void request_orphan(Request *request)
-{
-    if (add_orphan(request, false))
-        reap(false);
-}
-
-void requests_drain(void)
-{
-    reap(true);
 }

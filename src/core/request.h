@@ -45,7 +45,8 @@ struct Request {
 /* From the calling thread's pool. Active unless the type is persistent. NULL without memory. */
 Request *request_new(const RequestType *type, struct Comm *comm, struct Datatype *datatype);
 
-/* Gives a request back without calling `release`: for one that could not be started. */
+/* Gives a request back without calling `release`: for one that could not be started. It may destroy what the
+ * request pinned, so call it with no lock held. */
 void request_discard(Request *request);
 
 static inline MPI_Request request_handle(Request *request)
@@ -87,5 +88,9 @@ void request_orphan(Request *request);
  * error unraised. */
 int request_wait(MPI_Request *handle, MPI_Status *status);
 
-/* For finalisation: waits for the requests that the user freed while they were pending. */
+/* For finalisation: waits for the requests that the user freed while they were pending, but for receives. */
 void requests_drain(void);
+
+/* Waits for those of them that `wanted` picks. It is called with a lock of level LOCK_LEAF held. */
+typedef bool RequestFilter(const Request *request, const void *argument);
+void requests_drain_where(RequestFilter *wanted, const void *argument);

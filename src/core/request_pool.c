@@ -1,46 +1,102 @@
-/* Slabs of requests, and the shared stack that takes what a thread has too many of or leaves behind. */
+/* Slabs of requests. They take back what a thread has too many of or leaves behind, and a slab that has all
+ * its requests back is freed, but for some spare ones. */
 #include "src/core/request_pool.h"
 
+#include "endpoints/base/heap.h"
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
+#include "src/core/integer.h"
+
+#include <pthread.h>
+
+enum {
+    SLAB_REQUESTS = 64,
+    SPARE_BYTES_MAX = 4 << 20,
+    KEPT_MAX = 1024,      /* by a thread */
+    KEPT_AFTER_BURST = 16 /* since each of those may be all that is left in its slab */
+};
+
+typedef struct {
+    OWN_LINE Request request;
+    struct Slab *slab;
+} Slot;
 
 typedef struct Slab {
-    struct Slab *next;
-    struct {
-        OWN_LINE Request request;
-    } slots[REQUEST_SLAB];
+    ListLink link; /* in the list for its `count`, unless that is 0 */
+    Request *top;  /* of the requests that it has back */
+    int count;
+    Slot slots[SLAB_REQUESTS];
 } Slab;
 
 THREAD_LOCAL RequestStack free_requests;
-
-static Slab *_Atomic slabs;
-static _Atomic size_t slab_count;
+static THREAD_LOCAL int kept_max; /* the stack's requests and its room; 0 until the thread is known */
 
 /* Not a Lock: a thread gives its requests back as it exits, whatever the thread level. */
-static pthread_mutex_t shared_mutex = PTHREAD_MUTEX_INITIALIZER;
-static Request *shared;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static List partial_slabs, spare_slabs;
+static size_t spare_bytes, idle_bytes; /* in spare slabs; in the requests that any slab has back */
 
 static pthread_key_t exit_key;
-static THREAD_LOCAL bool known;
 
-static int move_requests(Request **from, Request **to, int most)
+static Slab *first_slab(const List *list)
 {
-    int moved = 0;
-    pthread_mutex_lock(&shared_mutex);
-    for (; moved < most && *from; moved++) {
-        Request *request = *from;
-        *from = request->next;
-        request->next = *to;
-        *to = request;
+    return list->first ? CONTAINER_OF(list->first, Slab, link) : NULL;
+}
+
+static void slab_free(Slab *slab)
+{
+    for (int i = 0; i < SLAB_REQUESTS; i++)
+        if (slab->slots[i].request.object.integer)
+            integer_release(slab->slots[i].request.object.integer);
+    free(slab);
+    heap_note_freed(sizeof *slab);
+}
+
+static void return_locked(Request *request, List *surplus)
+{
+    Slab *slab = CONTAINER_OF(request, Slot, request)->slab;
+    request->next = slab->top;
+    slab->top = request;
+    idle_bytes += sizeof(Slot);
+    if (++slab->count == 1)
+        list_push(&partial_slabs, &slab->link);
+    if (slab->count < SLAB_REQUESTS)
+        return;
+    list_remove(&slab->link);
+    if (spare_bytes < SPARE_BYTES_MAX) {
+        spare_bytes += sizeof *slab;
+        list_push(&spare_slabs, &slab->link);
+    } else {
+        idle_bytes -= sizeof slab->slots;
+        list_push(surplus, &slab->link);
     }
-    pthread_mutex_unlock(&shared_mutex);
-    return moved;
+}
+
+/* Returns all but `kept` of the thread's requests to their slabs, or all of them at the end of a burst. */
+static void shed(int kept)
+{
+    List surplus = {0};
+    int held = kept_max - free_requests.room;
+    pthread_mutex_lock(&mutex);
+    const bool after_burst = idle_bytes > SPARE_BYTES_MAX;
+    for (; held > (after_burst ? 0 : kept); held--) {
+        Request *request = free_requests.top;
+        free_requests.top = request->next;
+        return_locked(request, &surplus);
+    }
+    pthread_mutex_unlock(&mutex);
+    kept_max = after_burst ? KEPT_AFTER_BURST : KEPT_MAX;
+    free_requests.room = kept_max - held;
+    for (ListLink *link = surplus.first, *next; link; link = next) {
+        next = link->next;
+        slab_free(CONTAINER_OF(link, Slab, link));
+    }
 }
 
 static void thread_exits(UNUSED void *value)
 {
-    move_requests(&free_requests.top, &shared, INT32_MAX);
-    free_requests.room = 0;
-    known = false;
+    shed(0);
+    free_requests.room = kept_max = 0;
 }
 
 __attribute__((constructor)) static void create_exit_key(void)
@@ -48,56 +104,56 @@ __attribute__((constructor)) static void create_exit_key(void)
     pthread_key_create(&exit_key, thread_exits);
 }
 
-static void register_thread(void)
+static void allow_most(void)
 {
-    if (known)
-        return;
-    known = true;
-    free_requests.room += REQUESTS_KEPT_MAX;
-    pthread_setspecific(exit_key, &known);
+    if (!kept_max)
+        pthread_setspecific(exit_key, &kept_max);
+    free_requests.room += KEPT_MAX - kept_max;
+    kept_max = KEPT_MAX;
 }
 
 void request_pool_make_room(void)
 {
-    register_thread();
-    if (free_requests.room < 0)
-        free_requests.room += move_requests(&free_requests.top, &shared, REQUESTS_KEPT_MAX / 2);
+    if (kept_max)
+        shed(KEPT_MAX / 2);
+    else
+        allow_most();
+}
+
+/* Fills the thread's empty stack, from the slabs that are in use anyway if there are any. */
+static void take_returned(void)
+{
+    pthread_mutex_lock(&mutex);
+    for (Slab *slab; KEPT_MAX - free_requests.room < SLAB_REQUESTS &&
+                     (slab = first_slab(partial_slabs.first ? &partial_slabs : &spare_slabs));) {
+        list_remove(&slab->link);
+        spare_bytes -= slab->count == SLAB_REQUESTS ? sizeof *slab : 0;
+        idle_bytes -= slab->count * sizeof(Slot);
+        free_requests.room -= slab->count;
+        for (Request *request; (request = slab->top);) {
+            slab->top = request->next;
+            request->next = free_requests.top;
+            free_requests.top = request;
+        }
+        slab->count = 0;
+    }
+    pthread_mutex_unlock(&mutex);
 }
 
 Request *request_pool_refill(void)
 {
-    register_thread();
-    free_requests.room -= move_requests(&shared, &free_requests.top, REQUEST_SLAB);
+    allow_most();
+    take_returned();
     if (free_requests.top)
         return free_requests.top;
     Slab *slab = memory_lines(sizeof *slab);
     if (!slab)
         return NULL;
-    for (int i = 0; i + 1 < REQUEST_SLAB; i++)
-        slab->slots[i].request.next = &slab->slots[i + 1].request;
-    Slab *first = atomic_load(&slabs);
-    do
-        slab->next = first;
-    while (!atomic_compare_exchange_weak(&slabs, &first, slab));
-    slab_count++;
-    free_requests.room -= REQUEST_SLAB;
-    return free_requests.top = &slab->slots[0].request;
-}
-
-size_t request_pool_size(void)
-{
-    return slab_count * REQUEST_SLAB;
-}
-
-void request_pool_visit_pins(PinVisitor *visit, void *argument)
-{
-    for (const Slab *slab = slabs; slab; slab = slab->next) {
-        for (int i = 0; i < REQUEST_SLAB; i++) {
-            const Request *request = &slab->slots[i].request;
-            const void *pins[] = {request->comm, request->datatype};
-            for (size_t pin = 0; pin < COUNT_OF(pins); pin++)
-                if (pins[pin])
-                    visit(pins[pin], argument);
-        }
+    heap_note_taken(sizeof *slab);
+    for (int i = 0; i < SLAB_REQUESTS; i++) {
+        slab->slots[i].slab = slab;
+        slab->slots[i].request.next = i + 1 < SLAB_REQUESTS ? &slab->slots[i + 1].request : NULL;
     }
+    free_requests.room -= SLAB_REQUESTS;
+    return free_requests.top = &slab->slots[0].request;
 }

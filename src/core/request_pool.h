@@ -1,10 +1,8 @@
-/* The memory of requests. Each thread has a stack of free ones, so taking and giving back share nothing.
- * A request's memory is never anything else, so its pins can be read at any time. */
+/* The memory of requests. Each thread has a stack of free ones, so taking and giving back share nothing. */
 #pragma once
 
 #include "src/core/request.h"
-
-enum { REQUEST_SLAB = 64, REQUESTS_KEPT_MAX = 1024 };
+#include "src/core/tally.h"
 
 typedef struct {
     Request *top;
@@ -15,6 +13,13 @@ extern THREAD_LOCAL RequestStack free_requests;
 
 COLD Request *request_pool_refill(void);
 COLD void request_pool_make_room(void);
+
+/* For a request that has no datatype yet. */
+static ALWAYS_INLINE void request_pin_datatype(Request *request, struct Datatype *datatype)
+{
+    atomic_store_explicit(&request->datatype, datatype, memory_order_relaxed);
+    tally_pin((Object *)datatype);
+}
 
 /* request_new, inline, for a type that is not persistent. */
 static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm *comm,
@@ -29,24 +34,24 @@ static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm 
     request->type = type;
     request->active = true;
     atomic_store_explicit(&request->comm, comm, memory_order_relaxed);
+    tally_pin((Object *)comm);
     if (datatype)
-        atomic_store_explicit(&request->datatype, datatype, memory_order_relaxed);
+        request_pin_datatype(request, datatype);
     return request;
 }
 
+/* This may destroy what the request pinned, so call it with no lock held. */
 static ALWAYS_INLINE void request_give_back(Request *request)
 {
+    Object *comm = (Object *)atomic_load_explicit(&request->comm, memory_order_relaxed);
+    Object *datatype = (Object *)atomic_load_explicit(&request->datatype, memory_order_relaxed);
     request->object.kind = OBJECT_NONE;
     request->transfer.operation.result = RESULT_FAILED; /* so that it cannot be ended quickly again */
-    atomic_store_explicit(&request->comm, NULL,
-                          memory_order_release); /* pairs with request_pool_visit_pins */
-    atomic_store_explicit(&request->datatype, NULL, memory_order_release);
+    atomic_store_explicit(&request->datatype, NULL, memory_order_relaxed);
     request->next = free_requests.top;
     free_requests.top = request;
     if (UNLIKELY(--free_requests.room < 0))
         request_pool_make_room();
+    tally_unpin(datatype);
+    tally_unpin(comm);
 }
-
-/* How many requests exist, free ones included. */
-size_t request_pool_size(void);
-void request_pool_visit_pins(PinVisitor *visit, void *argument);

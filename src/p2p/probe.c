@@ -132,7 +132,7 @@ static int start_probed(Request *slot, void *base, MPI_Count count, MPI_Datatype
     int error = datatype_check_buffer(base, count, type, &receive.type, &receive.buffer);
     if (!error && slot) {
         slot->object.kind = OBJECT_REQUEST;
-        atomic_store_explicit(&slot->datatype, receive.type, memory_order_relaxed);
+        request_pin_datatype(slot, receive.type);
         transfer_receive_message(&slot->transfer, slot->state, receive.buffer);
         *request = request_handle(slot);
     } else if (!error) {

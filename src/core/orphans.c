@@ -1,0 +1,59 @@
+/* The requests that the user freed while they were pending. Those that have ended are released when the list
+ * has doubled, and when the library tidies. Any thread may enter. */
+#include "src/core/request.h"
+
+static Lock lock;
+static Request *orphans;
+static size_t count, count_after_reaping;
+
+static void reap(RequestFilter *wanted, const void *argument)
+{
+    Request *taken = NULL;
+    lock_acquire(&lock, LOCK_LEAF);
+    for (Request **link = &orphans, *request; (request = *link);) {
+        if (request_done(request) || (wanted && wanted(request, argument))) {
+            *link = request->next;
+            request->next = taken;
+            taken = request;
+            count--;
+        } else {
+            link = &request->next;
+        }
+    }
+    count_after_reaping = count;
+    lock_release(&lock);
+    for (Request *next; taken; taken = next) {
+        next = taken->next;
+        if (!request_done(taken))
+            operation_wait(&taken->transfer.operation);
+        request_release(taken);
+    }
+}
+
+void request_orphan(Request *request)
+{
+    lock_acquire(&lock, LOCK_LEAF);
+    request->next = orphans;
+    orphans = request;
+    const bool due = ++count > 2 * count_after_reaping;
+    lock_release(&lock);
+    if (due)
+        reap(NULL, NULL);
+}
+
+void requests_drain_where(RequestFilter *wanted, const void *argument)
+{
+    reap(wanted, argument);
+}
+
+/* A receive that nobody sends to is not waited for: it stays posted, for a sender that may yet come. */
+static bool is_no_receive(const Request *request, UNUSED const void *argument)
+{
+    return !request->type->plain_transfer || request->transfer.sending;
+}
+
+void requests_drain(void)
+{
+    reap(is_no_receive, NULL);
+    reap(NULL, NULL);
+}
