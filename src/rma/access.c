@@ -170,12 +170,19 @@ static int hand_to_target(Access access)
     return error ? error : target_flush(access.target, FLUSH_REMOTE);
 }
 
+/* A shared lock may have to be urged (stream.c), which a thread that waits for a request would not do. */
+static bool may_precede_its_turn(const Access *access)
+{
+    const Claim claim = access->target->claim;
+    return access->target->way == WAY_PACKETS && claim != CLAIM_POST &&
+           !(claim == CLAIM_SHARED && access->request && access_fetches(access));
+}
+
 static int carry_out(const Access *access)
 {
     Target *target = access->target;
     const bool native = native_suits(access);
-    if (UNLIKELY(!target_try_ready(target)) &&
-        (native || target->way != WAY_PACKETS || target->claim == CLAIM_POST))
+    if (UNLIKELY(!target_try_ready(target)) && (native || !may_precede_its_turn(access)))
         target_await(target);
     if (native && native_open(target))
         return native_access(access);

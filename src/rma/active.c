@@ -12,8 +12,7 @@ static int enter_fence(Win *win, bool succeeded)
     if (!error && win->exposed_to >= 0)
         error = error_new(MPI_ERR_RMA_SYNC, "the epoch of MPI_Win_post is still open");
     if (!error) {
-        for (Target *target = win->fence_used ? win->all_targets : NULL; target; target = target->next)
-            target_close_locked(target);
+        targets_close_locked(win);
         win->fence_used = false;
         win->epoch = succeeded ? EPOCH_FENCE : EPOCH_NONE;
     }

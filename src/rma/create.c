@@ -64,6 +64,14 @@ static int check_order(const Order *order, Info **info)
     return info_check(order->info, info);
 }
 
+/* Closing it ends the connection that it may be between jobs. NULL is allowed. */
+static void release_comm(Comm *comm)
+{
+    if (comm)
+        attachments_close(&comm->attachments);
+    comm_release(comm);
+}
+
 static void window_destroy(Object *object)
 {
     Win *win = (Win *)object;
@@ -87,9 +95,18 @@ static void dismantle(Win *win)
     regions_free(&win->regions);
     object_name_clear(&win->name);
     attributes_discard(&win->attributes);
-    comm_release(win->comm);
+    release_comm(win->comm);
     win->object.kind = OBJECT_NONE;
     object_release(&win->object);
+}
+
+/* Sessions are always at MPI_THREAD_MULTIPLE. */
+static bool calls_never_overlap(const Comm *comm)
+{
+    int level = MPI_THREAD_MULTIPLE;
+    if (!comm->session && runtime.world == WORLD_ACTIVE)
+        PMPI_Query_thread(&level);
+    return level != MPI_THREAD_MULTIPLE;
 }
 
 static int window_new(const Order *order, Comm *comm, Win **result)
@@ -106,6 +123,7 @@ static int window_new(const Order *order, Comm *comm, Win **result)
     win->size = comm->size;
     win->rank = comm->rank;
     win->flavor = order->flavor;
+    win->lazy = calls_never_overlap(comm);
     win->base = order->base;
     win->shape = order->shape;
     win->disp_unit_attribute = win->shape.disp_unit > INT_MAX ? MPI_UNDEFINED : (int)win->shape.disp_unit;
@@ -174,7 +192,7 @@ static int back(Win *win, const Survey *survey, int neighbours, int first_neighb
     int error = comm_split(win->comm, neighbours > 1 ? first_neighbour : MPI_UNDEFINED, 0, &node);
     if (!error)
         error = backing_open(win, node, made);
-    comm_release(node);
+    release_comm(node);
     return error;
 }
 
@@ -253,7 +271,7 @@ static int make(const Order *order, Comm *parent)
     } else if (win) {
         dismantle(win);
     } else {
-        comm_release(comm);
+        release_comm(comm);
     }
     return error;
 }

@@ -33,6 +33,7 @@ typedef enum {
     GATE_ASK_EXCLUSIVE,
     GATE_ASK_ALL,
     GATE_URGE,
+    GATE_URGE_AS_HOLDER,
     GATE_RETURN,
     GATE_ADMIT,
     GATE_URGE_HEARD,

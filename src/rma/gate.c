@@ -4,15 +4,15 @@
  * someone waits for the other side the root recalls all admissions, and each process returns its own once it
  * has no epoch open. The sides take turns, and a turn admits all who wait for that side.
  *
- * An epoch of MPI_Win_lock_all waits for no lock once admitted, so it is in no cycle of waits. One that is
- * not yet admitted could be: it waits for an exclusive request, that for a shared lock, and the holder of
- * that lock for the next exclusive turn. Hence a process that holds a lock may join the current exclusive
- * turn late.
+ * While the other side waits, a new epoch joins the current turn only by the rule of passing.h. A process
+ * that still has its admission decides that itself, and any other urges the root to.
  *
  * Some thread waits for the outcome of every packet, so none is in flight when the window is freed. */
 #include "src/rma/gate.h"
 
+#include "endpoints/base/clock.h"
 #include "endpoints/helper.h"
+#include "src/rma/passing.h"
 #include "src/rma/stream.h"
 
 typedef enum { RANK_OUTSIDE, RANK_ADMITTED, RANK_RECALLED, RANK_WAITING /* plus its side */ } Standing;
@@ -27,14 +27,14 @@ struct Gate {
 
     /* This process. */
     Side side;
-    bool asked, recalled;
-    _Atomic bool admitted;
-    int epochs; /* that are open or wait for admission */
-    uint64_t requests, urges;
-    _Atomic uint64_t urges_heard;
+    bool asked, admitted;
+    uint64_t recalled_at; /* 0 unless it is to return its admission */
+    int epochs;           /* that are open or wait for admission */
+    uint64_t requests, urges, urges_heard;
 
     /* The root alone. */
     Side turn;
+    uint64_t blocked_since; /* when the other side began to wait for this turn's end */
     int inside, unrecalled, waiting[SIDES];
     Member members[]; /* by rank */
 };
@@ -57,48 +57,83 @@ static void tell_root_locked(Win *win, GateMessage message)
 static void return_if_unused_locked(Win *win)
 {
     Gate *gate = win->gate;
-    if (!gate->recalled || gate->epochs)
+    if (!gate->recalled_at || gate->epochs)
         return;
-    gate->admitted = gate->asked = gate->recalled = false;
+    gate->admitted = gate->asked = false;
+    gate->recalled_at = 0;
     tell_root_locked(win, GATE_RETURN);
+    window_wake(win);
 }
 
-/* Returns how many urges the root has to have heard. A request returns an admission to the other side. */
-static uint64_t ask_locked(Win *win, Side side, bool holds_locks)
+/* One thread on its way in. */
+typedef struct {
+    Side side;
+    bool holds_locks;
+    bool joined;    /* it counts among the process's epochs */
+    uint64_t urges; /* that the root has to have heard */
+} Entrant;
+
+typedef enum { ENTRY_WAITS, ENTRY_DONE, ENTRY_CLASHES } Entry;
+
+/* A request returns an admission to the other side. */
+static void join_locked(Win *win, Side side)
 {
     Gate *gate = win->gate;
     gate->epochs++;
-    if (!gate->asked || gate->side != side) {
-        gate->side = side;
-        gate->asked = true;
-        gate->admitted = gate->recalled = false;
-        gate->requests++;
-        tell_root_locked(win, side == SIDE_ALL ? GATE_ASK_ALL : GATE_ASK_EXCLUSIVE);
+    if (gate->asked && gate->side == side)
+        return;
+    gate->side = side;
+    gate->asked = true;
+    gate->admitted = false;
+    gate->requests++;
+    tell_root_locked(win, side == SIDE_ALL ? GATE_ASK_ALL : GATE_ASK_EXCLUSIVE);
+}
+
+static Entry try_enter_locked(Win *win, Entrant *entrant, bool may_urge)
+{
+    Gate *gate = win->gate;
+    if (!entrant->joined) {
+        if (gate->epochs && gate->side != entrant->side)
+            return ENTRY_CLASHES;
+        if (gate->recalled_at && !passing_allowed(gate->recalled_at, entrant->holds_locks))
+            return ENTRY_WAITS;
+        join_locked(win, entrant->side);
+        entrant->joined = true;
+        may_urge = entrant->holds_locks;
     }
-    if (gate->admitted || !holds_locks)
-        return 0;
-    tell_root_locked(win, GATE_URGE);
-    return ++gate->urges;
+    if (gate->urges_heard < entrant->urges)
+        return ENTRY_WAITS;
+    if (!gate->admitted && may_urge) {
+        tell_root_locked(win, entrant->holds_locks ? GATE_URGE_AS_HOLDER : GATE_URGE);
+        entrant->urges = ++gate->urges;
+    }
+    return gate->admitted ? ENTRY_DONE : ENTRY_WAITS;
+}
+
+static Entry try_enter(Win *win, Entrant *entrant, bool may_urge)
+{
+    lock_acquire(&win->gate->lock, LOCK_HANDLER);
+    const Entry entry = try_enter_locked(win, entrant, may_urge);
+    lock_release(&win->gate->lock);
+    return entry;
 }
 
 int gate_enter(Win *win, Side side, bool holds_locks)
 {
-    Gate *gate = win->gate;
     /* A recall may come while the program computes. */
     const int error = win->hints.no_locks ? error_from(helper_start()) : MPI_SUCCESS;
     if (error)
         return error;
-    lock_acquire(&gate->lock, LOCK_HANDLER);
-    const bool clashes = gate->epochs && gate->side != side;
-    const uint64_t urges = clashes ? 0 : ask_locked(win, side, holds_locks);
-    lock_release(&gate->lock);
-    if (clashes)
+    Entrant entrant = {.side = side, .holds_locks = holds_locks};
+    Waiter waiter = window_waiter(win);
+    Patience patience = {0};
+    Entry entry;
+    for (bool due = false; (entry = try_enter(win, &entrant, due)) == ENTRY_WAITS;)
+        due = patience_step(&patience, &waiter);
+    waiter_finish(&waiter);
+    if (entry == ENTRY_CLASHES)
         return error_new(MPI_ERR_RMA_SYNC, "another thread is opening an epoch of %s",
                          side == SIDE_ALL ? "MPI_Win_lock" : "MPI_Win_lock_all");
-    Waiter waiter = window_waiter(win);
-    while (!gate->admitted || gate->urges_heard < urges)
-        waiter_step(&waiter);
-    waiter_finish(&waiter);
     return MPI_SUCCESS;
 }
 
@@ -119,7 +154,8 @@ static bool hear_root_locked(Win *win, GateMessage message)
     } else if (message == GATE_URGE_HEARD && gate->urges_heard < gate->urges) {
         gate->urges_heard++;
     } else if (message == GATE_RECALL) {
-        gate->recalled = gate->admitted; /* else it has crossed a request for the other side */
+        /* Without an admission, it has crossed a request for the other side. */
+        gate->recalled_at = gate->admitted ? clock_nanoseconds() : 0;
         return_if_unused_locked(win);
     } else {
         return false;
@@ -149,8 +185,10 @@ static void advance_locked(const Win *win)
 {
     Gate *gate = win->gate;
     if (!gate->inside) {
-        if (gate->waiting[other_side(gate->turn)])
+        if (gate->waiting[other_side(gate->turn)]) {
             gate->turn = other_side(gate->turn);
+            gate->blocked_since = clock_nanoseconds();
+        }
         for (int rank = 0; gate->waiting[gate->turn]; rank++)
             if (gate->members[rank].standing == RANK_WAITING + gate->turn)
                 admit_locked(win, rank);
@@ -176,8 +214,9 @@ static bool hear_member_locked(const Win *win, const Address *packet)
     Gate *gate = win->gate;
     Member *member = &gate->members[packet->rank];
     member->stream = packet->stream;
-    if (packet->flags == GATE_URGE) {
-        if (member->standing == RANK_WAITING + SIDE_EXCLUSIVE && gate->turn == SIDE_EXCLUSIVE)
+    if (packet->flags == GATE_URGE || packet->flags == GATE_URGE_AS_HOLDER) {
+        if (member->standing == RANK_WAITING + gate->turn &&
+            passing_allowed(gate->blocked_since, packet->flags == GATE_URGE_AS_HOLDER))
             admit_locked(win, packet->rank);
         tell_member_locked(win, packet->rank, GATE_URGE_HEARD);
     } else if (packet->flags == GATE_RETURN) {
@@ -190,7 +229,8 @@ static bool hear_member_locked(const Win *win, const Address *packet)
             return false;
         take_back_locked(gate, member);
         member->standing = (uint8_t)(RANK_WAITING + side);
-        gate->waiting[side]++;
+        if (!gate->waiting[side]++ && side != gate->turn)
+            gate->blocked_since = clock_nanoseconds();
         if (side == gate->turn && !gate->waiting[other_side(side)])
             admit_locked(win, packet->rank);
     }

@@ -13,8 +13,8 @@ typedef struct Gate Gate;
 /* NULL without memory. Release it with free(). */
 Gate *gate_new(const Win *win);
 
-/* Waits, with no lock held, until this process is admitted. `holds_locks` says that it has a lock on some
- * rank of the window. Each call that succeeds needs one of gate_leave. */
+/* Waits, with no lock held, until this process is admitted. `holds_locks` says that the thread has
+ * a lock on some rank of some window. Each call that succeeds needs one of gate_leave. */
 int gate_enter(Win *win, Side side, bool holds_locks);
 void gate_leave(Win *win);
 

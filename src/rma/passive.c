@@ -1,40 +1,30 @@
 /* Passive-target synchronisation: locks and flushes. Any thread may enter.
  *
- * A lock is requested with the first operation that needs it, unless it costs no message or the program could
- * use the memory without telling the library.
- *
- * On a node, MPI_Win_lock_all takes the locks in rank order, as any other order could deadlock with exclusive
- * requests in the queues. Until the window has had one, a flag of the rank's own stands for them all.
- * Elsewhere the gate does (gate.h). */
-#include "endpoints/progress/endpoint.h"
+ * A lock by packet is lazy where no program could tell: it is requested with the first operation that needs
+ * it. So it must not be addressable, and the next call for a lock waits for it, since programs avoid deadlock
+ * by the order of their calls. Where threads may call at once no lock is lazy, because one thread's
+ * MPI_Win_flush_all would have to wait for another's lock. */
 #include "src/rma/gate.h"
+#include "src/rma/node_lock.h"
 #include "src/rma/plain.h"
+
+/* The last lock that was lazy, while it is open. Calls on lazy windows never overlap. */
+static Target *lazy_lock;
+
+/* On any window. It is only a hint, since another thread may unlock. */
+static THREAD_LOCAL unsigned locks_of_thread;
 
 static bool is_addressable(const Target *target)
 {
     return target->rank == target->win->rank || (target->win->load_store && target->way == WAY_MAPPED);
 }
 
-/* Takes `target` or the lock of `locker` out of `newest_locks`, and returns it if it was there. */
-static Target *unlist_locked(Win *win, const Target *target, const void *locker)
+static void await_lazy_lock(const Win *win)
 {
-    Target **link = &win->newest_locks;
-    while (*link && *link != target && (*link)->locker != locker)
-        link = &(*link)->next_lock;
-    Target *found = *link;
-    if (found)
-        *link = found->next_lock;
-    return found;
-}
-
-/* A thread's locks are granted in the order of its calls, which is how programs avoid deadlock. */
-static void await_previous_lock(Win *win)
-{
-    lock_acquire(&win->lock, LOCK_OUTER);
-    Target *previous = unlist_locked(win, NULL, &thread_token);
-    lock_release(&win->lock);
-    if (previous)
-        target_await(previous);
+    if (!win->lazy || !lazy_lock)
+        return;
+    target_await(lazy_lock);
+    lazy_lock = NULL;
 }
 
 static int check_lockable_locked(const Target *target)
@@ -45,63 +35,61 @@ static int check_lockable_locked(const Target *target)
     return win->epoch == EPOCH_LOCK ? MPI_SUCCESS : window_check_no_epoch_locked(win);
 }
 
-/* It comes before the target is opened, since from then on any thread's flush may send the lock's request. */
-static int enter_gate_to_lock(const Target *target)
+static int check_lockable(const Target *target)
+{
+    lock_acquire(&target->win->lock, LOCK_OUTER);
+    const int error = check_lockable_locked(target);
+    lock_release(&target->win->lock);
+    return error;
+}
+
+static int open_lock(Target *target, Claim claim)
 {
     Win *win = target->win;
     lock_acquire(&win->lock, LOCK_OUTER);
     const int error = check_lockable_locked(target);
-    const bool holds_locks = win->locks;
+    if (!error) {
+        atomic_store_explicit(&win->epoch, EPOCH_LOCK, memory_order_release);
+        win->locks++;
+        /* The stream's lock publishes it, ahead of the request. */
+        atomic_store_explicit(&target->locking, !win->on_node, memory_order_relaxed);
+        target_open_locked(target, claim);
+    }
     lock_release(&win->lock);
-    return error ? error : gate_enter(win, SIDE_EXCLUSIVE, holds_locks);
+    return error;
 }
 
-static int open_lock_locked(Target *target, int lock_type, int assertions)
+static int lock_on_node(Target *target, Claim claim)
 {
     Win *win = target->win;
-    const int error = check_lockable_locked(target);
+    /* A mistaken call must not wait for a lock that this process has. */
+    int error = win->epoch == EPOCH_NONE ? MPI_SUCCESS : check_lockable(target);
     if (error)
         return error;
-    const bool exclusive = lock_type == MPI_LOCK_EXCLUSIVE;
-    atomic_store_explicit(&win->epoch, EPOCH_LOCK, memory_order_release);
-    win->locks++;
-    if (!win->on_node) {
-        target->locker = &thread_token;
-        target->next_lock = win->newest_locks;
-        win->newest_locks = target;
+    node_lock(win, target->control, claim == CLAIM_EXCLUSIVE);
+    if ((error = open_lock(target, claim)))
+        node_unlock(win, target->control, claim == CLAIM_EXCLUSIVE);
+    return error;
+}
+
+/* The gate comes before the target is opened, since from then on any thread's flush may send the request. */
+static int lock_by_packet(Target *target, Claim claim)
+{
+    Win *win = target->win;
+    const bool gated = claim == CLAIM_EXCLUSIVE;
+    int error = gated ? check_lockable(target) : MPI_SUCCESS;
+    if (error || (gated && (error = gate_enter(win, SIDE_EXCLUSIVE, locks_of_thread))))
+        return error;
+    if ((error = open_lock(target, claim))) {
+        if (gated)
+            gate_leave(win);
+        return error;
     }
-    target_open_locked(target, assertions ? CLAIM_NONE : exclusive ? CLAIM_EXCLUSIVE : CLAIM_SHARED);
+    if (win->lazy && !is_addressable(target))
+        lazy_lock = target;
+    else
+        target_await(target);
     return MPI_SUCCESS;
-}
-
-static void let_go_of_all(Win *win)
-{
-    win->control->holds_all = false;
-    if (win->controls->contested)
-        window_wake_all_ranks(win);
-}
-
-/* This and end_holding_all each store and then load, so at least one of them sees the other. */
-static bool try_hold_all(Win *win)
-{
-    if (win->controls->contested)
-        return false;
-    win->control->holds_all = true;
-    if (!win->controls->contested)
-        return true;
-    let_go_of_all(win);
-    return false;
-}
-
-static COLD void end_holding_all(Win *win)
-{
-    win->controls->contested = true;
-    Waiter waiter = window_waiter(win);
-    for (int rank = 0; rank < win->size; rank++)
-        while (win->controls[rank].holds_all)
-            waiter_step(&waiter);
-    waiter_finish(&waiter);
-    win->all_ticketed = true;
 }
 
 static int lock(Win *win, int lock_type, int rank, int assertions)
@@ -115,23 +103,19 @@ static int lock(Win *win, int lock_type, int rank, int assertions)
     if (error || rank == MPI_PROC_NULL)
         return error;
     Target *target = target_get(win, rank);
-    if (!win->on_node)
-        await_previous_lock(win);
-    const bool gated = !win->on_node && lock_type == MPI_LOCK_EXCLUSIVE && !assertions;
-    if (gated && (error = enter_gate_to_lock(target)))
-        return error;
-    lock_acquire(&win->lock, LOCK_OUTER);
-    error = open_lock_locked(target, lock_type, assertions);
-    lock_release(&win->lock);
-    if (error && gated)
-        gate_leave(win);
-    if (!error && (win->on_node || is_addressable(target))) {
-        target_await(target);
-        if (UNLIKELY(!win->all_ticketed) && win->on_node && target->claim == CLAIM_EXCLUSIVE)
-            end_holding_all(win);
-        window_order_memory(win);
+    const Claim claim = lock_type == MPI_LOCK_EXCLUSIVE ? CLAIM_EXCLUSIVE : CLAIM_SHARED;
+    if (assertions) {
+        error = open_lock(target, CLAIM_NONE);
+    } else {
+        await_lazy_lock(win);
+        error = win->on_node ? lock_on_node(target, claim) : lock_by_packet(target, claim);
     }
-    return error;
+    if (error)
+        return error;
+    atomic_store_explicit(&target->locking, false, memory_order_release);
+    locks_of_thread++;
+    window_order_memory(win);
+    return MPI_SUCCESS;
 }
 
 int PMPI_Win_lock(int lock_type, int rank, int assert, MPI_Win win)
@@ -157,9 +141,11 @@ static int unlock(Win *win, int rank)
     error = target_release_finish(target);
     if (!win->on_node && target->claim == CLAIM_EXCLUSIVE)
         gate_leave(win);
+    if (win->lazy && lazy_lock == target)
+        lazy_lock = NULL;
+    locks_of_thread -= locks_of_thread > 0;
     lock_acquire(&win->lock, LOCK_OUTER);
     target_close_locked(target);
-    unlist_locked(win, target, NULL);
     if (--win->locks == 0)
         atomic_store_explicit(&win->epoch, EPOCH_NONE, memory_order_release);
     lock_release(&win->lock);
@@ -176,13 +162,13 @@ int PMPI_Win_unlock(int rank, MPI_Win win)
 }
 MPI_ALIAS(MPI_Win_unlock);
 
-static void lock_in_rank_order(Win *win)
+static int take_all_locks(Win *win)
 {
-    for (int rank = 0; rank < win->size; rank++) {
-        Target *target = target_get(win, rank);
-        if (target_admit(target) == MPI_SUCCESS)
-            target_await(target);
-    }
+    await_lazy_lock(win);
+    if (!win->on_node)
+        return gate_enter(win, SIDE_ALL, locks_of_thread);
+    node_lock_all(win);
+    return MPI_SUCCESS;
 }
 
 static int lock_all(Win *win, int assertions)
@@ -194,18 +180,15 @@ static int lock_all(Win *win, int assertions)
     error = window_check_no_epoch_locked(win);
     if (!error) {
         win->epoch = EPOCH_LOCK_ALL;
-        win->unchecked = assertions || !win->on_node || try_hold_all(win);
-        win->gated = !assertions && !win->on_node;
+        win->all_locked = !assertions;
     }
     lock_release(&win->lock);
     if (error)
         return error;
-    if (win->gated && (error = gate_enter(win, SIDE_ALL, false))) {
+    if (!assertions && (error = take_all_locks(win))) {
         targets_release(win);
         return error;
     }
-    if (!win->unchecked)
-        lock_in_rank_order(win);
     window_order_memory(win);
     return MPI_SUCCESS;
 }
@@ -224,12 +207,12 @@ static int unlock_all(Win *win)
 {
     if (win->epoch != EPOCH_LOCK_ALL)
         return error_new(MPI_ERR_RMA_SYNC, "no epoch of MPI_Win_lock_all is open");
-    const bool gated = win->gated;
+    const bool locked = win->all_locked;
     const int error = targets_release(win);
-    if (gated)
+    if (locked && win->on_node)
+        node_unlock_all(win);
+    else if (locked)
         gate_leave(win);
-    if (win->control->holds_all)
-        let_go_of_all(win);
     return error;
 }
 

@@ -1,13 +1,16 @@
 /* Carries out the batches that arrive for a window. Packet handlers enter, on any endpoint and for several
  * streams at once. A stream's state has a lock of its own, which is taken before the service's.
  *
- * The rank's lock goes to origins in the order of their requests. The batches of a stream that waits are
- * held, and flow control at the origin bounds them. The handler that frees the lock carries them out. */
+ * The rank's lock goes to origins in the order of their requests, but for passing (passing.h). The batches of
+ * a stream that waits are held, and flow control at the origin bounds them. The handler that frees the lock
+ * carries them out. */
 #include "src/rma/serve.h"
 
+#include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "locks/sanitizer.h"
 #include "src/rma/channels.h"
+#include "src/rma/passing.h"
 #include "src/rma/range.h"
 #include "src/rma/table.h"
 #include "src/rma/update.h"
@@ -50,6 +53,7 @@ struct Service {
     Lock lock;
     int holders; /* -1 for an exclusive one */
     Inflow *first_waiting, *last_waiting;
+    uint64_t blocked_since; /* when the first came to be so */
     Inflow *all_inflows;
 
     OWN_LINE int size;
@@ -324,6 +328,8 @@ static bool request_rank(Service *service, Inflow *inflow, bool exclusive)
     if (!granted) {
         inflow->exclusive = exclusive;
         inflow->next_waiting = NULL;
+        if (!service->first_waiting)
+            service->blocked_since = clock_nanoseconds();
         *(service->first_waiting ? &service->last_waiting->next_waiting : &service->first_waiting) = inflow;
         service->last_waiting = inflow;
     }
@@ -331,15 +337,23 @@ static bool request_rank(Service *service, Inflow *inflow, bool exclusive)
     return granted;
 }
 
-/* Takes the first inflow out of the queue, if it can have the rank's lock now. */
+/* Takes an inflow out of the queue, if one can have the rank's lock now. */
 static Inflow *grant_next(Service *service)
 {
     lock_acquire(&service->lock, LOCK_LEAF);
-    Inflow *inflow = service->first_waiting;
-    if (inflow && try_grant_locked(service, inflow->exclusive))
-        service->first_waiting = inflow->next_waiting;
-    else
+    Inflow *before = NULL, *inflow = service->first_waiting;
+    if (inflow && service->holders > 0 && inflow->exclusive && passing_allowed(service->blocked_since, false))
+        for (; inflow && inflow->exclusive; inflow = inflow->next_waiting)
+            before = inflow;
+    if (inflow && try_grant_locked(service, inflow->exclusive)) {
+        *(before ? &before->next_waiting : &service->first_waiting) = inflow->next_waiting;
+        if (!inflow->next_waiting)
+            service->last_waiting = before;
+        else if (!before)
+            service->blocked_since = clock_nanoseconds();
+    } else {
         inflow = NULL;
+    }
     lock_release(&service->lock);
     return inflow;
 }
@@ -380,5 +394,5 @@ bool service_receive(Win *win, const Batch *batch, size_t size, char *scratch)
         hold_locked(inflow, batch, size);
     const bool valid = waits || carry_out_locked(win, inflow, batch, size, scratch);
     lock_release(&inflow->lock);
-    return valid && (waits || !(flags & BATCH_UNLOCK) || admit_waiting(win, scratch));
+    return valid && (!(waits || flags & BATCH_UNLOCK) || admit_waiting(win, scratch));
 }

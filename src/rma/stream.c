@@ -7,6 +7,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/shm/alert.h"
 #include "src/core/settings.h"
+#include "src/rma/passing.h"
 
 enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
 
@@ -155,16 +156,37 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     set_gathering_locked(stream, false);
 }
 
+static bool awaits_shared_lock(const Stream *stream)
+{
+    const Target *target = stream->target;
+    return target->stage == STAGE_AWAITED && target->claim == CLAIM_SHARED &&
+           stream == stream_home_if_made(target) && !stream_has_passed(stream, target->turn);
+}
+
+/* The target has no timer. Any batch makes it look whether the request may pass those ahead. */
+static COLD void urge(Stream *stream)
+{
+    lock_acquire(&stream->lock, LOCK_HANDLER);
+    stream->requested = true;
+    send_locked(stream, true, NULL, 0, 0);
+    lock_release(&stream->lock);
+}
+
 /* A target on this node that is inside the library answers sooner than its helper thread could be woken. */
-static void wait_for(const Stream *stream, uint64_t position)
+static void wait_for(Stream *stream, uint64_t position)
 {
     const Peer *peer = stream->target->peer;
     Waiter waiter = waiter_start((Topic)stream->number);
-    for (bool alerted = !peer->local; load(&stream->answered) < position; waiter_step(&waiter)) {
+    Patience patience = {0};
+    for (bool alerted = !peer->local; load(&stream->answered) < position;) {
         if (!alerted && waiter.waiting_since) {
             shm_alert_send(peer);
             alerted = true;
         }
+        if (!awaits_shared_lock(stream))
+            waiter_step(&waiter);
+        else if (patience_step(&patience, &waiter))
+            urge(stream);
     }
     waiter_finish(&waiter);
 }
@@ -265,6 +287,12 @@ bool stream_has_passed(const Stream *stream, uint64_t position)
     return load(&stream->answered) > position;
 }
 
+void stream_await_lock(Stream *stream, uint64_t position)
+{
+    stream_ask(stream, FLUSH_REMOTE);
+    wait_for(stream, position + 1);
+}
+
 void stream_unlock(Stream *stream)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
@@ -297,7 +325,10 @@ void stream_ask(Stream *stream, FlushKind kind)
 
 void stream_wait(Stream *stream, FlushKind kind)
 {
-    wait_for(stream, load(kind == FLUSH_REMOTE ? &stream->asked : &stream->fetched));
+    /* In this order, a position that takes in another thread's request for the lock is never waited for. */
+    const uint64_t position = load(kind == FLUSH_REMOTE ? &stream->asked : &stream->fetched);
+    if (!stream->target->locking)
+        wait_for(stream, position);
     if (atomic_load_explicit(&stream->kept, memory_order_relaxed))
         release_answered(stream);
 }

@@ -65,6 +65,7 @@ void stream_keep(Stream *stream, Datatype *type);
 /* The next batch will request the lock. Returns a position that the stream passes once it is granted. */
 uint64_t stream_lock(Stream *stream, unsigned flag);
 bool stream_has_passed(const Stream *stream, uint64_t position);
+void stream_await_lock(Stream *stream, uint64_t position);
 
 /* Sends the batch with an unlock and asks for an answer, or sends nothing if the lock was never requested. */
 void stream_unlock(Stream *stream);

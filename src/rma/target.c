@@ -1,13 +1,10 @@
-/* Targets: their making, admission, flushing and release. Any thread may enter.
- *
- * On a node a rank's lock is a ticket lock in its Control, first come first served. Tickets count exclusive
- * requests in their low half and shared ones in their high half. A shared request waits until all earlier
- * exclusive ones have returned their tickets, and an exclusive one until all earlier ones have. */
+/* Targets: their making, admission, flushing and release. Any thread may enter. */
 #include "src/rma/target.h"
 
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/shm/segment.h"
 #include "src/rma/guard.h"
+#include "src/rma/node_lock.h"
 #include "src/rma/ordering.h"
 
 static void choose_way(Target *target)
@@ -66,21 +63,13 @@ static bool is_lock(Claim claim)
     return claim == CLAIM_SHARED || claim == CLAIM_EXCLUSIVE;
 }
 
-static uint64_t ticket_step(Claim claim)
-{
-    return claim == CLAIM_SHARED ? (uint64_t)1 << 32 : 1;
-}
-
 static bool is_served(Target *target)
 {
     const Claim claim = target->claim;
     const uint64_t turn = target->turn;
     if (!is_lock(claim))
         return claim == CLAIM_NONE || target->posts >= turn;
-    if (!target->win->on_node)
-        return stream_has_passed(stream_home(target), turn);
-    const uint64_t returned = target->control->returned;
-    return claim == CLAIM_SHARED ? (uint32_t)returned == (uint32_t)turn : returned == turn;
+    return target->win->on_node || stream_has_passed(stream_home(target), turn);
 }
 
 static void make_ready_locked(Target *target)
@@ -96,12 +85,15 @@ static void make_ready_locked(Target *target)
 
 void target_open_locked(Target *target, Claim claim)
 {
+    Win *win = target->win;
+    if (win->epoch != EPOCH_LOCK) {
+        target->next_admitted = win->admitted;
+        win->admitted = target;
+    }
     uint64_t turn = 0;
     if (claim == CLAIM_POST)
         turn = ++target->starts;
-    else if (is_lock(claim) && target->win->on_node)
-        turn = atomic_fetch_add(&target->control->tickets, ticket_step(claim));
-    else if (is_lock(claim))
+    else if (is_lock(claim) && !win->on_node)
         turn = stream_lock(stream_home(target),
                            claim == CLAIM_SHARED ? BATCH_LOCK_SHARED : BATCH_LOCK_EXCLUSIVE);
     atomic_store_explicit(&target->claim, claim, memory_order_relaxed);
@@ -124,6 +116,12 @@ void target_close_locked(Target *target)
     atomic_store_explicit(&target->stage, STAGE_CLOSED, memory_order_release);
 }
 
+void targets_close_locked(Win *win)
+{
+    for (; win->admitted; win->admitted = win->admitted->next_admitted)
+        target_close_locked(win->admitted);
+}
+
 void target_go_unguarded(Target *target)
 {
     lock_acquire(&target->win->lock, LOCK_OUTER);
@@ -142,7 +140,7 @@ int target_admit(Target *target)
     const Epoch epoch = win->epoch;
     if (target->stage == STAGE_CLOSED && (epoch == EPOCH_FENCE || epoch == EPOCH_LOCK_ALL)) {
         win->fence_used = epoch == EPOCH_FENCE;
-        target_open_locked(target, epoch == EPOCH_FENCE || win->unchecked ? CLAIM_NONE : CLAIM_SHARED);
+        target_open_locked(target, CLAIM_NONE);
     }
     const bool open = target->stage != STAGE_CLOSED;
     lock_release(&win->lock);
@@ -169,9 +167,8 @@ void target_await(Target *target)
 {
     if (target_try_ready(target))
         return;
-    if (is_lock(target->claim) && !target->win->on_node) {
-        stream_ask(stream_home(target), FLUSH_REMOTE);
-        stream_wait(stream_home(target), FLUSH_REMOTE);
+    if (is_lock(target->claim)) {
+        stream_await_lock(stream_home(target), target->turn);
         target_try_ready(target);
         return;
     }
@@ -263,14 +260,6 @@ void target_notify(Target *target, unsigned type, unsigned flags, PacketFlags ur
                         sizeof address, NULL, 0, 0, urgency);
 }
 
-static void return_ticket(Target *target)
-{
-    Control *control = target->control;
-    const uint64_t step = ticket_step(target->claim);
-    if (atomic_fetch_add(&control->returned, step) + step != control->tickets)
-        window_wake_all_ranks(target->win);
-}
-
 /* What ends an epoch travels on the home stream, so it must not overtake what travels any other way. */
 static void complete_all_but_home(Target *target)
 {
@@ -289,7 +278,7 @@ void target_release_start(Target *target)
 {
     const Win *win = target->win;
     const Claim claim = target->claim;
-    if (win->on_node || claim == CLAIM_POST)
+    if (claim == CLAIM_POST)
         target_await(target);
     if (win->epoch == EPOCH_START) {
         complete_all_but_home(target);
@@ -299,7 +288,7 @@ void target_release_start(Target *target)
     } else if (claim == CLAIM_NONE) {
         ask(target, NULL, FLUSH_REMOTE);
     } else if (win->on_node) {
-        return_ticket(target);
+        node_unlock(win, target->control, claim == CLAIM_EXCLUSIVE);
     } else {
         complete_all_but_home(target);
         stream_unlock(stream_home(target));
@@ -315,18 +304,15 @@ int target_release_finish(Target *target)
 int targets_release(Win *win)
 {
     window_order_memory(win);
-    Target *first = win->all_targets;
-    for (Target *target = first; target; target = target->next)
-        if (target->stage != STAGE_CLOSED)
-            target_release_start(target);
+    for (Target *target = win->admitted; target; target = target->next_admitted)
+        target_release_start(target);
     int error = MPI_SUCCESS;
-    for (Target *target = first; target; target = target->next) {
-        const int fault = target->stage != STAGE_CLOSED ? target_release_finish(target) : MPI_SUCCESS;
+    for (Target *target = win->admitted; target; target = target->next_admitted) {
+        const int fault = target_release_finish(target);
         error = error ? error : fault;
     }
     lock_acquire(&win->lock, LOCK_OUTER);
-    for (Target *target = first; target; target = target->next)
-        target_close_locked(target);
+    targets_close_locked(win);
     win->epoch = EPOCH_NONE;
     lock_release(&win->lock);
     return error;

@@ -1,8 +1,8 @@
 /* What an origin knows of one rank of a window: how to reach it, and whether it may.
  *
- * A target is closed, awaited or ready. Opening one never waits: it notes its turn, which is a ticket for the
- * lock, the number of the next post, or that of the batch that asks for the lock. It is ready once its turn
- * has come. Stages change under the window's lock. */
+ * A target is closed, awaited or ready. Opening one never waits: it notes its turn, which is the number of
+ * the next post, or the position of the batch that asks for the lock. It is ready once its turn has come. A
+ * lock in shared memory is taken before the target is opened. Stages change under the window's lock. */
 #pragma once
 
 #include "src/rma/channels.h"
@@ -47,11 +47,11 @@ struct Target {
     _Atomic Stage stage;
     _Atomic Claim claim;
     _Atomic uint64_t turn;
-    const void *locker; /* the thread that called MPI_Win_lock */
-    Target *next_lock;  /* in `newest_locks` */
-    uint64_t starts;    /* that have claimed a post */
+    Target *next_admitted;
+    uint64_t starts; /* that have claimed a post */
 
     _Atomic uint64_t posts; /* that have arrived */
+    _Atomic bool locking;   /* MPI_Win_lock has not returned, so no flush has anything to wait for */
     _Atomic bool native_asked;
     NetTarget *_Atomic native;
     _Atomic unsigned home;              /* the number of the home stream plus one, once it is chosen */
@@ -74,6 +74,9 @@ void targets_free(Win *win);
 /* The epoch that the window is in has been set. */
 void target_open_locked(Target *target, Claim claim);
 void target_close_locked(Target *target);
+
+/* Closes all that are `admitted`. */
+void targets_close_locked(Win *win);
 
 /* Opens a closed target if the epoch takes in every rank. MPI_ERR_RMA_SYNC if it stays closed. */
 int target_admit(Target *target);

@@ -25,8 +25,11 @@ typedef struct {
     /* Only the first rank's is used, and it is set once: some rank has had an exclusive lock. */
     _Atomic bool contested;
 
-    OWN_LINE _Atomic uint64_t tickets, returned; /* its passive-target lock, if the window is on_node */
-    _Atomic bool holds_all;                      /* it has every rank's lock, shared, without tickets */
+    /* Its passive-target lock, if the window is on_node (node_lock.c). */
+    OWN_LINE _Atomic int holders;
+    _Atomic uint64_t tickets, served;
+    _Atomic uint64_t blocked_since; /* of an exclusive request whose turn it is, or 0 */
+    _Atomic bool holds_all;         /* it has every rank's lock, shared, without counting as a holder */
 
     /* Accumulates hold guards (guard.h), unless they use atomic instructions and their process counts as
      * unguarded. A process raises the count and then waits for all holders, so one that finds it 0 needs no
@@ -80,7 +83,8 @@ typedef struct Win {
     Comm *comm;               /* a duplicate, whose context names the window in packets */
     int flavor, disp_unit_attribute;
     bool on_node;
-    int root; /* the rank that keeps the gate */
+    bool lazy; /* a lock by packet may be requested with the first operation (passive.c) */
+    int root;  /* the rank that keeps the gate */
     Atomics atomics;
     char *base;
     Shape shape;
@@ -97,17 +101,16 @@ typedef struct Win {
     /* Guarded by the lock. */
     OWN_LINE Lock lock;
     _Atomic Epoch epoch; /* of access */
-    bool unchecked;      /* MPI_Win_lock_all need not request locks */
-    bool gated;          /* MPI_Win_lock_all has entered the gate */
+    bool all_locked;     /* MPI_Win_lock_all has taken the locks, or entered the gate */
     bool fence_used;
     int locks;
-    Target *newest_locks;        /* each thread's, while it is open, unless the window is on_node */
+    Target *admitted;            /* the open targets, unless the epoch is one of MPI_Win_lock */
     int exposed_to;              /* the size of the group of MPI_Win_post; -1 outside an exposure epoch */
     Target *_Atomic all_targets; /* any thread may walk it */
 
-    _Atomic int completions;   /* calls of MPI_Win_complete that have arrived for this exposure epoch */
-    _Atomic bool all_ticketed; /* no rank will have `holds_all` again */
-    _Atomic bool load_store;   /* the program has pointers to other ranks' memory */
+    _Atomic int completions;  /* calls of MPI_Win_complete that have arrived for this exposure epoch */
+    _Atomic bool flags_ended; /* no rank will have `holds_all` again */
+    _Atomic bool load_store;  /* the program has pointers to other ranks' memory */
     WindowHints hints;
     Regions regions;
     ErrhandlerSlot errhandler;
