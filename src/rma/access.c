@@ -4,6 +4,7 @@
 #include "src/core/request.h"
 #include "src/rma/native.h"
 #include "src/rma/range.h"
+#include "src/rma/registry.h"
 
 static int query_request(Request *request, UNUSED MPI_Status *status)
 {
@@ -32,15 +33,18 @@ static const RequestType access_request = {.name = "a one-sided operation",
 Request *access_request_new(const Access *access)
 {
     Request *request = request_new(&access_request, NULL, access->result_type);
-    if (!request)
-        return NULL;
-    Win *win = access->target->win;
-    if (win->flavor == MPI_WIN_FLAVOR_DYNAMIC) { /* no other has an error left to raise */
+    if (request)
+        operation_start(&request->transfer.operation);
+    return request;
+}
+
+void access_request_finish(Request *request, Win *win, bool refused)
+{
+    if (UNLIKELY(refused)) {
         object_retain(&win->object);
         request->state = win;
     }
-    operation_start(&request->transfer.operation);
-    return request;
+    operation_finish(&request->transfer.operation, refused ? RESULT_FAILED : RESULT_OK);
 }
 
 static int check_single(const Arguments *arguments, const Datatype *type)
@@ -139,6 +143,15 @@ static COLD int error_outside(const Access *access, MPI_Aint disp)
         target->rank, (long long)target->size);
 }
 
+static bool is_attached_here(const Access *access)
+{
+    Lock *entered = registry_enter();
+    const bool attached =
+        range_is_in_window(access->target->win, access->offset, access->count, access->type);
+    registry_leave(entered);
+    return attached;
+}
+
 static int check_range(Access *access, MPI_Aint disp)
 {
     const Target *target = access->target;
@@ -147,7 +160,7 @@ static int check_range(Access *access, MPI_Aint disp)
     if (inside && win->flavor != MPI_WIN_FLAVOR_DYNAMIC)
         inside = range_fits(access->offset, access->count, access->type, target->size);
     else if (inside && target->rank == win->rank)
-        inside = range_is_in_window(win, access->offset, access->count, access->type);
+        inside = is_attached_here(access);
     return inside ? MPI_SUCCESS : error_outside(access, disp);
 }
 

@@ -60,6 +60,9 @@ static inline bool access_has_operand(const Access *access)
 /* A pending request for the access, which pins its result's type. NULL without memory. */
 struct Request *access_request_new(const Access *access);
 
+/* For a packet's handler. One that was `refused` keeps the window, for its error handler. */
+void access_request_finish(struct Request *request, Win *win, bool refused);
+
 /* direct.c: for a ready target that is mapped or reached by cross-memory copies. It is over on return. */
 int access_directly(const Access *access);
 

@@ -7,6 +7,7 @@
 #include "src/rma/backing.h"
 #include "src/rma/gate.h"
 #include "src/rma/native.h"
+#include "src/rma/outstanding.h"
 #include "src/rma/plain.h"
 #include "src/rma/registry.h"
 #include "src/rma/serve.h"
@@ -77,6 +78,7 @@ static void window_destroy(Object *object)
     Win *win = (Win *)object;
     errhandler_slot_clear(&win->errhandler);
     free(win);
+    memory_note_freed(sizeof *win);
 }
 
 /* All but the error handler, which a request may still need. */
@@ -91,6 +93,7 @@ static void dismantle(Win *win)
     net_region_close(win->region);
     backing_close(win);
     free(win->targets);
+    free(win->outstanding);
     free(win->shapes);
     regions_free(&win->regions);
     object_name_clear(&win->name);
@@ -131,7 +134,8 @@ static int window_new(const Order *order, Comm *comm, Win **result)
     window_hints_read(&win->hints, info, true);
     win->targets = memory_zeroed((size_t)win->size, sizeof *win->targets);
     win->shapes = memory_alloc((size_t)win->size * sizeof *win->shapes); /* dropped if all are alike */
-    return win->targets && win->shapes ? MPI_SUCCESS : error_no_memory();
+    win->outstanding = memory_lines(outstanding_words(win) * sizeof *win->outstanding);
+    return win->targets && win->shapes && win->outstanding ? MPI_SUCCESS : error_no_memory();
 }
 
 /* How many ranks share this one's node, and the first of them. */

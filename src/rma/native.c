@@ -8,10 +8,9 @@
 
 #include "endpoints/base/memory.h"
 #include "src/core/runtime.h"
+#include "src/rma/outstanding.h"
 #include "src/rma/range.h"
 #include "src/rma/stream.h"
-
-enum { ATOMICS_IN_FLIGHT = 1024 };
 
 void native_register(Win *win)
 {
@@ -118,11 +117,12 @@ bool native_open(Target *target)
 
 static int copy(const Access *access)
 {
+    NetTarget *native = access->target->native;
+    net_rma_make_room(native);
     Request *request = NULL;
     if (access->request && !(request = access_request_new(access)))
         return error_no_memory();
     Operation *operation = request ? &request->transfer.operation : NULL;
-    NetTarget *native = access->target->native;
     const size_t offset = (uintptr_t)range_buffer(NULL, access->offset, access->count, access->type).base;
     const Result result = access->kind == STEP_PUT
                               ? net_put(native, offset, access->origin.base, access->size, operation)
@@ -136,6 +136,7 @@ static int copy(const Access *access)
 
 static int start_atomic(const Access *access, size_t offset, const NetAtomic *atomic)
 {
+    net_rma_make_room(access->target->native);
     return error_from(net_atomic(access->target->native, offset, atomic, NULL));
 }
 
@@ -214,11 +215,8 @@ static int update(const Access *access)
     size_t at = 0;
     int error = MPI_SUCCESS;
     for (Run run; !error && datatype_runs_next(&cursor, &run);) {
-        for (size_t i = 0; !error && i < (size_t)run.size; i += element, at += element) {
+        for (size_t i = 0; !error && i < (size_t)run.size; i += element, at += element)
             error = update_element(access, atomic, (size_t)(access->offset + run.displacement) + i, at);
-            if ((at / element + 1) % ATOMICS_IN_FLIGHT == 0)
-                net_rma_flush(access->target->native);
-        }
     }
     if (access->request && access_fetches(access))
         net_rma_flush(access->target->native);
@@ -227,5 +225,8 @@ static int update(const Access *access)
 
 int native_access(const Access *access)
 {
-    return access->kind >= STEP_ACCUMULATE ? update(access) : copy(access);
+    const int error = access->kind >= STEP_ACCUMULATE ? update(access) : copy(access);
+    atomic_thread_fence(memory_order_seq_cst);
+    outstanding_note(access->target);
+    return error;
 }

@@ -55,15 +55,8 @@ static void send_pieces(const Access *access, Stream *stream, Step step, size_t 
     }
 }
 
-int access_by_packets(const Access *access)
+static int send_access(const Access *access, Buffer place, const void *description, size_t description_size)
 {
-    const Buffer place = range_buffer(NULL, access->offset, access->count, access->type);
-    const void *description = NULL;
-    size_t description_size = 0;
-    const int error =
-        place.layout ? datatype_flatten(access->type, &description, &description_size) : MPI_SUCCESS;
-    if (error)
-        return error;
     if (description_size > DESCRIPTION_MAX)
         return error_new(MPI_ERR_TYPE, "target_datatype takes %zu bytes to describe, and the limit is %d",
                          description_size, DESCRIPTION_MAX);
@@ -97,4 +90,18 @@ int access_by_packets(const Access *access)
     if (access->request && !request)
         stream_ask(stream, FLUSH_LOCAL);
     return MPI_SUCCESS;
+}
+
+int access_by_packets(const Access *access)
+{
+    const Buffer place = range_buffer(NULL, access->offset, access->count, access->type);
+    if (!place.layout)
+        return send_access(access, place, NULL, 0);
+    const void *description = NULL;
+    size_t size = 0;
+    int error = datatype_flatten(access->type, &description, &size);
+    if (!error)
+        error = send_access(access, place, description, size);
+    datatype_flatten_end(access->type, description);
+    return error;
 }

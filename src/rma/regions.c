@@ -1,45 +1,56 @@
 /* The memory that is attached to a dynamic window. Any thread may enter.
  *
- * Every step of every stream looks here, so readers write nothing. The version is odd during a change, and a
- * reader that meets one looks again under the lock. A list that has been outgrown stays until the window
- * goes. */
+ * The regions form a treap: a search tree by address, in which a hash of the address is each node's priority
+ * over those below it. Every step of every stream looks here, so readers write nothing. The version is odd
+ * during a change, and a reader that meets one looks again under the lock. It cannot go round in a circle
+ * meanwhile, since every link leads to a lower priority. Detached regions are freed in batches, once the
+ * readers of that time have left (registry.h). */
 #include "src/rma/range.h"
 
 #include "endpoints/base/memory.h"
+#include "src/rma/registry.h"
 
-typedef struct {
-    _Atomic uint64_t start, end;
-} Region;
+enum { DETACHED_MAX = 64 };
 
-/* Sorted by address. */
-typedef struct RegionList {
-    struct RegionList *outgrown;
-    size_t capacity;
-    _Atomic size_t count;
-    Region items[];
-} RegionList;
+typedef struct Region Region;
+typedef Region *_Atomic Link;
 
-/* The number of regions that start at or before the address. Only the last of them can hold it. */
-static size_t count_up_to(const RegionList *list, uint64_t address)
+struct Region {
+    uint64_t start, end;
+    Link below, above;
+    Region *next_detached;
+};
+
+/* Addresses that differ have priorities that do. */
+static uint64_t priority_of(const Region *region)
 {
-    size_t low = 0, high = list ? list->count : 0;
-    while (low < high) {
-        const size_t middle = low + (high - low) / 2;
-        if (list->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    uint64_t bits = region->start;
+    for (int round = 0; round < 3; round++)
+        bits = (bits ^ bits >> 31) * 0x9e3779b97f4a7c15U;
+    return bits;
 }
 
-static bool list_covers(const RegionList *list, uint64_t address, uint64_t end)
+/* The last region that starts at or before the address, or NULL. No other can hold it. */
+static const Region *last_up_to(const Regions *regions, uint64_t address)
 {
-    const size_t before = count_up_to(list, address), count = list ? list->count : 0;
-    for (size_t i = before ? before - 1 : 0; i < count && address < end && list->items[i].start <= address;
-         i++)
-        address = size_max(address, list->items[i].end);
-    return address >= end;
+    const Region *last = NULL;
+    for (const Region *region = regions->root; region;) {
+        if (region->start <= address)
+            last = region;
+        region = region == last ? region->above : region->below;
+    }
+    return last;
+}
+
+static bool tree_covers(const Regions *regions, uint64_t address, uint64_t end)
+{
+    while (address < end) {
+        const Region *region = last_up_to(regions, address);
+        if (!region || region->end <= address)
+            return false;
+        address = region->end;
+    }
+    return true;
 }
 
 bool regions_cover(Regions *regions, uint64_t address, uint64_t size)
@@ -48,19 +59,39 @@ bool regions_cover(Regions *regions, uint64_t address, uint64_t size)
     if (__builtin_add_overflow(address, size, &end))
         return false;
     const uint64_t version = regions->version;
-    bool covered = list_covers(regions->list, address, end);
+    bool covered = tree_covers(regions, address, end);
     if (UNLIKELY(version % 2 || version != regions->version)) {
         lock_acquire(&regions->lock, LOCK_LEAF);
-        covered = list_covers(regions->list, address, end);
+        covered = tree_covers(regions, address, end);
         lock_release(&regions->lock);
     }
     return covered;
 }
 
+static void free_detached(Region *region)
+{
+    for (Region *next; region; region = next) {
+        next = region->next_detached;
+        free(region);
+    }
+}
+
+/* Rotations turn the tree into a list as it goes. */
 void regions_free(Regions *regions)
 {
-    for (RegionList *list; (list = regions->list); free(list))
-        regions->list = list->outgrown;
+    size_t freed = 0;
+    for (Region *region = regions->root, *next; region; region = next) {
+        if ((next = region->below)) {
+            region->below = next->above;
+            next->above = region;
+        } else {
+            next = region->above;
+            free(region);
+            freed += sizeof *region;
+        }
+    }
+    memory_note_freed(freed);
+    free_detached(regions->detached);
 }
 
 /* A derived type may have its runs in several regions. */
@@ -79,36 +110,46 @@ bool range_is_in_window(Win *win, int64_t offset, int64_t count, const Datatype 
     return true;
 }
 
-/* A reader that sees these stores sees the odd version too. */
-static void region_set(Region *region, uint64_t start, uint64_t end)
+/* A reader that sees the store sees the odd version too. */
+static void link_set(Link *link, Region *region)
 {
-    atomic_store_explicit(&region->start, start, memory_order_release);
-    atomic_store_explicit(&region->end, end, memory_order_release);
+    atomic_store_explicit(link, region, memory_order_release);
 }
 
-static void region_copy(Region *to, const Region *from)
+static Link *link_towards(Region *region, uint64_t start)
 {
-    region_set(to, from->start, from->end);
+    return start < region->start ? &region->below : &region->above;
 }
 
-/* NULL without memory. */
-static RegionList *list_with_room_locked(Regions *regions)
+/* It takes the place of the first region of a lower priority, whose tree is split between its two sides. */
+static void insert_locked(Regions *regions, Region *added)
 {
-    RegionList *old = regions->list;
-    const size_t count = old ? old->count : 0;
-    if (old && count < old->capacity)
-        return old;
-    const size_t capacity = size_max(8, 2 * count);
-    RegionList *list = memory_lines(sizeof *list + capacity * sizeof(Region));
-    if (!list)
-        return NULL;
-    list->outgrown = old;
-    list->capacity = capacity;
-    list->count = count;
-    for (size_t i = 0; i < count; i++)
-        region_copy(&list->items[i], &old->items[i]);
-    regions->list = list;
-    return list;
+    Link *place = &regions->root, *below = &added->below, *above = &added->above;
+    while (*place && priority_of(*place) > priority_of(added))
+        place = link_towards(*place, added->start);
+    for (Region *rest = *place; rest;) {
+        Link **side = rest->start < added->start ? &below : &above;
+        link_set(*side, rest);
+        *side = link_towards(rest, added->start);
+        rest = **side;
+    }
+    link_set(below, NULL);
+    link_set(above, NULL);
+    link_set(place, added);
+}
+
+/* Its two sides are merged in its place. */
+static void remove_locked(Link *place)
+{
+    const Region *removed = *place;
+    Region *below = removed->below, *above = removed->above;
+    while (below && above) {
+        Region **top = priority_of(below) > priority_of(above) ? &below : &above;
+        link_set(place, *top);
+        place = link_towards(*top, removed->start);
+        *top = *place;
+    }
+    link_set(place, below ? below : above);
 }
 
 /* Empty regions cover nothing and may lie anywhere, so they are only counted. */
@@ -118,35 +159,60 @@ static int attach_locked(Regions *regions, uint64_t start, uint64_t end)
         regions->empty++;
         return MPI_SUCCESS;
     }
-    RegionList *list = regions->list;
-    const size_t place = count_up_to(list, end - 1);
-    if (place && list->items[place - 1].end > start)
+    const Region *before = last_up_to(regions, end - 1);
+    if (before && before->end > start)
         return MPI_ERR_RMA_ATTACH;
-    if (!(list = list_with_room_locked(regions)))
+    Region *region = memory_alloc(sizeof *region);
+    if (!region)
         return MPI_ERR_NO_MEM;
+    *region = (Region){.start = start, .end = end};
     regions->version++;
-    for (size_t i = list->count++; i > place; i--)
-        region_copy(&list->items[i], &list->items[i - 1]);
-    region_set(&list->items[place], start, end);
+    insert_locked(regions, region);
     regions->version++;
     return MPI_SUCCESS;
 }
 
 static bool detach_locked(Regions *regions, uint64_t start)
 {
-    RegionList *list = regions->list;
-    const size_t after = count_up_to(list, start);
-    if (after && list->items[after - 1].start == start) {
+    Link *place = &regions->root;
+    Region *region;
+    while ((region = *place) && region->start != start)
+        place = link_towards(region, start);
+    if (region) {
         regions->version++;
-        for (size_t i = after, count = list->count--; i < count; i++)
-            region_copy(&list->items[i - 1], &list->items[i]);
+        remove_locked(place);
         regions->version++;
+        region->next_detached = regions->detached;
+        regions->detached = region;
+        regions->detached_count++;
     } else if (regions->empty) {
         regions->empty--;
     } else {
         return false;
     }
     return true;
+}
+
+static int detach(Win *win, const void *base)
+{
+    Regions *regions = &win->regions;
+    Region *due = NULL;
+    lock_acquire(&regions->lock, LOCK_LEAF);
+    const bool detached = detach_locked(regions, (uintptr_t)base);
+    if (regions->detached_count == DETACHED_MAX) {
+        due = regions->detached;
+        regions->detached = NULL;
+        regions->detached_count = 0;
+    }
+    lock_release(&regions->lock);
+    if (due) {
+        registry_await_handlers();
+        free_detached(due);
+        memory_note_freed(DETACHED_MAX * sizeof *due);
+    }
+    window_order_memory(win);
+    return detached ? MPI_SUCCESS
+                    : error_new(MPI_ERR_BASE, "base is %p, where no attached memory starts", base);
 }
 
 static int check_dynamic(MPI_Win handle, Win **win)
@@ -187,14 +253,8 @@ int PMPI_Win_detach(MPI_Win win, const void *base)
 {
     Win *found;
     int error = check_dynamic(win, &found);
-    if (!error) {
-        lock_acquire(&found->regions.lock, LOCK_LEAF);
-        const bool detached = detach_locked(&found->regions, (uintptr_t)base);
-        lock_release(&found->regions.lock);
-        window_order_memory(found);
-        if (!detached)
-            error = error_new(MPI_ERR_BASE, "base is %p, where no attached memory starts", base);
-    }
+    if (!error)
+        error = detach(found, base);
     return window_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_detach);

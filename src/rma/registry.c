@@ -139,6 +139,26 @@ void registry_remove(Win *win)
     }
 }
 
+Lock *registry_enter(void)
+{
+    Lock *lock = &cache_of(endpoint_of_thread())->lock;
+    lock_acquire(lock, LOCK_HANDLER);
+    return lock;
+}
+
+void registry_leave(Lock *entered)
+{
+    lock_release(entered);
+}
+
+void registry_await_handlers(void)
+{
+    for (Cache *cache = all_caches; cache; cache = cache->next) {
+        lock_acquire(&cache->lock, LOCK_HANDLER);
+        lock_release(&cache->lock);
+    }
+}
+
 uint64_t registry_lookups(void)
 {
     return lookups;

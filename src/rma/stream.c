@@ -7,15 +7,23 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/shm/alert.h"
 #include "src/core/settings.h"
+#include "src/rma/access.h"
+#include "src/rma/outstanding.h"
 #include "src/rma/passing.h"
 
-enum { ASKS_PER_BACKLOG = 4, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
+enum { ASKS_PER_BACKLOG = 4, FETCHES_PER_BLOCK = 32, LOCK_FLAGS = BATCH_LOCK_SHARED | BATCH_LOCK_EXCLUSIVE };
 
-typedef struct Fetch {
-    struct Fetch *next;
+typedef struct {
     Destination destination;
     size_t size;
 } Fetch;
+
+/* Those from `first` to `end` await their answers. A stream that has none keeps one block. */
+typedef struct FetchBlock {
+    struct FetchBlock *next;
+    unsigned first, end;
+    Fetch items[FETCHES_PER_BLOCK];
+} FetchBlock;
 
 typedef struct Kept {
     struct Kept *next;
@@ -40,8 +48,8 @@ struct Stream {
     _Atomic uint64_t asked;   /* the end of the last batch that will be answered */
     _Atomic uint64_t fetched; /* the end of the last batch that fetches */
     _Atomic int64_t tokens;
-    Fetch *oldest, *newest, *spare;
-    Kept *_Atomic kept; /* newest first */
+    FetchBlock *oldest, *newest;
+    Kept *_Atomic kept, *last_kept; /* oldest first */
     _Atomic bool faulted;
     Fault fault;
     StreamCounts counts;
@@ -87,14 +95,6 @@ OwnedRange *stream_range(Stream *stream)
     return &stream->range;
 }
 
-static void free_fetches(Fetch *fetch)
-{
-    for (Fetch *next; fetch; fetch = next) {
-        next = fetch->next;
-        free(fetch);
-    }
-}
-
 static void release_kept(Kept *kept)
 {
     for (Kept *next; kept; kept = next) {
@@ -108,9 +108,11 @@ void streams_free(Target *target)
 {
     for (Stream *stream = target->all_streams, *next; stream; stream = next) {
         next = stream->next;
-        free_fetches(stream->spare);
+        for (FetchBlock *block; (block = stream->oldest); free(block))
+            stream->oldest = block->next;
         release_kept(stream->kept);
         free(stream);
+        memory_note_freed(sizeof *stream);
     }
     table_free(&target->streams);
 }
@@ -125,9 +127,17 @@ static void store(_Atomic uint64_t *position, uint64_t value)
     atomic_store_explicit(position, value, memory_order_release);
 }
 
-static void set_gathering_locked(Stream *stream, bool gathering)
+static void start_gathering_locked(Stream *stream)
 {
-    atomic_store_explicit(&stream->gathering, gathering, memory_order_release); /* pairs with stream_ask */
+    if (LIKELY(atomic_load_explicit(&stream->gathering, memory_order_relaxed)))
+        return;
+    stream->gathering = true;
+    outstanding_note(stream->target);
+}
+
+static void stop_gathering_locked(Stream *stream)
+{
+    atomic_store_explicit(&stream->gathering, false, memory_order_release); /* pairs with stream_ask */
 }
 
 /* Sends the batch, followed by the data of its last step if that is not in it. `awaited` says that somebody
@@ -153,7 +163,7 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
     stream->used = stream->fetching = 0;
     stream->requested = false;
     batch->address.flags = 0;
-    set_gathering_locked(stream, false);
+    stop_gathering_locked(stream);
 }
 
 static bool awaits_shared_lock(const Stream *stream)
@@ -167,6 +177,7 @@ static bool awaits_shared_lock(const Stream *stream)
 static COLD void urge(Stream *stream)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
+    start_gathering_locked(stream);
     stream->requested = true;
     send_locked(stream, true, NULL, 0, 0);
     lock_release(&stream->lock);
@@ -193,15 +204,13 @@ static void wait_for(Stream *stream, uint64_t position)
 
 static void expect_locked(Stream *stream, const Destination *destination, size_t size)
 {
-    Fetch *fetch = stream->spare;
-    if (fetch)
-        stream->spare = fetch->next;
-    else
-        fetch = memory_lines_or_wait(sizeof *fetch);
-    *fetch = (Fetch){NULL, *destination, size};
+    if (!stream->newest || stream->newest->end == FETCHES_PER_BLOCK) {
+        FetchBlock *block = memory_lines_or_wait(sizeof *block);
+        *(stream->newest ? &stream->newest->next : &stream->oldest) = block;
+        stream->newest = block;
+    }
+    stream->newest->items[stream->newest->end++] = (Fetch){*destination, size};
     stream->requested = destination->request;
-    *(stream->oldest ? &stream->newest->next : &stream->oldest) = fetch;
-    stream->newest = fetch;
 }
 
 void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, const Destination *destination)
@@ -212,7 +221,7 @@ void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, co
     if (UNLIKELY(stream->used + sizeof step > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
         send_locked(stream, false, NULL, 0, 0);
     stream->counts.steps++;
-    set_gathering_locked(stream, true);
+    start_gathering_locked(stream);
     char *place = stream->steps + stream->used;
     memcpy(place, &step, sizeof step);
     stream->used += sizeof step;
@@ -242,41 +251,53 @@ int64_t stream_token(Stream *stream)
     return atomic_fetch_add_explicit(&stream->tokens, 1, memory_order_relaxed) & UINT32_MAX;
 }
 
+/* The caller releases them, once it holds no lock. */
+static Kept *take_answered_locked(Stream *stream)
+{
+    Kept *first = stream->kept, *last = NULL;
+    for (Kept *kept = first; kept && kept->until <= load(&stream->answered); kept = kept->next)
+        last = kept;
+    if (!last)
+        return NULL;
+    stream->kept = last->next;
+    last->next = NULL;
+    return first;
+}
+
 void stream_keep(Stream *stream, Datatype *type)
 {
     if (type->predefined)
         return;
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    Kept *kept = stream->kept;
-    if (!kept || kept->type != type) {
-        kept = memory_alloc_or_wait(sizeof *kept);
-        *kept = (Kept){.next = stream->kept, .type = type};
+    if (!stream->kept || stream->last_kept->type != type) {
+        Kept *kept = memory_alloc_or_wait(sizeof *kept);
+        *kept = (Kept){.type = type};
         object_retain(&type->object);
-        stream->kept = kept;
+        if (stream->kept)
+            stream->last_kept->next = kept;
+        else
+            stream->kept = kept;
+        stream->last_kept = kept;
     }
-    kept->until = load(&stream->sent) + (stream->used != 0);
+    stream->last_kept->until = load(&stream->sent) + (stream->used != 0);
+    Kept *answered = take_answered_locked(stream);
     lock_release(&stream->lock);
+    release_kept(answered);
 }
 
 static void release_answered(Stream *stream)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
-    Kept *newer = NULL, *kept = stream->kept;
-    for (; kept && kept->until > load(&stream->answered); kept = kept->next)
-        newer = kept;
-    if (newer)
-        newer->next = NULL;
-    else
-        stream->kept = NULL;
+    Kept *answered = take_answered_locked(stream);
     lock_release(&stream->lock);
-    release_kept(kept);
+    release_kept(answered);
 }
 
 uint64_t stream_lock(Stream *stream, unsigned flag)
 {
     lock_acquire(&stream->lock, LOCK_HANDLER);
     stream->batch.address.flags |= flag;
-    set_gathering_locked(stream, true);
+    start_gathering_locked(stream);
     const uint64_t position = load(&stream->sent);
     lock_release(&stream->lock);
     return position;
@@ -298,7 +319,7 @@ void stream_unlock(Stream *stream)
     lock_acquire(&stream->lock, LOCK_HANDLER);
     if (stream->batch.address.flags & LOCK_FLAGS && !stream->used) {
         stream->batch.address.flags = 0;
-        set_gathering_locked(stream, false);
+        stop_gathering_locked(stream);
     } else {
         stream->batch.address.flags |= BATCH_UNLOCK;
         send_locked(stream, true, NULL, 0, 0);
@@ -333,6 +354,14 @@ void stream_wait(Stream *stream, FlushKind kind)
         release_answered(stream);
 }
 
+bool stream_is_idle(const Stream *stream)
+{
+    if (stream->gathering)
+        return false;
+    const uint64_t sent = load(&stream->sent);
+    return load(&stream->answered) >= sent && !stream->faulted;
+}
+
 Fault stream_take_fault(Stream *stream)
 {
     if (LIKELY(!stream->faulted))
@@ -345,10 +374,23 @@ Fault stream_take_fault(Stream *stream)
     return fault;
 }
 
+static void drop_fetch_locked(Stream *stream)
+{
+    FetchBlock *block = stream->oldest;
+    if (++block->first < block->end)
+        return;
+    block->first = block->end = 0;
+    if (block->next) {
+        stream->oldest = block->next;
+        free(block);
+    }
+}
+
 static bool deliver_locked(Stream *stream, const char *data, size_t size)
 {
     while (size) {
-        Fetch *fetch = stream->oldest;
+        const FetchBlock *block = stream->oldest;
+        const Fetch *fetch = block && block->first < block->end ? &block->items[block->first] : NULL;
         const size_t room = fetch ? sizeof(uint64_t) + step_padded(fetch->size) : SIZE_MAX;
         if (!fetch || room > size)
             return false;
@@ -357,10 +399,8 @@ static bool deliver_locked(Stream *stream, const char *data, size_t size)
         if (!refused)
             buffer_write(&to->buffer, to->offset, fetch->size, data + sizeof(uint64_t));
         if (to->request)
-            operation_finish(&to->request->transfer.operation, refused ? RESULT_FAILED : RESULT_OK);
-        stream->oldest = fetch->next;
-        fetch->next = stream->spare;
-        stream->spare = fetch;
+            access_request_finish(to->request, stream->target->win, refused);
+        drop_fetch_locked(stream);
         data += room;
         size -= room;
     }

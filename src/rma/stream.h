@@ -75,6 +75,9 @@ void stream_unlock(Stream *stream);
 void stream_ask(Stream *stream, FlushKind kind);
 void stream_wait(Stream *stream, FlushKind kind);
 
+/* Whether all that was added has been answered, and no fault is left to take. */
+bool stream_is_idle(const Stream *stream);
+
 /* The first fault since the last call. */
 Fault stream_take_fault(Stream *stream);
 

@@ -6,6 +6,11 @@
 #include "src/rma/guard.h"
 #include "src/rma/node_lock.h"
 #include "src/rma/ordering.h"
+#include "src/rma/outstanding.h"
+
+/* So many stay among the outstanding, or threads that take turns with a few would write the window's lines.
+ */
+enum { IDLE_TARGETS_KEPT = 8 };
 
 static void choose_way(Target *target)
 {
@@ -34,7 +39,6 @@ Target *target_make(Win *win, int rank)
     target->disp_unit = shape.disp_unit;
     choose_way(target);
 
-    /* Whoever finds it in the table must find it in the list too, so threads take turns. */
     lock_acquire(&win->making, LOCK_LEAF);
     Target *earlier = win->targets[rank];
     if (!earlier) {
@@ -232,11 +236,16 @@ int targets_flush(Win *win, FlushKind kind)
 {
     if (win->on_node)
         return MPI_SUCCESS;
-    Target *first = win->all_targets;
-    for (Target *target = first; target; target = target->next)
-        ask(target, NULL, kind);
-    int error = MPI_SUCCESS;
-    for (Target *target = first; target; target = target->next) {
+    int idle = 0, error = MPI_SUCCESS;
+    for (Target *target = outstanding_from(win, 0); target;
+         target = outstanding_from(win, target->rank + 1)) {
+        if (!target_is_idle(target))
+            ask(target, NULL, kind);
+        else if (++idle > IDLE_TARGETS_KEPT)
+            outstanding_remove_if_idle(target);
+    }
+    for (Target *target = outstanding_from(win, 0); target;
+         target = outstanding_from(win, target->rank + 1)) {
         hear(target, NULL, kind);
         const int fault = take_faults(target);
         error = error ? error : fault;

@@ -50,8 +50,9 @@ struct Target {
     Target *next_admitted;
     uint64_t starts; /* that have claimed a post */
 
-    _Atomic uint64_t posts; /* that have arrived */
-    _Atomic bool locking;   /* MPI_Win_lock has not returned, so no flush has anything to wait for */
+    _Atomic uint64_t posts;   /* that have arrived */
+    _Atomic bool locking;     /* MPI_Win_lock has not returned, so no flush has anything to wait for */
+    _Atomic bool outstanding; /* see outstanding.h */
     _Atomic bool native_asked;
     NetTarget *_Atomic native;
     _Atomic unsigned home;              /* the number of the home stream plus one, once it is chosen */

@@ -68,8 +68,9 @@ typedef struct {
 typedef struct {
     Lock lock;
     _Atomic uint64_t version;
-    struct RegionList *_Atomic list;
-    size_t empty;
+    struct Region *_Atomic root;
+    struct Region *detached; /* which readers may still be looking at */
+    size_t detached_count, empty;
 } Regions;
 
 typedef struct Target Target;
@@ -79,8 +80,9 @@ typedef struct Win {
 
     /* Fixed. */
     int size, rank;
-    Target *_Atomic *targets; /* by rank; each is made on first use */
-    Comm *comm;               /* a duplicate, whose context names the window in packets */
+    Target *_Atomic *targets;      /* by rank; each is made on first use */
+    _Atomic uint64_t *outstanding; /* see outstanding.h */
+    Comm *comm;                    /* a duplicate, whose context names the window in packets */
     int flavor, disp_unit_attribute;
     bool on_node;
     bool lazy; /* a lock by packet may be requested with the first operation (passive.c) */
@@ -117,7 +119,7 @@ typedef struct Win {
     ObjectName name;
     AttributeList attributes;
 
-    OWN_LINE Lock making; /* for adding targets and their streams, and growing the streams' ranges */
+    OWN_LINE Lock making; /* for targets, their streams, the streams' ranges, and `outstanding` */
 } Win;
 
 /* No window is predefined, so this needs no table. */
@@ -208,6 +210,7 @@ void window_hints_read(WindowHints *hints, const Info *info, bool creating);
 /* Starts the helper thread if other ranks may need it to. */
 int window_ensure_helper(const Win *win);
 
-/* regions.c: whether all the bytes are attached. Any thread may ask, with locks held. */
+/* regions.c: whether all the bytes are attached. For packet handlers, and between registry_enter and _leave.
+ */
 bool regions_cover(Regions *regions, uint64_t address, uint64_t size);
 void regions_free(Regions *regions);

@@ -5,8 +5,6 @@
 #include "src/rma/ordering.h"
 #include "src/rma/registry.h"
 
-#include <signal.h>
-
 enum { RANKS = 3, MEMORY = 1 << 16, WORDS = MEMORY / 8, THREADS = 2 };
 
 static Window window;
@@ -167,16 +165,6 @@ static void an_accumulate_takes_every_guard(void)
     MPI_Win_unlock_all(window.win);
 }
 
-static bool is_stopped(int pid)
-{
-    char path[64], line[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    FILE *file = fopen(path, "r");
-    CHECK(file && fgets(line, sizeof line, file));
-    fclose(file);
-    return strstr(line, ") T ");
-}
-
 static void put_natively(int rank)
 {
     MPI_Put(data, MEMORY, MPI_BYTE, rank, 0, MEMORY, MPI_BYTE, window.win);
@@ -192,9 +180,8 @@ static void a_flush_does_not_wait_for_another_target(void)
     put_natively(2);
     put_natively(1);
     MPI_Win_flush_all(window.win);
-    CHECK(target_of(1)->native && !kill(pid, SIGSTOP));
-    while (!is_stopped(pid))
-        usleep(100);
+    CHECK(target_of(1)->native);
+    stop_process(pid);
     put_natively(2);
     put_natively(1);
     MPI_Win_flush(1, window.win);

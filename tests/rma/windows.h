@@ -3,6 +3,9 @@
 
 #include "tests/support/test.h"
 
+#include <malloc.h>
+#include <signal.h>
+
 typedef enum {
     ALLOCATED,
     ALLOCATED_PRIVATELY,
@@ -13,7 +16,7 @@ typedef enum {
     KINDS
 } Kind;
 
-enum { RANKS_MAX = 8 };
+enum { RANKS_MAX = 16 };
 
 typedef struct {
     Kind kind;
@@ -70,4 +73,24 @@ static inline MPI_Group group_of(int rank)
     MPI_Group_incl(world, 1, &rank, &group);
     MPI_Group_free(&world);
     return group;
+}
+
+/* Under a sanitizer it is always 0. */
+static inline long heap_in_use(void)
+{
+    const struct mallinfo2 heap = mallinfo2();
+    return (long)(heap.uordblks + heap.hblkhd);
+}
+
+/* Until it is sent SIGCONT. */
+static inline void stop_process(int pid)
+{
+    char path[64], line[256] = "";
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    CHECK(!kill(pid, SIGSTOP));
+    for (; !strstr(line, ") T "); usleep(100)) {
+        FILE *file = fopen(path, "r");
+        CHECK(file && fgets(line, sizeof line, file));
+        fclose(file);
+    }
 }

@@ -15,7 +15,7 @@
 
 _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's description");
 
-enum { KEEP_ALIVE_NANOSECONDS = 1000000 };
+enum { KEEP_ALIVE_NANOSECONDS = 1000000, UNSETTLED_PIECES_MAX = 1024 };
 
 struct NetRegion {
     void *handle;
@@ -361,6 +361,12 @@ bool net_atomic_works(NetType type, NetOperator action)
     return atomic_load(&atomics) == ATOMICS_WORK;
 }
 
+static uint64_t unsettled(const Ledger *ledger)
+{
+    const uint64_t settled = ledger->settled;
+    return ledger->accepted - settled;
+}
+
 /* Each worker is waited for in turn. What starts on the later ones meanwhile is waited for too, but only
  * once. */
 static void ledger_flush(Ledger *ledger)
@@ -381,6 +387,21 @@ static void ledger_flush(Ledger *ledger)
 void net_rma_flush(NetTarget *target)
 {
     for (Ledger *ledger = target->all_ledgers; ledger; ledger = ledger->next)
+        ledger_flush(ledger);
+}
+
+bool net_rma_is_idle(const NetTarget *target)
+{
+    for (const Ledger *ledger = target->all_ledgers; ledger; ledger = ledger->next)
+        if (unsettled(ledger))
+            return false;
+    return true;
+}
+
+void net_rma_make_room(NetTarget *target)
+{
+    Ledger *ledger = target->ledgers[net_worker_of(endpoint_of_thread())];
+    if (ledger && UNLIKELY(unsettled(ledger) >= UNSETTLED_PIECES_MAX))
         ledger_flush(ledger);
 }
 

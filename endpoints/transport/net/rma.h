@@ -78,6 +78,13 @@ Result net_atomic(NetTarget *target, size_t offset, const NetAtomic *atomic, Ope
  * nothing for a worker on which the target has nothing outstanding. */
 void net_rma_flush(NetTarget *target);
 
+/* Whether a flush would have nothing to wait for. Locks may be held. */
+bool net_rma_is_idle(const NetTarget *target);
+
+/* If this thread's worker has started many operations on the target since it last had none in flight, waits
+ * for them. That bounds the memory that they take here and in the driver. Hold no lock. */
+void net_rma_make_room(NetTarget *target);
+
 /* How many operations this process has started, so that tests can tell which path ran. */
 typedef struct {
     uint64_t counted;     /* completed by a counter */
