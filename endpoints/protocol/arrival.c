@@ -15,10 +15,10 @@ static ALWAYS_INLINE void fill(Transfer *receive, Inlet *inlet, const Envelope *
     receive_finish(receive);
 }
 
-void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload)
+void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer)
 {
     if (rts->id)
-        rendezvous_begin(receive, inlet, rts, payload);
+        rendezvous_begin(receive, inlet, rts, payload, answer);
     else
         fill(receive, inlet, &rts->envelope, payload, rts->size);
 }
@@ -38,7 +38,7 @@ void arrival_match_held_locked(Matcher *matcher, Message *message)
         file(matcher, message);
         return;
     }
-    arrival_give(receive, message->inlet, &message->rts, message->payload);
+    arrival_give(receive, message->inlet, &message->rts, message->payload, PACKET_NOW);
     message_recycle(matcher, message);
 }
 
@@ -67,7 +67,7 @@ static NOINLINE void arrive_slowly(Matcher *matcher, Inlet *inlet, const Rts *rt
             return;
         Transfer *receive = matcher_take_receive(matcher, envelope);
         if (receive) {
-            arrival_give(receive, inlet, rts, payload);
+            arrival_give(receive, inlet, rts, payload, PACKET_NOW);
             return;
         }
     }
@@ -110,7 +110,7 @@ static PacketOutcome handle_rts(Inlet *inlet, const void *body, size_t size)
     Matcher *matcher = keep_matcher(inlet);
     Transfer *receive = take_receive(matcher, &rts->envelope);
     if (receive)
-        rendezvous_begin(receive, inlet, rts, rts + 1);
+        rendezvous_begin(receive, inlet, rts, rts + 1, PACKET_NOW);
     else
         arrive_slowly(matcher, inlet, rts, rts + 1);
     return PACKET_HANDLED;

@@ -21,8 +21,8 @@ static ALWAYS_INLINE void receive_finish(Transfer *receive)
 }
 
 /* Gives a receive its message, eager or not. If locks are held, the caller resumes deferred operations later.
- */
-void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload);
+ * `answer` are the PacketFlags of what the sender is told. */
+void arrival_give(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer);
 
 /* Matches or files a message that is charged to the matcher, which owns its key. */
 void arrival_match_held_locked(Matcher *matcher, Message *message);

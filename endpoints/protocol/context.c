@@ -1,5 +1,6 @@
 /* Contexts and their ids. Any thread may enter. */
 #include "endpoints/protocol/arrival.h"
+#include "endpoints/protocol/fetch.h"
 #include "endpoints/protocol/mailbox.h"
 #include "endpoints/protocol/rendezvous.h"
 #include "endpoints/protocol/route.h"
@@ -16,6 +17,7 @@ void protocols_start(void)
     arrival_start();
     rendezvous_start();
     unexpected_start();
+    fetch_start();
 }
 
 /* Each rank of a job has a range of its own. Jobs start at random points of the 64-bit space. */

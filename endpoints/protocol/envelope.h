@@ -30,10 +30,15 @@ typedef struct {
     struct Message *next, *previous;
 } MessageLink;
 
+/* Of a payload that was withheld: see fetch.h. */
+typedef enum { FETCH_NONE, FETCH_ASKED, FETCH_ARRIVED } FetchStage;
+
 struct Message {
     Rts rts; /* id is 0 for an eager message */
     Inlet *inlet;
     bool counted;   /* as unexpected; ordered matching may file it again */
+    uint8_t answer; /* for arrival_give, once it is matched */
+    uint8_t fetch;  /* a FetchStage */
     uint8_t offset; /* from the start of its block */
     union {
         MessageLink links[PATTERNS + 1]; /* rings: one for each pattern's bin, and one of all arrivals */
@@ -42,11 +47,14 @@ struct Message {
             struct Message *left, *right; /* in a reorder queue */
         } loose;                          /* outside a matcher's bins */
     };
-    _Alignas(16) char payload[];
+    void *payload; /* in `room`, unless it was fetched */
+    _Alignas(16) char room[];
 };
 
 static inline void message_free(Message *message)
 {
+    if (UNLIKELY(message->fetch == FETCH_ARRIVED))
+        free(message->payload);
     free((char *)message - message->offset);
 }
 

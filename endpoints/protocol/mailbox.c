@@ -127,10 +127,12 @@ DirectoryEntry *mailbox_unit_locked(Member *member, uint64_t address)
                            matcher_endpoint(member->matcher), (uint32_t)setting_streak);
 }
 
-bool mailbox_press_locked(Mailbox *mailbox, size_t amount)
+/* A regrouping searches the bins of other contexts too, so even a new mailbox has to earn it. */
+bool mailbox_press_locked(const Member *held, size_t amount)
 {
+    Mailbox *mailbox = held->mailbox;
     return atomic_fetch_add_explicit(&mailbox->pressure, (uint32_t)amount, memory_order_relaxed) + amount >=
-           mailbox->patience;
+           size_max(mailbox->patience, matcher_search_cost(held->matcher) / SEARCH_COST_PER_POST);
 }
 
 static ALWAYS_INLINE bool suits(const Mailbox *mailbox, const Context *context, unsigned pattern)
@@ -181,7 +183,7 @@ static COLD bool contest(Member *owner, DirectoryEntry *unit, Matcher *own, BinK
     Mailbox *mailbox = owner->mailbox;
     Matcher *other = owner->matcher;
     const bool exact = mailbox->pattern == PATTERN_EXACT;
-    const bool regroup = !exact && mailbox_press_locked(mailbox, 1);
+    const bool regroup = !exact && mailbox_press_locked(owner, 1);
     const size_t streak = setting_streak + (exact ? 0 : matcher_search_cost(other) / SEARCH_COST_PER_POST);
     if (++unit->streak < streak && !regroup)
         return false;

@@ -49,7 +49,7 @@ Member *mailbox_enter_to_deliver(Matcher *own, BinKey key);
 Member *mailbox_enter_to_look(Matcher *own, BinKey key);
 
 /* Adds to the pressure, and returns whether it is time for mailbox_regroup. */
-bool mailbox_press_locked(Mailbox *mailbox, size_t amount);
+bool mailbox_press_locked(const Member *held, size_t amount);
 
 /* Chooses the units anew, and starts or ends ordered matching, unless another thread does so first. It is
  * entered with the lock of `held` and returns with none. A poster gives the pattern that it needs and its

@@ -4,7 +4,8 @@
 #include "endpoints/base/validate.h"
 #include "endpoints/protocol/unexpected.h"
 
-enum { BINS_MIN = 16 };
+/* A program that cycles through a few hundred keys should find its bins again, so a table keeps BINS_KEPT. */
+enum { BINS_MIN = 16, BINS_KEPT = 1024 };
 
 Matcher matchers[ENDPOINTS_MAX];
 
@@ -44,6 +45,7 @@ void matcher_validate(const Matcher *matcher)
             VALIDATE(receive->next
                          ? transfer_of(receive)->posted < transfer_of(receive->next)->posted
                          : receive == bin->last && transfer_of(receive)->posted < matcher->postings);
+            VALIDATE(!receive->next || transfer_of(receive->next)->previous == receive);
             wildcards += pattern_of_key(bin->key) != PATTERN_EXACT;
         }
     }
@@ -54,14 +56,11 @@ void matcher_validate(const Matcher *matcher)
 }
 
 /* Drops the empty bins, and leaves the table at most a quarter full. */
-static NOINLINE bool rebuild(Matcher *matcher)
+static NOINLINE bool rebuild(Matcher *matcher, uint32_t capacity)
 {
-    uint32_t live = 0, capacity = size_max(BINS_MIN, matcher->capacity / 2);
+    uint32_t live = 0;
     for (uint32_t i = 0; i < matcher->capacity; i++)
         live += in_use(&matcher->bins[i]);
-    /* A program that cycles through a few hundred keys should find its bins again. */
-    if (matcher->capacity <= 1024)
-        capacity = size_max(BINS_MIN, size_min(2 * (size_t)matcher->capacity, 1024));
     while (capacity < 4 * live)
         capacity *= 2;
     Bin *bins = memory_lines(capacity * sizeof *bins);
@@ -71,6 +70,10 @@ static NOINLINE bool rebuild(Matcher *matcher)
         if (in_use(&matcher->bins[i]))
             *find_place(bins, capacity, matcher->bins[i].key) = matcher->bins[i];
     free(matcher->bins);
+    if (capacity < matcher->capacity)
+        memory_note_freed((matcher->capacity - capacity) * sizeof *bins);
+    else if (capacity * sizeof *bins >= MATCHER_KEPT_BYTES)
+        memory_note_excess();
     matcher->bins = bins;
     matcher->recent = NULL;
     matcher->capacity = capacity;
@@ -80,10 +83,27 @@ static NOINLINE bool rebuild(Matcher *matcher)
     return true;
 }
 
+/* A sample of the bins decides, so that looking costs nothing more for a table that is in use. */
+bool matcher_shrink(Matcher *matcher, size_t least)
+{
+    enum { SAMPLES = 256, SAMPLES_IN_USE = 4 };
+    least = size_max(least / sizeof(Bin), BINS_KEPT + 1);
+    if (matcher->capacity < least)
+        return false;
+    unsigned live = 0;
+    for (uint32_t i = 0; i < SAMPLES && live < SAMPLES_IN_USE; i++)
+        live += in_use(&matcher->bins[i * (matcher->capacity / SAMPLES) + i % 8]);
+    if (live < SAMPLES_IN_USE)
+        rebuild(matcher, BINS_KEPT);
+    return matcher->capacity >= least;
+}
+
 static NOINLINE Bin *create_bin(Matcher *matcher, Bin *bin, BinKey key)
 {
     if (!bin || matcher->used >= matcher->capacity / 2) {
-        if (!rebuild(matcher))
+        const uint32_t now = matcher->capacity;
+        if (!rebuild(matcher,
+                     now > BINS_KEPT ? now / 2 : size_max(BINS_MIN, size_min(2 * (size_t)now, BINS_KEPT))))
             return NULL;
         bin = find_place(matcher->bins, matcher->capacity, key);
     }
@@ -128,17 +148,19 @@ Transfer *matcher_take_among_wildcards(Matcher *matcher, const Envelope *envelop
 
 bool matcher_remove_receive(Matcher *matcher, Transfer *receive)
 {
+    Operation *operation = &receive->operation;
+    if (atomic_load_explicit(&operation->state, memory_order_relaxed) != OPERATION_PENDING ||
+        !receive->previous)
+        return false;
     Bin *bin = matcher_bin(matcher, receive_key(receive), false);
-    for (Operation *before = NULL, *at = bin ? bin->first : NULL; at; before = at, at = at->next) {
-        if (at != &receive->operation)
-            continue;
-        *(before ? &before->next : &bin->first) = at->next;
-        if (bin->last == at)
-            bin->last = before;
-        matcher->wildcard_receives -= (receive->source | receive->tag) < 0;
-        return true;
-    }
-    return false;
+    *(bin->first == operation ? &bin->first : &receive->previous->next) = operation->next;
+    if (operation->next)
+        transfer_of(operation->next)->previous = receive->previous;
+    else
+        bin->last = receive->previous;
+    receive->previous = NULL;
+    matcher->wildcard_receives -= (receive->source | receive->tag) < 0;
+    return true;
 }
 
 static void ring_append(Message **oldest, Message *message, unsigned ring)
@@ -178,48 +200,78 @@ static void file_message(Matcher *matcher, Message *message, unsigned pattern)
     }
 }
 
+static void file_all(Matcher *matcher, unsigned pattern)
+{
+    if (pattern == PATTERN_EXACT || matcher->filed >> pattern & 1)
+        return;
+    matcher->filed |= 1U << pattern;
+    for (Message *message = matcher->oldest; message; message = matcher_next_message(matcher, message))
+        file_message(matcher, message, pattern);
+}
+
 Bin *matcher_bin_to_receive(Matcher *matcher, BinKey key)
 {
     const unsigned pattern = pattern_of_key(key);
-    if (UNLIKELY(pattern != PATTERN_EXACT) && !(matcher->patterns >> pattern & 1)) {
+    if (UNLIKELY(pattern != PATTERN_EXACT)) {
         matcher->patterns |= 1U << pattern;
-        for (Message *message = matcher->oldest; message; message = matcher_next_message(matcher, message))
-            file_message(matcher, message, pattern);
+        file_all(matcher, pattern);
     }
     return matcher_bin(matcher, key, true);
+}
+
+/* The low half of an id is unique among a process's pending transfers. */
+static uint64_t request_key(int peer, const Rts *rts)
+{
+    return (uint64_t)peer << 32 | (uint32_t)rts->id;
+}
+
+static void index_request(Matcher *matcher, Message *message)
+{
+    if (message->rts.id)
+        map_put_or_wait(&matcher->requests, request_key(message->inlet->peer, &message->rts), message);
 }
 
 void matcher_add_message(Matcher *matcher, Message *message)
 {
     ring_append(&matcher->oldest, message, PATTERNS);
     matcher->message_count++;
-    for (unsigned left = matcher->patterns | 1; left; left &= left - 1)
+    for (unsigned left = matcher->filed | 1; left; left &= left - 1)
         file_message(matcher, message, (unsigned)__builtin_ctz(left));
+    if (UNLIKELY(matcher->indexed))
+        index_request(matcher, message);
+}
+
+static COLD void unindex_request(Matcher *matcher, const Message *message)
+{
+    if (message->rts.id)
+        map_remove(&matcher->requests, request_key(message->inlet->peer, &message->rts));
+    matcher->indexed = matcher->oldest;
+    if (!matcher->indexed)
+        map_clear(&matcher->requests);
 }
 
 void matcher_remove_message(Matcher *matcher, Message *message)
 {
     ring_remove(&matcher->oldest, message, PATTERNS);
-    matcher->message_count--;
-    for (unsigned left = matcher->patterns | 1; left; left &= left - 1) {
+    for (unsigned left = matcher->filed | 1; left; left &= left - 1) {
         const unsigned pattern = (unsigned)__builtin_ctz(left);
         Bin *bin = matcher_bin(matcher, pattern_key(&message->rts.envelope, pattern), false);
         if (LIKELY(bin))
             ring_remove(&bin->oldest, message, pattern);
     }
+    if (--matcher->message_count == 0)
+        matcher->filed = matcher->patterns;
+    if (UNLIKELY(matcher->indexed))
+        unindex_request(matcher, message);
 }
 
 Message *matcher_find_rts(Matcher *matcher, int peer, const Rts *rts)
 {
-    const Bin *bin = matcher_bin(matcher, envelope_key(&rts->envelope), false);
-    for (Message *message = bin ? bin->oldest : NULL; message;) {
-        if (message_is_rts(message, peer, rts))
-            return message;
-        message = message->links[PATTERN_EXACT].next;
-        if (message == bin->oldest)
-            break;
-    }
-    return NULL;
+    for (Message *at = matcher->indexed ? NULL : matcher->oldest; at; at = matcher_next_message(matcher, at))
+        index_request(matcher, at);
+    matcher->indexed = matcher->oldest;
+    Message *message = map_find(&matcher->requests, request_key(peer, rts));
+    return message && message_is_rts(message, peer, rts) ? message : NULL;
 }
 
 static bool covers(BinKey key, unsigned pattern, BinKey other)
@@ -267,15 +319,11 @@ static void take_message(Matcher *matcher, Message *message, Contents *contents)
 
 void matcher_take_messages(Matcher *matcher, BinKey key, unsigned pattern, Contents *contents)
 {
-    const Bin *exact = pattern == PATTERN_EXACT ? matcher_bin(matcher, key, false) : NULL;
-    while (exact && exact->oldest)
-        take_message(matcher, exact->oldest, contents);
-    Message *message = pattern == PATTERN_EXACT ? NULL : matcher->oldest;
-    for (Message *next; message; message = next) {
-        next = matcher_next_message(matcher, message);
-        if (covers(key, pattern, envelope_key(&message->rts.envelope)))
-            take_message(matcher, message, contents);
-    }
+    if (matcher->oldest)
+        file_all(matcher, pattern);
+    const Bin *bin = matcher_bin(matcher, key, false);
+    while (bin && bin->oldest)
+        take_message(matcher, bin->oldest, contents);
 }
 
 static Bin *bin_to_adopt(Matcher *matcher, const Transfer *transfer)
@@ -303,6 +351,7 @@ void matcher_adopt_probe(Matcher *matcher, Transfer *watch)
 void matcher_clear(Matcher *matcher)
 {
     map_clear(&matcher->throttled);
+    map_clear(&matcher->requests);
     while (matcher->oldest) {
         Message *message = matcher->oldest;
         ring_remove(&matcher->oldest, message, PATTERNS);

@@ -35,15 +35,24 @@ typedef struct {
     uint64_t diverted; /* messages whose stamp has one of these bits go to order.c */
     uint32_t wildcard_receives;
     uint32_t capacity, used;
-    unsigned patterns; /* bit p: messages are also filed under wildcard pattern p */
-    Message *oldest;   /* of all */
+    unsigned patterns; /* bit p: receives have used wildcard pattern p */
+    /* Messages are filed under those patterns, and until there are none left, under what searches needed. */
+    unsigned filed;
+    bool indexed;    /* likewise in `requests` */
+    Message *oldest; /* of all */
     size_t message_count;
+    Map requests; /* to send, by sender and id */
 
     /* unexpected.c's. */
     Message *spares;
     uint32_t spare_count;
     size_t held;   /* bytes of the messages made and not yet recycled */
+    size_t peak;   /* of that, since the heap was last told */
     Map throttled; /* the inlets whose channels were told to withhold payloads */
+
+    /* fetch.c's. */
+    size_t fetched; /* bytes of `held` */
+    unsigned trust;
 
     /* mailbox.c's. */
     Map members; /* by context */
@@ -54,6 +63,9 @@ typedef struct {
 } Matcher;
 
 extern Matcher matchers[ENDPOINTS_MAX];
+
+/* A table of this size shrinks as soon as it is idle, and a smaller one at the next tidying. */
+enum { MATCHER_KEPT_BYTES = 16 << 20 };
 
 static ALWAYS_INLINE unsigned matcher_endpoint(const Matcher *matcher)
 {
@@ -100,6 +112,7 @@ Bin *matcher_bin_to_receive(Matcher *matcher, BinKey key);
 static ALWAYS_INLINE void matcher_queue_receive(Matcher *matcher, Bin *bin, Transfer *receive)
 {
     receive->operation.next = NULL;
+    receive->previous = bin->first ? bin->last : &receive->operation;
     *(bin->first ? &bin->last->next : &bin->first) = &receive->operation;
     bin->last = &receive->operation;
     if (UNLIKELY((receive->source | receive->tag) < 0))
@@ -120,14 +133,14 @@ static ALWAYS_INLINE Transfer *matcher_take_receive(Matcher *matcher, const Enve
     return transfer_of(receive);
 }
 
-/* Returns whether the receive was waiting here. */
+/* For a receive whose key this endpoint owns. Returns whether it was still waiting. */
 bool matcher_remove_receive(Matcher *matcher, Transfer *receive);
 
 /* Files a message whose key this endpoint owns, and ends the watches of the probes that it satisfies. */
 void matcher_add_message(Matcher *matcher, Message *message);
 void matcher_remove_message(Matcher *matcher, Message *message);
 
-/* The waiting message that a withdrawal names, or NULL. */
+/* The waiting message that a withdrawal or a fetched payload names, or NULL. */
 Message *matcher_find_rts(Matcher *matcher, int peer, const Rts *rts);
 
 /* The next in the order of arrival, or NULL. The first is matcher->oldest. */
@@ -158,6 +171,10 @@ static inline size_t matcher_search_cost(const Matcher *matcher)
 /* A receive keeps its place in the order of posting. */
 void matcher_adopt_receive(Matcher *matcher, Transfer *receive);
 void matcher_adopt_probe(Matcher *matcher, Transfer *watch);
+
+/* Shrinks a table of at least so many bytes that a burst has left nearly empty. Returns whether it still has
+ * so many. */
+bool matcher_shrink(Matcher *matcher, size_t least);
 
 /* Frees the bins and the messages. For tests, which start again. */
 void matcher_clear(Matcher *matcher);

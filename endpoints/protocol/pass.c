@@ -55,7 +55,7 @@ static Advance pass_advance(Operation *operation)
     Member *owner = mailbox_enter_to_look(own, pass->key);
     size_t released = 0;
     const bool more = owner && order_release_locked(owner, (int)pass->key.address, &pass->horizon, &released);
-    const bool regroup = owner && mailbox_press_locked(owner->mailbox, released) && !more;
+    const bool regroup = owner && mailbox_press_locked(owner, released) && !more;
     if (regroup) /* MPI_ANY_TAG may have gone out of use */
         mailbox_regroup(owner, own, PATTERN_EXACT, NULL);
     else if (owner)

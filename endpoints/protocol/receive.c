@@ -4,6 +4,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/protocol/arrival.h"
 #include "endpoints/protocol/contention.h"
+#include "endpoints/protocol/fetch.h"
 #include "endpoints/protocol/mailbox.h"
 #include "endpoints/protocol/rendezvous.h"
 #include "endpoints/protocol/unexpected.h"
@@ -47,6 +48,16 @@ static ALWAYS_INLINE void place_leave(Place place, const Context *context, int t
     operations_resume();
 }
 
+/* A program that works through a backlog will soon answer more senders. */
+static ALWAYS_INLINE void take_message(Matcher *matcher, Message *message, int source, int tag)
+{
+    enum { BACKLOG_MESSAGES = 64 };
+    message->answer = matcher->message_count > BACKLOG_MESSAGES ? PACKET_LAZY : PACKET_NOW;
+    if (UNLIKELY(message->rts.id))
+        fetch_ahead_locked(matcher, message, pattern_of(source, tag));
+    matcher_remove_message(matcher, message);
+}
+
 Result receive_post_slowly_locked(Matcher *own, Transfer *receive)
 {
     const Context *context = receive->context;
@@ -54,8 +65,8 @@ Result receive_post_slowly_locked(Matcher *own, Transfer *receive)
     const Place place = place_enter_locked(own, context, receive_key(receive));
     Message *message = place.bin ? place.bin->oldest : NULL;
     if (message) {
-        matcher_remove_message(place.matcher, message);
-        arrival_give(receive, message->inlet, &message->rts, message->payload);
+        take_message(place.matcher, message, receive->source, tag);
+        arrival_give(receive, message->inlet, &message->rts, message->payload, message->answer);
         message_recycle(place.matcher, message);
     } else if (LIKELY(place.bin)) {
         receive->posted = place.matcher->postings++;
@@ -81,7 +92,7 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
 {
     operation_start(&transfer->operation);
     receive_prepare(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
-    arrival_give(transfer, message->inlet, &message->rts, message->payload);
+    arrival_give(transfer, message->inlet, &message->rts, message->payload, message->answer);
     message_free(message);
     operations_resume();
 }
@@ -100,7 +111,7 @@ Result transfer_probe(Context *context, int source, int tag, Matched *found, Mes
     if (message)
         *found = matched_of(message);
     if (message && taken) {
-        matcher_remove_message(place.matcher, message);
+        take_message(place.matcher, message, source, tag);
         message_discharge(place.matcher, message);
         *taken = message;
     } else if (!message && watch && place.bin) {

@@ -107,11 +107,12 @@ void rendezvous_withdraw(Transfer *send)
     lock_release(rendezvous_lock_of(send->id));
 }
 
-void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload)
+void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer)
 {
     Operation *operation = &receive->operation;
     const size_t size = receive_match(receive, inlet, &rts->envelope, rts->size);
     operation->peer = inlet->peer;
+    receive->previous = NULL;
     Peer *peer = peer_find(inlet->peer);
     if (!peer) {
         operation_finish(operation, RESULT_UNREACHABLE);
@@ -120,7 +121,8 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
     Channel *channel = channel_of_or_wait(inlet->peer, operation->topic);
     if (rts->with_payload || size == 0) {
         buffer_write(&operation->buffer, 0, size, payload);
-        rendezvous_send_note(channel, PACKET_FIN, rts->id, RESULT_OK);
+        packet_send_or_wait(channel, PACKET_FIN, &(Note){rts->id, RESULT_OK, 0}, sizeof(Note), NULL, 0, 0,
+                            answer);
         receive_finish(receive);
         return;
     }

@@ -45,7 +45,7 @@ extern const Scheme copy_scheme, bulk_scheme, pipeline_scheme;
 void rendezvous_start(void);
 
 /* Gives a receive its message. If locks are held, the caller resumes deferred operations later. */
-void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload);
+void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer);
 
 void rendezvous_withdraw(Transfer *send);
 

@@ -1,4 +1,5 @@
 /* Starts sends: eagerly, or by a request to send that rendezvous.c follows up. Any thread may enter. */
+#include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/protocol/contention.h"
@@ -6,7 +7,22 @@
 #include "endpoints/protocol/route.h"
 
 /* A thread that only sends has to hear of flow control, and to keep draining its own rings. */
-enum { SENDS_BETWEEN_POLLS = 256 };
+enum { SENDS_BETWEEN_POLLS = 256, REFUSED_POLL_NANOSECONDS = 50000 };
+
+/* Withholding less would save the receiver little beside the envelope, and cost a round trip. */
+enum { NEVER_WITHHELD_BYTES = 256 };
+
+/* A poll may bring word that the receiver has caught up. In a burst of nonblocking sends not each needs one.
+ */
+static bool is_poll_due_after_refusal(unsigned flags)
+{
+    static THREAD_LOCAL uint64_t due;
+    const uint64_t now = clock_nanoseconds();
+    if (flags & SEND_BATCH && now < due)
+        return false;
+    due = now + REFUSED_POLL_NANOSECONDS;
+    return true;
+}
 
 /* Whether the receiver is too far behind to be sent payloads that it has not asked for. */
 static ALWAYS_INLINE bool backed_up_locked(Channel *channel)
@@ -70,7 +86,7 @@ Result transfer_send_eagerly(Context *context, int peer, int source, int tag, co
     if (poll_due)
         channel->messages_when_polled = sent;
     leave(channel, context, tag);
-    if (poll_due || result == RESULT_RETRY)
+    if (poll_due || (result == RESULT_RETRY && is_poll_due_after_refusal(flags)))
         progress_drain_for_sender();
     return result;
 }
@@ -89,8 +105,8 @@ static Result emit_rts(Transfer *send, unsigned flags)
     Rts rts = {.envelope = {context->id, send->source, tag, 0}, .size = buffer.size, .id = send->id};
     if (!buffer.layout)
         rts.address = channel->peer->local ? (uintptr_t)buffer.base : 1;
-    rts.with_payload =
-        buffer.size == 0 || (buffer.size <= (size_t)setting_eager_bytes && !backed_up_locked(channel));
+    rts.with_payload = buffer.size <= (size_t)setting_eager_bytes &&
+                       (buffer.size <= NEVER_WITHHELD_BYTES || !backed_up_locked(channel));
     while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
                                  rts_payload_size(&rts), flags)) == RESULT_RETRY)
         rts.with_payload = false;

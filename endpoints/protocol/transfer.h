@@ -47,7 +47,10 @@ typedef struct Transfer {
     Operation operation;
 
     /* The rest is this layer's. */
-    uint64_t posted;  /* a receive's place in the order of posting */
+    uint64_t posted; /* a receive's place in the order of posting */
+    /* Of a receive that is pending: NULL once it is matched; else the one before it in its bin, unless it is
+     * the first. */
+    Operation *previous;
     Context *context; /* NULL for the receive of a probed message */
     int source, tag;  /* as the caller gave them */
     size_t offered;   /* the size of the message, which is more than the status has after truncation */

@@ -3,7 +3,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 
-enum { SMALL_PAYLOAD = 96, SPARES_MAX = 1024 };
+enum { SMALL_PAYLOAD = 96, SPARES_MAX = 1024, BURST_LEAST_BYTES = 1 << 20 };
 
 typedef struct {
     uint32_t channel;
@@ -41,6 +41,13 @@ void message_charge(Matcher *matcher, const Message *message)
 {
     lock_assert_held(&matcher->lock);
     matcher->held += footprint(&message->rts);
+    if (UNLIKELY(message->fetch == FETCH_ARRIVED))
+        matcher->fetched += message->rts.size;
+    if (matcher->held > matcher->peak) {
+        matcher->peak = matcher->held;
+        if (UNLIKELY(matcher->peak >= HEAP_KEPT_BYTES))
+            memory_note_excess();
+    }
     if (UNLIKELY(matcher->held > (size_t)setting_unexpected_bytes))
         throttle_sender(matcher, message->inlet);
 }
@@ -49,6 +56,8 @@ void message_discharge(Matcher *matcher, const Message *message)
 {
     lock_assert_held(&matcher->lock);
     matcher->held -= footprint(&message->rts);
+    if (UNLIKELY(message->fetch == FETCH_ARRIVED))
+        matcher->fetched -= message->rts.size;
     if (UNLIKELY(matcher->throttled.count) && matcher->held <= (size_t)setting_unexpected_bytes / 2)
         release_senders(matcher);
 }
@@ -76,15 +85,30 @@ Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const vo
     message->rts = *rts;
     message->inlet = inlet;
     message->counted = false;
+    message->fetch = FETCH_NONE;
+    message->payload = message->room;
     bytes_copy(message->payload, payload, rts_payload_size(rts));
     message_charge(matcher, message);
     return message;
 }
 
+void message_add_payload(Matcher *matcher, Message *message, const void *payload)
+{
+    void *copy = memory_alloc(message->rts.size);
+    if (!copy)
+        return;
+    matcher->held -= footprint(&message->rts);
+    message->payload = memcpy(copy, payload, message->rts.size);
+    message->rts.with_payload = true;
+    message->fetch = FETCH_ARRIVED;
+    message_charge(matcher, message);
+}
+
 void message_recycle(Matcher *matcher, Message *message)
 {
     message_discharge(matcher, message);
-    if (rts_payload_size(&message->rts) > SMALL_PAYLOAD || matcher->spare_count == SPARES_MAX) {
+    if (rts_payload_size(&message->rts) > SMALL_PAYLOAD || message->fetch == FETCH_ARRIVED ||
+        matcher->spare_count == SPARES_MAX) {
         message_free(message);
         return;
     }
@@ -104,7 +128,42 @@ static PacketOutcome handle_throttle(Inlet *inlet, const void *body, size_t size
     return channel ? PACKET_HANDLED : PACKET_MALFORMED;
 }
 
+/* Returns whether the matcher still has a peak of at least so many bytes. */
+static bool note_ended_burst(Matcher *matcher, size_t least)
+{
+    if (matcher->peak >= least && matcher->held <= matcher->peak / 2) {
+        memory_note_freed(matcher->peak - matcher->held);
+        matcher->peak = matcher->held;
+    }
+    return matcher->peak >= least;
+}
+
+static bool give_back(size_t least_burst, size_t least_table)
+{
+    bool more = false;
+    for (Matcher *matcher = matchers; matcher < matchers + endpoint_count; matcher++) {
+        const bool entered = lock_try(&matcher->lock, LOCK_MATCHER);
+        more |= !entered || note_ended_burst(matcher, least_burst);
+        more |= entered && matcher_shrink(matcher, least_table);
+        if (entered)
+            lock_release(&matcher->lock);
+    }
+    return more;
+}
+
+static bool tidy(void)
+{
+    return give_back(BURST_LEAST_BYTES, 0);
+}
+
+static bool trim(void)
+{
+    return give_back(HEAP_KEPT_BYTES, MATCHER_KEPT_BYTES);
+}
+
 void unexpected_start(void)
 {
+    progress_add_tidier(tidy);
+    progress_add_trimmer(trim);
     packet_register(PACKET_THROTTLE, handle_throttle);
 }

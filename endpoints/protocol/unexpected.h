@@ -12,6 +12,9 @@ Message *message_create(Matcher *matcher, Inlet *inlet, const Rts *rts, const vo
 void message_charge(Matcher *matcher, const Message *message);
 void message_discharge(Matcher *matcher, const Message *message);
 
+/* Gives a charged message a copy of the payload that was withheld, unless memory is short. */
+void message_add_payload(Matcher *matcher, Message *message, const void *payload);
+
 void message_recycle(Matcher *matcher, Message *message);
 
 static inline bool message_is_rts(const Message *message, int peer, const Rts *rts)

@@ -112,7 +112,7 @@ static void start_batching_locked(NetChannel *self)
 void net_commit_locked(Channel *channel, unsigned flags)
 {
     NetChannel *self = (NetChannel *)channel;
-    const bool may_wait = flags & PACKET_BATCH;
+    const bool may_wait = flags & (PACKET_BATCH | PACKET_LAZY);
     const bool answer = self->worker == worker_answering;
     const bool hold = (may_wait && self->batching) || self->stalled || answer;
     if (!hold)
@@ -121,7 +121,7 @@ void net_commit_locked(Channel *channel, unsigned flags)
         start_batching_locked(self);
     if (hold && !answer)
         helper_nudge();
-    progress_batched |= may_wait;
+    progress_batched |= flags & PACKET_BATCH;
 }
 
 bool batches_flush(Worker *worker)

@@ -7,7 +7,7 @@
 #include "endpoints/progress/counters.h"
 #include "endpoints/transport/net/service.h"
 
-enum { POOL_MAX = 16 };
+enum { POOL_MAX = 16, BURST_BYTES = 8 << 20 };
 
 Worker workers[WORKERS_MAX];
 _Atomic WorkerSet net_open_workers;
@@ -40,8 +40,11 @@ Frame *worker_frame_locked(Worker *worker, size_t size)
     const bool large = size > (size_t)setting_net_batch_bytes;
     FramePool *pool = &worker->pools[large];
     WorkRequest *frame = pool->first;
-    if (!frame)
-        return frame_create(WORK_FRAME_SEND, large ? FRAME_MAX : (size_t)setting_net_batch_bytes);
+    if (!frame) {
+        const size_t capacity = large ? FRAME_MAX : (size_t)setting_net_batch_bytes;
+        worker->freed_bytes -= size_min(worker->freed_bytes, capacity);
+        return frame_create(WORK_FRAME_SEND, capacity);
+    }
     pool->first = frame->next;
     pool->count--;
     return CONTAINER_OF(frame, Frame, work);
@@ -53,6 +56,10 @@ static void frame_retire_locked(Worker *worker, WorkRequest *frame)
     worker->unsent--;
     FramePool *pool = &worker->pools[frame->capacity > (size_t)setting_net_batch_bytes];
     if (pool->count == POOL_MAX) {
+        if ((worker->freed_bytes += frame->capacity) >= BURST_BYTES) {
+            memory_note_freed(worker->freed_bytes);
+            worker->freed_bytes = 0;
+        }
         frame_destroy(frame);
         return;
     }

@@ -118,7 +118,8 @@ typedef struct Worker {
     Connection arrivals;
     Connection *waiting;
     FramePool pools[2];
-    size_t unsent; /* work requests other than receives that have not completed */
+    size_t freed_bytes; /* of frames, less those that were made since */
+    size_t unsent;      /* work requests other than receives that have not completed */
     bool ring_filled;
     OneSided one_sided;
     size_t bulk_receives; /* pieces */
