@@ -17,15 +17,15 @@ static const Names input_names = {
 static const Names output_names = {
     .buffer = "recvbuf", .count = "count", .counts = "recvcounts", .type = "datatype"};
 
-static int check_address(const void *base, int64_t count, const Datatype *type, const Names *names)
+/* `offset` counts bytes from the base. With MPI_BOTTOM, it or the datatype holds the address. */
+static int check_address(const void *base, int64_t offset, int64_t count, const Datatype *type,
+                         const Names *names)
 {
     if (LIKELY((uintptr_t)base > (uintptr_t)MPI_IN_PLACE) || !count || !type->size)
         return MPI_SUCCESS;
     if (base == MPI_IN_PLACE)
         return error_new(MPI_ERR_BUFFER, "%s is MPI_IN_PLACE, which is not allowed here", names->buffer);
-    Datatype *same;
-    Buffer bytes;
-    if (datatype_check_buffer(base, count, datatype_handle(type), &same, &bytes))
+    if (datatype_lies_at_null(type, count, offset))
         return error_new(MPI_ERR_BUFFER, "%s is NULL, but has to hold %lld elements", names->buffer,
                          (long long)count);
     return MPI_SUCCESS;
@@ -36,7 +36,15 @@ static int too_many(const Names *names)
     return error_new(MPI_ERR_COUNT, "the blocks of %s have more elements than fit 64 bits", names->buffer);
 }
 
-static int check_even(const Blocks *blocks, int count, const Names *names)
+/* As in a send or a receive, a buffer of no elements needs no datatype. */
+static int check_type(Blocks *blocks, int64_t total, const Names *names)
+{
+    MPI_Datatype handle = !total && blocks->handle == MPI_DATATYPE_NULL ? MPI_BYTE : blocks->handle;
+    const int error = datatype_check_committed(handle, names->type, &blocks->type);
+    return error ? error : datatype_check_count(blocks->type, total);
+}
+
+static int check_even(Blocks *blocks, int count, const Names *names)
 {
     int64_t total;
     if (blocks->count < 0)
@@ -44,60 +52,65 @@ static int check_even(const Blocks *blocks, int count, const Names *names)
                          (long long)blocks->count);
     if (__builtin_mul_overflow(blocks->count, count, &total))
         return too_many(names);
-    const int error = datatype_check_count(blocks->type, total);
-    return error ? error : check_address(blocks->base, total, blocks->type, names);
+    const int error = check_type(blocks, total, names);
+    return error ? error : check_address(blocks->base, 0, total, blocks->type, names);
 }
 
-static int check_typed_block(const Blocks *blocks, int i, const Names *names)
+static int check_counts(const Blocks *blocks, int count, const Names *names, int64_t *total)
 {
-    Datatype *type;
+    if (!blocks->counts.values)
+        return error_null(names->counts);
+    for (int i = 0; i < count; i++) {
+        const int64_t elements = blocks_used_count(blocks, i);
+        if (elements < 0)
+            return error_new(MPI_ERR_COUNT, "%s[%d] is %lld, which is negative", names->counts, i,
+                             (long long)elements);
+        if (__builtin_add_overflow(*total, elements, total))
+            return too_many(names);
+    }
+    if (*total && blocks->shape != BLOCKS_COUNTED && !blocks->displacements.values)
+        return error_null(names->displacements);
+    return *total && blocks->shape == BLOCKS_TYPED && !blocks->types ? error_null(names->types) : MPI_SUCCESS;
+}
+
+/* For one that is not empty. */
+static int check_displaced_block(const Blocks *blocks, int i, const Names *names)
+{
+    const int64_t count = blocks_count(blocks, i), displacement = numbers_at(blocks->displacements, i);
+    Datatype *type = blocks->type;
+    if (blocks->shape == BLOCKS_VARYING)
+        return check_address(blocks->base, (int64_t)((uint64_t)displacement * (uint64_t)type->extent), count,
+                             type, names);
     int error = datatype_check_committed(blocks->types[i], names->types, &type);
     if (!error)
-        error = datatype_check_count(type, blocks_count(blocks, i));
-    /* With MPI_BOTTOM, displacements are addresses. */
-    const void *base = blocks->base ? blocks->base : address_plus(NULL, numbers_at(blocks->displacements, i));
-    return error ? error : check_address(base, blocks_count(blocks, i), type, names);
+        error = datatype_check_count(type, count);
+    return error ? error : check_address(blocks->base, displacement, count, type, names);
 }
 
 static int check_uneven(Blocks *blocks, int count, const Names *names)
 {
-    const bool typed = blocks->shape == BLOCKS_TYPED;
-    if (count && !blocks->counts.values)
-        return error_null(names->counts);
-    if (count && blocks->shape != BLOCKS_COUNTED && !blocks->displacements.values)
-        return error_null(names->displacements);
-    if (count && typed && !blocks->types)
-        return error_null(names->types);
     int64_t total = 0;
-    for (int i = 0; i < count; i++) {
-        const int64_t elements = blocks_count(blocks, i);
-        if (elements < 0)
-            return error_new(MPI_ERR_COUNT, "%s[%d] is %lld, which is negative", names->counts, i,
-                             (long long)elements);
-        if (__builtin_add_overflow(total, elements, &total))
-            return too_many(names);
-        const int error = typed && elements ? check_typed_block(blocks, i, names) : MPI_SUCCESS;
-        if (error)
-            return error;
-    }
-    if (typed) {
+    int error = check_counts(blocks, count, names, &total);
+    if (!error && blocks->shape != BLOCKS_TYPED)
+        error = check_type(blocks, total, names);
+    if (error || !total)
+        return error;
+    if (blocks->shape == BLOCKS_COUNTED)
+        return check_address(blocks->base, 0, total, blocks->type, names);
+    if (blocks->shape == BLOCKS_TYPED)
         blocks->type_count = count;
+    else if (LIKELY((uintptr_t)blocks->base > (uintptr_t)MPI_IN_PLACE))
         return MPI_SUCCESS;
-    }
-    const int error = datatype_check_count(blocks->type, total);
-    return error ? error : check_address(blocks->base, total, blocks->type, names);
+    for (int i = 0; !error && i < count; i++)
+        if (blocks_used_count(blocks, i))
+            error = check_displaced_block(blocks, i, names);
+    return error;
 }
 
-/* Checks a buffer of `count` blocks. */
+/* Checks a buffer of `count` blocks, which is at least one. */
 static int check_blocks(Blocks *blocks, int count, const Names *names)
 {
-    if (blocks->shape != BLOCKS_TYPED) {
-        const int error = datatype_check_committed(blocks->handle, names->type, &blocks->type);
-        if (error)
-            return error;
-    }
-    return blocks->shape == BLOCKS_EVEN ? check_even(blocks, count, names)
-                                        : check_uneven(blocks, count, names);
+    return (blocks->shape == BLOCKS_EVEN ? check_even : check_uneven)(blocks, count, names);
 }
 
 static int check_apart(Buffer send, Buffer receive)
@@ -126,6 +139,15 @@ static bool may_skip(const Blocks *blocks, const Comm *comm)
     return blocks_in_place(blocks) && !comm->inter;
 }
 
+/* Without a datatype there are no elements, which any operation of reductions takes. */
+static int check_operation(Collective *call, const Blocks *input)
+{
+    Op **op = &call->reduction.op;
+    const bool untyped = input->handle == MPI_DATATYPE_NULL && !op_check(call->op, op) &&
+                         (*op)->code != OP_USER && (*op)->code < OP_REPLACE;
+    return op_check_reduction(untyped ? MPI_BOR : call->op, input->type, op);
+}
+
 /* `sending` is the number of blocks in the input, or 0 if this rank has none. */
 static int check_reduction(Collective *call, const Comm *comm, int sending, bool receives)
 {
@@ -139,12 +161,12 @@ static int check_reduction(Collective *call, const Comm *comm, int sending, bool
         return error;
     call->reduction.type = call->send.type = call->receive.type = input.type;
     call->receive.count = blocks_count(&input, comm->rank);
-    error = op_check_reduction(call->op, input.type, &call->reduction.op);
-    if (error || !receives || in_place || !sending)
-        return error;
+    error = check_operation(call, &input);
     /* Rank 0 gets nothing from an exclusive scan, and so needs no buffer. */
-    if (call->kind != COLL_EXSCAN || comm->rank || call->receive.base)
-        error = check_address(call->receive.base, call->receive.count, input.type, &output_names);
+    if (error || !receives || in_place || !sending ||
+        (call->kind == COLL_EXSCAN && comm->rank == 0 && !call->receive.base))
+        return error;
+    error = check_address(call->receive.base, 0, call->receive.count, input.type, &output_names);
     const Buffer output = blocks_at(&call->receive, 0);
     return error ? error : check_apart(datatype_buffer(input.base, call->receive.count, input.type), output);
 }
@@ -188,13 +210,27 @@ static int check_exchange(Collective *call, const Comm *comm)
                        blocks_at(&call->receive, comm->rank));
 }
 
+static bool names_a_process(const int *ranks, int count)
+{
+    for (int i = 0; i < count; i++)
+        if (ranks[i] != MPI_PROC_NULL)
+            return true;
+    return false;
+}
+
+/* A buffer that is for no process is not looked at. */
 static int check_neighbors(Collective *call)
 {
     const Neighbors *neighbors = call->neighbors;
-    const int sending =
-        call->kind == COLL_NEIGHBOR_ALLGATHER ? neighbors->out_degree > 0 : neighbors->out_degree;
-    const int error = check_blocks(&call->send, sending, &send_names);
-    return error ? error : check_blocks(&call->receive, neighbors->in_degree, &receive_names);
+    call->send.ranks = neighbors->destinations;
+    call->receive.ranks = neighbors->sources;
+    int error = MPI_SUCCESS;
+    if (names_a_process(neighbors->destinations, neighbors->out_degree))
+        error = check_blocks(&call->send, call->kind == COLL_NEIGHBOR_ALLGATHER ? 1 : neighbors->out_degree,
+                             &send_names);
+    if (!error && names_a_process(neighbors->sources, neighbors->in_degree))
+        error = check_blocks(&call->receive, neighbors->in_degree, &receive_names);
+    return error;
 }
 
 int collective_check(Collective *call, const Comm *comm)

@@ -38,6 +38,7 @@ typedef struct {
     Numbers counts, displacements;
     MPI_Datatype handle;
     const MPI_Datatype *types;
+    const int *ranks; /* the neighbour of each block, in a neighbourhood collective */
     Datatype *type; /* what `handle` names; NULL if this rank does not use the buffer, or for BLOCKS_TYPED */
     int type_count; /* how many of `types` this rank uses */
 } Blocks;
@@ -74,6 +75,12 @@ static inline bool blocks_in_place(const Blocks *blocks)
 static inline int64_t blocks_count(const Blocks *blocks, int i)
 {
     return blocks->shape == BLOCKS_EVEN ? blocks->count : numbers_at(blocks->counts, i);
+}
+
+/* 0 for a block of MPI_PROC_NULL, whose entries in the caller's arrays may be anything. */
+static inline int64_t blocks_used_count(const Blocks *blocks, int i)
+{
+    return blocks->ranks && blocks->ranks[i] == MPI_PROC_NULL ? 0 : blocks_count(blocks, i);
 }
 
 /* Block i. Not for BLOCKS_COUNTED. */
