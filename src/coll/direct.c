@@ -32,6 +32,8 @@ static void bcast_from_here(SharedBuffer *shared, const Buffer *data, bool faile
 {
     const size_t size = failed ? 0 : data->size, piece = bcast_piece(shared, size);
     const bool in_slot = size <= shared->slot_room;
+    if (!in_slot)
+        idle_memory_enter_slices(shared);
     for (size_t offset = 0; offset == 0 || offset < size; offset += piece) {
         shared_claim(shared, in_slot ? SHARED_SLOTS : SHARED_SLICES_AHEAD);
         Slot *own = shared_slot(shared, shared->me);
@@ -40,6 +42,8 @@ static void bcast_from_here(SharedBuffer *shared, const Buffer *data, bool faile
         shared_post(shared, own, failed ? SLOT_FAILED : size);
         shared_finish(shared);
     }
+    if (!in_slot)
+        idle_memory_leave_slices(shared);
 }
 
 /* Returns what the root announced. */
@@ -260,6 +264,7 @@ static int reduce_long(SharedBuffer *shared, OpKernel kernel, const Buffer *in, 
                              CHUNK_BYTES / element * element};
     const size_t stride = members * sharing.share;
     int error = MPI_SUCCESS;
+    idle_memory_enter_slices(shared);
     for (size_t offset = 0; !error && offset < in->size + stride; offset += stride) {
         shared_claim(shared, SHARED_SLICES_AHEAD);
         hand_out_shares(&sharing, offset);
@@ -271,6 +276,7 @@ static int reduce_long(SharedBuffer *shared, OpKernel kernel, const Buffer *in, 
             combine_own_share(&sharing, offset);
         shared_finish(shared);
     }
+    idle_memory_leave_slices(shared);
     return error;
 }
 

@@ -1,8 +1,9 @@
-/* From an entry point to its form. Collectives that do not block are driven by polls, and end in the
- * continuation of another operation, such as a request's. */
+/* From an entry point to its form. Collectives that do not block are parked until one of their transfers
+ * ends, and end in the continuation of another operation, such as a request's. */
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
+#include "src/coll/idle_memory.h"
 #include "src/core/call.h"
 #include "src/core/request.h"
 #include "src/info/info.h"
@@ -23,14 +24,14 @@ static void execution_free(Execution *execution)
     for (int i = 0; i < execution->held_count; i++)
         object_release(execution->held[i]);
     free(execution);
+    idle_memory_note_freed(sizeof(Execution));
 }
 
 static Advance execution_advance(Operation *operation)
 {
     Execution *execution = CONTAINER_OF(operation, Execution, operation);
-    const int before = execution->schedule.next;
     if (!schedule_advance(&execution->schedule, false))
-        return execution->schedule.next == before ? ADVANCE_IDLE : ADVANCE_MOVED;
+        return ADVANCE_PARKED;
     Operation *then = execution->then;
     if (execution->outcome) {
         *execution->outcome = execution->schedule.error;
@@ -60,7 +61,7 @@ static void hold_types(Execution *execution, const Blocks *blocks)
 {
     hold(execution, (Object *)blocks->type);
     for (int i = 0; i < blocks->type_count; i++)
-        if (blocks_count(blocks, i))
+        if (blocks_used_count(blocks, i))
             hold(execution, object_from(blocks->types[i], OBJECT_DATATYPE));
 }
 
@@ -71,9 +72,11 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     Execution *execution = state ? memory_alloc(sizeof *execution + most_held * sizeof(Object *)) : NULL;
     if (!execution)
         return error_no_memory();
+    idle_memory_note_taken(sizeof(Execution));
     execution->outcome = NULL;
     execution->held_count = 0;
     coll_state_take_turn(state, comm, form, &execution->schedule);
+    execution->schedule.parent = &execution->operation;
     const int error = schedule_build(&execution->schedule, call);
     if (error) {
         coll_state_return_turn(state, form);

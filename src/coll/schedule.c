@@ -2,12 +2,14 @@
 #include "src/coll/schedule.h"
 
 #include "endpoints/base/memory.h"
+#include "src/coll/idle_memory.h"
 #include "src/core/settings.h"
 
 #include <limits.h>
 
 typedef struct Scratch {
     struct Scratch *next;
+    size_t size;
     _Alignas(max_align_t) char bytes[];
 } Scratch;
 
@@ -37,6 +39,7 @@ void schedule_clear(Schedule *schedule)
     while (schedule->blocks) {
         Scratch *block = schedule->blocks;
         schedule->blocks = block->next;
+        idle_memory_note_freed(block->size);
         free(block);
     }
 }
@@ -65,6 +68,8 @@ static void *allocate(Schedule *schedule, size_t size)
         schedule->out_of_memory = true;
         return NULL;
     }
+    idle_memory_note_taken(size);
+    block->size = size;
     block->next = schedule->blocks;
     schedule->blocks = block;
     return block->bytes;

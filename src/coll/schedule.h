@@ -77,6 +77,7 @@ typedef struct Schedule {
 
     /* Running. */
     struct Comm *comm;
+    Operation *parent; /* of its transfers; NULL in a blocking call */
     int tag, next, started, landed, error;
     bool given_up;
 

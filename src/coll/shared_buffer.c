@@ -71,6 +71,7 @@ void shared_buffer_close(SharedBuffer *shared)
 {
     if (!shared)
         return;
+    idle_memory_forget_slices(shared);
     if (shared->mapping)
         munmap(shared->mapping, shared->mapping_bytes);
     open_buffers--;

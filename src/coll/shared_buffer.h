@@ -9,6 +9,7 @@
 #pragma once
 
 #include "endpoints/progress/wait.h"
+#include "src/coll/idle_memory.h"
 #include "src/coll/schedule.h"
 
 enum {
@@ -42,6 +43,8 @@ typedef struct SharedBuffer {
     void *mapping;
     size_t mapping_bytes;
     Topic topic;
+
+    SlicesUse slices_use;
     Peer *others[];
 } SharedBuffer;
 

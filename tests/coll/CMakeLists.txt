@@ -15,3 +15,9 @@ strand_test(errors RANKS 5 PATHS shm SUFFIX nodes ENV STRAND_COLL_DIRECT_AFTER=0
 strand_test(errors RANKS 5 PATHS shm SUFFIX reduce ARGS reduce)
 strand_test(errors RANKS 5 PATHS shm SUFFIX scan ARGS scan)
 strand_test(errors RANKS 5 PATHS shm SUFFIX scan-share ARGS scan near ENV STRAND_COLL_SHARE_BYTES=16000)
+strand_test(pending RANKS 2 PATHS shm tcp INTERNAL)
+strand_test(progress RANKS 2 PATHS shm)
+strand_test(idle_memory RANKS 3 PATHS shm ENV STRAND_COLL_DIRECT_AFTER=0 STRAND_TIDY_MILLISECONDS=1)
+if(STRAND_SANITIZE STREQUAL none) # the sanitizers have heaps of their own
+  strand_test(idle_memory RANKS 2 PATHS shm SUFFIX heap ARGS heap ENV STRAND_TIDY_MILLISECONDS=10)
+endif()

@@ -1,0 +1,27 @@
+/* Gives the kernel the memory that collectives have stopped using: heap that schedules have freed, and the
+ * slices of shared buffers. It waits for a whole period of tidying without use, so a program that keeps
+ * calling long collectives takes no page faults. Any thread may enter. */
+#pragma once
+
+#include "locks/compiler.h"
+
+/* For the heap blocks of schedules. They write a shared line only once a thread has freed much more than it
+ * has taken since. */
+void idle_memory_note_taken(size_t bytes);
+void idle_memory_note_freed(size_t bytes);
+
+typedef enum { SLICES_EMPTY, SLICES_IN_USE, SLICES_USED, SLICES_IDLE } SlicesState;
+
+/* Of this member's slices. Zeroed: empty. */
+typedef struct {
+    _Atomic SlicesState state;
+    _Atomic uint64_t last_step;        /* in which any member may touch them */
+    struct SharedBuffer *next, **link; /* in the list of those that are not empty, under its lock */
+} SlicesUse;
+
+/* Round the steps in which this member's slices are written, by it or by another. */
+void idle_memory_enter_slices(struct SharedBuffer *shared);
+void idle_memory_leave_slices(struct SharedBuffer *shared);
+
+/* Before a shared buffer is unmapped. */
+void idle_memory_forget_slices(struct SharedBuffer *shared);
