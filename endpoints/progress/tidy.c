@@ -10,8 +10,8 @@
 enum {
     CHORES_MAX = 16,
     TRIM_SHARE = 16, /* trimming takes at most one part in so many of a core */
-    TRIM_NANOSECONDS = 1000000,
-    SLEEPER_TRIM_NANOSECONDS = 10000000
+    AGE_SHARE = 8,
+    TRIM_NANOSECONDS = 1000000
 };
 
 typedef struct {
@@ -20,6 +20,11 @@ typedef struct {
 } Round;
 
 static Round tidying, trimming;
+
+static struct {
+    OWN_LINE _Atomic bool remains;
+    _Atomic uint64_t noted_at;
+} excess;
 
 static void add(Round *round, Tidier *chore)
 {
@@ -60,25 +65,34 @@ static bool run(Round *round)
     return more;
 }
 
+/* What stays in excess for long is in use, and is looked at ever more seldom. */
 static COLD void trim(uint64_t now, uint64_t period)
 {
-    memory_excess.noted = false;
+    if (atomic_exchange(&memory_excess.noted, false))
+        excess.noted_at = now;
     const bool more = run(&trimming);
-    if (memory_trim_heap(HEAP_KEPT_BYTES) || more)
-        memory_note_excess();
-    const uint64_t end = clock_nanoseconds();
-    trimming.due = end + size_min(size_max((end - now) * TRIM_SHARE, TRIM_NANOSECONDS), period);
+    excess.remains = memory_trim_heap(HEAP_KEPT_BYTES) || more;
+    const uint64_t end = clock_nanoseconds(), age = end - size_min(end, excess.noted_at);
+    trimming.due =
+        end + size_min(size_max((end - now) * TRIM_SHARE, TRIM_NANOSECONDS + age / AGE_SHARE), period);
+}
+
+static bool may_have_excess(void)
+{
+    return memory_excess.noted || excess.remains;
 }
 
 uint64_t tidy_if_due(uint64_t now)
 {
     const uint64_t period = (uint64_t)setting_tidy_milliseconds * 1000000;
-    if (UNLIKELY(memory_excess.noted) && claim(&trimming, now, period))
+    if (UNLIKELY(may_have_excess()) && claim(&trimming, now, period))
         trim(now, period);
     bool more = true;
     if (UNLIKELY(claim(&tidying, now, period))) {
         more = run(&tidying);
         more |= memory_trim_heap(HEAP_IDLE_BYTES);
     }
-    return memory_excess.noted ? SLEEPER_TRIM_NANOSECONDS : more ? period : PARK_FOREVER;
+    if (may_have_excess())
+        return size_max(trimming.due, now + TRIM_NANOSECONDS) - now;
+    return more ? period : PARK_FOREVER;
 }
