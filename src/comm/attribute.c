@@ -2,46 +2,87 @@
  * in it while its delete callback runs, marked as that caller's to remove. */
 #include "src/comm/attribute.h"
 
+#include "endpoints/base/heap.h"
 #include "endpoints/base/memory.h"
 #include "src/comm/keyval.h"
 
 enum { ANY_KEY = -1 };
 
 typedef struct Attribute {
-    struct Attribute *older;
+    ListLink link;
+    struct Attribute *replaced; /* an older one of the same key, whose delete callback is or was running */
     Keyval *key;
     void *value;
     bool leaving;
 } Attribute;
 
+static Attribute *attribute_at(ListLink *link)
+{
+    return link ? CONTAINER_OF(link, Attribute, link) : NULL;
+}
+
+/* Takes over a reference to the key, unless there is no memory. */
+static Attribute *attribute_new(Keyval *key, void *value)
+{
+    Attribute *attribute = memory_alloc(sizeof *attribute);
+    if (attribute) {
+        *attribute = (Attribute){.key = key, .value = value};
+        heap_note_taken(sizeof *attribute);
+    }
+    return attribute;
+}
+
 static void attribute_free(Attribute *attribute)
 {
     keyval_release(attribute->key);
     free(attribute);
+    heap_note_freed(sizeof *attribute);
 }
 
-static void free_chain(Attribute *attribute)
+static void free_from(ListLink *link)
 {
-    while (attribute) {
-        Attribute *older = attribute->older;
-        attribute_free(attribute);
-        attribute = older;
+    for (ListLink *next; link; link = next) {
+        next = link->next;
+        attribute_free(attribute_at(link));
     }
 }
 
+static Attribute *find_locked(const AttributeList *list, int keyval)
+{
+    return map_find(&list->by_keyval, (uint64_t)keyval);
+}
+
+/* A callback may have run for it, so there is no going back, and it waits for memory. */
 static void push_locked(AttributeList *list, Attribute *attribute)
 {
-    attribute->older = list->newest;
-    list->newest = attribute;
+    attribute->replaced = find_locked(list, attribute->key->number);
+    map_put_or_wait(&list->by_keyval, (uint64_t)attribute->key->number, attribute);
+    list_push(&list->newest_first, &attribute->link);
+}
+
+static void unlink_locked(AttributeList *list, const Attribute *attribute)
+{
+    const int keyval = attribute->key->number;
+    Attribute *newest = find_locked(list, keyval), **link = &newest;
+    while (*link != attribute)
+        link = &(*link)->replaced;
+    *link = attribute->replaced;
+    list_remove(&attribute->link);
+    if (newest)
+        map_put_or_wait(&list->by_keyval, (uint64_t)keyval, newest);
+    else if (list->newest_first.first)
+        map_remove(&list->by_keyval, (uint64_t)keyval);
+    else
+        map_clear(&list->by_keyval);
 }
 
 /* Marks the newest attribute of that key that nobody is removing. If there is none, adds `otherwise`. */
 static Attribute *claim(AttributeList *list, int keyval, Attribute *otherwise)
 {
     lock_acquire(&list->lock, LOCK_LEAF);
-    Attribute *found = list->newest;
-    while (found && (found->leaving || (keyval != ANY_KEY && found->key->number != keyval)))
-        found = found->older;
+    Attribute *found = keyval == ANY_KEY ? attribute_at(list->newest_first.first) : find_locked(list, keyval);
+    while (found && found->leaving)
+        found = keyval == ANY_KEY ? attribute_at(found->link.next) : found->replaced;
     if (found)
         found->leaving = true;
     else if (otherwise)
@@ -55,12 +96,8 @@ static int remove_claimed(AttributeList *list, void *handle, Attribute *attribut
     const int error = keyval_delete(attribute->key, handle, attribute->value);
     lock_acquire(&list->lock, LOCK_LEAF);
     attribute->leaving = false;
-    for (Attribute **link = &list->newest; !error && *link; link = &(*link)->older) {
-        if (*link == attribute) {
-            *link = attribute->older;
-            break;
-        }
-    }
+    if (!error)
+        unlink_locked(list, attribute);
     lock_release(&list->lock);
     if (!error)
         attribute_free(attribute);
@@ -73,12 +110,11 @@ int attribute_set(AttributeList *list, ObjectKind kind, void *handle, int keyval
     int error = keyval_acquire(keyval, kind, &key);
     if (error)
         return error;
-    Attribute *added = memory_alloc(sizeof *added);
+    Attribute *added = attribute_new(key, value);
     if (!added) {
         keyval_release(key);
         return error_no_memory();
     }
-    *added = (Attribute){.key = key, .value = value};
     for (Attribute *old; !error && (old = claim(list, keyval, added));)
         error = remove_claimed(list, handle, old);
     if (error)
@@ -100,9 +136,7 @@ int attribute_get(AttributeList *list, ObjectKind kind, int keyval, void *value,
     if (!value || !flag)
         return error_null(value ? "flag" : "attribute_val");
     lock_acquire(&list->lock, LOCK_LEAF);
-    const Attribute *found = list->newest;
-    while (found && found->key->number != keyval)
-        found = found->older;
+    const Attribute *found = find_locked(list, keyval);
     if (found)
         *(void **)value = found->value;
     lock_release(&list->lock);
@@ -118,14 +152,14 @@ int attribute_delete(AttributeList *list, ObjectKind kind, void *handle, int key
 }
 
 /* A copy of the list in the opposite order, oldest first. On failure it holds a part. */
-static int snapshot(AttributeList *list, Attribute **chain)
+static int snapshot(AttributeList *list, List *copies)
 {
     lock_acquire(&list->lock, LOCK_LEAF);
-    const Attribute *next = list->newest;
-    for (Attribute *copy; next && (copy = memory_alloc(sizeof *copy)); next = next->older) {
-        *copy = (Attribute){.older = *chain, .key = next->key, .value = next->value};
+    const Attribute *next = attribute_at(list->newest_first.first);
+    for (Attribute *copy; next && (copy = attribute_new(next->key, next->value));
+         next = attribute_at(next->link.next)) {
         keyval_retain(copy->key);
-        *chain = copy;
+        list_push(copies, &copy->link);
     }
     lock_release(&list->lock);
     return next ? error_no_memory() : MPI_SUCCESS;
@@ -133,11 +167,12 @@ static int snapshot(AttributeList *list, Attribute **chain)
 
 int attributes_copy(AttributeList *from, void *handle, AttributeList *to)
 {
-    Attribute *chain = NULL;
-    int error = snapshot(from, &chain);
-    while (!error && chain) {
-        Attribute *attribute = chain;
-        chain = attribute->older;
+    List copies = {0};
+    int error = snapshot(from, &copies);
+    ListLink *link = copies.first;
+    while (!error && link) {
+        Attribute *attribute = attribute_at(link);
+        link = link->next;
         bool kept;
         error = keyval_copy(attribute->key, handle, &attribute->value, &kept);
         if (kept)
@@ -145,7 +180,7 @@ int attributes_copy(AttributeList *from, void *handle, AttributeList *to)
         else
             attribute_free(attribute);
     }
-    free_chain(chain);
+    free_from(link);
     return error;
 }
 
@@ -159,6 +194,7 @@ int attributes_delete_all(AttributeList *list, void *handle)
 
 void attributes_discard(AttributeList *list)
 {
-    free_chain(list->newest);
-    list->newest = NULL;
+    map_clear(&list->by_keyval);
+    free_from(list->newest_first.first);
+    list->newest_first = (List){0};
 }

@@ -4,13 +4,16 @@
  * `kind` is OBJECT_COMM, OBJECT_DATATYPE or OBJECT_WIN, and `handle` is the owner's, for the callbacks. */
 #pragma once
 
+#include "endpoints/base/list.h"
+#include "endpoints/base/map.h"
 #include "locks/lock.h"
 #include "src/core/api.h"
 
 /* Zeroed: empty. */
 typedef struct {
     Lock lock;
-    struct Attribute *newest;
+    List newest_first;
+    Map by_keyval; /* the newest of each key */
 } AttributeList;
 
 /* These check the user's arguments and return MPI error codes. A predefined key (MPI_TAG_UB, MPI_WIN_BASE)

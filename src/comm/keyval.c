@@ -1,6 +1,7 @@
 /* The table of attribute keys, for all three kinds of owner. Any thread may enter. */
 #include "src/comm/keyval.h"
 
+#include "endpoints/base/heap.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
@@ -54,9 +55,14 @@ void keyval_retain(Keyval *key)
 void keyval_release(Keyval *key)
 {
     lock_acquire(&table_lock, LOCK_LEAF);
-    if (--key->references == 0)
-        free(map_remove(&table, (uint64_t)key->number));
+    const bool last = --key->references == 0;
+    if (last)
+        map_remove(&table, (uint64_t)key->number);
     lock_release(&table_lock);
+    if (last) {
+        free(key);
+        heap_note_freed(sizeof *key);
+    }
 }
 
 int keyval_copy(const Keyval *key, void *handle, void **value, bool *kept)
@@ -109,6 +115,7 @@ static int keyval_create(ObjectKind kind, CopyFunction copy, DeleteFunction dele
         free(key);
         return error_no_memory();
     }
+    heap_note_taken(sizeof *key);
     *number = key->number;
     return MPI_SUCCESS;
 }

@@ -1,5 +1,8 @@
 /* The classes, codes and strings that the user adds. They are numbered from MPI_ERR_LASTCODE + 1, and a new
  * one is always the highest. Any thread may enter, also before the library's locks work. */
+#include "endpoints/base/heap.h"
+#include "endpoints/base/list.h"
+#include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "src/core/error_codes.h"
 
@@ -7,24 +10,25 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FIRST_USER = MPI_ERR_LASTCODE + 1, USER_CODES_MAX = 1 << 24, NEW_CLASS = -1 };
+/* The MPICH ABI uses the next bit to tell these numbers from its own. */
+enum { FIRST_USER = MPI_ERR_LASTCODE + 1, LAST_USER = (1 << 30) - 2, NEW_CLASS = -1 };
 
 typedef struct {
-    int error_class; /* its own number for a class; MPI_SUCCESS once removed */
+    ListLink link;
+    int number;
+    int error_class; /* its own number for a class */
     int members;     /* codes of this class */
     char *text;
 } UserCode;
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static UserCode *codes;
-static int capacity;
+static Map codes; /* by number */
+static List highest_first;
 int user_code_last = MPI_ERR_LASTCODE;
 
 static UserCode *find_locked(int code)
 {
-    if (code < FIRST_USER || code > user_code_last || codes[code - FIRST_USER].error_class == MPI_SUCCESS)
-        return NULL;
-    return &codes[code - FIRST_USER];
+    return map_find(&codes, (uint64_t)code);
 }
 
 int user_code_find(int code, char *text)
@@ -40,21 +44,21 @@ int user_code_find(int code, char *text)
 
 static int add_locked(int error_class, int *code)
 {
-    const int index = user_code_last + 1 - FIRST_USER;
-    if (index == USER_CODES_MAX)
-        return error_new(MPI_ERR_OTHER, "there can be at most %d added classes and codes", USER_CODES_MAX);
-    if (index == capacity) {
-        const int larger = capacity ? 2 * capacity : 16;
-        UserCode *moved = memory_resize(codes, larger * sizeof *codes);
-        if (!moved)
-            return error_no_memory();
-        codes = moved;
-        capacity = larger;
+    if (user_code_last == LAST_USER)
+        return error_new(MPI_ERR_OTHER, "the highest added class or code is %d, and none can be higher",
+                         LAST_USER);
+    const int number = user_code_last + 1;
+    UserCode *added = memory_alloc(sizeof *added);
+    if (!added || !map_put(&codes, (uint64_t)number, added)) {
+        free(added);
+        return error_no_memory();
     }
+    heap_note_taken(sizeof *added);
+    *added = (UserCode){.number = number, .error_class = error_class == NEW_CLASS ? number : error_class};
+    list_push(&highest_first, &added->link);
     if (error_class >= FIRST_USER)
-        codes[error_class - FIRST_USER].members++;
-    *code = ++user_code_last;
-    codes[index] = (UserCode){.error_class = error_class == NEW_CLASS ? *code : error_class};
+        find_locked(error_class)->members++;
+    *code = user_code_last = number;
     return MPI_SUCCESS;
 }
 
@@ -69,10 +73,13 @@ static int remove_locked(int code, bool is_class)
         return error_new(MPI_ERR_ARG, "%s is %d, which still has %s", argument, code,
                          found->members ? "codes" : "a string");
     if (!is_class && found->error_class >= FIRST_USER)
-        codes[found->error_class - FIRST_USER].members--;
-    found->error_class = MPI_SUCCESS;
-    while (user_code_last >= FIRST_USER && !find_locked(user_code_last))
-        user_code_last--;
+        find_locked(found->error_class)->members--;
+    map_remove(&codes, (uint64_t)code);
+    list_remove(&found->link);
+    free(found);
+    heap_note_freed(sizeof *found);
+    user_code_last =
+        highest_first.first ? CONTAINER_OF(highest_first.first, UserCode, link)->number : MPI_ERR_LASTCODE;
     return MPI_SUCCESS;
 }
 
@@ -96,7 +103,10 @@ static int replace_text(int code, char *text)
     } else if (!text && !found->text) {
         error = error_new(MPI_ERR_ARG, "errorcode is %d, which has no string", code);
     } else {
+        const size_t old_bytes = found->text ? strlen(found->text) : 0;
+        heap_note_taken(text ? strlen(text) : 0);
         free(found->text);
+        heap_note_freed(old_bytes);
         found->text = text;
     }
     pthread_mutex_unlock(&mutex);

@@ -37,6 +37,8 @@ enum { SETTING_COUNT = sizeof settings / sizeof *settings, WORD_MAX = 64 };
 const int setting_count = SETTING_COUNT;
 
 static const char prefix[] = "STRAND_";
+/* Guards the values until they are fixed. Not a Lock: the thread level is not known by then. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool fixed;
 
 /* Names that people may well put in the environment, though they are not read from there. */
@@ -229,8 +231,6 @@ static int read_entry(const char *entry)
 
 int settings_preview(void)
 {
-    /* Not a Lock: this runs before the thread level is known. */
-    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
     static bool done;
     int error = MPI_SUCCESS;
     pthread_mutex_lock(&mutex);
@@ -245,8 +245,20 @@ int settings_preview(void)
 int settings_read(void)
 {
     const int error = settings_preview();
+    pthread_mutex_lock(&mutex);
     fixed = !error;
+    pthread_mutex_unlock(&mutex);
     return error;
+}
+
+void settings_lock(void)
+{
+    pthread_mutex_lock(&mutex);
+}
+
+void settings_unlock(void)
+{
+    pthread_mutex_unlock(&mutex);
 }
 
 bool settings_fixed(void)

@@ -42,6 +42,11 @@ int settings_preview(void);
 int settings_read(void);
 bool settings_fixed(void);
 
+/* For a tool, which may read and write values while another thread starts MPI. Between these, the settings do
+ * not become fixed. */
+void settings_lock(void);
+void settings_unlock(void);
+
 /* Keeps a copy of a text setting's value. Fails if it does not fit SETTING_TEXT_MAX. */
 bool setting_store_text(const Setting *setting, const char *value);
 

@@ -1,19 +1,21 @@
-/* The store behind info objects: pairs in the order of their first setting. Each object has a plain mutex,
+/* Info objects. Each has a plain mutex,
  * because threads may share one before the library's locks work. */
 #include "src/info/info.h"
 
 #include "endpoints/base/memory.h"
+#include "src/info/pairs.h"
 
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 
+enum { PAIRS_OF_SMALL_INFO = 4 };
+
 struct Info {
     Object object;
     pthread_mutex_t mutex;
-    char **pairs; /* each is a key and then its value, both terminated */
-    int count, capacity;
+    Pairs pairs;
     bool incomplete; /* an info_put found no memory */
 };
 
@@ -42,29 +44,14 @@ static void info_unlock(const Info *info)
     pthread_mutex_unlock((pthread_mutex_t *)&info->mutex);
 }
 
-static const char *pair_value(const char *pair)
-{
-    return pair + strlen(pair) + 1;
-}
-
-/* The key's index, or `count`. */
-static int find_locked(const Info *info, const char *key)
-{
-    int index = 0;
-    while (index < info->count && strcmp(info->pairs[index], key) != 0)
-        index++;
-    return index;
-}
-
 bool info_get(const Info *info, const char *key, char *value, size_t size)
 {
     if (!info)
         return false;
     info_lock(info);
-    const int index = find_locked(info, key);
-    const bool found = index < info->count;
+    const char *found = pairs_find(&info->pairs, key);
     if (found)
-        snprintf(value, size, "%s", pair_value(info->pairs[index]));
+        snprintf(value, size, "%s", found);
     info_unlock(info);
     return found;
 }
@@ -112,7 +99,7 @@ int info_count(const Info *info)
     if (!info)
         return 0;
     info_lock(info);
-    const int count = info->count;
+    const int count = info->pairs.count;
     info_unlock(info);
     return count;
 }
@@ -122,9 +109,9 @@ bool info_key(const Info *info, int index, char key[MPI_MAX_INFO_KEY + 1])
     if (!info)
         return false;
     info_lock(info);
-    const bool found = index >= 0 && index < info->count;
+    const bool found = index >= 0 && index < info->pairs.count;
     if (found)
-        snprintf(key, MPI_MAX_INFO_KEY, "%s", info->pairs[index]);
+        snprintf(key, MPI_MAX_INFO_KEY, "%s", pairs_key(&info->pairs, index));
     info_unlock(info);
     return found;
 }
@@ -132,9 +119,7 @@ bool info_key(const Info *info, int index, char key[MPI_MAX_INFO_KEY + 1])
 static void info_destroy(Object *object)
 {
     Info *info = (Info *)object;
-    for (int i = 0; i < info->count; i++)
-        free(info->pairs[i]);
-    free(info->pairs);
+    pairs_clear(&info->pairs);
     free(info);
 }
 
@@ -150,33 +135,16 @@ Info *info_new(void)
 
 void info_free(Info *info)
 {
-    if (info)
-        object_release(&info->object);
+    if (!info)
+        return;
+    /* The pairs tell the heap of themselves. Only an object with few of them is sure to be small. */
+    object_weigh(&info->object, sizeof *info, info_count(info) <= PAIRS_OF_SMALL_INFO);
+    object_release(&info->object);
 }
 
 static bool store_locked(Info *info, const char *key, const char *value)
 {
-    const int index = find_locked(info, key);
-    if (index == info->capacity) {
-        const int larger = info->capacity ? 2 * info->capacity : 4;
-        char **moved = memory_resize(info->pairs, larger * sizeof *moved);
-        if (!moved)
-            return false;
-        info->pairs = moved;
-        info->capacity = larger;
-    }
-    const size_t key_size = strlen(key) + 1, value_size = strnlen(value, MPI_MAX_INFO_VAL) + 1;
-    char *pair = memory_alloc(key_size + value_size);
-    if (!pair)
-        return false;
-    memcpy(pair, key, key_size);
-    snprintf(pair + key_size, value_size, "%s", value);
-    if (index == info->count)
-        info->count++;
-    else
-        free(info->pairs[index]);
-    info->pairs[index] = pair;
-    return true;
+    return pairs_set(&info->pairs, key, value, MPI_MAX_INFO_VAL);
 }
 
 int info_set(Info *info, const char *key, const char *value)
@@ -190,13 +158,7 @@ int info_set(Info *info, const char *key, const char *value)
 bool info_remove(Info *info, const char *key)
 {
     info_lock(info);
-    const int index = find_locked(info, key);
-    const bool found = index < info->count;
-    if (found) {
-        free(info->pairs[index]);
-        info->count--;
-        memmove(&info->pairs[index], &info->pairs[index + 1], (info->count - index) * sizeof *info->pairs);
-    }
+    const bool found = pairs_remove(&info->pairs, key);
     info_unlock(info);
     return found;
 }
@@ -227,8 +189,10 @@ void info_put_all(Info *info, const Info *from)
     if (!info || !from)
         return;
     info_lock(from);
-    for (int i = 0; i < from->count; i++)
-        info->incomplete |= !store_locked(info, from->pairs[i], pair_value(from->pairs[i]));
+    for (int i = 0; i < from->pairs.count; i++) {
+        const char *key = pairs_key(&from->pairs, i);
+        info->incomplete |= !store_locked(info, key, pairs_value_of(key));
+    }
     info_unlock(from);
 }
 

@@ -96,14 +96,14 @@ int PMPI_T_cvar_read(MPI_T_cvar_handle handle, void *buf)
     if (error)
         return error;
     const Setting *setting = (const Setting *)handle;
-    mpit_lock();
+    settings_lock();
     if (setting->kind == SETTING_IS_TEXT)
         snprintf(buf, SETTING_TEXT_MAX, "%s", *setting->text ? *setting->text : "");
     else if (datatype_of(setting) == MPI_INT)
         *(int *)buf = (int)*setting->number;
     else
         *(MPI_Count *)buf = *setting->number;
-    mpit_unlock();
+    settings_unlock();
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_T_cvar_read);
@@ -126,11 +126,9 @@ int PMPI_T_cvar_write(MPI_T_cvar_handle handle, const void *buf)
     int error = check_handle(handle, buf);
     if (error)
         return error;
-    if (settings_fixed())
-        return MPI_T_ERR_CVAR_SET_NEVER;
-    mpit_lock();
-    error = write_locked((const Setting *)handle, buf);
-    mpit_unlock();
+    settings_lock();
+    error = settings_fixed() ? MPI_T_ERR_CVAR_SET_NEVER : write_locked((const Setting *)handle, buf);
+    settings_unlock();
     return error;
 }
 MPI_ALIAS(MPI_T_cvar_write);

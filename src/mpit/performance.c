@@ -3,9 +3,12 @@
  * The endpoints count all the time and know nothing of tools. A handle keeps its own offsets from their
  * counters, so starting, stopping and resetting write nothing that a sender or another session sees. Any
  * thread may enter; mpit_lock guards the sessions and their handles. */
+#include "endpoints/base/heap.h"
+#include "endpoints/base/list.h"
+#include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/endpoints.h"
-#include "src/core/settings.h"
+#include "src/core/runtime.h"
 #include "src/mpit/mpit.h"
 
 #include <string.h>
@@ -13,7 +16,8 @@
 enum { ELEMENTS_MAX = 64 }; /* further endpoints count with those that many below them */
 
 typedef struct MPI_ABI_T_pvar_handle {
-    struct MPI_ABI_T_pvar_handle *next;
+    ListLink link;
+    const struct MPI_ABI_T_pvar_session *session;
     Counter counter;
     unsigned count;
     bool started;
@@ -21,8 +25,8 @@ typedef struct MPI_ABI_T_pvar_handle {
 } Variable;
 
 typedef struct MPI_ABI_T_pvar_session {
-    struct MPI_ABI_T_pvar_session *next;
-    Variable *variables;
+    ListLink link;
+    List variables;
 } ToolSession;
 
 /* What a call does to each of its variables, in this order. */
@@ -39,7 +43,8 @@ static const struct {
 #include "endpoints/progress/counters.def"
 };
 
-static ToolSession *sessions;
+static List sessions;
+static Map known_sessions, known_variables; /* by address, so that a handle is checked before it is read */
 
 static const char *name_of(int index)
 {
@@ -51,57 +56,55 @@ static int class_of(int index)
     return strstr(counters[index].name, "bytes") ? MPI_T_PVAR_CLASS_AGGREGATE : MPI_T_PVAR_CLASS_COUNTER;
 }
 
-/* The link that points to the session, or to NULL if there is no such session. */
-static ToolSession **find_session_locked(const ToolSession *session)
-{
-    ToolSession **link = &sessions;
-    while (*link && *link != session)
-        link = &(*link)->next;
-    return link;
-}
-
-static Variable **find_variable_locked(ToolSession *session, const Variable *variable)
-{
-    Variable **link = &session->variables;
-    while (*link && *link != variable)
-        link = &(*link)->next;
-    return link;
-}
-
 static int check_session_locked(const ToolSession *session)
 {
     if (!mpit_ready())
         return MPI_T_ERR_NOT_INITIALIZED;
-    return session && *find_session_locked(session) ? MPI_SUCCESS : MPI_T_ERR_INVALID_SESSION;
+    return map_find(&known_sessions, (uintptr_t)session) ? MPI_SUCCESS : MPI_T_ERR_INVALID_SESSION;
 }
 
-static int check_variable_locked(ToolSession *session, const Variable *variable)
+static int check_variable_locked(const ToolSession *session, const Variable *variable)
 {
     const int error = check_session_locked(session);
-    return error ? error : *find_variable_locked(session, variable) ? MPI_SUCCESS : MPI_T_ERR_INVALID_HANDLE;
+    if (error)
+        return error;
+    const Variable *found = map_find(&known_variables, (uintptr_t)variable);
+    return found && found->session == session ? MPI_SUCCESS : MPI_T_ERR_INVALID_HANDLE;
 }
 
-static void free_variable_locked(Variable **link)
+static size_t variable_bytes(unsigned count)
 {
-    Variable *variable = *link;
-    *link = variable->next;
+    return sizeof(Variable) + count * sizeof(unsigned long long);
+}
+
+static void free_variable_locked(Variable *variable)
+{
+    const size_t bytes = variable_bytes(variable->count);
+    map_remove(&known_variables, (uintptr_t)variable);
+    list_remove(&variable->link);
     free(variable);
+    heap_note_freed(bytes);
 }
 
-static void free_session_locked(ToolSession **link)
+static void free_session_locked(ToolSession *session)
 {
-    ToolSession *session = *link;
-    *link = session->next;
-    while (session->variables)
-        free_variable_locked(&session->variables);
+    for (ListLink *link = session->variables.first, *next; link; link = next) {
+        next = link->next;
+        free_variable_locked(CONTAINER_OF(link, Variable, link));
+    }
+    map_remove(&known_sessions, (uintptr_t)session);
+    list_remove(&session->link);
     free(session);
+    heap_note_freed(sizeof *session);
 }
 
 void pvar_sessions_end(void)
 {
     mpit_lock();
-    while (sessions && !mpit_ready())
-        free_session_locked(&sessions);
+    for (ListLink *link = mpit_ready() ? NULL : sessions.first, *next; link; link = next) {
+        next = link->next;
+        free_session_locked(CONTAINER_OF(link, ToolSession, link));
+    }
     mpit_unlock();
 }
 
@@ -128,9 +131,10 @@ static int change_variables(ToolSession *session, Variable *handle, Change chang
     const bool all = handle == MPI_T_PVAR_ALL_HANDLES && !change.read && !change.write;
     mpit_lock();
     const int error = all ? check_session_locked(session) : check_variable_locked(session, handle);
-    for (Variable *variable = error ? NULL : session->variables; variable; variable = variable->next)
-        if (all || variable == handle)
-            change_locked(variable, &change);
+    if (!error && !all)
+        change_locked(handle, &change);
+    for (ListLink *link = !error && all ? session->variables.first : NULL; link; link = link->next)
+        change_locked(CONTAINER_OF(link, Variable, link), &change);
     mpit_unlock();
     return error;
 }
@@ -187,9 +191,16 @@ int PMPI_T_pvar_session_create(MPI_T_pvar_session *session)
     if (!created)
         return MPI_T_ERR_OUT_OF_SESSIONS;
     mpit_lock();
-    created->next = sessions;
-    *session = sessions = created;
+    const bool known = map_put(&known_sessions, (uintptr_t)created, created);
+    if (known)
+        list_push(&sessions, &created->link);
     mpit_unlock();
+    if (!known) {
+        free(created);
+        return MPI_T_ERR_OUT_OF_SESSIONS;
+    }
+    heap_note_taken(sizeof *created);
+    *session = created;
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_T_pvar_session_create);
@@ -201,7 +212,7 @@ int PMPI_T_pvar_session_free(MPI_T_pvar_session *session)
     mpit_lock();
     const int error = check_session_locked(*session);
     if (!error) {
-        free_session_locked(find_session_locked(*session));
+        free_session_locked(*session);
         *session = MPI_T_PVAR_SESSION_NULL;
     }
     mpit_unlock();
@@ -211,16 +222,21 @@ MPI_ALIAS(MPI_T_pvar_session_free);
 
 static int add_variable_locked(ToolSession *session, Counter counter, Variable **handle, int *count)
 {
-    /* Before MPI starts, the number of endpoints is not known. */
-    const unsigned endpoints =
-        settings_fixed() ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX) : ELEMENTS_MAX;
-    Variable *variable = memory_zeroed(1, sizeof *variable + endpoints * sizeof *variable->values);
-    if (!variable)
+    /* Until MPI has started, the number of endpoints is not known. */
+    const unsigned endpoints = runtime.holders || runtime.world == WORLD_FINALIZED
+                                   ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX)
+                                   : ELEMENTS_MAX;
+    Variable *variable = memory_zeroed(1, variable_bytes(endpoints));
+    if (!variable || !map_put(&known_variables, (uintptr_t)variable, variable)) {
+        free(variable);
         return MPI_T_ERR_OUT_OF_HANDLES;
-    variable->next = session->variables;
+    }
+    heap_note_taken(variable_bytes(endpoints));
+    list_push(&session->variables, &variable->link);
+    variable->session = session;
     variable->counter = counter;
     variable->count = endpoints;
-    *handle = session->variables = variable;
+    *handle = variable;
     *count = (int)endpoints;
     return MPI_SUCCESS;
 }
@@ -248,7 +264,7 @@ int PMPI_T_pvar_handle_free(MPI_T_pvar_session session, MPI_T_pvar_handle *handl
     mpit_lock();
     const int error = check_variable_locked(session, *handle);
     if (!error) {
-        free_variable_locked(find_variable_locked(session, *handle));
+        free_variable_locked(*handle);
         *handle = MPI_T_PVAR_HANDLE_NULL;
     }
     mpit_unlock();

@@ -1,8 +1,12 @@
 /* Tools' registrations for events, and the delivery of events to them.
  *
- * Any thread may enter. mpit_lock guards the list and its members, and is dropped round every callback; a
- * reference keeps a registration alive meanwhile, and whoever drops the last one tells the tool. */
+ * Any thread may enter. mpit_lock guards the lists and their members, and is dropped round every callback. A
+ * reference keeps a registration alive and in its list meanwhile, and whoever drops the last one tells the
+ * tool. */
 #include "endpoints/base/clock.h"
+#include "endpoints/base/heap.h"
+#include "endpoints/base/list.h"
+#include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
 #include "src/info/info.h"
@@ -20,10 +24,10 @@ typedef struct {
 } Callback;
 
 typedef struct MPI_ABI_T_event_registration {
-    struct MPI_ABI_T_event_registration *next;
-    uint64_t serial; /* falls along the list, so that a delivery finds its place again */
+    ListLink link;
     EventKind kind;
     int references;
+    bool freed; /* by the tool */
     Callback callbacks[LEVELS];
     MPI_Count dropped; /* events that no callback was safe enough for, not yet reported */
     MPI_T_event_dropped_cb_function *on_dropped;
@@ -31,8 +35,8 @@ typedef struct MPI_ABI_T_event_registration {
     void *free_data;
 } Registration;
 
-static Registration *registrations;
-static uint64_t last_serial;
+static List registrations[EVENT_COUNT];
+static Map known; /* by address, until they are freed, so that a handle is checked before it is read */
 
 /* The least safe of the callbacks that are safe enough. Its function is NULL if there is none. */
 static Callback choose_callback(const Registration *registration, int level)
@@ -58,6 +62,8 @@ static void release(Registration *registration, int level)
 {
     mpit_lock();
     const bool last = --registration->references == 0;
+    if (last)
+        list_remove(&registration->link);
     mpit_unlock();
     if (!last)
         return;
@@ -65,17 +71,22 @@ static void release(Registration *registration, int level)
     if (registration->on_free)
         registration->on_free(registration, safeties[level], registration->free_data);
     free(registration);
+    heap_note_freed(sizeof *registration);
 }
 
-/* The next registration below *serial that can take the event, with a reference; NULL at the end. */
-static Registration *next_listener(EventKind kind, int level, uint64_t *serial, Callback *callback)
+static Registration *registration_at(ListLink *link)
+{
+    return link ? CONTAINER_OF(link, Registration, link) : NULL;
+}
+
+/* The first that can take the event, or the next after `last`, with a reference; NULL at the end. */
+static Registration *next_listener(EventKind kind, int level, const Registration *last, Callback *callback)
 {
     mpit_lock();
-    Registration *listener = registrations;
-    for (; listener; listener = listener->next) {
-        if (listener->serial >= *serial || listener->kind != kind)
+    Registration *listener = registration_at(last ? last->link.next : registrations[kind].first);
+    for (; listener; listener = registration_at(listener->link.next)) {
+        if (listener->freed)
             continue;
-        *serial = listener->serial;
         *callback = choose_callback(listener, level);
         if (callback->function) {
             listener->references++;
@@ -93,30 +104,23 @@ static void deliver(EventKind kind, EventData data)
         return;
     const int level = lock_needed() ? LEVEL_THREAD_SAFE : LEVEL_RESTRICTED;
     EventInstance instance = {kind, data, (int64_t)clock_nanoseconds()};
-    uint64_t serial = UINT64_MAX;
     Callback callback;
     current_event = &instance;
-    for (Registration *listener; (listener = next_listener(kind, level, &serial, &callback));) {
+    for (Registration *listener = next_listener(kind, level, NULL, &callback), *next; listener;
+         listener = next) {
         report_dropped(listener, level);
         callback.function(&instance, listener, safeties[level], callback.user_data);
+        next = next_listener(kind, level, listener, &callback);
         release(listener, level);
     }
     current_event = NULL;
-}
-
-static Registration **find_locked(const Registration *registration)
-{
-    Registration **link = &registrations;
-    while (*link && *link != registration)
-        link = &(*link)->next;
-    return link;
 }
 
 static int check_locked(const Registration *registration)
 {
     if (!mpit_ready())
         return MPI_T_ERR_NOT_INITIALIZED;
-    return registration && *find_locked(registration) ? MPI_SUCCESS : MPI_T_ERR_INVALID_HANDLE;
+    return map_find(&known, (uintptr_t)registration) ? MPI_SUCCESS : MPI_T_ERR_INVALID_HANDLE;
 }
 
 static int level_of(MPI_T_cb_safety safety)
@@ -150,26 +154,33 @@ static int get_hints(const Registration *registration, MPI_T_cb_safety safety, M
     return error ? error : hints ? mpit_return_info(hints) : MPI_T_ERR_INVALID;
 }
 
-static void unlink_locked(Registration *registration)
+static void withdraw_locked(Registration *registration)
 {
-    *find_locked(registration) = registration->next;
+    map_remove(&known, (uintptr_t)registration);
+    registration->freed = true;
     event_listeners[registration->kind]--;
+}
+
+/* Returns one that the tool has left, with the tool's reference, or NULL. */
+static Registration *withdraw_leftover(EventKind kind)
+{
+    mpit_lock();
+    Registration *left = mpit_ready() ? NULL : registration_at(registrations[kind].first);
+    while (left && left->freed)
+        left = registration_at(left->link.next);
+    if (left) {
+        withdraw_locked(left);
+        left->on_dropped = NULL;
+    }
+    mpit_unlock();
+    return left;
 }
 
 void event_registrations_end(void)
 {
-    for (;;) {
-        mpit_lock();
-        Registration *first = mpit_ready() ? NULL : registrations;
-        if (first) {
-            unlink_locked(first);
-            first->on_dropped = NULL;
-        }
-        mpit_unlock();
-        if (!first)
-            return;
-        release(first, 0);
-    }
+    for (EventKind kind = 0; kind < EVENT_COUNT; kind++)
+        for (Registration *left; (left = withdraw_leftover(kind));)
+            release(left, 0);
 }
 
 int PMPI_T_event_handle_alloc(int event_index, UNUSED void *obj_handle, MPI_Info info,
@@ -183,12 +194,21 @@ int PMPI_T_event_handle_alloc(int event_index, UNUSED void *obj_handle, MPI_Info
     Registration *created = memory_alloc(sizeof *created);
     if (!created)
         return MPI_T_ERR_OUT_OF_HANDLES;
+    *created = (Registration){.kind = (EventKind)event_index, .references = 1};
     mpit_lock();
-    *created = (Registration){registrations, ++last_serial, (EventKind)event_index, .references = 1};
-    *event_registration = registrations = created;
-    event_deliver = deliver;
-    event_listeners[event_index]++;
+    const bool stored = map_put(&known, (uintptr_t)created, created);
+    if (stored) {
+        list_push(&registrations[event_index], &created->link);
+        event_deliver = deliver;
+        event_listeners[event_index]++;
+    }
     mpit_unlock();
+    if (!stored) {
+        free(created);
+        return MPI_T_ERR_OUT_OF_HANDLES;
+    }
+    heap_note_taken(sizeof *created);
+    *event_registration = created;
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_T_event_handle_alloc);
@@ -199,7 +219,7 @@ int PMPI_T_event_handle_free(MPI_T_event_registration event_registration, void *
     mpit_lock();
     const int error = check_locked(event_registration);
     if (!error) {
-        unlink_locked(event_registration);
+        withdraw_locked(event_registration);
         event_registration->on_free = free_cb_function;
         event_registration->free_data = user_data;
     }

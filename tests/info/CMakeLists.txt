@@ -1,1 +1,2 @@
 strand_test(info ARGS first second)
+strand_test(order)
