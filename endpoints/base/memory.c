@@ -1,9 +1,7 @@
 #include "endpoints/base/memory.h"
 
-#include "endpoints/base/clock.h"
 #include "endpoints/base/result.h"
 
-#include <malloc.h>
 #include <string.h>
 #include <time.h>
 
@@ -101,29 +99,3 @@ void *memory_alloc_or_wait(size_t size)
 }
 
 MemoryExcess memory_excess;
-
-static struct {
-    OWN_LINE _Atomic size_t freed;
-    _Atomic uint64_t trim_due;
-} heap;
-
-void memory_note_freed(size_t bytes)
-{
-    if ((heap.freed += bytes) >= HEAP_KEPT_BYTES)
-        memory_note_excess();
-}
-
-/* It goes through the program's free blocks too, so it may take long, and is then done seldom. */
-bool memory_trim_heap(size_t least)
-{
-    enum { SHARE = 32 };
-    if (heap.freed < least)
-        return false;
-    const uint64_t start = clock_nanoseconds();
-    if (start < heap.trim_due)
-        return true;
-    heap.freed = 0;
-    malloc_trim(0);
-    heap.trim_due = start + (clock_nanoseconds() - start) * SHARE;
-    return false;
-}

@@ -1,7 +1,7 @@
 /* Allocation for the whole library, so that tests can make the Nth call fail. Release with free(). */
 #pragma once
 
-#include "locks/compiler.h"
+#include "endpoints/base/heap.h"
 
 #include <stdlib.h>
 
@@ -24,17 +24,6 @@ void *memory_alloc_or_wait(size_t size);
 
 /* One step of such a wait; `attempts` starts at 0. */
 void memory_wait(unsigned *attempts);
-
-/* Says that a burst has given so much back to malloc, which keeps the pages of small blocks until it is told
- * otherwise. It writes a shared line, so it is not for each message. */
-void memory_note_freed(size_t bytes);
-
-/* What may have been noted before the heap is trimmed: soon, and at the next tidying. */
-enum { HEAP_KEPT_BYTES = 32 << 20, HEAP_IDLE_BYTES = 4 << 20 };
-
-/* Gives the heap's free pages to the kernel if so much has been noted. Returns true if it has put that off.
- */
-bool memory_trim_heap(size_t least);
 
 /* Set while some layer may hold more idle memory than it is meant to keep: see progress/tidy.h. */
 typedef struct {

@@ -2,7 +2,6 @@
  * in it while its delete callback runs, marked as that caller's to remove. */
 #include "src/comm/attribute.h"
 
-#include "endpoints/base/heap.h"
 #include "endpoints/base/memory.h"
 #include "src/comm/keyval.h"
 

@@ -1,7 +1,6 @@
 /* The table of attribute keys, for all three kinds of owner. Any thread may enter. */
 #include "src/comm/keyval.h"
 
-#include "endpoints/base/heap.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"

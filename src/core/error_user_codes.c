@@ -1,6 +1,5 @@
 /* The classes, codes and strings that the user adds. They are numbered from MPI_ERR_LASTCODE + 1, and a new
  * one is always the highest. Any thread may enter, also before the library's locks work. */
-#include "endpoints/base/heap.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"

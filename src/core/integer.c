@@ -3,7 +3,6 @@
  * keeps its chunk. Any thread may enter at any time and thread level, hence a plain mutex. */
 #include "src/core/integer.h"
 
-#include "endpoints/base/heap.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/result.h"

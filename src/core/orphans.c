@@ -1,12 +1,14 @@
 /* The requests that the user freed while they were pending. Those that have ended are released when the list
  * has doubled, and when the library tidies. Any thread may enter. */
+#include "endpoints/progress/tidy.h"
 #include "src/core/request.h"
 
 static Lock lock;
 static Request *orphans;
 static size_t count, count_after_reaping;
 
-static void reap(RequestFilter *wanted, const void *argument)
+/* Releases those that have ended, and waits for those that `wanted` picks. Returns whether any are left. */
+static bool reap(RequestFilter *wanted, const void *argument)
 {
     Request *taken = NULL;
     lock_acquire(&lock, LOCK_LEAF);
@@ -21,6 +23,7 @@ static void reap(RequestFilter *wanted, const void *argument)
         }
     }
     count_after_reaping = count;
+    const bool any_left = count > 0;
     lock_release(&lock);
     for (Request *next; taken; taken = next) {
         next = taken->next;
@@ -28,6 +31,17 @@ static void reap(RequestFilter *wanted, const void *argument)
             operation_wait(&taken->transfer.operation);
         request_release(taken);
     }
+    return any_left;
+}
+
+static bool tidy(void)
+{
+    return reap(NULL, NULL);
+}
+
+__attribute__((constructor)) static void add_tidier(void)
+{
+    progress_add_tidier(tidy);
 }
 
 void request_orphan(Request *request)
@@ -38,7 +52,7 @@ void request_orphan(Request *request)
     const bool due = ++count > 2 * count_after_reaping;
     lock_release(&lock);
     if (due)
-        reap(NULL, NULL);
+        tidy();
 }
 
 void requests_drain_where(RequestFilter *wanted, const void *argument)
@@ -55,5 +69,5 @@ static bool is_no_receive(const Request *request, UNUSED const void *argument)
 void requests_drain(void)
 {
     reap(is_no_receive, NULL);
-    reap(NULL, NULL);
+    tidy();
 }

@@ -2,7 +2,6 @@
  * its requests back is freed, but for some spare ones. */
 #include "src/core/request_pool.h"
 
-#include "endpoints/base/heap.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "src/core/integer.h"
@@ -11,9 +10,10 @@
 
 enum {
     SLAB_REQUESTS = 64,
-    SPARE_BYTES_MAX = 4 << 20,
-    KEPT_MAX = 1024,      /* by a thread */
-    KEPT_AFTER_BURST = 16 /* since each of those may be all that is left in its slab */
+    SPARE_BYTES_MAX = 2 << 20,
+    SCATTERED_BYTES = 1 << 20, /* of returned requests in slabs that are still in use, which mark a burst */
+    KEPT_MAX = 1024,           /* by a thread */
+    KEPT_AFTER_BURST = 16      /* since each of those may be all that is left in its slab */
 };
 
 typedef struct {
@@ -34,7 +34,7 @@ static THREAD_LOCAL int kept_max; /* the stack's requests and its room; 0 until 
 /* Not a Lock: a thread gives its requests back as it exits, whatever the thread level. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static List partial_slabs, spare_slabs;
-static size_t spare_bytes, idle_bytes; /* in spare slabs; in the requests that any slab has back */
+static size_t spare_bytes, scattered_bytes;
 
 static pthread_key_t exit_key;
 
@@ -57,17 +57,17 @@ static void return_locked(Request *request, List *surplus)
     Slab *slab = CONTAINER_OF(request, Slot, request)->slab;
     request->next = slab->top;
     slab->top = request;
-    idle_bytes += sizeof(Slot);
+    scattered_bytes += sizeof(Slot);
     if (++slab->count == 1)
         list_push(&partial_slabs, &slab->link);
     if (slab->count < SLAB_REQUESTS)
         return;
     list_remove(&slab->link);
+    scattered_bytes -= sizeof slab->slots;
     if (spare_bytes < SPARE_BYTES_MAX) {
         spare_bytes += sizeof *slab;
         list_push(&spare_slabs, &slab->link);
     } else {
-        idle_bytes -= sizeof slab->slots;
         list_push(surplus, &slab->link);
     }
 }
@@ -78,7 +78,7 @@ static void shed(int kept)
     List surplus = {0};
     int held = kept_max - free_requests.room;
     pthread_mutex_lock(&mutex);
-    const bool after_burst = idle_bytes > SPARE_BYTES_MAX;
+    const bool after_burst = scattered_bytes > SCATTERED_BYTES;
     for (; held > (after_burst ? 0 : kept); held--) {
         Request *request = free_requests.top;
         free_requests.top = request->next;
@@ -127,8 +127,10 @@ static void take_returned(void)
     for (Slab *slab; KEPT_MAX - free_requests.room < SLAB_REQUESTS &&
                      (slab = first_slab(partial_slabs.first ? &partial_slabs : &spare_slabs));) {
         list_remove(&slab->link);
-        spare_bytes -= slab->count == SLAB_REQUESTS ? sizeof *slab : 0;
-        idle_bytes -= slab->count * sizeof(Slot);
+        if (slab->count == SLAB_REQUESTS)
+            spare_bytes -= sizeof *slab;
+        else
+            scattered_bytes -= slab->count * sizeof(Slot);
         free_requests.room -= slab->count;
         for (Request *request; (request = slab->top);) {
             slab->top = request->next;

@@ -3,7 +3,6 @@
  * holes. */
 #include "src/info/pairs.h"
 
-#include "endpoints/base/heap.h"
 #include "endpoints/base/memory.h"
 
 #include <limits.h>

@@ -3,7 +3,6 @@
  * The endpoints count all the time and know nothing of tools. A handle keeps its own offsets from their
  * counters, so starting, stopping and resetting write nothing that a sender or another session sees. Any
  * thread may enter; mpit_lock guards the sessions and their handles. */
-#include "endpoints/base/heap.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"

@@ -4,7 +4,6 @@
  * reference keeps a registration alive and in its list meanwhile, and whoever drops the last one tells the
  * tool. */
 #include "endpoints/base/clock.h"
-#include "endpoints/base/heap.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"

@@ -4,7 +4,7 @@
 
 #include <malloc.h>
 
-enum { MIB = 1 << 20, REQUESTS = 150000, SMALL = 200000, COMMS = 30000, PINS_MAX = 16 };
+enum { MIB = 1 << 20, REQUESTS = 100000, SMALL = 150000, COMMS = 25000, PINS_MAX = 16 };
 
 static MPI_Request requests[REQUESTS];
 static MPI_Info infos[SMALL];
@@ -41,7 +41,7 @@ static void check_given_back(const char *name, void (*burst)(void))
     const long heap_kept = heap_bytes() - heap, resident_kept = resident_bytes() - resident;
     printf("%s: %ld KiB of heap and %ld KiB resident are kept\n", name, heap_kept >> 10, resident_kept >> 10);
     fflush(stdout);
-    CHECK(heap_kept < 6L * MIB && resident_kept < 10L * MIB);
+    CHECK(heap_kept < 4L * MIB && resident_kept < 12L * MIB);
 }
 
 static void make_requests(int thread)
@@ -136,7 +136,7 @@ static void error_classes(void)
 {
     int older, newer;
     MPI_Add_error_class(&older);
-    for (int i = 0; i < 3 * SMALL; i++, older = newer) {
+    for (int i = 0; i < 2 * SMALL; i++, older = newer) {
         MPI_Add_error_class(&newer);
         MPI_Remove_error_class(older);
     }

@@ -108,6 +108,20 @@ static void inactive_requests_outlive_their_communicator(void)
     CHECK(!exists(watched));
 }
 
+static void freed_requests_let_go(void)
+{
+    const Watch watched = comm_new();
+    for (int i = 0; i < ROUNDS; i++) {
+        MPI_Irecv(NULL, 0, MPI_INT, 0, 0, comm, &request);
+        MPI_Request_free(&request);
+    }
+    for (int i = 0; i < ROUNDS; i++)
+        MPI_Send(NULL, 0, MPI_INT, 0, 0, comm);
+    MPI_Comm_free(&comm);
+    while (exists(watched))
+        MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
+}
+
 static Watch watched_in_handler;
 
 static void free_in_handler(MPI_Comm *handle, UNUSED int *code, ...)
@@ -211,6 +225,7 @@ int main(void)
         last_request_destroys(threads & 1, threads & 2);
     message_outlives_its_communicator();
     inactive_requests_outlive_their_communicator();
+    freed_requests_let_go();
     last_call_destroys();
     many_are_pinned_at_once();
     chain_takes_no_stack(OBJECT_DATATYPE);
