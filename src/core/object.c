@@ -11,6 +11,7 @@
 
 #include "endpoints/base/heap.h"
 #include "endpoints/base/map.h"
+#include "endpoints/progress/tidy.h"
 #include "src/core/integer.h"
 #include "src/core/pin.h"
 #include "src/core/tally.h"
@@ -23,16 +24,18 @@ enum {
     USUAL_BYTES = 256,    /* of an object that has not been weighed */
     WEIGHT_POWER = 63,    /* the bits of Object.weight that hold the power of two of its bytes */
     WEIGHT_MAY_WAIT = 64, /* and the bit that says that it holds no more than those */
-    SLOTS_RECHECKED = 16
+    SLOTS_RECHECKED = 8,
+    SLOTS_TIDIED = 4096
 };
 
 typedef struct {
     pthread_mutex_t mutex;
-    Map waiting;     /* by address: for the next collection. Those that calls pin stay here. */
-    Map in_requests; /* by address: those that requests pin */
-    size_t bytes;    /* of those that have come since the last collection */
-    uint32_t cursor; /* among the slots of `in_requests` */
-    unsigned bit;    /* stands for this set in a mask */
+    Map waiting;          /* by address: for the next collection. Those that calls pin stay here. */
+    Map in_requests;      /* by address: those that requests pin */
+    size_t bytes;         /* of those that have come since the last collection */
+    uint32_t cursor;      /* among the slots of `in_requests` */
+    _Atomic bool held_up; /* the last collection left some object to its pins */
+    unsigned bit;         /* stands for this set in a mask */
 } Retired;
 
 Object *predefined_objects[PREDEFINED_HANDLES];
@@ -112,8 +115,8 @@ static bool leaves_requests_locked(Retired *retired, Object *object)
     return true;
 }
 
-/* A request that ends just as its object is retired does not notice that, and may not be noticed itself. So
- * each collection looks again at a few of those that requests pinned. */
+/* A request that ends just as its object is retired may neither notice that nor be noticed. So collections
+ * look again at some of those that requests pinned. */
 static void recheck_locked(Retired *retired, uint32_t slots)
 {
     const Map *map = &retired->in_requests;
@@ -171,6 +174,7 @@ static void collect_once(Retired *retired)
     for (uint32_t i = 0; i < doomed->capacity; i++)
         if (doomed->slots[i].value && stays_locked(retired, doomed->slots[i].value))
             doomed->slots[i].value = NULL;
+    retired->held_up = retired->waiting.count || retired->in_requests.count;
     pthread_mutex_unlock(&retired->mutex);
     for (uint32_t i = 0; i < doomed->capacity; i++)
         if (doomed->slots[i].value)
@@ -201,15 +205,32 @@ void objects_collect_reminded(unsigned reminders)
         collect(&pinned_by_calls);
 }
 
+static void recheck_and_collect(uint32_t slots)
+{
+    pthread_mutex_lock(&pinned_by_requests.mutex);
+    recheck_locked(&pinned_by_requests, slots);
+    pthread_mutex_unlock(&pinned_by_requests.mutex);
+    collect(&pinned_by_requests);
+    collect(&pinned_by_calls);
+}
+
 void objects_collect(void)
 {
-    /* What the first round's objects held may have been small enough to wait. */
-    for (int round = 0; round < 2; round++) {
-        pthread_mutex_lock(&pinned_by_requests.mutex);
-        recheck_locked(&pinned_by_requests, UINT32_MAX);
-        pthread_mutex_unlock(&pinned_by_requests.mutex);
-        objects_collect_reminded(pinned_by_requests.bit | pinned_by_calls.bit);
-    }
+    recheck_and_collect(UINT32_MAX);
+    recheck_and_collect(0); /* what those held may have been small enough to wait */
+}
+
+/* Finds what the end of a pin has missed, in a program that frees nothing more. */
+static bool tidy(void)
+{
+    if (pinned_by_requests.held_up || pinned_by_calls.held_up)
+        recheck_and_collect(SLOTS_TIDIED);
+    return pinned_by_requests.held_up || pinned_by_calls.held_up;
+}
+
+__attribute__((constructor)) static void add_tidier(void)
+{
+    progress_add_tidier(tidy);
 }
 
 /* Returns whether a collection is due, now that the object waits for one. */

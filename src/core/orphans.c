@@ -5,7 +5,8 @@
 
 static Lock lock;
 static Request *orphans;
-static size_t count, count_after_reaping;
+static _Atomic size_t count;
+static size_t count_after_reaping;
 
 /* Releases those that have ended, and waits for those that `wanted` picks. Returns whether any are left. */
 static bool reap(RequestFilter *wanted, const void *argument)
@@ -36,7 +37,7 @@ static bool reap(RequestFilter *wanted, const void *argument)
 
 static bool tidy(void)
 {
-    return reap(NULL, NULL);
+    return count > 0 && reap(NULL, NULL);
 }
 
 __attribute__((constructor)) static void add_tidier(void)

@@ -221,10 +221,9 @@ MPI_ALIAS(MPI_T_pvar_session_free);
 
 static int add_variable_locked(ToolSession *session, Counter counter, Variable **handle, int *count)
 {
-    /* Until MPI has started, the number of endpoints is not known. */
-    const unsigned endpoints = runtime.holders || runtime.world == WORLD_FINALIZED
-                                   ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX)
-                                   : ELEMENTS_MAX;
+    /* The number of endpoints is known only while MPI runs. */
+    const unsigned endpoints =
+        runtime.holders ? (unsigned)size_min(endpoint_limit, ELEMENTS_MAX) : ELEMENTS_MAX;
     Variable *variable = memory_zeroed(1, variable_bytes(endpoints));
     if (!variable || !map_put(&known_variables, (uintptr_t)variable, variable)) {
         free(variable);

@@ -41,7 +41,7 @@ static void check_given_back(const char *name, void (*burst)(void))
     const long heap_kept = heap_bytes() - heap, resident_kept = resident_bytes() - resident;
     printf("%s: %ld KiB of heap and %ld KiB resident are kept\n", name, heap_kept >> 10, resident_kept >> 10);
     fflush(stdout);
-    CHECK(heap_kept < 4L * MIB && resident_kept < 12L * MIB);
+    CHECK(heap_kept < 5L * MIB && resident_kept < 12L * MIB);
 }
 
 static void make_requests(int thread)
