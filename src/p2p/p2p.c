@@ -25,7 +25,8 @@ static int check(P2p *call, const void *base, MPI_Count count, MPI_Datatype type
     call->parent = NULL;
     int error = comm_check(comm, &call->comm);
     if (!error)
-        error = datatype_check_buffer(base, count, type, &call->type, &call->buffer);
+        error = datatype_check_buffer(base, datatype_count_with_peer(base, count, rank), type, &call->type,
+                                      &call->buffer);
     return error ? error : p2p_check_envelope(call->comm, rank, tag, receiving);
 }
 

@@ -129,6 +129,8 @@ static int start_probed(Request *slot, void *base, MPI_Count count, MPI_Datatype
                          *message == MPI_MESSAGE_NULL ? "MPI_MESSAGE_NULL"
                                                       : "not a message from a matched probe");
     P2p receive = {.rank = MPI_PROC_NULL};
+    if (!slot)
+        count = datatype_count_with_peer(base, count, MPI_PROC_NULL);
     int error = datatype_check_buffer(base, count, type, &receive.type, &receive.buffer);
     if (!error && slot) {
         slot->object.kind = OBJECT_REQUEST;

@@ -58,7 +58,8 @@ static int check_single(const Arguments *arguments, const Datatype *type)
     if (!(comparable >> type->family & 1))
         return error_new(MPI_ERR_TYPE, "datatype is %s, which is not an integer, a logical or MPI_BYTE",
                          datatype_label(type));
-    return arguments->compare ? MPI_SUCCESS : error_null("compare_addr");
+    return arguments->compare || arguments->target.rank == MPI_PROC_NULL ? MPI_SUCCESS
+                                                                         : error_null("compare_addr");
 }
 
 static int check_same_elements(const Access *access, const Op *op, const Datatype *type, const Buffer *buffer,
@@ -94,11 +95,19 @@ static int check_fits(size_t size, const char *source, size_t room, const char *
                      size, destination, room);
 }
 
+static ALWAYS_INLINE int check_local(const LocalArguments *local, int rank, Datatype **type, Buffer *buffer)
+{
+    return datatype_check_buffer(local->base, datatype_count_with_peer(local->base, local->count, rank),
+                                 local->type, type, buffer);
+}
+
 /* Everything but the target's rank and displacement. */
 static ALWAYS_INLINE int check_data(const Arguments *arguments, Access *access)
 {
     Op *op = NULL;
-    int error = datatype_check_committed(arguments->target.type, "target_datatype", &access->type);
+    const bool untyped = !access->count && arguments->target.type == MPI_DATATYPE_NULL; /* as in a send */
+    int error = datatype_check_committed(untyped ? MPI_BYTE : arguments->target.type, "target_datatype",
+                                         &access->type);
     if (!error)
         error = datatype_check_count(access->type, access->count);
     if (!error && access->kind >= STEP_ACCUMULATE)
@@ -107,18 +116,16 @@ static ALWAYS_INLINE int check_data(const Arguments *arguments, Access *access)
         return error;
     const size_t target_size = access->size = (size_t)(access->count * access->type->size);
     if (access_fetches(access)) {
-        const LocalArguments *result = &arguments->result;
-        error = datatype_check_buffer(result->base, result->count, result->type, &access->result_type,
-                                      &access->result);
+        error =
+            check_local(&arguments->result, arguments->target.rank, &access->result_type, &access->result);
         if (!error && op)
             error = check_same_elements(access, op, access->result_type, &access->result, "result_datatype");
         if (!error && arguments->target.rank != MPI_PROC_NULL)
             error = check_fits(target_size, "target", access->result.size, op ? "result" : "origin");
     }
     if (!error && access->kind != STEP_GET && !(op && op->code == OP_NO_OP)) {
-        const LocalArguments *origin = &arguments->origin;
         Datatype *type;
-        error = datatype_check_buffer(origin->base, origin->count, origin->type, &type, &access->origin);
+        error = check_local(&arguments->origin, arguments->target.rank, &type, &access->origin);
         if (!error && op)
             error = check_same_elements(access, op, type, &access->origin, "origin_datatype");
         if (!error && arguments->target.rank != MPI_PROC_NULL)
