@@ -19,7 +19,7 @@ static struct {
 
 static struct {
     OWN_LINE Lock lock;
-    SharedBuffer *first;
+    List buffers;
 } filled;
 
 static bool tidy_heap(void)
@@ -46,15 +46,6 @@ void idle_memory_note_freed(size_t bytes)
     progress_add_tidier(tidy_heap);
 }
 
-static void unlist_locked(SharedBuffer *shared)
-{
-    SlicesUse *use = &shared->slices_use;
-    *use->link = use->next;
-    if (use->next)
-        use->next->slices_use.link = use->link;
-    use->link = NULL;
-}
-
 static bool all_have_finished(const SharedBuffer *shared, uint64_t step)
 {
     for (int member = 0; member < shared->size; member++)
@@ -73,7 +64,7 @@ static void tidy_slices_locked(SharedBuffer *shared)
         !all_have_finished(shared, use->last_step) ||
         !atomic_compare_exchange_strong(&use->state, &state, SLICES_EMPTY))
         return;
-    unlist_locked(shared);
+    list_remove(&use->link);
     const size_t page = (size_t)getpagesize();
     const uintptr_t own = (uintptr_t)shared_slice_of(shared, shared->me, 0);
     const uintptr_t start = size_round_up(own, page),
@@ -85,11 +76,11 @@ static void tidy_slices_locked(SharedBuffer *shared)
 static bool tidy_slices(void)
 {
     lock_acquire(&filled.lock, LOCK_LEAF);
-    for (SharedBuffer *shared = filled.first, *next; shared; shared = next) {
-        next = shared->slices_use.next;
-        tidy_slices_locked(shared);
+    for (ListLink *link = filled.buffers.first, *next; link; link = next) {
+        next = link->next;
+        tidy_slices_locked(CONTAINER_OF(link, SharedBuffer, slices_use.link));
     }
-    const bool more = filled.first;
+    const bool more = filled.buffers.first;
     lock_release(&filled.lock);
     return more;
 }
@@ -100,11 +91,7 @@ void idle_memory_enter_slices(SharedBuffer *shared)
     if (LIKELY(atomic_exchange(&use->state, SLICES_IN_USE) != SLICES_EMPTY))
         return;
     lock_acquire(&filled.lock, LOCK_LEAF);
-    use->next = filled.first;
-    use->link = &filled.first;
-    if (use->next)
-        use->next->slices_use.link = &use->next;
-    filled.first = shared;
+    list_push(&filled.buffers, &use->link);
     lock_release(&filled.lock);
     progress_add_tidier(tidy_slices);
 }
@@ -119,7 +106,7 @@ void idle_memory_leave_slices(SharedBuffer *shared)
 void idle_memory_forget_slices(SharedBuffer *shared)
 {
     lock_acquire(&filled.lock, LOCK_LEAF);
-    if (shared->slices_use.link)
-        unlist_locked(shared);
+    if (shared->slices_use.state != SLICES_EMPTY)
+        list_remove(&shared->slices_use.link);
     lock_release(&filled.lock);
 }

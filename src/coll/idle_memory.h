@@ -3,7 +3,9 @@
  * calling long collectives takes no page faults. Any thread may enter. */
 #pragma once
 
-#include "locks/compiler.h"
+#include "endpoints/base/list.h"
+
+struct SharedBuffer;
 
 /* For the heap blocks of schedules. They write a shared line only once a thread has freed much more than it
  * has taken since. */
@@ -15,8 +17,8 @@ typedef enum { SLICES_EMPTY, SLICES_IN_USE, SLICES_USED, SLICES_IDLE } SlicesSta
 /* Of this member's slices. Zeroed: empty. */
 typedef struct {
     _Atomic SlicesState state;
-    _Atomic uint64_t last_step;        /* in which any member may touch them */
-    struct SharedBuffer *next, **link; /* in the list of those that are not empty, under its lock */
+    _Atomic uint64_t last_step; /* in which any member may touch them */
+    ListLink link;              /* in the list of those that are not empty, under its lock */
 } SlicesUse;
 
 /* Round the steps in which this member's slices are written, by it or by another. */
