@@ -49,6 +49,11 @@ static inline bool access_converts(const Access *access)
  */
 int independent_access(const Access *access, int64_t *bytes);
 
+/* The same in two parts, for a caller that may not wait. The second takes what the last try of the lock
+ * returned, and ends the lock. */
+RangeLock independent_lock_for(const Access *access);
+int independent_access_locked(const Access *access, RangeLock *lock, int lock_number, int64_t *bytes);
+
 /* Takes this rank's turn in a collective access, and returns at once. A rank whose arguments are wrong still
  * takes part, so that the others do not wait for it: with an `access` of size 0, and a NULL `handle`. */
 void collective_start(const Access *access, MPI_Request *handle);

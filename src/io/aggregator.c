@@ -9,7 +9,16 @@
 
 #include <errno.h>
 
-typedef enum { STAGE_OPEN, STAGE_PROBE, STAGE_SERVE, STAGE_ACKNOWLEDGE, STAGE_DONE } Stage;
+typedef enum {
+    STAGE_OPEN,
+    STAGE_READ,
+    STAGE_NEXT,
+    STAGE_RECEIVE,
+    STAGE_SERVE,
+    STAGE_WRITE,
+    STAGE_ACKNOWLEDGE,
+    STAGE_DONE
+} Stage;
 
 struct Aggregator {
     const Plan *plan;
@@ -19,11 +28,13 @@ struct Aggregator {
     int64_t window;
     int64_t low, high; /* what the access has of it, from its start; after a read, what the file has */
     int number;        /* its errno value */
+    RangeLock lock;    /* on that part */
 
     Stage stage; /* what to do once `transfer` is complete */
     int rank;    /* whose turn it is */
     bool transferring;
     Transfer transfer;
+    size_t order_size;
     Order *order;
     Reply *reply;
     char short_reply[sizeof(Reply)];
@@ -69,31 +80,38 @@ static void write_window(Aggregator *aggregator)
     const int64_t offset = aggregator->window * aggregator->plan->window_size;
     const char *covered = aggregator->covered, *end = covered + aggregator->high,
                *next = covered + aggregator->low;
-    StorageLock lock = {.holder = -1};
-    if (!aggregator->number)
-        aggregator->number =
-            file_lock(file, (FileRange){offset + aggregator->low, offset + aggregator->high}, true, &lock);
+    const int64_t size_limit = storage_size_limit(file->descriptor);
     while (!aggregator->number && (next = memchr(next, true, end - next))) {
         const char *hole = memchr(next, false, end - next);
         const int64_t start = next - covered, size = (hole ? hole : end) - next;
         int64_t moved = 0;
-        aggregator->number =
-            storage_write(file->descriptor, aggregator->data + start, size, offset + start, &moved);
+        aggregator->number = storage_write(file->descriptor, aggregator->data + start, size, offset + start,
+                                           size_limit, &moved);
         next += size;
     }
-    storage_unlock(&lock);
     file_note_written(file);
 }
 
-static void read_window(Aggregator *aggregator, FileRange range)
+static void read_window(Aggregator *aggregator)
 {
-    const File *file = aggregator->plan->file;
-    StorageLock lock;
-    aggregator->number = file_lock(file, range, false, &lock);
-    if (!aggregator->number)
-        aggregator->number = storage_read(file->descriptor, aggregator->data + aggregator->low,
-                                          range.high - range.low, range.low, &aggregator->high);
-    storage_unlock(&lock);
+    const FileRange range = aggregator->lock.range;
+    aggregator->number = storage_read(aggregator->plan->file->descriptor, aggregator->data + aggregator->low,
+                                      range.high - range.low, range.low, &aggregator->high);
+}
+
+/* Reads or writes the window, unless it has failed already. Returns false while its lock is taken. */
+static bool try_window(Aggregator *aggregator, void (*move)(Aggregator *))
+{
+    if (aggregator->number)
+        return true;
+    const int number = range_lock_try(&aggregator->lock);
+    if (number == EAGAIN)
+        return false;
+    aggregator->number = number;
+    if (!number)
+        move(aggregator);
+    range_lock_end(&aggregator->lock);
+    return true;
 }
 
 static Stage next_window(Aggregator *aggregator)
@@ -104,14 +122,13 @@ static Stage next_window(Aggregator *aggregator)
 
 static Stage next_order(Aggregator *aggregator)
 {
-    if (next_rank(aggregator))
-        return STAGE_PROBE;
-    if (!aggregator->plan->writing)
-        return next_window(aggregator);
-    if (aggregator->data)
-        write_window(aggregator);
-    aggregator->rank = -1;
-    return STAGE_ACKNOWLEDGE;
+    const Plan *plan = aggregator->plan;
+    if (!next_rank(aggregator))
+        return plan->writing ? STAGE_WRITE : next_window(aggregator);
+    plan_receive(plan, &aggregator->transfer, aggregator->rank, plan->order_tag, &aggregator->order_size,
+                 sizeof aggregator->order_size);
+    aggregator->transferring = true;
+    return STAGE_RECEIVE;
 }
 
 static Stage open_window(Aggregator *aggregator)
@@ -123,37 +140,28 @@ static Stage open_window(Aggregator *aggregator)
     const int64_t low = range.low % plan->window_size, size = range.high - range.low;
     aggregator->low = aggregator->high = low;
     aggregator->number = 0;
+    aggregator->lock = file_lock_for(plan->file, range, plan->writing);
     aggregator->rank = -1;
     if (!aggregator->data) {
         aggregator->number = ENOMEM;
     } else if (plan->writing) {
         aggregator->high += size;
         memset(aggregator->covered + low, false, size);
-    } else {
-        read_window(aggregator, range);
     }
-    return next_order(aggregator);
+    return plan->writing ? STAGE_NEXT : STAGE_READ;
 }
 
-/* Returns whether the order has arrived. One that there is no room for is received into nothing. */
-static bool receive_order(Aggregator *aggregator)
+/* An order that there is no room for is received into nothing. */
+static Stage receive_order(Aggregator *aggregator)
 {
-    const Plan *plan = aggregator->plan;
-    Matched found;
-    Message *message;
-    Result result;
-    for (unsigned attempts = 0;
-         (result = transfer_probe(file_context(plan->file), aggregator->rank, plan->order_tag, &found,
-                                  &message, &aggregator->transfer)) == RESULT_NO_MEMORY;)
-        memory_wait(&attempts);
-    aggregator->transferring = true; /* the order, or else the watch for it */
-    if (result != RESULT_OK)
-        return false;
-    if (found.size > 0 && !(aggregator->order = memory_alloc(found.size)))
+    if (aggregator->order_size == 0)
+        return STAGE_SERVE;
+    if (!(aggregator->order = memory_alloc(aggregator->order_size)))
         aggregator->number = ENOMEM;
-    transfer_receive_message(&aggregator->transfer, message,
-                             buffer_of_bytes(aggregator->order, aggregator->order ? found.size : 0));
-    return true;
+    plan_receive(aggregator->plan, &aggregator->transfer, aggregator->rank, aggregator->plan->order_tag,
+                 aggregator->order, aggregator->order ? aggregator->order_size : 0);
+    aggregator->transferring = true;
+    return STAGE_SERVE;
 }
 
 static void scatter_order(Aggregator *aggregator, const Order *order)
@@ -207,7 +215,7 @@ static Stage serve_order(Aggregator *aggregator)
     }
     free(aggregator->order);
     aggregator->order = NULL;
-    return next_order(aggregator);
+    return STAGE_NEXT;
 }
 
 static Stage acknowledge(Aggregator *aggregator)
@@ -220,9 +228,9 @@ static Stage acknowledge(Aggregator *aggregator)
 
 Advance aggregator_advance(Aggregator *aggregator)
 {
-    for (Advance state = ADVANCE_IDLE;; state = ADVANCE_MOVED) {
+    for (;;) {
         if (aggregator->transferring && !operation_done(&aggregator->transfer.operation))
-            return state;
+            return ADVANCE_PARKED;
         aggregator->transferring = false;
         free(aggregator->reply);
         aggregator->reply = NULL;
@@ -230,13 +238,25 @@ Advance aggregator_advance(Aggregator *aggregator)
         case STAGE_OPEN:
             aggregator->stage = open_window(aggregator);
             break;
-        case STAGE_PROBE:
-            if (!receive_order(aggregator))
-                return state;
-            aggregator->stage = STAGE_SERVE;
+        case STAGE_READ:
+            if (!try_window(aggregator, read_window))
+                return ADVANCE_BUSY;
+            aggregator->stage = STAGE_NEXT;
+            break;
+        case STAGE_NEXT:
+            aggregator->stage = next_order(aggregator);
+            break;
+        case STAGE_RECEIVE:
+            aggregator->stage = receive_order(aggregator);
             break;
         case STAGE_SERVE:
             aggregator->stage = serve_order(aggregator);
+            break;
+        case STAGE_WRITE:
+            if (!try_window(aggregator, write_window))
+                return ADVANCE_BUSY;
+            aggregator->rank = -1;
+            aggregator->stage = STAGE_ACKNOWLEDGE;
             break;
         case STAGE_ACKNOWLEDGE:
             aggregator->stage = acknowledge(aggregator);

@@ -11,7 +11,8 @@ typedef struct {
     int64_t first, size; /* the bytes of the access that are in the window */
     Order *order;        /* both NULL if memory ran out, and the window is skipped with an empty order */
     Reply *reply;
-    Transfer sending, receiving;
+    size_t order_size; /* an empty order is only announced */
+    Transfer announcing, sending, receiving;
 } Exchange;
 
 struct Client {
@@ -26,8 +27,16 @@ struct Client {
 void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const void *data, size_t size)
 {
     const Comm *comm = plan->file->comm;
+    operation_start_for(&transfer->operation, plan->parent);
     transfer_send_or_wait(transfer, file_context(plan->file), comm_peer(comm, rank), comm->rank, tag,
-                          buffer_of_bytes(data, size), SEND_NOW);
+                          buffer_of_bytes(data, size), SEND_STARTED);
+}
+
+void plan_receive(const Plan *plan, Transfer *transfer, int rank, int tag, void *data, size_t size)
+{
+    for (unsigned attempts = 0; transfer_receive_for(plan->parent, transfer, file_context(plan->file), rank,
+                                                     tag, buffer_of_bytes(data, size)) != RESULT_OK;)
+        memory_wait(&attempts);
 }
 
 static FileRange own_range(const Plan *plan)
@@ -90,12 +99,20 @@ static void start_exchange(const Client *client, Exchange *exchange, int rank)
     exchange->active = true;
 
     const size_t reply_size = sizeof(Reply) + (plan->writing ? 0 : exchange->size);
-    const size_t order_size = prepare_exchange(client, exchange, reply_size);
-    const Buffer reply = buffer_of_bytes(exchange->reply, exchange->reply ? reply_size : 0);
-    for (unsigned attempts = 0; transfer_receive(&exchange->receiving, file_context(plan->file), rank,
-                                                 plan->reply_tag, reply) != RESULT_OK;)
-        memory_wait(&attempts);
-    plan_send(plan, &exchange->sending, rank, plan->order_tag, exchange->order, order_size);
+    exchange->order_size = prepare_exchange(client, exchange, reply_size);
+    plan_receive(plan, &exchange->receiving, rank, plan->reply_tag, exchange->reply,
+                 exchange->reply ? reply_size : 0);
+    plan_send(plan, &exchange->announcing, rank, plan->order_tag, &exchange->order_size,
+              sizeof exchange->order_size);
+    if (exchange->order)
+        plan_send(plan, &exchange->sending, rank, plan->order_tag, exchange->order, exchange->order_size);
+}
+
+static bool exchange_done(const Exchange *exchange)
+{
+    return operation_done(&exchange->receiving.operation) &&
+           operation_done(&exchange->announcing.operation) &&
+           (!exchange->order || operation_done(&exchange->sending.operation));
 }
 
 static void finish_exchange(Client *client, Exchange *exchange)
@@ -123,8 +140,7 @@ Advance client_advance(Client *client)
     bool advanced = false, active = false;
     for (int i = 0; i < plan->aggregators; i++) {
         Exchange *exchange = &client->exchanges[i];
-        if (exchange->active && operation_done(&exchange->receiving.operation) &&
-            operation_done(&exchange->sending.operation)) {
+        if (exchange->active && exchange_done(exchange)) {
             finish_exchange(client, exchange);
             advanced = true;
         }
@@ -136,7 +152,7 @@ Advance client_advance(Client *client)
     }
     if (!active)
         return ADVANCE_FINISHED;
-    return advanced ? ADVANCE_MOVED : ADVANCE_IDLE;
+    return advanced ? ADVANCE_MOVED : ADVANCE_PARKED;
 }
 
 int client_finish(Client *client, int64_t *moved)

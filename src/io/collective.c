@@ -9,6 +9,8 @@
 #include "src/core/settings.h"
 #include "src/core/status.h"
 
+#include <errno.h>
+
 /* Reduced by maximum, as an array of numbers. Each rank fills in its own share, and leaves the others zero.
  */
 typedef struct {
@@ -25,7 +27,8 @@ typedef struct {
     Access access;
     Survey *survey;
     Plan plan;
-    char *stored; /* the data as it is in the file, if that is not how it is in memory */
+    char *stored;   /* the data as it is in the file, if that is not how it is in memory */
+    RangeLock lock; /* of an independent access */
     Client *client;
     Aggregator *aggregator;
     int error;
@@ -63,7 +66,7 @@ static const RequestType collective_type = {.name = "a collective file access",
                                             .raise = raise_error,
                                             .must_complete = true};
 
-static void complete(Collective *collective)
+static Advance complete(Collective *collective)
 {
     const Topic topic = context_topic(file_context(collective->access.file));
     free(collective->survey);
@@ -75,6 +78,7 @@ static void complete(Collective *collective)
     else
         collective_free(collective);
     progress_wake(topic); /* for file_enter_collective */
+    return ADVANCE_FINISHED;
 }
 
 static void fill_survey(Survey *survey, const Access *access, bool willing)
@@ -152,31 +156,51 @@ static int finish_two_phases(Collective *collective)
     return number ? storage_error(number, access->writing ? "write" : "read", access->file->name) : error;
 }
 
-static Advance advance(Operation *operation)
+static Advance advance_two_phases(Operation *operation)
 {
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
-    if (!collective->client) {
-        if (collective->error || !make_plan(&collective->plan, collective->survey)) {
-            if (!collective->error)
-                collective->error = independent_access(&collective->access, &collective->bytes);
-            complete(collective);
-            return ADVANCE_FINISHED;
-        }
-        start_two_phases(collective);
-    }
     const Advance client = client_advance(collective->client);
     const Advance aggregator =
         collective->aggregator ? aggregator_advance(collective->aggregator) : ADVANCE_FINISHED;
-    if (client != ADVANCE_FINISHED || aggregator != ADVANCE_FINISHED)
-        return client == ADVANCE_MOVED || aggregator == ADVANCE_MOVED ? ADVANCE_MOVED : ADVANCE_IDLE;
+    if (client == ADVANCE_MOVED)
+        return ADVANCE_MOVED;
+    if (aggregator != ADVANCE_FINISHED)
+        return aggregator;
+    if (client != ADVANCE_FINISHED)
+        return client;
     collective->error = finish_two_phases(collective);
-    complete(collective);
-    return ADVANCE_FINISHED;
+    return complete(collective);
+}
+
+static Advance advance_independently(Operation *operation)
+{
+    Collective *collective = CONTAINER_OF(operation, Collective, operation);
+    const int number = range_lock_try(&collective->lock);
+    if (number == EAGAIN)
+        return ADVANCE_BUSY;
+    collective->error =
+        independent_access_locked(&collective->access, &collective->lock, number, &collective->bytes);
+    return complete(collective);
+}
+
+static Advance choose_method(Operation *operation)
+{
+    Collective *collective = CONTAINER_OF(operation, Collective, operation);
+    if (collective->error)
+        return complete(collective);
+    if (make_plan(&collective->plan, collective->survey)) {
+        start_two_phases(collective);
+        operation->continuation = advance_two_phases;
+    } else {
+        collective->lock = independent_lock_for(&collective->access);
+        operation->continuation = advance_independently;
+    }
+    return operation->continuation(operation);
 }
 
 static Advance surveyed(Operation *operation)
 {
-    operation_drive(operation, advance);
+    operation_drive(operation, choose_method);
     return ADVANCE_FINISHED;
 }
 
@@ -193,10 +217,13 @@ static Collective *collective_new(const Access *access, bool awaited)
     File *file = access->file;
     const int tag = (int)(atomic_fetch_add(&file->collectives, 1) % (1U << 29)) * 2;
     Collective *collective = memory_alloc_or_wait(sizeof *collective);
-    *collective = (Collective){
-        .operation.continuation = surveyed,
-        .access = *access,
-        .plan = {.file = file, .writing = access->writing, .order_tag = tag, .reply_tag = tag + 1}};
+    *collective = (Collective){.operation.continuation = surveyed,
+                               .access = *access,
+                               .plan = {.file = file,
+                                        .parent = &collective->operation,
+                                        .writing = access->writing,
+                                        .order_tag = tag,
+                                        .reply_tag = tag + 1}};
     operation_start(&collective->operation);
     object_retain(&file->object);
     object_retain(&access->type->object);

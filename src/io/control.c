@@ -4,36 +4,20 @@
 #include "src/comm/group.h"
 #include "src/environment/environment.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <unistd.h>
-
 /* Returns an errno value. */
 typedef int Resize(int descriptor, int64_t size);
 
-static int truncate_to(int descriptor, int64_t size)
-{
-    return TEMP_FAILURE_RETRY(ftruncate(descriptor, size)) == 0 ? 0 : errno;
-}
-
-static int allocate_to(int descriptor, int64_t size)
-{
-    int number = size > 0 ? EINTR : 0;
-    while (number == EINTR)
-        number = posix_fallocate(descriptor, 0, size);
-    return number;
-}
-
 /* The NFS client skips a truncation to the size that it has cached, and where the server cannot allocate, the
  * C library does so by reading and writing. */
-static int change_size(const File *file, Resize *change, int64_t size)
+static int change_size(File *file, Resize *change, int64_t size)
 {
-    StorageLock lock = {.holder = -1};
-    int number = file->nfs ? file_lock(file, (FileRange){0, size > 0 ? size : 1}, true, &lock) : 0;
-    if (!number)
-        number = change(file->descriptor, size);
-    storage_unlock(&lock);
-    return number;
+    RangeLock lock =
+        file->nfs ? file_lock_for(file, (FileRange){0, RANGE_LOCK_FILE_END}, true) : (RangeLock){0};
+    int error = file_lock_error(file, range_lock_wait(&lock));
+    if (!error)
+        error = storage_error(change(file->descriptor, size), "resize", file->name);
+    range_lock_end(&lock);
+    return error;
 }
 
 /* The first agreement keeps the change after every rank's earlier accesses, and the second before later ones.
@@ -53,7 +37,7 @@ static int resize(MPI_File fh, MPI_Offset size, Resize *change, const char *func
     if (error)
         return file_raise(file, error, function);
     if (file->comm->rank == 0) {
-        error = storage_error(change_size(file, change, size), "resize", file->name);
+        error = change_size(file, change, size);
         file_note_written(file);
     }
     return file_raise(file, file_agree(file->comm, error), function);
@@ -61,24 +45,27 @@ static int resize(MPI_File fh, MPI_Offset size, Resize *change, const char *func
 
 int PMPI_File_set_size(MPI_File fh, MPI_Offset size)
 {
-    return resize(fh, size, truncate_to, __func__);
+    return resize(fh, size, storage_truncate, __func__);
 }
 MPI_ALIAS(MPI_File_set_size);
 
 int PMPI_File_preallocate(MPI_File fh, MPI_Offset size)
 {
-    return resize(fh, size, allocate_to, __func__);
+    return resize(fh, size, storage_allocate, __func__);
 }
 MPI_ALIAS(MPI_File_preallocate);
 
-int file_size(const File *file, int64_t *size)
+/* In atomic mode this counts as a read of the whole file. On NFS any lock refreshes the size. */
+int file_size(File *file, int64_t *size)
 {
-    StorageLock lock = {.holder = -1};
-    int number = file->nfs ? file_lock(file, (FileRange){0, 1}, file->amode & MPI_MODE_WRONLY, &lock) : 0;
-    if (!number)
-        number = storage_size(file->descriptor, size);
-    storage_unlock(&lock);
-    return storage_error(number, "find the size of", file->name);
+    progress_poll_in_passing();
+    const FileRange range = {0, file->atomic ? RANGE_LOCK_FILE_END : 1};
+    RangeLock lock = file_lock_for(file, range, file->amode & MPI_MODE_WRONLY);
+    int error = file_lock_error(file, range_lock_wait(&lock));
+    if (!error)
+        error = storage_error(storage_size(file->descriptor, size), "find the size of", file->name);
+    range_lock_end(&lock);
+    return error;
 }
 
 int PMPI_File_get_size(MPI_File fh, MPI_Offset *size)

@@ -33,6 +33,7 @@ int file_enter_collective(MPI_File handle, File **file, const char *function)
     while (atomic_load(&(*file)->pending) > 0)
         waiter_step(&waiter);
     waiter_finish(&waiter);
+    progress_poll_in_passing(); /* with one rank, the call itself has nothing to wait for */
     return MPI_SUCCESS;
 }
 
@@ -49,6 +50,13 @@ int file_check_writable(const File *file)
     if (file->amode & MPI_MODE_RDONLY)
         return error_new(MPI_ERR_READ_ONLY, "'%s' was opened with MPI_MODE_RDONLY", file->name);
     return MPI_SUCCESS;
+}
+
+int file_lock_error(const File *file, int number)
+{
+    return storage_error(
+        number, file->atomic ? "take the lock that atomic mode needs on" : "take the lock that NFS needs on",
+        file->name);
 }
 
 void file_describe(const void *subject, char *text, size_t size)

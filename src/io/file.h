@@ -3,6 +3,7 @@
 
 #include "src/comm/comm.h"
 #include "src/info/info.h"
+#include "src/io/range_lock.h"
 #include "src/io/shared_pointer.h"
 #include "src/io/view.h"
 
@@ -13,7 +14,7 @@ typedef struct File {
     Comm *comm; /* its own copy; NULL once it is closed and only requests keep it */
     char *name;
     int descriptor, amode;
-    bool nfs;      /* as this rank sees it */
+    bool nfs;      /* in any rank */
     int directory; /* where a relative name starts, in the rank that is to delete the file; else -1 */
 
     /* Changed by collective calls, which may not overlap an access. */
@@ -28,13 +29,14 @@ typedef struct File {
     ErrhandlerSlot errhandler;
     _Atomic bool written; /* since the last sync; an access that finds it set writes nothing shared */
 
-    /* Accesses at explicit offsets do not touch this line. */
+    /* Accesses at explicit offsets do not touch these lines, unless they lock. */
     OWN_LINE _Atomic int64_t position; /* the individual pointer */
     SharedPointer shared;
     _Atomic unsigned collectives; /* collective accesses started */
     _Atomic int pending;          /* those not finished */
     MPI_Request split;            /* the split collective that has begun, or MPI_REQUEST_NULL */
     unsigned split_mode;
+    RangeClaims claims;
 } File;
 
 /* MPI_ERR_FILE for a bad handle. They set *file to NULL then. The second also refuses a NULL result. */
@@ -77,19 +79,22 @@ int file_set_shared_pointer(File *file, int64_t position, int error);
 
 void file_take_hints(File *file, const Info *info);
 
-/* Takes the lock that an access needs, if any, until storage_unlock. Returns an errno value.
+/* The lock that an access needs, not yet tried. It is a real one only in atomic mode and on NFS.
  *
  * Unless a range is locked, Linux's NFS client widens a write to whole pages, over the bytes of other nodes,
  * and answers reads from its cache. Locking drops the cached pages and size, and unlocking sends what was
  * written. */
-static inline int file_lock(const File *file, FileRange range, bool writing, StorageLock *lock)
+static inline RangeLock file_lock_for(File *file, FileRange range, bool writing)
 {
-    lock->holder = -1;
-    return file->atomic || file->nfs ? storage_lock(file->descriptor, range, writing, file->atomic, lock) : 0;
+    return (RangeLock){file->atomic || file->nfs ? &file->claims : NULL, file->descriptor, range, writing,
+                       .favours_writers = file->atomic};
 }
 
+/* The MPI error for the errno value of such a lock. */
+int file_lock_error(const File *file, int number);
+
 /* The size with the writes of other nodes. */
-int file_size(const File *file, int64_t *size);
+int file_size(File *file, int64_t *size);
 
 /* Local: sends what this process wrote to the device. */
 int file_flush(File *file);

@@ -79,12 +79,13 @@ static int read_runs(const File *file, int64_t position, int64_t size, char *dat
 
 static int write_runs(const File *file, int64_t position, int64_t size, const char *data, int64_t *moved)
 {
+    const int64_t size_limit = storage_size_limit(file->descriptor);
     RunCursor cursor;
     int number = 0;
     datatype_runs_start(&cursor, file->view.tile, position, size);
     for (Run run; !number && datatype_runs_next(&cursor, &run);)
         number = storage_write(file->descriptor, data + *moved, run.size,
-                               file->view.displacement + run.displacement, moved);
+                               file->view.displacement + run.displacement, size_limit, moved);
     return number;
 }
 
@@ -97,7 +98,8 @@ static int move(const Access *access, int64_t done, int64_t size, char *data, in
     *moved = 0;
     if (file->view.tile->dense) {
         const int64_t offset = file->view.displacement + file->view.tile->true_lb + position;
-        number = access->writing ? storage_write(file->descriptor, data, size, offset, moved)
+        number = access->writing ? storage_write(file->descriptor, data, size, offset,
+                                                 storage_size_limit(file->descriptor), moved)
                                  : storage_read(file->descriptor, data, size, offset, moved);
     } else {
         number = access->writing ? write_runs(file, position, size, data, moved)
@@ -148,31 +150,40 @@ static int move_staged(const Access *access, int64_t *done)
     return error;
 }
 
-int independent_access(const Access *access, int64_t *bytes)
+static int move_all(const Access *access, int64_t *bytes)
 {
-    File *file = access->file;
-    StorageLock lock = {.holder = -1};
-    int error;
-    *bytes = 0;
-    if (access->size == 0)
-        return MPI_SUCCESS;
-    if (file->atomic || file->nfs) {
-        const FileRange range = view_range(&file->view, access->position, access->size);
-        const int number = file_lock(file, range, access->writing, &lock);
-        if (number)
-            return storage_error(number,
-                                 file->atomic ? "take the lock that atomic mode needs on"
-                                              : "take the lock that NFS needs on",
-                                 file->name);
-    }
-    if (access_converts(access) || access->buffer.layout)
-        error = move_staged(access, bytes);
-    else
-        error = move(access, 0, access->size, access->buffer.base, bytes);
-    storage_unlock(&lock);
+    const int error = access_converts(access) || access->buffer.layout
+                          ? move_staged(access, bytes)
+                          : move(access, 0, access->size, access->buffer.base, bytes);
     if (access->writing)
-        file_note_written(file);
+        file_note_written(access->file);
     const int failure =
         access_converts(access) ? conversion_native_size(&access->conversion, *bytes, bytes) : 0;
     return error ? error : failure;
+}
+
+RangeLock independent_lock_for(const Access *access)
+{
+    File *file = access->file;
+    if (access->size == 0 || !(file->atomic || file->nfs))
+        return (RangeLock){0};
+    return file_lock_for(file, view_range(&file->view, access->position, access->size), access->writing);
+}
+
+int independent_access_locked(const Access *access, RangeLock *lock, int lock_number, int64_t *bytes)
+{
+    *bytes = 0;
+    int error = file_lock_error(access->file, lock_number);
+    if (!error && access->size > 0)
+        error = move_all(access, bytes);
+    range_lock_end(lock);
+    return error;
+}
+
+int independent_access(const Access *access, int64_t *bytes)
+{
+    if (!access->writing) /* a program may read until another process has written */
+        progress_poll_in_passing();
+    RangeLock lock = independent_lock_for(access);
+    return independent_access_locked(access, &lock, range_lock_wait(&lock), bytes);
 }

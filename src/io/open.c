@@ -70,6 +70,8 @@ static void file_abandon(File *file)
     if (file->directory >= 0)
         close(file->directory);
     view_clear(&file->view);
+    if (file->comm)
+        attachments_close(&file->comm->attachments);
     comm_release(file->comm);
     file->comm = NULL;
     object_release(&file->object);
@@ -100,7 +102,7 @@ static int file_new(const char *name, int amode, const Info *info, File **result
 }
 
 /* Rank 0's part. Returns an errno value. */
-static int open_first(File *file, int permissions, int64_t *start)
+static int open_first(File *file, int permissions)
 {
     const char *path = storage_path(file->name);
     int flags = storage_flags(file->amode);
@@ -112,27 +114,58 @@ static int open_first(File *file, int permissions, int64_t *start)
         if (file->directory < 0)
             return errno;
     }
-    const int number = storage_open(path, flags, permissions, &file->descriptor);
-    return number || !(file->amode & MPI_MODE_APPEND) ? number : storage_size(file->descriptor, start);
+    return storage_open(path, flags, permissions, &file->descriptor);
+}
+
+/* The other ranks' part. An NFS client goes on believing that a name is absent, unless it is told to create
+ * it. */
+static int open_later(File *file, int permissions, bool first_is_on_nfs)
+{
+    const char *path = storage_path(file->name);
+    const int flags = storage_flags(file->amode), number = storage_open(path, flags, 0, &file->descriptor);
+    if (number != ENOENT || !first_is_on_nfs || !(file->amode & MPI_MODE_CREATE))
+        return number;
+    return storage_open(path, flags | O_CREAT, permissions, &file->descriptor);
+}
+
+/* Collective. `number` is the errno value of rank 0's open. */
+static int follow_first(File *file, int permissions, int number)
+{
+    struct {
+        int number, is_on_nfs;
+    } first = {number, file->descriptor >= 0 && storage_is_nfs(file->name, file->descriptor)};
+    const int error = coll_bcast_bytes(file->comm, &first, sizeof first, 0);
+    if (error)
+        return error;
+    number = first.number;
+    if (number == 0 && file->comm->rank != 0)
+        number = open_later(file, permissions, first.is_on_nfs);
+    file->nfs = number == 0 && (first.is_on_nfs || storage_is_nfs(file->name, file->descriptor));
+    return file_agree_any(file->comm, storage_error(number, "open", file->name), &file->nfs);
 }
 
 /* One rank creates the file, so that MPI_MODE_EXCL means something and the file server sees one creation. */
 static int open_everywhere(File *file, int permissions)
 {
-    struct {
-        int64_t number, start;
-    } first = {0, 0};
-    if (file->comm->rank == 0)
-        first.number = open_first(file, permissions, &first.start);
-    const int error = coll_bcast_bytes(file->comm, &first, sizeof first, 0);
-    if (error)
-        return error;
-    int number = (int)first.number;
-    if (number == 0 && file->comm->rank != 0)
-        number = storage_open(storage_path(file->name), storage_flags(file->amode), 0, &file->descriptor);
-    file->nfs = number == 0 && storage_is_nfs(file->name, file->descriptor);
-    file->position = first.start;
-    return file_agree(file->comm, storage_error(number, "open", file->name));
+    const int number = file->comm->rank == 0 ? open_first(file, permissions) : 0;
+    if (!(file->amode & MPI_MODE_CREATE) || file->comm->size == 1)
+        return follow_first(file, permissions, number);
+    const int mode = file->descriptor < 0 ? -1
+                                          : storage_admit_owner(storage_path(file->name),
+                                                                storage_flags(file->amode), file->descriptor);
+    const int error = follow_first(file, permissions, number);
+    const int restored = storage_restore_mode(file->descriptor, mode);
+    return error ? error : file_agree(file->comm, storage_error(restored, "set the mode of", file->name));
+}
+
+/* Collective. Moves all pointers to the end of the file, as rank 0 finds it. */
+static int start_at_end(File *file)
+{
+    int64_t size = 0;
+    const int error = file->comm->rank == 0 ? file_size(file, &size) : MPI_SUCCESS;
+    const int failure = coll_bcast_bytes(file->comm, &size, sizeof size, 0);
+    file->position = size;
+    return file_set_shared_pointer(file, size, error ? error : failure);
 }
 
 static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_handle, MPI_File *handle)
@@ -158,8 +191,8 @@ static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_hand
         error = open_everywhere(file, permissions);
     if (!error)
         error = shared_pointer_open(&file->shared, file->comm);
-    if (!error && file->position > 0)
-        error = file_set_shared_pointer(file, file->position, MPI_SUCCESS);
+    if (!error && (amode & MPI_MODE_APPEND))
+        error = start_at_end(file);
     if (error) {
         shared_pointer_close(&file->shared);
         file_abandon(file);
@@ -178,6 +211,7 @@ int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info
     int error = comm_check_intra(comm, &found);
     if (!error) {
         call_note(__func__, comm_describe, found);
+        progress_poll_in_passing(); /* a program may try until another process has made the file */
         error = file_open(found, filename, amode, info, fh);
     }
     return file_raise(NULL, error, __func__);
@@ -239,8 +273,10 @@ int PMPI_File_delete(const char *filename, MPI_Info info)
         error = check_name(filename);
     if (!error)
         error = info_check(info, &hints);
-    if (!error && unlink(storage_path(filename)) != 0)
-        error = storage_error(errno, "delete", filename);
+    if (!error) {
+        error = unlink(storage_path(filename)) == 0 ? MPI_SUCCESS : storage_error(errno, "delete", filename);
+        progress_poll_in_passing();
+    }
     return file_raise(NULL, error, __func__);
 }
 MPI_ALIAS(MPI_File_delete);

@@ -1,5 +1,5 @@
-/* The list of data representations, and conversion to and from them. The list only grows, at its head, so
- * threads search it with no lock. */
+/* The data representations, and conversion to and from them. The user's are in a tree that only grows, at its
+ * leaves, so threads search it with no lock. */
 #include "src/io/representation.h"
 
 #include "endpoints/base/memory.h"
@@ -17,31 +17,50 @@ typedef struct {
 } Converter;
 
 struct Representation {
-    const Representation *next;
     char name[MPI_MAX_DATAREP_STRING];
     MPI_Datarep_extent_function *extent; /* NULL unless it is the user's */
     Converter read, write;
     void *state;
+    Representation *_Atomic branches[2]; /* taken by the bits of a name, in turn */
 };
 
 const Representation representation_native = {.name = "native"};
-static const Representation internal = {.next = &representation_native, .name = "internal"};
-static const Representation external32 = {.next = &internal, .name = "external32"};
-static const Representation *_Atomic representations = &external32;
+static const Representation internal = {.name = "internal"};
+static const Representation external32 = {.name = "external32"};
+static Representation *_Atomic registered;
 
-/* The user's names are exact. Ours are also taken in capitals, as Fortran programs spell them. */
-static const Representation *search(const Representation *list, const char *name)
+/* Ours are also taken in capitals, as Fortran programs spell them. */
+static const Representation *search_own(const char *name)
 {
-    while (list && (list->extent ? strcmp(list->name, name) : strcasecmp(list->name, name)) != 0)
-        list = list->next;
-    return list;
+    static const Representation *const own[] = {&representation_native, &internal, &external32};
+    for (size_t i = 0; i < COUNT_OF(own); i++)
+        if (strcasecmp(own[i]->name, name) == 0)
+            return own[i];
+    return NULL;
+}
+
+/* Returns the user's representation of that name. If there is none, `addition` becomes it, and may be NULL.
+ */
+static const Representation *search_registered(const char *name, Representation *addition)
+{
+    Representation *_Atomic *place = &registered;
+    for (size_t bit = 0;; bit++) {
+        Representation *at = atomic_load(place);
+        if (!at && (!addition || atomic_compare_exchange_strong(place, &at, addition)))
+            return addition;
+        if (strcmp(at->name, name) == 0)
+            return at;
+        place = &at->branches[(unsigned char)name[bit / CHAR_BIT] >> bit % CHAR_BIT & 1];
+    }
 }
 
 int representation_find(const char *name, const Representation **found)
 {
     if (!name)
         return error_null("datarep");
-    *found = search(atomic_load(&representations), name);
+    *found = search_own(name);
+    if (!*found)
+        *found = search_registered(name, NULL);
     if (!*found)
         return error_new(MPI_ERR_UNSUPPORTED_DATAREP,
                          "datarep is '%.128s', which is not native, internal, external32 or registered",
@@ -227,11 +246,10 @@ static int representation_register(const char *name, Converter read, Converter w
     Representation *made = memory_alloc(sizeof *made);
     if (!made)
         return error_no_memory();
-    *made = (Representation){atomic_load(&representations), "", extent, read, write, state};
+    *made = (Representation){.extent = extent, .read = read, .write = write, .state = state};
     memcpy(made->name, name, length + 1);
-    while (!search(made->next, name))
-        if (atomic_compare_exchange_strong(&representations, &made->next, made))
-            return MPI_SUCCESS;
+    if (!search_own(name) && search_registered(name, made) == made)
+        return MPI_SUCCESS;
     free(made);
     return error_new(MPI_ERR_DUP_DATAREP, "datarep is '%s', which exists already", name);
 }

@@ -11,7 +11,7 @@ static int check_seek(const File *file, int whence)
 }
 
 /* Where a seek leads from `current`. */
-static int find_target(const File *file, MPI_Offset offset, int whence, int64_t current, int64_t *target)
+static int find_target(File *file, MPI_Offset offset, int whence, int64_t current, int64_t *target)
 {
     int64_t from = whence == MPI_SEEK_CUR ? current : 0, size = 0, etypes;
     if (whence == MPI_SEEK_END) {
@@ -96,6 +96,7 @@ int PMPI_File_get_position_shared(MPI_File fh, MPI_Offset *offset)
     int error = file_check_query(fh, &file, offset, "offset");
     if (!error) {
         call_note(__func__, file_describe, file);
+        progress_poll_in_passing();
         error = shared_pointer_add(&file->shared, 0, &position);
     }
     if (!error)

@@ -4,8 +4,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
@@ -91,6 +91,22 @@ int storage_open(const char *path, int flags, int permissions, int *descriptor)
     return *descriptor < 0 ? errno : 0;
 }
 
+int storage_admit_owner(const char *path, int flags, int descriptor)
+{
+    struct stat about;
+    const int needed = flags == O_WRONLY ? W_OK : R_OK | W_OK;
+    if (faccessat(AT_FDCWD, path, needed, AT_EACCESS) == 0 || errno != EACCES ||
+        fstat(descriptor, &about) != 0)
+        return -1;
+    const mode_t mode = about.st_mode & ALLPERMS;
+    return fchmod(descriptor, mode | S_IRUSR | S_IWUSR) == 0 ? (int)mode : -1;
+}
+
+int storage_restore_mode(int descriptor, int mode)
+{
+    return mode < 0 || fchmod(descriptor, (mode_t)mode) == 0 ? 0 : errno;
+}
+
 int storage_read(int descriptor, void *data, int64_t size, int64_t offset, int64_t *moved)
 {
     for (int64_t done = 0; done < size;) {
@@ -104,10 +120,13 @@ int storage_read(int descriptor, void *data, int64_t size, int64_t offset, int64
     return 0;
 }
 
-int storage_write(int descriptor, const void *data, int64_t size, int64_t offset, int64_t *moved)
+int storage_write(int descriptor, const void *data, int64_t size, int64_t offset, int64_t size_limit,
+                  int64_t *moved)
 {
     /* A short write tells no cause. The one after it does. */
     for (int64_t done = 0; done < size;) {
+        if (offset + done >= size_limit)
+            return EFBIG;
         const ssize_t put =
             TEMP_FAILURE_RETRY(pwrite(descriptor, (const char *)data + done, size - done, offset + done));
         if (put <= 0)
@@ -130,41 +149,45 @@ int storage_sync(int descriptor)
     return TEMP_FAILURE_RETRY(fdatasync(descriptor)) == 0 || errno == EINVAL ? 0 : errno;
 }
 
-static int set_lock(const StorageLock *lock, int command, short type)
+int64_t storage_size_limit(int descriptor)
 {
-    struct flock range = {.l_type = type,
-                          .l_whence = SEEK_SET,
-                          .l_start = lock->range.low,
-                          .l_len = lock->range.high - lock->range.low};
-    return TEMP_FAILURE_RETRY(fcntl(lock->holder, command, &range)) == 0 ? 0 : errno;
+    struct rlimit limit;
+    struct stat about;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur > INT64_MAX ||
+        fstat(descriptor, &about) != 0 || !S_ISREG(about.st_mode))
+        return INT64_MAX;
+    return (int64_t)limit.rlim_cur;
 }
 
-/* The kernel's locks belong to an open file description, so each holder opens one of its own. */
-int storage_lock(int descriptor, FileRange range, bool writing, bool among_threads, StorageLock *lock)
+/* Also gives the present size. */
+static int check_growth(int descriptor, int64_t size, int64_t *present)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", descriptor);
-    lock->range = range;
-    lock->holder =
-        (int)TEMP_FAILURE_RETRY(open(path, (writing ? O_WRONLY : O_RDONLY) | O_CLOEXEC | O_NOCTTY));
-    /* A file that was created with the mode 0444, say, can be written but not opened again. */
-    if (lock->holder < 0 && !among_threads)
-        lock->holder = fcntl(descriptor, F_DUPFD_CLOEXEC, 0);
-    if (lock->holder < 0)
-        return errno;
-    const int number = set_lock(lock, F_OFD_SETLKW, writing ? F_WRLCK : F_RDLCK);
-    if (number) {
-        close(lock->holder);
-        lock->holder = -1;
-    }
+    const int number = storage_size(descriptor, present);
+    return !number && size > *present && size > storage_size_limit(descriptor) ? EFBIG : number;
+}
+
+int storage_truncate(int descriptor, int64_t size)
+{
+    int64_t present;
+    const int number = check_growth(descriptor, size, &present);
+    return number || TEMP_FAILURE_RETRY(ftruncate(descriptor, size)) == 0 ? number : errno;
+}
+
+static int allocate_range(int descriptor, int64_t low, int64_t high)
+{
+    int number = low < high ? EINTR : 0;
+    while (number == EINTR)
+        number = posix_fallocate(descriptor, low, high - low);
     return number;
 }
 
-void storage_unlock(const StorageLock *lock)
+int storage_allocate(int descriptor, int64_t size)
 {
-    if (lock->holder < 0)
-        return;
-    /* Closing is not enough: a child that was forked meanwhile shares the description. */
-    set_lock(lock, F_OFD_SETLK, F_UNLCK);
-    close(lock->holder);
+    int64_t present;
+    int number = check_growth(descriptor, size, &present);
+    if (!number)
+        number = allocate_range(descriptor, 0, size);
+    /* Where the file system cannot allocate, the C library reads the file to find its holes. Through a
+     * descriptor that only writes, it can still fill what is past the end. */
+    return number == EBADF ? allocate_range(descriptor, present, size) : number;
 }

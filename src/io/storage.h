@@ -22,20 +22,23 @@ bool storage_is_nfs(const char *name, int descriptor);
 int storage_flags(int amode);
 int storage_open(const char *path, int flags, int permissions, int *descriptor);
 
+/* A new file whose mode shuts out its owner, such as 0444, is open to its creator alone. The first lets the
+ * owner in if that is needed for `flags`, and returns the mode for the second to put back, or -1. */
+int storage_admit_owner(const char *path, int flags, int descriptor);
+int storage_restore_mode(int descriptor, int mode);
+
 /* These add what they moved to *moved, also when they fail. A read stops short only at the end of the file.
  */
 int storage_read(int descriptor, void *data, int64_t size, int64_t offset, int64_t *moved);
-int storage_write(int descriptor, const void *data, int64_t size, int64_t offset, int64_t *moved);
+int storage_write(int descriptor, const void *data, int64_t size, int64_t offset, int64_t size_limit,
+                  int64_t *moved);
 
 int storage_size(int descriptor, int64_t *size);
 int storage_sync(int descriptor);
 
-typedef struct {
-    int holder; /* a descriptor, or -1 if nothing is locked */
-    FileRange range;
-} StorageLock;
+/* The size that `ulimit -f` allows the file. The kernel answers an attempt to pass it with SIGXFSZ. */
+int64_t storage_size_limit(int descriptor);
 
-/* Locks a range, which is not empty, against other processes, and against other threads where it can. With
- * `among_threads` it fails where it cannot. storage_unlock may follow a failure too. */
-int storage_lock(int descriptor, FileRange range, bool writing, bool among_threads, StorageLock *lock);
-void storage_unlock(const StorageLock *lock);
+/* The second never shortens a file. */
+int storage_truncate(int descriptor, int64_t size);
+int storage_allocate(int descriptor, int64_t size);

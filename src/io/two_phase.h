@@ -1,11 +1,12 @@
 /* Two-phase access: many small interleaved pieces become a few large reads or writes.
  *
  * The file is cut into windows, which are dealt to the aggregators in turn. For each window that its range
- * meets, a rank sends the aggregator an order, and waits for the reply before it sends that aggregator the
- * next. An aggregator takes its windows in rising order, and the orders of each in rank order. So the lowest
- * unfinished window can always go on.
+ * meets, a rank sends the aggregator the size of an order and then the order, and waits for the reply before
+ * it sends that aggregator the next. An aggregator takes its windows in rising order, and the orders of each
+ * in rank order. So the lowest unfinished window can always go on.
  *
- * Both sides are state machines that never wait, stepped by one thread at a time. */
+ * Both sides are state machines that never wait, stepped by one thread at a time. Their transfers are
+ * children of the collective, so that it costs polls nothing while it waits for them. */
 #pragma once
 
 #include "src/io/access.h"
@@ -16,9 +17,10 @@ typedef struct {
     int64_t size;
 } Share;
 
-/* The same in all ranks, but for `file`. */
+/* The same in all ranks, but for the first two. */
 typedef struct {
     File *file;
+    Operation *parent;
     bool writing;
     const Share *shares; /* of each rank */
     FileRange range;     /* holds them all */
@@ -70,8 +72,9 @@ static inline FileRange plan_clip(const Plan *plan, int64_t window, FileRange ra
                        start + (int64_t)size_min(plan->window_size, range.high - start)};
 }
 
-/* Starts a message. Other ranks depend on it, so this waits for memory rather than failing. */
+/* These start a message. Other ranks depend on it, so they wait for memory rather than failing. */
 void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const void *data, size_t size);
+void plan_receive(const Plan *plan, Transfer *transfer, int rank, int tag, void *data, size_t size);
 
 /* The ordering side, which every rank has. `data` is the access as it is stored, or NULL if that could not be
  * made, and all orders are to be empty. */

@@ -2,7 +2,6 @@
 #include "tests/io/files.h"
 
 #include <linux/capability.h>
-#include <signal.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -48,6 +47,14 @@ static void opens_fail_in_all_ranks(void)
     }
 }
 
+/* Root passes every check of permissions, unless it gives up its capabilities. */
+static void drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct none[2] = {0};
+    CHECK(syscall(SYS_capset, &header, none) == 0);
+}
+
 static void modes_and_permissions_are_enforced(void)
 {
     MPI_File file = open_world("guarded", MPI_MODE_CREATE | MPI_MODE_WRONLY);
@@ -56,17 +63,24 @@ static void modes_and_permissions_are_enforced(void)
     file = open_world("guarded", MPI_MODE_RDONLY | MPI_MODE_DELETE_ON_CLOSE);
     CHECK_ERROR(MPI_File_write_all(file, data, 1, MPI_INT, &status), MPI_ERR_READ_ONLY, "RDONLY");
     CHECK_ERROR(MPI_File_set_size(file, 0), MPI_ERR_READ_ONLY, "RDONLY");
-
-    /* Root passes every check of permissions, unless it sets its capabilities aside. */
-    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
-    struct __user_cap_data_struct usual[2], none[2];
-    CHECK(chmod("guarded", 0400) == 0 && syscall(SYS_capget, &header, usual) == 0);
-    memcpy(none, usual, sizeof none);
-    none[0].effective = 0;
-    CHECK(syscall(SYS_capset, &header, none) == 0);
+    CHECK(chmod("guarded", 0400) == 0);
     CHECK_ERROR(try_open(MPI_COMM_SELF, "guarded", MPI_MODE_RDWR), MPI_ERR_ACCESS, "Permission denied");
-    CHECK(syscall(SYS_capset, &header, usual) == 0);
     OK(MPI_File_close(&file));
+}
+
+static void all_ranks_may_fill_a_new_read_only_file(void)
+{
+    MPI_Info info;
+    MPI_File file;
+    struct stat about;
+    MPI_Info_create(&info);
+    MPI_Info_set(info, "file_perm", "0400");
+    OK(MPI_File_open(MPI_COMM_WORLD, "archive", SCRATCH, info, &file));
+    CHECK(stat("archive", &about) == 0 && (about.st_mode & 0777) == 0400);
+    OK(MPI_File_set_atomicity(file, true));
+    OK(MPI_File_write_ordered(file, data, 1, MPI_INT, &status));
+    OK(MPI_File_close(&file));
+    MPI_Info_free(&info);
 }
 
 static int try_view(MPI_File file, int first, int second)
@@ -151,12 +165,12 @@ static void a_short_write_is_an_error(void)
     MPI_File file = open_world("short", SCRATCH);
     struct rlimit usual;
     CHECK(getrlimit(RLIMIT_FSIZE, &usual) == 0);
-    signal(SIGXFSZ, SIG_IGN);
     CHECK(setrlimit(RLIMIT_FSIZE, &(struct rlimit){LIMIT, usual.rlim_max}) == 0);
     CHECK_ERROR(MPI_File_write_at(file, LIMIT - ROOM, data, 1000, MPI_INT, &status), MPI_ERR_NO_SPACE,
                 "too large");
     CHECK_EQUAL(count_of(&status, MPI_BYTE), ROOM);
     CHECK_ERROR(MPI_File_set_size(file, LIMIT + 1), MPI_ERR_NO_SPACE, "");
+    CHECK_ERROR(MPI_File_preallocate(file, LIMIT + 1), MPI_ERR_NO_SPACE, "");
     set_cyclic_view(file, MPI_INT, "native");
     CHECK_ERROR(MPI_File_write_at_all(file, (LIMIT - ROOM) / 4 / world_size, data, 1000, MPI_INT, &status),
                 MPI_ERR_NO_SPACE, "too large");
@@ -167,9 +181,11 @@ static void a_short_write_is_an_error(void)
 
 int main(void)
 {
+    drop_capabilities();
     files_start(MPI_THREAD_SINGLE);
     opens_fail_in_all_ranks();
     modes_and_permissions_are_enforced();
+    all_ranks_may_fill_a_new_read_only_file();
     bad_arguments_change_nothing();
     one_wrong_rank_does_not_hold_up_the_others();
     a_full_device_fails_every_form();

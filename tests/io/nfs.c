@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <linux/magic.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
 
@@ -13,7 +14,7 @@
 
 enum { COUNT = 200 };
 
-static bool mounted, refusing;
+static bool mounted, refusing, name_cached_as_absent;
 static _Thread_local bool watching;
 static _Thread_local struct flock held = {.l_type = F_UNLCK};
 static int locked_calls, unlocked_calls;
@@ -31,18 +32,32 @@ VISIBLE int fcntl(int fd, int cmd, ...)
     va_start(arguments, cmd);
     void *argument = va_arg(arguments, void *);
     va_end(arguments);
-    if (cmd == F_OFD_SETLKW && refusing) {
+    if (cmd == F_OFD_SETLK && refusing) {
         errno = ENOLCK;
         return -1;
     }
-    if (cmd == F_OFD_SETLKW || cmd == F_OFD_SETLK)
+    const int result = (int)syscall(SYS_fcntl, fd, cmd, argument);
+    if (cmd == F_OFD_SETLK && result == 0)
         held = *(struct flock *)argument;
-    return (int)syscall(SYS_fcntl, fd, cmd, argument);
+    return result;
 }
 
-static void note(bool writing, off_t offset, size_t size)
+VISIBLE int open(const char *file, int oflag, ...)
 {
-    if (!watching)
+    va_list arguments;
+    va_start(arguments, oflag);
+    const mode_t mode = oflag & O_CREAT ? va_arg(arguments, mode_t) : 0;
+    va_end(arguments);
+    errno = ENOENT;
+    if (name_cached_as_absent && strcmp(file, "new") == 0 && !(oflag & O_CREAT))
+        return -1;
+    return (int)syscall(SYS_openat, AT_FDCWD, file, oflag, mode);
+}
+
+static void note(int descriptor, bool writing, off_t offset, size_t size)
+{
+    struct stat about;
+    if (!watching || fstat(descriptor, &about) != 0 || about.st_nlink == 0) /* shared memory has no name */
         return;
     const bool covered = offset >= held.l_start && offset + (off_t)size <= held.l_start + held.l_len;
     if (covered && (held.l_type == F_WRLCK || (held.l_type == F_RDLCK && !writing)))
@@ -53,26 +68,36 @@ static void note(bool writing, off_t offset, size_t size)
 
 VISIBLE ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
-    note(false, offset, nbytes);
+    note(fd, false, offset, nbytes);
     return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
 
 VISIBLE ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
-    note(true, offset, n);
+    note(fd, true, offset, n);
     return syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
 VISIBLE off_t lseek(int fd, off_t offset, int whence)
 {
-    note(false, 0, 0);
+    note(fd, false, 0, 0);
     return syscall(SYS_lseek, fd, offset, whence);
 }
 
 VISIBLE int ftruncate(int fd, off_t length)
 {
-    note(true, 0, length);
+    note(fd, true, 0, length);
     return (int)syscall(SYS_ftruncate, fd, length);
+}
+
+/* As the C library's, on a server that cannot allocate: it has to read what the file has. */
+VISIBLE int posix_fallocate(int fd, off_t offset, off_t len)
+{
+    char byte;
+    const off_t size = lseek(fd, 0, SEEK_END);
+    if (offset < size && pread(fd, &byte, 1, offset) < 0)
+        return errno;
+    return offset + len <= size || pwrite(fd, "", 1, offset + len - 1) == 1 ? 0 : errno;
 }
 
 static void use_in_every_way(const char *name, bool nfs)
@@ -96,6 +121,13 @@ static void use_in_every_way(const char *name, bool nfs)
     CHECK(memcmp(values, back, sizeof back) == 0);
     CHECK_EQUAL(size_of(file), world_size * (MPI_Offset)sizeof values);
     OK(MPI_File_seek(file, 0, MPI_SEEK_END));
+    OK(MPI_File_preallocate(file, 2 * world_size * (MPI_Offset)sizeof values));
+    OK(MPI_File_write_all_begin(file, values, COUNT, MPI_INT));
+    OK(MPI_File_write_all_end(file, values, MPI_STATUS_IGNORE));
+    MPI_File reader = open_world(name, MPI_MODE_RDONLY | MPI_MODE_APPEND);
+    CHECK_EQUAL(position_of(reader), size_of(file));
+    OK(MPI_File_read_shared(reader, back, 1, MPI_INT, MPI_STATUS_IGNORE));
+    OK(MPI_File_close(&reader));
     watching = false;
     CHECK_EQUAL(nfs ? unlocked_calls : locked_calls, 0);
     CHECK(locked_calls + unlocked_calls > COUNT);
@@ -116,13 +148,37 @@ static void without_its_lock_nothing_is_written(void)
     OK(MPI_File_close(&file));
 }
 
+static void a_write_only_file_can_be_preallocated(void)
+{
+    MPI_File file = open_world("grown", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE);
+    OK(MPI_File_write_ordered(file, &world_rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+    OK(MPI_File_preallocate(file, 10000));
+    CHECK_EQUAL(size_of(file), 10000);
+    OK(MPI_File_close(&file));
+}
+
+static void a_new_file_is_found_by_clients_that_knew_it_absent(void)
+{
+    name_cached_as_absent = true;
+    MPI_File file = open_world("new", SCRATCH | MPI_MODE_EXCL);
+    name_cached_as_absent = false;
+    OK(MPI_File_write_ordered(file, &world_rank, 1, MPI_INT, MPI_STATUS_IGNORE));
+    MPI_Barrier(MPI_COMM_WORLD);
+    CHECK_EQUAL(size_of(file), world_size * sizeof(int));
+    OK(MPI_File_close(&file));
+}
+
 int main(void)
 {
     files_start(MPI_THREAD_SINGLE);
     use_in_every_way("local", false);
     use_in_every_way("nfs:named", true);
     without_its_lock_nothing_is_written();
+    mounted = world_rank == 1;
+    use_in_every_way("mounted in one rank", true);
     mounted = true;
     use_in_every_way("mounted", true);
+    a_write_only_file_can_be_preallocated();
+    a_new_file_is_found_by_clients_that_knew_it_absent();
     return files_finish();
 }

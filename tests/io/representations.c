@@ -153,6 +153,29 @@ static void null_functions_copy(void)
     OK(MPI_File_close(&file));
 }
 
+/* Some names are the starts of others. */
+static void many_representations_are_told_apart(void)
+{
+    enum { NAMES = 300 };
+    static int sizes[NAMES];
+    char name[16];
+    for (int i = 0; i < NAMES; i++) {
+        sizes[i] = 1 + i;
+        snprintf(name, sizeof name, "%d", i);
+        OK(MPI_Register_datarep(name, NULL, NULL, decimal_extent, &sizes[i]));
+    }
+    MPI_File file;
+    OK(MPI_File_open(MPI_COMM_SELF, "/dev/null", MPI_MODE_RDONLY, MPI_INFO_NULL, &file));
+    for (int i = 0; i < NAMES; i++) {
+        MPI_Aint extent;
+        snprintf(name, sizeof name, "%d", i);
+        OK(MPI_File_set_view(file, 0, MPI_INT, MPI_INT, name, MPI_INFO_NULL));
+        OK(MPI_File_get_type_extent(file, MPI_INT, &extent));
+        CHECK_EQUAL(extent, 1 + i);
+    }
+    OK(MPI_File_close(&file));
+}
+
 int main(void)
 {
     static int digits = DIGITS;
@@ -170,5 +193,6 @@ int main(void)
     the_users_functions_convert("decimal");
     the_users_functions_convert("large decimal");
     null_functions_copy();
+    many_representations_are_told_apart();
     return files_finish();
 }
