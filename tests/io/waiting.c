@@ -8,14 +8,17 @@
 
 enum { COUNT = 200, SLOW_MICROSECONDS = 5000, POLLS = 200 };
 
-static bool slow;
-static MPI_Comm pair; /* ranks 0 and 1 */
+static bool slow;           /* writes are */
+static _Atomic long *reads; /* if set, counts those begun by all ranks */
+static MPI_Comm pair;       /* ranks 0 and 1 */
 static int values[COUNT];
 
 ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
-    if (slow)
-        usleep(SLOW_MICROSECONDS);
+    /* A read lasts until another has begun, unless none does. */
+    const long turn = reads ? ++*reads : 0;
+    for (int i = 0; i < 200 && reads && *reads == turn; i++)
+        usleep(500);
     return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
 
@@ -217,18 +220,26 @@ static void the_size_is_atomic_too(void)
     OK(MPI_File_close(&file));
 }
 
-/* At almost any time, one of them holds a read lock. */
+/* Left to themselves, they would never all be without a read lock. */
 static void readers_let_a_writer_in(void)
 {
+    MPI_Win window;
+    MPI_Aint size;
+    int unit;
     MPI_File file = open_world("flag", SCRATCH);
     OK(MPI_File_set_atomicity(file, true));
-    slow = true;
-    usleep(world_rank ? world_rank * SLOW_MICROSECONDS / world_size : 4 * SLOW_MICROSECONDS);
+    MPI_Win_allocate_shared(sizeof *reads, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &reads, &window);
+    *reads = 0;
+    MPI_Win_shared_query(window, 0, &size, &unit, &reads);
+    MPI_Barrier(MPI_COMM_WORLD);
+    while (world_rank == 0 && *reads < world_size)
+        usleep(1000);
     if (world_rank == 0)
         OK(MPI_File_write_at(file, 0, &world_size, 1, MPI_INT, MPI_STATUS_IGNORE));
     while (!by_reading(file, MPI_FILE_NULL))
         continue;
-    slow = false;
+    reads = NULL;
+    MPI_Win_free(&window);
     OK(MPI_File_close(&file));
 }
 
