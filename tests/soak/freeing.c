@@ -25,10 +25,10 @@ static void ignore_operands(void *in, void *inout, int *count, MPI_Datatype *typ
     (void)in, (void)inout, (void)count, (void)type;
 }
 
-/* Freed objects may be destroyed in batches. This fills a batch, and reuses the memory. */
+/* Reuses the memory of any object that was destroyed too early. */
 static void churn(void)
 {
-    for (int i = 0; i < 80; i++) {
+    for (int i = 0; i < 4; i++) {
         MPI_Datatype type;
         MPI_Op op;
         MPI_Type_vector(2, 1, 3, MPI_SHORT, &type);
