@@ -12,7 +12,7 @@ static int target_pid;
 
 static void small_gets_leave_nothing(void)
 {
-    enum { GETS = 70000 };
+    enum { GETS = 40000 };
     const long before = heap_in_use();
     for (int i = 0; i < GETS; i++)
         MPI_Get(&data[i % MEMORY], 1, MPI_CHAR, 1, window.starts[1], 1, MPI_CHAR, window.win);

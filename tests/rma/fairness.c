@@ -145,7 +145,8 @@ static void write_in_overlapping_epochs(int thread)
 static void writers_let_a_reader_of_all_in(void)
 {
     if (world_rank == 0) {
-        epochs_begun = stopped = 0;
+        epochs_begun = 0;
+        stopped = false;
         test_threads(2, write_in_overlapping_epochs);
         hear(1);
     } else if (world_rank == 1) {
