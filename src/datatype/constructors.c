@@ -23,6 +23,18 @@
 #name, FIELD_AINT, count, name \
     }
 
+/* Its loops and its description for other processes take a few times the room of its arguments. */
+static void type_weigh(Datatype *type)
+{
+    enum { BYTES_PER_ARGUMENT = 32 };
+    const Recipe *recipe = type->recipe;
+    int64_t arguments = recipe->type_count;
+    for (int i = 0; i < recipe->field_count; i++)
+        arguments += recipe->fields[i].count;
+    object_weigh(&type->object, sizeof *type + sizeof *recipe + (size_t)arguments * BYTES_PER_ARGUMENT,
+                 type->nesting <= 1);
+}
+
 /* `arguments` ends with a row that has no name, or after FIELDS_MAX rows. */
 static int type_derive(int combiner, const Argument arguments[FIELDS_MAX], const MPI_Datatype *types,
                        int64_t type_count, MPI_Datatype *newtype)
@@ -42,6 +54,7 @@ static int type_derive(int combiner, const Argument arguments[FIELDS_MAX], const
         datatype_discard(type);
         return error;
     }
+    type_weigh(type);
     atomic_init(&type->handles, 1);
     *newtype = datatype_handle(type);
     return MPI_SUCCESS;

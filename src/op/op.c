@@ -128,6 +128,7 @@ static int op_create(MPI_User_function *function, MPI_User_function_c *large_fun
                .function = function,
                .large_function = large_function};
     object_init(&op->object, OBJECT_OP, op_destroy);
+    object_weigh(&op->object, sizeof *op, true);
     *handle = (MPI_Op)op;
     return MPI_SUCCESS;
 }

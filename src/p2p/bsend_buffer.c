@@ -7,6 +7,7 @@
 #include "src/p2p/bsend_buffer.h"
 
 #include "endpoints/base/clock.h"
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "src/core/request.h"
 #include "src/p2p/buffered.h"
@@ -44,8 +45,9 @@ typedef struct BsendBuffer {
     _Atomic int references; /* the owner's, and that of finalisation */
 
     /* Guarded by members_lock. The buffer of the process or of a session lists those that end with it. */
-    struct BsendBuffer *members;
-    struct BsendBuffer *next, **link; /* `link` is NULL while it is not listed */
+    List members;
+    ListLink link;
+    bool listed;
 
     Lock lock;
     bool attached;
@@ -168,12 +170,9 @@ int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
 
 static void member_remove_locked(BsendBuffer *buffer)
 {
-    if (!buffer->link)
-        return;
-    *buffer->link = buffer->next;
-    if (buffer->next)
-        buffer->next->link = buffer->link;
-    buffer->link = NULL;
+    if (buffer->listed)
+        list_remove(&buffer->link);
+    buffer->listed = false;
 }
 
 static void buffer_close(Attachment *attachment)
@@ -214,13 +213,9 @@ static Attachments *attachments_of(Session *session)
 static void member_add(BsendBuffer *head, BsendBuffer *buffer)
 {
     lock_acquire(&members_lock, LOCK_LEAF);
-    if (!buffer->link) {
-        buffer->link = &head->members;
-        buffer->next = head->members;
-        if (head->members)
-            head->members->link = &buffer->next;
-        head->members = buffer;
-    }
+    if (!buffer->listed)
+        list_push(&head->members, &buffer->link);
+    buffer->listed = true;
     lock_release(&members_lock);
 }
 
@@ -228,7 +223,7 @@ static void member_add(BsendBuffer *head, BsendBuffer *buffer)
 static BsendBuffer *member_take(BsendBuffer *head)
 {
     lock_acquire(&members_lock, LOCK_LEAF);
-    BsendBuffer *buffer = head->members;
+    BsendBuffer *buffer = head->members.first ? CONTAINER_OF(head->members.first, BsendBuffer, link) : NULL;
     if (buffer) {
         member_remove_locked(buffer);
         atomic_fetch_add_explicit(&buffer->references, 1, memory_order_relaxed);
@@ -332,7 +327,8 @@ typedef struct {
     /* What the last attempt found. */
     bool attached;
     size_t capacity, used;
-    Topic topic; /* that of the buffer's messages, or TOPIC_NONE if it is empty */
+    Request *unused; /* to be discarded with no lock held */
+    Topic topic;     /* that of the buffer's messages, or TOPIC_NONE if it is empty */
 } Attempt;
 
 static void record_add_locked(BsendBuffer *buffer, Record *record)
@@ -345,7 +341,7 @@ static void record_add_locked(BsendBuffer *buffer, Record *record)
     buffer->heap_peak = size_max(buffer->heap_peak, buffer->heap_used);
 }
 
-static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
+static Result enqueue_locked(BsendBuffer *buffer, Attempt *attempt)
 {
     Comm *comm = attempt->comm;
     const size_t size = attempt->data->size;
@@ -375,7 +371,7 @@ static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
         transfer_send(&record->transfer, &comm->contexts[PURPOSE_USER], comm_peer(comm, attempt->dest),
                       comm->rank, attempt->tag, buffer_of_bytes(payload, size), SEND_STARTED);
     if (result != RESULT_OK) {
-        request_discard(request);
+        attempt->unused = request;
         free(record);
         return result;
     }
@@ -386,7 +382,7 @@ static Result enqueue_locked(BsendBuffer *buffer, const Attempt *attempt)
     return RESULT_OK;
 }
 
-static Result send_locked(BsendBuffer *buffer, const Attempt *attempt)
+static Result send_locked(BsendBuffer *buffer, Attempt *attempt)
 {
     Comm *comm = attempt->comm;
     const Result result = transfer_send_eagerly(&comm->contexts[PURPOSE_USER], comm_peer(comm, attempt->dest),
@@ -438,6 +434,8 @@ int bsend_send(Comm *comm, int dest, int tag, const Buffer *data)
         progress_poll_in_passing();
         return MPI_SUCCESS;
     }
+    if (attempt.unused)
+        request_discard(attempt.unused);
     if (result != RESULT_RETRY)
         return error_from(result);
     if (!attempt.attached)

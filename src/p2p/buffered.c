@@ -42,7 +42,6 @@ static int persistent_start(Request *request)
 
 static int persistent_release(Request *request)
 {
-    comm_release(request->comm);
     free(request->state);
     return MPI_SUCCESS;
 }
@@ -57,9 +56,6 @@ static int persistent_new(const BufferedSend *send, MPI_Request *handle)
         free(kept);
         return error_no_memory();
     }
-    /* Each start hands the communicator on to the request of a message, and a pin cannot be handed to a pin
-     * of its own kind: a collection might look at the new one too early and at the old one too late. */
-    object_retain(&send->comm->object);
     *kept = *send;
     request->state = kept;
     *handle = request_handle(request);

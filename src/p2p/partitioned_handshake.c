@@ -3,6 +3,7 @@
  * request is made and freed, and never for its partitions. */
 #include "src/p2p/partitioned_handshake.h"
 
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 
 struct Handshake {
@@ -13,26 +14,24 @@ struct Handshake {
     /* Guarded by the lock. */
     _Atomic bool over; /* may be read without it */
     bool left;         /* so its end frees it */
+    bool listed;       /* among the leftovers */
+    ListLink link;
     Operation *signal;
-    Handshake *next, **link; /* among the leftovers; `link` is NULL while it is not listed */
 };
 
 /* The handshakes that have outlived their requests, on a communicator that has had any. */
 typedef struct {
     Attachment attachment;
-    Handshake *first;
+    List list;
 } Leftovers;
 
 static Lock lock;
 
 static void unlist_locked(Handshake *handshake)
 {
-    if (!handshake->link)
-        return;
-    *handshake->link = handshake->next;
-    if (handshake->next)
-        handshake->next->link = handshake->link;
-    handshake->link = NULL;
+    if (handshake->listed)
+        list_remove(&handshake->link);
+    handshake->listed = false;
 }
 
 static Advance handshake_advance(Operation *operation)
@@ -80,13 +79,9 @@ static void leave(Handshake *handshake, Leftovers *leftovers)
     lock_acquire(&lock, LOCK_LEAF);
     const bool over = handshake->over;
     handshake->left = true;
-    if (!over && leftovers) {
-        handshake->link = &leftovers->first;
-        handshake->next = leftovers->first;
-        if (leftovers->first)
-            leftovers->first->link = &handshake->next;
-        leftovers->first = handshake;
-    }
+    handshake->listed = !over && leftovers;
+    if (handshake->listed)
+        list_push(&leftovers->list, &handshake->link);
     lock_release(&lock);
     if (over)
         free(handshake);
@@ -101,7 +96,8 @@ void handshake_leave(Handshake *handshake, Comm *comm)
 static Handshake *leftovers_take(Leftovers *leftovers)
 {
     lock_acquire(&lock, LOCK_LEAF);
-    Handshake *handshake = leftovers->first;
+    ListLink *first = leftovers->list.first;
+    Handshake *handshake = first ? CONTAINER_OF(first, Handshake, link) : NULL;
     if (handshake) {
         unlist_locked(handshake);
         handshake->left = false;

@@ -52,6 +52,24 @@ static void burst(void)
     receive(0);
 }
 
+/* A message in the process's buffer outlives its communicator's handle. */
+static void freed_communicator(void)
+{
+    MPI_Comm comm;
+    MPI_Request receiving;
+    MPI_Message message;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    data[LARGE - 1] = 7;
+    MPI_Bsend(data, LARGE, MPI_BYTE, 0, 0, comm);
+    data[LARGE - 1] = 0;
+    MPI_Mprobe(0, 0, comm, &message, MPI_STATUS_IGNORE);
+    MPI_Comm_free(&comm);
+    MPI_Imrecv(room, LARGE, MPI_BYTE, &message, &receiving);
+    MPI_Buffer_flush();
+    MPI_Wait(&receiving, MPI_STATUS_IGNORE);
+    CHECK_EQUAL(room[LARGE - 1], 7);
+}
+
 /* Each flush waits for the messages before it and for no other, in whatever order they leave. */
 static void flushes(void)
 {
@@ -129,6 +147,7 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     burst();
+    freed_communicator();
     flushes();
     partitioned();
     unmatched();
