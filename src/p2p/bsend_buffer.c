@@ -175,13 +175,17 @@ static void member_remove_locked(BsendBuffer *buffer)
     buffer->listed = false;
 }
 
+/* Only the user's memory has to be free by now. Other messages keep their communicator until they are sent.
+ */
 static void buffer_close(Attachment *attachment)
 {
     BsendBuffer *buffer = (BsendBuffer *)attachment;
     lock_acquire(&buffer->lock, LOCK_OUTER);
     buffer->attached = false;
+    const bool automatic = buffer->memory == MPI_BUFFER_AUTOMATIC;
     lock_release(&buffer->lock);
-    buffer_flush(buffer);
+    if (!automatic)
+        buffer_flush(buffer);
 }
 
 static void buffer_destroy(Attachment *attachment)
@@ -282,6 +286,7 @@ void buffered_finalize(Session *session)
     BsendBuffer *head = buffer_of(attachments_of(session));
     for (BsendBuffer *buffer; head && (buffer = member_take(head));) {
         buffer_close(&buffer->attachment);
+        buffer_flush(buffer);
         buffer_release(buffer);
     }
 }

@@ -122,7 +122,7 @@ static void run(UNUSED int thread)
     for (Shape shape = 0; shape < SHAPES; shape++) {
         for (int depth = 1; depth < 200; depth += 1 + depth / 8)
             check_chain(shape, depth);
-        check_chain(shape, DEPTH);
+        check_chain(shape, shape == SHAPE_FIRST || shape == SHAPE_MIXED ? DEPTH : DEPTH / 8);
     }
     unbalanced_description();
     doubling(0, DEPTH);

@@ -68,6 +68,8 @@ static void bad_uses(void)
     CHECK_ERROR(MPI_Pack(data, 1, type, packed, 16, &(int){17}, self), MPI_ERR_ARG, "position is 17");
     CHECK_ERROR(MPI_Pack(data, 1, type, packed, 16, &position, MPI_COMM_NULL), MPI_ERR_COMM, "MPI_COMM_NULL");
     CHECK_EQUAL(position, 0);
+    CHECK_EQUAL(MPI_Pack_size(0, MPI_DATATYPE_NULL, self, &(int){0}), MPI_SUCCESS);
+    CHECK_ERROR(MPI_Pack_size(1, MPI_DATATYPE_NULL, self, &(int){0}), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
     CHECK_ERROR(MPI_Pack_size_c(INT64_MAX / 4, type, self, &(MPI_Count){0}), MPI_ERR_COUNT, "64 bits");
     CHECK_ERROR(MPI_Pack_external_size("%s", 1, type, &(MPI_Aint){0}), MPI_ERR_UNSUPPORTED_DATAREP, "\"%s\"");
     CHECK_ERROR(MPI_Type_get_envelope(type, &unused, &unused, &unused, &unused), MPI_ERR_TYPE, "_c form");

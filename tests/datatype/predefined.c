@@ -93,6 +93,14 @@ static void unnamed_types(void)
     CHECK(arguments[0] == 6 && arguments[1] == MPI_UNDEFINED);
     MPI_Type_create_f90_real(6, MPI_UNDEFINED, &again);
     CHECK(again == type);
+    static MPI_Datatype ranges[4000];
+    for (int r = 0; r < 4000; r++)
+        MPI_Type_create_f90_real(6, r, &ranges[r]);
+    for (int r = 1; r < 4000; r++) {
+        MPI_Type_create_f90_real(6, r, &again);
+        MPI_Type_create_f90_complex(6, r, &type);
+        CHECK(again == ranges[r] && again != ranges[r - 1] && again != type);
+    }
     CHECK_ERROR(MPI_Type_create_f90_real(40, 1, &type), MPI_ERR_ARG, "p is 40");
     CHECK_ERROR(MPI_Type_create_f90_integer(39, &type), MPI_ERR_ARG, "r is 39");
 

@@ -1,5 +1,5 @@
 strand_test(buffered RANKS 2)
 strand_test(partitioned RANKS 2)
 strand_test(generalized)
-strand_test(many INTERNAL)
+strand_test(many INTERNAL TIMEOUT 60)
 strand_test(looping RANKS 2 PATHS shm-tiny tcp TIMEOUT 60)

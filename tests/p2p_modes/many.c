@@ -52,13 +52,16 @@ static void burst(void)
     receive(0);
 }
 
-/* A message in the process's buffer outlives its communicator's handle. */
-static void freed_communicator(void)
+/* Freeing a communicator does not wait for a message in the process's buffer, or in its own automatic one. */
+static void freed_communicator(bool own_buffer)
 {
     MPI_Comm comm;
     MPI_Request receiving;
     MPI_Message message;
     MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    if (own_buffer)
+        MPI_Comm_attach_buffer(comm, MPI_BUFFER_AUTOMATIC, 0);
+    room[LARGE - 1] = 0;
     data[LARGE - 1] = 7;
     MPI_Bsend(data, LARGE, MPI_BYTE, 0, 0, comm);
     data[LARGE - 1] = 0;
@@ -147,7 +150,8 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
     burst();
-    freed_communicator();
+    freed_communicator(false);
+    freed_communicator(true);
     flushes();
     partitioned();
     unmatched();
