@@ -42,6 +42,7 @@ static bool link_open(const Piece *piece, Link *link)
 {
     const Loop *loop = piece->loop;
     *link = (Link){0};
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a rank says that the core is a loop */
     for (int64_t i = 0; i < loop->count; i++) {
         Piece *part = &link->parts[CORE - loop->core + i];
         *part = loop->pieces[i];

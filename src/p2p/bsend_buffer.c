@@ -170,7 +170,7 @@ int bsend_flush_start(Attachments *owner, Comm *comm, MPI_Request *handle)
 
 static void member_remove_locked(BsendBuffer *buffer)
 {
-    if (buffer->listed)
+    if (buffer->listed) /* NOLINT(clang-analyzer-unix.Malloc): one that was freed had left the list */
         list_remove(&buffer->link);
     buffer->listed = false;
 }

@@ -29,7 +29,7 @@ static Lock lock;
 
 static void unlist_locked(Handshake *handshake)
 {
-    if (handshake->listed)
+    if (handshake->listed) /* NOLINT(clang-analyzer-unix.Malloc): one that was freed had left the list */
         list_remove(&handshake->link);
     handshake->listed = false;
 }

@@ -89,8 +89,8 @@ static inline void chain_repeat(Chain *chain, int copies)
 /* The result is committed. */
 static inline Chain chain_new(Shape shape, int depth, uint64_t seed)
 {
-    Chain chain = {.count = 1, .memory = test_alloc(14 * ((size_t)depth + 1) * sizeof(int)), .seed = seed};
-    chain.places = chain.memory + depth;
+    int *memory = test_alloc(14 * ((size_t)depth + 1) * sizeof(int));
+    Chain chain = {.places = memory + depth, .count = 1, .seed = seed};
     chain.places[0] = 2 * depth;
     MPI_Type_create_indexed_block(1, 1, chain.places, MPI_INT, &chain.type);
     for (int level = 1; level <= depth; level++) {
@@ -108,6 +108,7 @@ static inline Chain chain_new(Shape shape, int depth, uint64_t seed)
     MPI_Type_create_resized(chain.type, 0, 4L * chain.span, &type);
     chain_replace(&chain, type);
     MPI_Type_commit(&chain.type);
+    chain.memory = memory;
     return chain;
 }
 
