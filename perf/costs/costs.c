@@ -32,7 +32,7 @@ static struct {
     int repeats;
     bool lists;
     char **patterns; /* ends with a null */
-} options = {.scale = 1, .repeats = 200};
+} options = {.scale = 1, .repeats = 200, .patterns = (char *[]){NULL}};
 
 typedef enum { ROW_ADD, ROW_OPERATION, ROW_REMOVE_OLDEST, ROW_REMOVE_NEWEST } RowKind;
 

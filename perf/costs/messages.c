@@ -2,6 +2,7 @@
 #include "perf/costs/costs.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { LONG_BYTES = 1 << 17, POSTS_PER_PROBE = 2000 };
 
@@ -182,7 +183,9 @@ static void attach_buffer(int count)
 {
     enum { SPARE = 16 }; /* for the operation's messages */
     const MPI_Count bytes = (MPI_Count)(count + SPARE) * (BUFFERED_BYTES + MPI_BSEND_OVERHEAD);
-    MPI_Buffer_attach_c(allocate((size_t)bytes, 1), bytes);
+    void *buffer = allocate((size_t)bytes, 1);
+    memset(buffer, 1, (size_t)bytes); /* so that page faults are not timed */
+    MPI_Buffer_attach_c(buffer, bytes);
 }
 
 static void detach_buffer(void)

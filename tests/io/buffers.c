@@ -51,7 +51,7 @@ static void begin_access(int kind, bool writing, void *buffer, int count, MPI_Da
     }
 }
 
-/* Moves every `stride`th of the values, by their addresses. Rank 0 moves nothing, from NULL. */
+/* Moves every `stride`th of the values, by their addresses. Rank 0 moves nothing; MPI_BOTTOM is NULL. */
 static void move_by_address(int kind, bool writing, int *values, int stride, const char *datarep)
 {
     const bool has_data = kind == KINDS - 1 ? world_rank == world_size - 1 : world_rank > 0;
@@ -66,7 +66,7 @@ static void move_by_address(int kind, bool writing, int *values, int stride, con
         MPI_Get_address(&values[i * stride], &addresses[i]);
     MPI_Type_create_hindexed_block(COUNT, 1, addresses, MPI_INT, &doomed);
     MPI_Type_commit(&doomed);
-    begin_access(kind, writing, has_data ? MPI_BOTTOM : NULL, has_data, doomed, &request, &status);
+    begin_access(kind, writing, MPI_BOTTOM, has_data, doomed, &request, &status);
     if (doomed != MPI_DATATYPE_NULL)
         MPI_Type_free(&doomed);
     if (request != MPI_REQUEST_NULL)
