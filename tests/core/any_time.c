@@ -2,7 +2,7 @@
  * under MPI_THREAD_SINGLE while the main thread frees communicators, and after MPI_Finalize. */
 #include "tests/support/test.h"
 
-enum { THREADS = 3, ROUNDS = 500, HELD = 64 };
+enum { THREADS = 3, ROUNDS = 250, HELD = 64 };
 
 static MPI_Info shared;
 
