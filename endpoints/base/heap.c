@@ -29,7 +29,7 @@ static void trim(void)
 
 void memory_note_freed(size_t bytes)
 {
-    if ((heap.freed += bytes) >= HEAP_KEPT_BYTES)
+    if (atomic_fetch_add(&heap.freed, bytes) + bytes >= HEAP_KEPT_BYTES)
         memory_note_excess();
 }
 
