@@ -119,7 +119,7 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
 {
     Operation *operation = &transfer->operation;
     if (!(flags & SEND_STARTED))
-        operation_start_on(operation, flags & SEND_KEEP_TOPIC ? operation->topic : endpoint_of_thread());
+        operation_start(operation);
     operation->peer = peer;
     operation->status = (Matched){source, tag, 0};
     operation->buffer = buffer;

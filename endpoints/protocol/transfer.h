@@ -69,10 +69,9 @@ typedef enum {
     SEND_NOW = 0,
     SEND_BATCH = 1, /* the caller will poll soon, so a network may coalesce the message with later ones */
     SEND_SYNCHRONOUS = 2, /* completes only once it is matched */
-    SEND_KEEP_TOPIC = 4,  /* the caller has set the operation's topic to the endpoint that waits for it */
     /* The caller has started the operation, on the endpoint or for the parent that waits for it. A send that
      * leaves at once is done when the call returns, and its parent is not told. */
-    SEND_STARTED = 8
+    SEND_STARTED = 4
 } SendFlags;
 
 /* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have
