@@ -60,8 +60,10 @@ static bool claim(Round *round, uint64_t now, uint64_t period)
 static bool run(Round *round)
 {
     bool more = false;
-    for (unsigned i = 0; i < CHORES_MAX && round->chores[i]; i++)
-        more |= round->chores[i]();
+    for (unsigned i = 0; i < CHORES_MAX; i++) {
+        Tidier *chore = atomic_load(&round->chores[i]);
+        more |= chore && chore();
+    }
     return more;
 }
 
