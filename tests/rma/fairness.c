@@ -1,6 +1,6 @@
-/* A request for a lock waits for ever only if a holder never leaves: neither the requests ahead of it nor
- * epochs that always overlap keep it out. With an argument it runs below MPI_THREAD_MULTIPLE, where locks by
- * packet are lazy. The pauses only make the troublesome order of requests likely. */
+/* Neither the requests ahead of it nor epochs that always overlap keep a request for a lock out. With an
+ * argument it runs below MPI_THREAD_MULTIPLE, where locks by packet are lazy. The pauses only make the
+ * troublesome order of requests likely. */
 #include "tests/rma/windows.h"
 
 enum { RANKS = 3, PAUSE_MICROSECONDS = 20000, EPOCH_MICROSECONDS = 2000, LOCK_ALL = -1 };
