@@ -17,7 +17,7 @@ static void synchronise(const Window *window)
 {
     ACCEPTED(MPI_Win_flush_all(window->win));
     MPI_Win_sync(window->win);
-    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(own_half);
     MPI_Win_sync(window->win);
 }
 
