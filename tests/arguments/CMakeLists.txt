@@ -12,6 +12,11 @@ set_tests_properties(arguments.coverage.shm PROPERTIES TIMEOUT 60 LABELS "argume
 
 strand_test(alignment)
 
+# The rest has one thread, and takes ten times as long under ThreadSanitizer.
+if(STRAND_SANITIZE STREQUAL thread)
+  return()
+endif()
+
 set(parts buffers.c collectives.c empty_arrays.c files.c local.c neighborhoods.c one_sided.c point_to_point.c
     roots.c sparse.c ${CMAKE_CURRENT_BINARY_DIR}/calls.c)
 strand_test_program(legal FALSE target)

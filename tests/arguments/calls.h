@@ -40,8 +40,19 @@ typedef struct {
 extern const Call calls[];
 extern const int call_count;
 
-/* `patterns` are a shell's, with '|' between them. */
+/* `patterns` are a shell's, with '|' between them, in a string literal. */
 bool call_is(const Call *call, const char *patterns);
+
+/* To save time, a function and its large-count form divide some of the cases between them. */
+static inline bool call_is_large(const Call *call)
+{
+    return strcmp(strchr(call->name, '\0') - 2, "_c") == 0;
+}
+
+static inline Manner manner_for_long_block(const Call *call)
+{
+    return call_is_large(call) ? BOTTOM_DENSE : BOTTOM_STRIDED;
+}
 
 /* Names the case for the report of a failure. */
 void case_describe(const Call *call, const char *format, ...) __attribute__((format(printf, 2, 3)));

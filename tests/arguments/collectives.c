@@ -171,16 +171,13 @@ void test_collectives(void)
         for (Setting setting = 0; setting < SETTINGS; setting++) {
             if (call_is(call, setting == IN_PLACE ? "bcast" : setting == BETWEEN_GROUPS ? "*scan" : ""))
                 continue;
-            /* A function and its large-count form are neighbours in the table, and share the two choices. */
-            const bool junk = (call - calls) % 2;
+            const bool junk = call_is_large(call);
             for (Manner manner = 0; manner < MANNERS; manner++)
                 if (manner != BOTTOM_DISPLACED || call_is(call, "*[vw]"))
                     try(call, setting, manner, SHORT_BLOCK, junk);
             try(call, setting, ORDINARY, SHORT_BLOCK, !junk);
-            if (call->form == BLOCKING) {
-                try(call, setting, BOTTOM_DENSE, LONG_BLOCK, junk);
-                try(call, setting, BOTTOM_STRIDED, LONG_BLOCK, junk);
-            }
+            if (call->form == BLOCKING)
+                try(call, setting, manner_for_long_block(call), LONG_BLOCK, junk);
         }
     }
 }

@@ -13,11 +13,22 @@ MPI_Comm own_half, between_halves;
 static char current_case[300];
 static bool *called;
 
+/* Matching would take most of the test's time, so it remembers the latest answers. */
 bool call_is(const Call *call, const char *patterns)
 {
-    char pattern[200];
-    snprintf(pattern, sizeof pattern, "@(%s)", patterns);
-    return fnmatch(pattern, call->stem, FNM_EXTMATCH) == 0;
+    static struct {
+        const char *stem, *patterns;
+        bool matches;
+    } answers[251];
+    __auto_type answer = &answers[(uintptr_t)patterns % (sizeof answers / sizeof *answers)];
+    if (answer->stem != call->stem || answer->patterns != patterns) {
+        char pattern[200];
+        snprintf(pattern, sizeof pattern, "@(%s)", patterns);
+        answer->stem = call->stem;
+        answer->patterns = patterns;
+        answer->matches = fnmatch(pattern, call->stem, FNM_EXTMATCH) == 0;
+    }
+    return answer->matches;
 }
 
 void case_describe(const Call *call, const char *format, ...)

@@ -77,10 +77,8 @@ static void try_window(Window window)
         for (Manner manner = 0; manner < (is_single(call) ? ORDINARY + 1 : MANNERS); manner++)
             if (manner != BOTTOM_DISPLACED)
                 try(call, &window, manner, is_single(call) ? 1 : SHORT_BLOCK, NULL);
-        if (!is_single(call)) {
-            try(call, &window, BOTTOM_DENSE, LONG_BLOCK, NULL);
-            try(call, &window, BOTTOM_STRIDED, LONG_BLOCK, NULL);
-        }
+        if (!is_single(call))
+            try(call, &window, manner_for_long_block(call), LONG_BLOCK, NULL);
         if (call_is(call, "get_accumulate|fetch_and_op")) {
             try(call, &window, ORDINARY, 1, &nulls);
             try(call, &window, ORDINARY, 1, &junk);

@@ -87,8 +87,7 @@ void test_point_to_point(void)
         for (Manner manner = 0; manner < MANNERS; manner++)
             if (manner != BOTTOM_DISPLACED)
                 exchange(call, manner, SHORT_BLOCK);
-        exchange(call, BOTTOM_DENSE, LONG_BLOCK);
-        exchange(call, BOTTOM_STRIDED, LONG_BLOCK);
+        exchange(call, manner_for_long_block(call), LONG_BLOCK);
         exchange_with_nobody(call);
     }
     ACCEPTED(MPI_Buffer_detach(&attached, &size));

@@ -2,6 +2,8 @@
  * never harms a collective that comes just then. It needs STRAND_COLL_DIRECT_AFTER=0 and frequent tidying. */
 #include "tests/support/test.h"
 
+#include <stdatomic.h>
+
 enum { COMMS = 16, COUNT = 100000, BURST = 3000, MIB = 1 << 20, PATIENCE_SECONDS = 30 };
 
 static int vector[COUNT];
@@ -75,6 +77,17 @@ static void test_slices(void)
         MPI_Comm_free(&comms[i]);
 }
 
+static void test_slices_beside_a_tidier(int thread)
+{
+    static atomic_bool ended;
+    if (thread == 0) {
+        test_slices();
+        ended = true;
+    }
+    while (!ended)
+        idle_a_moment();
+}
+
 /* The block that is taken last keeps malloc from shrinking the heap by itself. */
 static void test_heap(void)
 {
@@ -95,6 +108,6 @@ int main(int argc, char **argv)
     if (argc > 1 && strcmp(argv[1], "heap") == 0)
         test_heap();
     else
-        test_slices();
+        test_threads(2, test_slices_beside_a_tidier);
     return test_finish();
 }
