@@ -231,7 +231,7 @@ static ALWAYS_INLINE int datatype_check_buffer(const void *base, MPI_Count count
     if (LIKELY(found && found->committed && found->dense && count >= 0 && (uintptr_t)base > 1 &&
                !__builtin_mul_overflow(count, found->size, &size))) {
         *type = found;
-        *buffer = (Buffer){(char *)base + found->true_lb, (size_t)size, NULL};
+        *buffer = (Buffer){(void *)((uintptr_t)base + (uintptr_t)found->true_lb), (size_t)size, NULL};
         return MPI_SUCCESS;
     }
     /* Copies, so that the caller's variables can stay in registers. */
