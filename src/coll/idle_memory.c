@@ -43,7 +43,6 @@ void idle_memory_note_freed(size_t bytes)
         return;
     heap.freed += surplus;
     surplus = 0;
-    progress_add_tidier(tidy_heap);
 }
 
 static bool all_have_finished(const SharedBuffer *shared, uint64_t step)
@@ -85,6 +84,17 @@ static bool tidy_slices(void)
     return more;
 }
 
+static bool tidy(void)
+{
+    const bool more_heap = tidy_heap();
+    return tidy_slices() || more_heap;
+}
+
+__attribute__((constructor)) static void add_tidier(void)
+{
+    progress_add_tidier(tidy);
+}
+
 void idle_memory_enter_slices(SharedBuffer *shared)
 {
     SlicesUse *use = &shared->slices_use;
@@ -93,7 +103,6 @@ void idle_memory_enter_slices(SharedBuffer *shared)
     lock_acquire(&filled.lock, LOCK_LEAF);
     list_push(&filled.buffers, &use->link);
     lock_release(&filled.lock);
-    progress_add_tidier(tidy_slices);
 }
 
 void idle_memory_leave_slices(SharedBuffer *shared)
