@@ -135,19 +135,30 @@ Step *const message_steps[] = {
     exchange_by_tag, burst_with_any_tag, buffered_and_probed, persistent_with_a_derived_type,
     partitioned,     collectives,        new_communicator,    NULL};
 
-/* UCX makes a pool for each endpoint when frames first outrun its posted buffers, which the mix of operations
- * brings about only now and then. That would look like slow growth. */
-void flood_every_endpoint(void)
+/* A network connects two endpoints when they first meet, and UCX makes a pool for an endpoint when frames
+ * first outrun its posted buffers. The mix of steps brings those about only now and then, which would look
+ * like slow growth. */
+static void flood_from(int thread)
 {
-    enum { TAGS = 512, MESSAGES = 256, BYTES = 16384 }; /* many turns each: a reader may keep pace in some */
+    enum { MESSAGES = 256, BYTES = 16384 };
     MPI_Request requests[MESSAGES];
     char *bytes = test_alloc(2 * BYTES);
-    for (int tag = 0; tag < TAGS; tag++) {
-        for (int i = 0; i < MESSAGES; i++)
-            MPI_Isend(bytes, BYTES, MPI_BYTE, ring.right, tag, MPI_COMM_WORLD, &requests[i]);
-        for (int i = 0; i < MESSAGES; i++)
-            MPI_Recv(bytes + BYTES, BYTES, MPI_BYTE, ring.left, tag, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
-        MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
-    }
+    for (int distance = 1; distance < ring.size; distance++)
+        for (int shift = 0; shift <= THREADS; shift++) {
+            const int to = (ring.rank + distance) % ring.size,
+                      from = (ring.rank + ring.size - distance) % ring.size;
+            for (int i = 0; i < MESSAGES; i++)
+                MPI_Isend(bytes, BYTES, MPI_BYTE, to, (thread + shift) % (THREADS + 1), MPI_COMM_WORLD,
+                          &requests[i]);
+            for (int i = 0; i < MESSAGES; i++)
+                MPI_Recv(bytes + BYTES, BYTES, MPI_BYTE, from, thread, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+            MPI_Waitall(MESSAGES, requests, MPI_STATUSES_IGNORE);
+        }
     free(bytes);
+}
+
+void flood_every_endpoint(void)
+{
+    for (int round = 0; round < 3; round++) /* a reader may keep pace in one */
+        test_threads(THREADS + 1, flood_from);
 }

@@ -110,6 +110,8 @@ int main(int argc, char **argv)
         return 2;
     }
     MPI_Comm parent;
+    /* The threads that free objects share these, or else rare peaks would open new ones for hours. */
+    setenv("STRAND_ENDPOINTS", "9", false);
     test_start(MPI_THREAD_MULTIPLE);
     MPI_Comm_get_parent(&parent);
     if (parent != MPI_COMM_NULL) {
