@@ -3,6 +3,7 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/departure.h"
 #include "endpoints/helper.h"
 #include "endpoints/protocol/matcher.h"
 #include "endpoints/transport/net/driver.h"
@@ -34,6 +35,7 @@ Result endpoints_start(const EndpointsConfig *config)
         park_start();
     lock_rely_on_heavy_fence();
     protocols_start();
+    departures_start();
     Result result = shm_start();
     if (result == RESULT_OK)
         result = peers_start((const Transport *[]){&shm_transport, &net_transport});
@@ -43,11 +45,13 @@ Result endpoints_start(const EndpointsConfig *config)
 
 Result endpoints_start_network(bool loopback_only)
 {
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* threads may connect at the same time */
+    pthread_mutex_lock(&mutex);
     const Result result = start_driver(loopback_only);
-    if (result != RESULT_OK)
-        return result;
-    net_join();
-    return helper_start();
+    if (result == RESULT_OK)
+        net_join();
+    pthread_mutex_unlock(&mutex);
+    return result == RESULT_OK ? helper_start() : result;
 }
 
 void endpoints_join(uint64_t job)
@@ -83,12 +87,12 @@ uint64_t endpoint_counter(unsigned endpoint, Counter counter)
 {
     uint64_t value = endpoint_counters[endpoint].values[counter];
     value += counter == COUNTER_CONTENDED ? matchers[endpoint].lock.contended : 0;
-    for (const Channel *channel = channels_of_endpoint(endpoint); channel; channel = channel->next)
-        value += counter == COUNTER_MESSAGES_SENT ? channel->messages
-                 : counter == COUNTER_BYTES_SENT  ? channel->bytes
-                 : counter == COUNTER_CONTENDED   ? channel->lock.contended
-                                                  : 0;
-    return value;
+    if (counter != COUNTER_MESSAGES_SENT && counter != COUNTER_BYTES_SENT && counter != COUNTER_CONTENDED)
+        return value;
+    const ChannelTotals totals = channels_total(endpoint);
+    return value + (counter == COUNTER_MESSAGES_SENT ? totals.messages
+                    : counter == COUNTER_BYTES_SENT  ? totals.bytes
+                                                     : totals.contended);
 }
 
 Result endpoints_list_providers(NetProviders *found)

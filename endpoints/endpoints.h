@@ -5,7 +5,7 @@
 #include "endpoints/transport/net/providers.h"
 #include "endpoints/transport/peer.h"
 
-/* Start-up is: endpoints_start, publish peer_own_card, the launcher's barrier, endpoints_join. */
+/* Start-up is endpoints_start and endpoints_join, and then publishing peer_own_card. */
 Result endpoints_start(const EndpointsConfig *config);
 
 /* `job` is a random number that all ranks of the job share. */

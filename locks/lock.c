@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 _Atomic Locking locking;
 _Atomic unsigned locks_skipped;
@@ -140,7 +141,9 @@ static _Thread_local unsigned held[LOCK_LEVELS];
 static void require(bool holds, const char *fault)
 {
     if (!holds) {
-        fprintf(stderr, "strand: internal error: %s\n", fault);
+        char line[160]; /* not through stderr, whose lock a thread of the program may hold */
+        const int length = snprintf(line, sizeof line, "strand: internal error: %.120s\n", fault);
+        UNUSED const ssize_t written = write(STDERR_FILENO, line, length);
         abort();
     }
 }

@@ -1,5 +1,7 @@
 #include "endpoints/base/result.h"
 
+#include "endpoints/base/say.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -39,6 +41,6 @@ void result_fatal(const char *format, ...)
     va_end(arguments);
     if (result_on_fatal)
         result_on_fatal(cause);
-    fprintf(stderr, "strand: %s\n", cause);
+    say("strand: %s\n", cause);
     _exit(1);
 }

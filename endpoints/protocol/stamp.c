@@ -1,10 +1,10 @@
 /* Chooses the clock of stamps. */
 #include "endpoints/protocol/stamp.h"
 
+#include "endpoints/base/text.h"
 #include "endpoints/progress/endpoint.h"
 #include "locks/lock.h"
 
-#include <stdio.h>
 #include <string.h>
 
 #ifdef __x86_64__
@@ -20,10 +20,8 @@ static bool tsc_is_trusted(void)
 #ifdef __x86_64__
     enum { RDTSCP = 1 << 27 };
     char name[8] = "";
-    FILE *source = fopen("/sys/devices/system/clocksource/clocksource0/current_clocksource", "re");
-    const bool chosen = source && fgets(name, sizeof name, source) && !strcmp(name, "tsc\n");
-    if (source)
-        fclose(source);
+    text_read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource", name, sizeof name);
+    const bool chosen = !strcmp(name, "tsc\n");
     unsigned unused, features;
     return chosen && __get_cpuid(0x80000001, &unused, &unused, &unused, &features) && features & RDTSCP &&
            __builtin_ia32_rdtscp(&unused) < STAMP_CLOCK / 2;

@@ -6,7 +6,12 @@
 
 PacketHandler *_Atomic packet_handlers[PACKET_TYPES];
 
-static Channel *_Atomic channels[ENDPOINTS_MAX];
+/* The channels that leave from each endpoint, and what the forgotten ones have counted. */
+static Lock register_lock;
+static struct {
+    Map channels; /* by address */
+    ChannelTotals forgotten;
+} registers[ENDPOINTS_MAX];
 
 void packet_register(unsigned type, PacketHandler *handler)
 {
@@ -27,9 +32,11 @@ static Channel *open_locked(Peer *peer, unsigned id)
     channel->peer = peer;
     channel->id = (uint16_t)id;
     channel->endpoint = (uint16_t)endpoint;
-    channel->next = atomic_load(&channels[endpoint]);
-    while (!atomic_compare_exchange_weak(&channels[endpoint], &channel->next, channel))
-        continue;
+    channel->next = peer->all_channels;
+    peer->all_channels = channel;
+    lock_acquire(&register_lock, LOCK_LEAF);
+    map_put_or_wait(&registers[endpoint].channels, (uintptr_t)channel, channel);
+    lock_release(&register_lock);
     *place = channel;
     return channel;
 }
@@ -58,29 +65,38 @@ Channel *channel_of_or_wait(int peer, unsigned endpoint)
     return channel;
 }
 
-const Channel *channels_of_endpoint(unsigned endpoint)
+static void add_to_totals(ChannelTotals *totals, const Channel *channel)
 {
-    return channels[endpoint];
+    totals->messages += channel->messages;
+    totals->bytes += channel->bytes;
+    totals->contended += channel->lock.contended;
 }
 
-void channels_forget(const Transport *transport)
+ChannelTotals channels_total(unsigned endpoint)
 {
-    for (unsigned endpoint = 0; endpoint < ENDPOINTS_MAX; endpoint++) {
-        Channel *kept = NULL;
-        for (Channel *channel = channels[endpoint], *next; channel; channel = next) {
-            next = channel->next;
-            if (channel->peer->transport == transport) {
-                endpoint_table_clear(&channel->peer->channels);
-                endpoint_table_clear(&channel->peer->answers);
-                map_clear(&channel->routes);
-            } else {
-                channel->next = kept;
-                kept = channel;
-            }
-        }
-        if (channels[endpoint])
-            channels[endpoint] = kept;
+    lock_acquire(&register_lock, LOCK_LEAF);
+    ChannelTotals totals = registers[endpoint].forgotten;
+    const Map *channels = &registers[endpoint].channels;
+    for (uint32_t i = 0; i < channels->capacity; i++)
+        if (channels->slots[i].value)
+            add_to_totals(&totals, channels->slots[i].value);
+    lock_release(&register_lock);
+    return totals;
+}
+
+void channels_forget_peer(Peer *peer)
+{
+    for (Channel *channel = atomic_exchange(&peer->all_channels, NULL), *next; channel; channel = next) {
+        next = channel->next;
+        lock_acquire(&register_lock, LOCK_LEAF);
+        map_remove(&registers[channel->endpoint].channels, (uintptr_t)channel);
+        add_to_totals(&registers[channel->endpoint].forgotten, channel);
+        lock_release(&register_lock);
+        map_clear(&channel->routes);
+        free(channel);
     }
+    endpoint_table_clear(&peer->channels);
+    endpoint_table_clear(&peer->answers);
 }
 
 Result packet_send(Channel *channel, unsigned type, const void *header, size_t header_size,

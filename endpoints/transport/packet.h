@@ -53,11 +53,15 @@ Channel *channel_for_answers(Peer *peer, unsigned remote_endpoint);
 /* The same for handlers, which have nobody to report to: it waits for memory. */
 Channel *channel_of_or_wait(int peer, unsigned endpoint);
 
-/* The channels that leave from an endpoint, linked by `next`. */
-const Channel *channels_of_endpoint(unsigned endpoint);
+/* Over all channels that have ever left from an endpoint. */
+typedef struct {
+    uint64_t messages, bytes, contended;
+} ChannelTotals;
 
-/* Forgets those of a transport that has stopped, which then frees them. No other thread is left. */
-void channels_forget(const Transport *transport);
+ChannelTotals channels_total(unsigned endpoint);
+
+/* Frees the channels to a peer, once nothing uses them. */
+void channels_forget_peer(Peer *peer);
 
 /* A packet is reserved, filled and committed under the channel's lock. */
 static ALWAYS_INLINE void *channel_reserve_locked(Channel *channel, unsigned type, size_t size,

@@ -5,16 +5,12 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/base/text.h"
+#include "endpoints/transport/stranger.h"
 #include "endpoints/transport/transport.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
-
-typedef struct {
-    ProcessName name;
-    char *_Atomic card; /* NULL until imported */
-} Foreigner;
 
 Peer *_Atomic *peers_reached;
 int peer_self;
@@ -24,13 +20,7 @@ Inlet *_Atomic *peer_inlets;
 static const Transport *transports[TRANSPORTS];
 static uint64_t own_job;
 
-static Lock foreign_lock;
-static Foreigner *foreigners; /* by number, less the size of the job */
-static int foreign_count;
-static Map foreign_jobs; /* by job: a Map from ranks to foreigners */
-
-/* Address space only: a page takes memory once a peer on it is used. */
-static void *sparse_table(size_t size)
+void *peer_sparse_table(size_t size)
 {
     void *table =
         mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -46,10 +36,9 @@ Result peers_start(const Transport *const given[TRANSPORTS])
     memcpy(transports, given, sizeof transports);
     peer_self = endpoints_config.rank;
     const size_t peers = (size_t)endpoints_config.size + PEERS_FOREIGN_MAX;
-    peers_reached = sparse_table(peers * sizeof *peers_reached);
-    peer_inlets = sparse_table(peers * sizeof *peer_inlets);
-    foreigners = sparse_table(PEERS_FOREIGN_MAX * sizeof *foreigners);
-    return peers_reached && peer_inlets && foreigners ? RESULT_OK : RESULT_NO_MEMORY;
+    peers_reached = peer_sparse_table(peers * sizeof *peers_reached);
+    peer_inlets = peer_sparse_table(peers * sizeof *peer_inlets);
+    return peers_reached && peer_inlets ? strangers_start() : RESULT_NO_MEMORY;
 }
 
 void peers_join(uint64_t job)
@@ -69,38 +58,14 @@ static bool card_is_whole(const char *card)
     return strlen(card) < CARD_MAX && strchr(card, '/');
 }
 
-static Foreigner *foreigner_of(int number)
-{
-    return number < endpoints_config.size ? NULL : &foreigners[number - endpoints_config.size];
-}
-
 ProcessName peer_name(int number)
 {
-    const Foreigner *foreigner = foreigner_of(number);
-    return foreigner ? foreigner->name : (ProcessName){own_job, number};
+    return peer_is_stranger(number) ? stranger_name(number) : (ProcessName){own_job, number};
 }
 
 bool peer_has_card(int number)
 {
-    const Foreigner *foreigner = foreigner_of(number);
-    return !foreigner || foreigner->card;
-}
-
-static Foreigner *meet_locked(ProcessName name)
-{
-    lock_assert_held(&foreign_lock);
-    Map *ranks = map_find(&foreign_jobs, name.job);
-    Foreigner *foreigner = ranks ? map_find(ranks, (uint64_t)name.rank) : NULL;
-    if (foreigner || foreign_count == PEERS_FOREIGN_MAX)
-        return foreigner;
-    if (!ranks) {
-        ranks = memory_lines_or_wait(sizeof *ranks);
-        map_put_or_wait(&foreign_jobs, name.job, ranks);
-    }
-    foreigner = &foreigners[foreign_count++];
-    foreigner->name = name;
-    map_put_or_wait(ranks, (uint64_t)name.rank, foreigner);
-    return foreigner;
+    return !peer_is_stranger(number) || stranger_card(number);
 }
 
 int peer_number(ProcessName name)
@@ -109,22 +74,19 @@ int peer_number(ProcessName name)
         return -1;
     if (name.job == own_job)
         return name.rank < endpoints_config.size ? name.rank : -1;
-    lock_acquire(&foreign_lock, LOCK_LEAF);
-    const Foreigner *foreigner = meet_locked(name);
-    lock_release(&foreign_lock);
-    return foreigner ? endpoints_config.size + (int)(foreigner - foreigners) : -1;
+    return stranger_number(name);
 }
 
 static Result get_card(int number, char card[CARD_MAX])
 {
-    const Foreigner *foreigner = foreigner_of(number);
     const Peer *reached = peers_reached[number];
     if (number == peer_self)
         peer_own_card(card);
-    else if (foreigner && !foreigner->card)
-        return result_fail("it belongs to another job, and has not been introduced to this process");
-    else if (foreigner || reached)
-        snprintf(card, CARD_MAX, "%s", foreigner ? foreigner->card : reached->card);
+    else if (!peer_has_card(number))
+        return result_fail(
+            "it belongs to another job, and has ended or has not been introduced to this process");
+    else if (peer_is_stranger(number) || reached)
+        snprintf(card, CARD_MAX, "%s", peer_is_stranger(number) ? stranger_card(number) : reached->card);
     else
         return endpoints_config.fetch_card(number, card);
     return RESULT_OK;
@@ -190,12 +152,5 @@ Result peer_import(const char *description, int *number)
     if (*number < 0)
         return result_fail("rank %d of a job does not exist, or is past the limit of %d connected processes",
                            (int)rank, PEERS_FOREIGN_MAX);
-    if (peer_has_card(*number))
-        return RESULT_OK;
-    char *copy = memory_copy_text(description), *none = NULL;
-    if (!copy)
-        return RESULT_NO_MEMORY;
-    if (!atomic_compare_exchange_strong(&foreigner_of(*number)->card, &none, copy))
-        free(copy);
-    return RESULT_OK;
+    return peer_has_card(*number) ? RESULT_OK : stranger_set_card(*number, description);
 }

@@ -1,5 +1,6 @@
 /* The processes that this one talks to. A peer's number is its rank for the processes of this job; those
- * of other jobs follow, in the order that this process met them. Peers are made on first use and stay. */
+ * of other jobs follow, in the order that this process met them. Peers are made on first use. Those of this
+ * job stay; stranger.h has the lives of the others. */
 #pragma once
 
 #include "endpoints/base/config.h"
@@ -28,6 +29,7 @@ typedef struct Peer {
     void *_Atomic state; /* the transport's */
     Lock lock;           /* for opening channels */
     EndpointTable channels, answers;
+    struct Channel *_Atomic all_channels; /* linked by `next` */
 } Peer;
 
 extern Peer *_Atomic *peers_reached;
@@ -78,6 +80,9 @@ bool peer_has_card(int number);
 
 /* What another process needs to reach this one: printable, with no space, '=' or ';'. It holds secrets. */
 void peer_own_card(char card[CARD_MAX]);
+
+/* Address space only: a page takes memory once a peer on it is used. NULL on failure. */
+void *peer_sparse_table(size_t size);
 
 /* Parts of endpoints_start and endpoints_join. A peer is reached by the first transport that can. */
 enum { TRANSPORTS = 2 };

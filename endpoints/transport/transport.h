@@ -10,7 +10,7 @@
 enum { CHANNEL_IDS = 2 * ENDPOINTS_MAX };
 
 /* The way from one endpoint to one process, which delivers in order. It is the first member of a transport's
- * own state, and lasts until the transport stops. */
+ * own state, and lasts until the transport stops or its peer is forgotten. */
 typedef struct Channel {
     /* Guarded by the lock. */
     Lock lock;
@@ -27,11 +27,11 @@ typedef struct Channel {
     /* Fixed. */
     uint16_t id, endpoint;
     Peer *peer;
-    struct Channel *next; /* of the same endpoint */
+    struct Channel *next; /* to the same peer */
 } Channel;
 
 /* The receiving end of a channel. One thread at a time delivers its packets, for the endpoint that serves it.
- * It lasts until the transport stops. */
+ * It is the first member of a transport's own state, and lasts as long as a channel. */
 typedef struct Inlet {
     /* The delivering thread's. */
     _Atomic uint16_t endpoint;
@@ -61,6 +61,17 @@ typedef enum {
 /* So much of a body is never refused as optional. */
 enum { PACKET_SMALL = 504 };
 
+/* The wait for one peer to have read what was sent to it. */
+typedef struct {
+    int peer;
+    bool leaving; /* this process may exit afterwards */
+
+    /* The transport's. */
+    uint32_t answers;
+    Channel *channel;
+    uint64_t mark, asked_at;
+} Receipt;
+
 typedef struct Transport {
     PollSource source;
 
@@ -77,6 +88,15 @@ typedef struct Transport {
     void (*commit)(Channel *channel, unsigned flags);
     void (*copy_in)(void *room, const void *from, size_t size); /* fills the room with a long payload */
     void (*look_for_congestion)(Channel *channel);              /* NULL if `congested` is always current */
+
+    bool (*test_receipt)(Receipt *receipt);
+
+    /* The steps of a stranger's end, with no lock held. Each is tried again later if it returns false.
+     * `close` gives back what it can while the peer is still held, and may be NULL. After `forget` the
+     * transport has nothing of the peer but its channels and inlets, which the caller frees. */
+    bool (*has_ended)(Peer *peer);
+    bool (*close)(Peer *peer);
+    bool (*forget)(Peer *peer);
 
     /* The next five are NULL unless the peer shares memory with this process. */
 

@@ -2,6 +2,7 @@
  * rosters of their groups and pass them on. Any thread may enter. */
 #include "endpoints/base/memory.h"
 #include "src/comm/create.h"
+#include "src/core/runtime.h"
 
 /* One side of an intercommunicator in the making. */
 typedef struct {
@@ -47,9 +48,12 @@ static char *entries_write(const RankMap *map, size_t size)
     char *entries = memory_lines_or_wait(map->size * size);
     for (int rank = 0; rank < map->size; rank++) {
         const int peer = rank_map_peer(map, rank);
-        if (size == sizeof peer)
+        if (size == sizeof peer) {
             memcpy(entries + rank * size, &peer, size);
-        else if (peer_describe(peer, entries + rank * size) != RESULT_OK)
+            continue;
+        }
+        runtime_await_peer(peer);
+        if (peer_describe(peer, entries + rank * size) != RESULT_OK)
             entries[rank * size] = '\0';
     }
     return entries;

@@ -3,6 +3,7 @@
 #include "src/comm/participants.h"
 
 #include "endpoints/base/memory.h"
+#include "src/core/runtime.h"
 
 #include <limits.h>
 
@@ -54,6 +55,8 @@ static int source_of(const Participants *participants, int peer)
 void participants_start_send(const Participants *participants, Transfer *transfer, int to, Buffer buffer)
 {
     const int source = source_of(participants, peer_self);
+    if (participants->context == &groups_context) /* the members of a communicator have all started */
+        runtime_await_peer(to);
     operation_start_for(&transfer->operation, participants->parent);
     transfer_send_or_wait(transfer, participants->context, to, source, participants->tag, buffer,
                           SEND_STARTED);

@@ -10,6 +10,7 @@ typedef struct Session {
     ErrhandlerSlot errhandler;
     _Atomic bool finalized; /* groups and communicators keep the memory, but the handle is dead */
     Attachments attachments;
+    struct Connection *connections; /* src/dynamic's */
 } Session;
 
 /* NULL without memory. */

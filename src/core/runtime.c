@@ -54,6 +54,12 @@ int runtime_node_of(int peer)
     return launcher_node_of(peer) * runtime_simulated_nodes() + runtime_node_within_host(peer);
 }
 
+void runtime_await_peer(int peer)
+{
+    if (peer < launcher_job.size && !peers_reached[peer] && launcher_await_rank(peer) != RESULT_OK)
+        result_fatal("cannot reach rank %d: %s", peer, result_cause());
+}
+
 _Noreturn void runtime_abort(int status, const char *cause)
 {
     last_words_flush();

@@ -33,5 +33,9 @@ int runtime_node_of(int peer);
 int runtime_simulated_nodes(void);
 int runtime_node_within_host(int rank);
 
+/* Waits until a peer can be reached: a rank may start its first session long after the others. It ends the
+ * job if that rank never will. No lock may be held. */
+void runtime_await_peer(int peer);
+
 /* Ends the job with that exit status. `cause` is printed with the rank, unless it is NULL. */
 _Noreturn void runtime_abort(int status, const char *cause);

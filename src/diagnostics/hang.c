@@ -23,7 +23,6 @@ enum { REPORT_BYTES = 4000, SECOND = 1000000000 };
 
 static _Atomic uint64_t asked_at; /* when the last signal came */
 static THREAD_LOCAL uint64_t reported_at;
-static uint64_t finishing_since;
 
 static void report(uint64_t waited)
 {
@@ -76,20 +75,8 @@ void diagnostics_start(void)
         sigaction(SIGURG, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
-static void describe_finishing(UNUSED const void *subject, char *text, size_t size)
-{
-    snprintf(text, size, "for the other ranks to finish");
-}
-
 void diagnostics_finish(void)
 {
     if (setting_report == REPORT_ON)
         account_print();
-    finishing_since = clock_nanoseconds();
-    call_note("MPI_Finalize", describe_finishing, NULL);
-}
-
-void diagnostics_await_others(void)
-{
-    report_if_due(finishing_since);
 }

@@ -1,16 +1,20 @@
-/* The intercommunicators that join this process to other jobs, from their making until MPI_Comm_disconnect or
- * finalisation. MPI_Comm_free does not end a connection. Any thread may call these, with no lock held. */
+/* A connection is any communicator with processes of several jobs, those of windows and files included. It
+ * lasts until all of them have disconnected it, freed it or finalised. MPI_Comm_free does not end the one
+ * that a spawn, an accept or a join has made. Any thread may call these, with no lock held. */
 #pragma once
 
 #include "src/comm/comm.h"
 
-/* Does nothing if all processes of `comm` are of one job. With `to_parents`, this process is to tell mpiexec
- * when its job has disconnected. */
-void connection_add(Comm *comm, bool to_parents);
+/* For comm_on_open. */
+void connection_open(Comm *comm);
+
+/* The outcome of the handshake that has opened `comm`, which need not be a connection. `fd` is the socket to
+ * a root that has to be watched, or -1. */
+void connection_confirm(Comm *comm, int fd);
+void connection_discard(Comm *comm);
 
 /* Collective: all of MPI_Comm_disconnect but the checks, for any communicator. */
 int connection_disconnect(Comm *comm);
 
-/* Collective over the connections of the world model, or with `sessions` over all. It returns once all their
- * processes have finished with them, so that this process's exit can take no message with it. */
-void connections_finalize(bool sessions);
+/* Collective over the connections of a session, or with NULL of the world model. */
+void connections_finalize(struct Session *session);

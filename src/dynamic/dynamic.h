@@ -5,6 +5,5 @@
  * MPI error code. */
 int dynamic_start(void);
 
-/* Closes this process's ports, and tells connected jobs that its exit is no longer a fault. It does not
- * communicate through MPI. Call it once nothing holds the runtime, after the job's last barrier. */
+/* Closes this process's ports. Call it once nothing holds the runtime. */
 void dynamic_stop(void);

@@ -5,16 +5,15 @@
 #include "src/dynamic/handshake.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/base/text.h"
 #include "endpoints/endpoints.h"
-#include "endpoints/transport/net/net.h"
+#include "endpoints/transport/stranger.h"
 #include "src/coll/coll.h"
 #include "src/core/runtime.h"
 #include "src/core/settings.h"
 #include "src/dynamic/connection.h"
-#include "src/dynamic/liveness.h"
 #include "src/dynamic/socket.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -89,11 +88,7 @@ static int64_t mix_namespace(int64_t key, const char *path)
 int64_t handshake_host_key(void)
 {
     char boot[40] = "", name[HOST_NAME_MAX + 1] = "";
-    const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        UNUSED const ssize_t got = read(fd, boot, sizeof boot);
-        close(fd);
-    }
+    text_read_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
     gethostname(name, sizeof name);
     return mix_namespace(mix(mix(1, boot, sizeof boot), name, strlen(name)), "/proc/self/ns/net");
 }
@@ -115,7 +110,7 @@ static int group_tell(const ConnectHandshake *handshake, void *data, size_t size
 static int exchange(ConnectHandshake *handshake, const void *out, size_t out_size, void *in, size_t in_size)
 {
     if (handshake_is_root(handshake) && !handshake->news.error_class &&
-        socket_swap(handshake->fd, out, out_size, in, in_size, &(Patience){0}) != RESULT_OK)
+        socket_swap(handshake->fd, out, out_size, in, in_size, &(Vigil){0}) != RESULT_OK)
         handshake_fail(handshake, handshake->error_class, "the other group was lost while connecting: %s",
                        result_cause());
     const int error = group_tell(handshake, &handshake->news, sizeof handshake->news);
@@ -196,9 +191,8 @@ static int import(const ConnectHandshake *handshake, Description *descriptions, 
             return error;
         if (rank_map_rank(&handshake->comm->remote, peers[i]) >= 0)
             return error_new(handshake->error_class, "a process is in both groups");
-        /* Now, since it may send its last message and exit before this process has had cause to reach it. */
-        if (peer_name(peers[i]).job != peer_name(peer_self).job)
-            peer_get(peers[i]);
+        if (peer_is_stranger(peers[i]) && !peer_find(peers[i]))
+            return error_new(handshake->error_class, "%s", result_cause());
     }
     return MPI_SUCCESS;
 }
@@ -240,16 +234,16 @@ int handshake_run(ConnectHandshake *handshake, MPI_Comm *newcomm)
     int error = swap_summaries(handshake, &own, &other);
     if (!error)
         error = introduce(handshake, &own, &other, &result);
-    if (error) {
+    const bool watched = !error && !handshake->same_launcher && !all_share(&own, &other, TRAIT_JOB);
+    if (handshake->fd >= 0 && !watched)
+        close(handshake->fd);
+    if (!error) {
+        connection_confirm(result, watched ? handshake->fd : -1);
+    } else if (result) {
+        connection_discard(result);
         comm_release(result);
         result = NULL;
-    } else {
-        connection_add(result, handshake->to_parents);
     }
-    if (handshake->fd >= 0 && result && !handshake->same_launcher && !all_share(&own, &other, TRAIT_JOB))
-        liveness_watch(handshake->fd, result);
-    else if (handshake->fd >= 0)
-        close(handshake->fd);
     *newcomm = comm_handle(result);
     return error;
 }

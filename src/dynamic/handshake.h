@@ -12,7 +12,6 @@ typedef struct {
     /* The root's. */
     int fd;
     bool same_launcher; /* one mpiexec watches over both groups */
-    bool to_parents;    /* this group was spawned by the other */
 
     /* Set at the root, and known to the whole group after handshake_run. */
     struct {

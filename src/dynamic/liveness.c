@@ -1,105 +1,107 @@
-/* A monitor is a sleeping thread, one for each connection to another job. Whichever of that job's ranks
- * fails, its launcher kills its root, which closes the socket. These threads take no lock and never touch the
- * list. */
+/* Whichever of a job's ranks fails, its launcher kills them all. So it is enough to watch one. */
 #include "src/dynamic/liveness.h"
 
 #include "endpoints/base/memory.h"
-#include "locks/lock.h"
+#include "endpoints/departure.h"
+#include "endpoints/transport/net/net.h"
+#include "src/launcher/watcher.h"
 
-#include <fcntl.h>
-#include <signal.h>
+#include <errno.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-typedef struct Monitor {
-    struct Monitor *next;
-    uint64_t context;
-    int fd, remote_size;
-    pthread_t thread;
-    _Atomic bool over; /* either side has said farewell */
-} Monitor;
+struct Monitor {
+    Watched watched;
+    int remote_size;
+};
+
+typedef struct {
+    int watches;
+    bool missed; /* at the last look */
+} Neighbour;
 
 static Lock lock;
-static Monitor *monitors;
+static Map neighbours; /* by number */
 
-static void *watch(void *argument)
+static void hear(Watched *watched)
 {
-    Monitor *monitor = argument;
     char farewell;
-    if (recv(monitor->fd, &farewell, 1, 0) != 1 && !monitor->over)
+    const ssize_t got = recv(watched->fd, &farewell, 1, MSG_DONTWAIT | MSG_PEEK);
+    if (got == 0 || (got < 0 && errno != EAGAIN))
         result_fatal("a connected job (a group of %d) has ended without disconnecting or finalising",
-                     monitor->remote_size);
-    monitor->over = true;
+                     CONTAINER_OF(watched, Monitor, watched)->remote_size);
+}
+
+static void say_farewell(Monitor *monitor)
+{
+    send(monitor->watched.fd, "", 1, MSG_NOSIGNAL);
+    shutdown(monitor->watched.fd, SHUT_RDWR);
+    close(monitor->watched.fd);
+    free(monitor);
+}
+
+Monitor *liveness_watch_socket(int fd, int remote_size)
+{
+    Monitor *monitor = memory_alloc_or_wait(sizeof *monitor);
+    *monitor = (Monitor){{fd, hear}, remote_size};
+    if (watcher_add(&monitor->watched, POLLIN))
+        return monitor;
+    say_farewell(monitor);
     return NULL;
 }
 
-static void say_farewell(int fd)
+void liveness_unwatch_socket(Monitor *monitor)
 {
-    send(fd, "", 1, MSG_NOSIGNAL);
-    shutdown(fd, SHUT_RDWR);
-}
-
-/* Ends those that are over already, and those of `context`, or all. */
-static void end_some(bool all, uint64_t context)
-{
-    Monitor *ending = NULL;
-    lock_acquire(&lock, LOCK_LEAF);
-    for (Monitor **link = &monitors, *monitor; (monitor = *link);) {
-        if (all || monitor->over || monitor->context == context) {
-            *link = monitor->next;
-            monitor->next = ending;
-            ending = monitor;
-        } else {
-            link = &monitor->next;
-        }
-    }
-    lock_release(&lock);
-    for (Monitor *next; ending; ending = next) {
-        next = ending->next;
-        ending->over = true;
-        say_farewell(ending->fd);
-        pthread_join(ending->thread, NULL);
-        close(ending->fd);
-        free(ending);
-    }
-}
-
-static bool start_thread(Monitor *monitor)
-{
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool started = pthread_create(&monitor->thread, NULL, watch, monitor) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
-}
-
-void liveness_watch(int fd, const Comm *comm)
-{
-    end_some(false, 0);
-    fcntl(fd, F_SETFL, 0);
-    Monitor *monitor = memory_alloc_or_wait(sizeof *monitor);
-    *monitor =
-        (Monitor){.context = comm->contexts[PURPOSE_USER].id, .fd = fd, .remote_size = comm->remote_size};
-    if (!start_thread(monitor)) {
-        /* The connection works all the same; only a death on the other side would go unnoticed. */
-        say_farewell(fd);
-        close(fd);
-        free(monitor);
+    if (!monitor)
         return;
+    watcher_remove(&monitor->watched);
+    say_farewell(monitor);
+}
+
+/* A neighbour may leave in order while this process is outside MPI with the end of their connection still
+ * unread. By the second look it has been read. */
+static bool look_at_neighbours(void)
+{
+    lock_acquire(&lock, LOCK_OUTER);
+    for (uint32_t i = 0; i < neighbours.capacity; i++) {
+        Neighbour *neighbour = neighbours.slots[i].value;
+        const int peer = (int)neighbours.slots[i].key;
+        if (!neighbour || !departure_has_happened(peer))
+            continue;
+        if (neighbour->missed)
+            result_fatal(
+                "a connected job (of whose rank %d this process knows) has ended without disconnecting "
+                "or finalising",
+                peer_name(peer).rank);
+        neighbour->missed = true;
     }
-    lock_acquire(&lock, LOCK_LEAF);
-    monitor->next = monitors;
-    monitors = monitor;
+    const bool any = neighbours.count > 0;
+    lock_release(&lock);
+    return any;
+}
+
+void liveness_watch_peer(int number)
+{
+    Peer *peer = peer_find(number);
+    if (peer && !peer->local && poll_network())
+        net_watch_peer(peer);
+    if (!peer || !peer->local)
+        return;
+    progress_add_tidier(look_at_neighbours);
+    lock_acquire(&lock, LOCK_OUTER);
+    Neighbour *neighbour = map_find(&neighbours, (uint64_t)number);
+    if (!neighbour)
+        map_put_or_wait(&neighbours, (uint64_t)number, neighbour = memory_lines_or_wait(sizeof *neighbour));
+    neighbour->watches++;
     lock_release(&lock);
 }
 
-void liveness_unwatch(uint64_t context)
+void liveness_unwatch_peer(int number)
 {
-    end_some(false, context);
-}
-
-void liveness_unwatch_all(void)
-{
-    end_some(true, 0);
+    lock_acquire(&lock, LOCK_OUTER);
+    Neighbour *neighbour = map_find(&neighbours, (uint64_t)number);
+    if (neighbour && --neighbour->watches == 0)
+        free(map_remove(&neighbours, (uint64_t)number));
+    lock_release(&lock);
 }

@@ -1,12 +1,17 @@
-/* Liveness monitors notice the death of a connected job that another launcher started. Any thread may call
- * these. */
+/* Noticing the death of a connected job that our mpiexec does not watch over. It ends this job too. Any
+ * thread may call these, with no lock held. */
 #pragma once
 
-#include "src/comm/comm.h"
+typedef struct Monitor Monitor;
 
-/* Takes the socket between the roots. If its other end closes without a farewell, this job ends. */
-void liveness_watch(int fd, const Comm *comm);
+/* Takes the socket between the roots of two groups, whose other end may close only after a farewell. This
+ * also works while the process is outside MPI. Returns NULL if it cannot be watched. */
+Monitor *liveness_watch_socket(int fd, int remote_size);
 
-/* Says farewell on the socket of the communicator with that context, if this process has it. */
-void liveness_unwatch(uint64_t context);
-void liveness_unwatch_all(void);
+/* Says farewell. NULL is allowed. */
+void liveness_unwatch_socket(Monitor *monitor);
+
+/* For the processes that have no such socket: a stranger on this node is looked at by threads that poll, and
+ * one on the network has to answer. Calls are counted. */
+void liveness_watch_peer(int peer);
+void liveness_unwatch_peer(int peer);

@@ -36,8 +36,8 @@ static bool ask_other_jobs(NameRequest *request)
         return false;
     ssize_t got = 0;
     if (connect(holder.fd, (struct sockaddr *)&address, size) == 0 && name_socket_same_user(holder.fd)) {
-        Patience patience = patience_of(ANSWER_SECONDS);
-        while (!holder.revents && socket_step(&patience, &holder, 1))
+        Vigil vigil = vigil_of(ANSWER_SECONDS);
+        while (!holder.revents && vigil_step(&vigil, &holder, 1))
             continue;
         got = recv(holder.fd, answer, sizeof answer - 1, 0);
     }
@@ -107,6 +107,8 @@ int PMPI_Lookup_name(const char *service_name, MPI_Info info, char *port_name)
 {
     const int error = check_arguments(service_name, info, port_name);
     call_note(__func__, NULL, NULL);
+    if (!error)
+        progress_poll(TOPIC_NONE); /* the publisher may need an answer from this process first */
     return error_raise(error ? error : look_up(service_name, port_name), __func__);
 }
 MPI_ALIAS(MPI_Lookup_name);

@@ -5,6 +5,8 @@
  * The caller then confirms, since it may have given up while it stood in the listener's queue. */
 #include "src/dynamic/port.h"
 
+#include "endpoints/base/hash.h"
+#include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
 
@@ -20,6 +22,8 @@
 
 enum { HALF = 32, CALLERS_MAX = 16 };
 
+_Static_assert(CALLERS_MAX + 1 <= VIGIL_DESCRIPTORS_MAX, "one wait covers the callers and the listener");
+
 typedef struct {
     char address[64], number[20], secret[2 * HALF + 1];
     struct sockaddr_storage place;
@@ -27,13 +31,12 @@ typedef struct {
 } PortName;
 
 typedef struct Port {
-    struct Port *next;
     int fd;
     char name[PORT_NAME_MAX];
 } Port;
 
 static Lock lock;
-static Port *ports;
+static Map ports; /* by the hash of the secret */
 
 static bool locate(PortName *port)
 {
@@ -119,18 +122,15 @@ Result port_listen(const char *address, int number, char name[PORT_NAME_MAX])
     snprintf(port->name, sizeof port->name, "strand/%s/%s/%s", parts.address, parts.number, parts.secret);
     memcpy(name, port->name, strlen(port->name) + 1);
     lock_acquire(&lock, LOCK_LEAF);
-    port->next = ports;
-    ports = port;
+    map_put_or_wait(&ports, hash_text(parts.secret), port);
     lock_release(&lock);
     return RESULT_OK;
 }
 
-static Port **find_locked(const PortName *name)
+static Port *find_locked(const PortName *name)
 {
-    Port **link = &ports;
-    while (*link && strcmp(strrchr((*link)->name, '/') + 1, name->secret) != 0)
-        link = &(*link)->next;
-    return link;
+    Port *port = map_find(&ports, hash_text(name->secret));
+    return port && strcmp(strrchr(port->name, '/') + 1, name->secret) == 0 ? port : NULL;
 }
 
 static Result not_open(const PortName *name)
@@ -152,9 +152,9 @@ Result port_withdraw(const char *name)
     if (result != RESULT_OK)
         return result;
     lock_acquire(&lock, LOCK_LEAF);
-    Port **link = find_locked(&parts), *port = *link;
+    Port *port = find_locked(&parts);
     if (port)
-        *link = port->next;
+        map_remove(&ports, hash_text(parts.secret));
     lock_release(&lock);
     if (!port)
         return not_open(&parts);
@@ -165,20 +165,20 @@ Result port_withdraw(const char *name)
 void ports_close(void)
 {
     lock_acquire(&lock, LOCK_LEAF);
-    Port *port = ports;
-    ports = NULL;
+    Map open = ports;
+    ports = (Map){0};
     lock_release(&lock);
-    for (Port *next; port; port = next) {
-        next = port->next;
-        destroy(port);
-    }
+    for (uint32_t i = 0; i < open.capacity; i++)
+        if (open.slots[i].value)
+            destroy(open.slots[i].value);
+    map_clear(&open);
 }
 
 /* Fails if the port has been closed. Otherwise *fd, if it is -1, becomes a copy of the listener. */
 static Result hold_listener(const PortName *name, int *fd)
 {
     lock_acquire(&lock, LOCK_LEAF);
-    const Port *port = *find_locked(name);
+    const Port *port = find_locked(name);
     if (port && *fd < 0)
         *fd = fcntl(port->fd, F_DUPFD_CLOEXEC, 0);
     lock_release(&lock);
@@ -212,7 +212,7 @@ static void dismiss(Callers *callers, unsigned index)
     callers->fds[index].fd = -1;
 }
 
-static bool hear(Callers *callers, unsigned index, const PortName *name, Patience *patience)
+static bool hear(Callers *callers, unsigned index, const PortName *name, Vigil *vigil)
 {
     const int fd = callers->fds[index].fd;
     size_t *heard = &callers->heard[index];
@@ -222,14 +222,14 @@ static bool hear(Callers *callers, unsigned index, const PortName *name, Patienc
     char confirmation;
     if (got > 0 && !same_half(callers->said[index], name->secret))
         send(fd, (char[HALF]){0}, HALF, MSG_NOSIGNAL);
-    else if (got > 0 && socket_swap(fd, name->secret + HALF, HALF, &confirmation, 1, patience) == RESULT_OK)
+    else if (got > 0 && socket_swap(fd, name->secret + HALF, HALF, &confirmation, 1, vigil) == RESULT_OK)
         return true;
     dismiss(callers, index);
     return false;
 }
 
 /* RESULT_RETRY if nobody has proved themselves yet. */
-static Result admit(Callers *callers, const PortName *name, Patience *patience, int *fd)
+static Result admit(Callers *callers, const PortName *name, Vigil *vigil, int *fd)
 {
     const int arrived = accept4(callers->fds[CALLERS_MAX].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (arrived < 0 && (errno == EMFILE || errno == ENFILE))
@@ -241,7 +241,7 @@ static Result admit(Callers *callers, const PortName *name, Patience *patience, 
         callers->heard[index] = 0;
     }
     for (unsigned i = 0; i < CALLERS_MAX; i++) {
-        if (callers->fds[i].fd >= 0 && hear(callers, i, name, patience)) {
+        if (callers->fds[i].fd >= 0 && hear(callers, i, name, vigil)) {
             *fd = callers->fds[i].fd;
             callers->fds[i].fd = -1;
             return RESULT_OK;
@@ -256,13 +256,13 @@ Result port_accept(const char *name, int64_t seconds, Result (*check)(void *), v
     Callers callers = {0};
     for (unsigned i = 0; i <= CALLERS_MAX; i++)
         callers.fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
-    Patience patience = patience_of(seconds);
+    Vigil vigil = vigil_of(seconds);
 
     Result result = parse(name, &parts);
     while (result == RESULT_OK &&
            (result = hold_listener(&parts, &callers.fds[CALLERS_MAX].fd)) == RESULT_OK &&
-           (result = admit(&callers, &parts, &patience, fd)) == RESULT_RETRY) {
-        if (socket_step(&patience, callers.fds, CALLERS_MAX + 1))
+           (result = admit(&callers, &parts, &vigil, fd)) == RESULT_RETRY) {
+        if (vigil_step(&vigil, callers.fds, CALLERS_MAX + 1))
             result = check ? check(argument) : RESULT_OK;
         else
             result = result_fail("nobody connected within %lld seconds", (long long)seconds);
@@ -273,12 +273,12 @@ Result port_accept(const char *name, int64_t seconds, Result (*check)(void *), v
 }
 
 /* RESULT_RETRY if the port's queue is full, or it dropped us unheard, as it does when it admits another. */
-static Result call(const PortName *name, int fd, Patience *patience)
+static Result call(const PortName *name, int fd, Vigil *vigil)
 {
     int error = connect(fd, (const struct sockaddr *)&name->place, name->place_size) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
         for (struct pollfd ready = {.fd = fd, .events = POLLOUT}; !ready.revents;)
-            if (!socket_step(patience, &ready, 1))
+            if (!vigil_step(vigil, &ready, 1))
                 return RESULT_CANCELLED;
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     }
@@ -291,12 +291,12 @@ static Result call(const PortName *name, int fd, Patience *patience)
                 ? " (other hosts reach a port only if it is opened with STRAND_PORT_ADDRESS set)"
                 : "");
     char answer[HALF];
-    const Result result = socket_swap(fd, name->secret, HALF, answer, HALF, patience);
+    const Result result = socket_swap(fd, name->secret, HALF, answer, HALF, vigil);
     if (result != RESULT_OK)
         return result == RESULT_CANCELLED ? result : RESULT_RETRY;
     if (!same_half(answer, name->secret + HALF))
         return result_fail("port %s/%s does not have the secret in port_name", name->address, name->number);
-    return socket_swap(fd, "", 1, NULL, 0, patience);
+    return socket_swap(fd, "", 1, NULL, 0, vigil);
 }
 
 Result port_connect(const char *name, int64_t seconds, int *fd)
@@ -305,18 +305,18 @@ Result port_connect(const char *name, int64_t seconds, int *fd)
     Result result = parse(name, &parts);
     if (result != RESULT_OK)
         return result;
-    Patience patience = patience_of(seconds);
+    Vigil vigil = vigil_of(seconds);
     do {
         const int attempt = new_socket(&parts);
         if (attempt < 0)
             return result_fail("cannot make a socket: %s", strerror(errno));
-        result = call(&parts, attempt, &patience);
+        result = call(&parts, attempt, &vigil);
         if (result == RESULT_OK) {
             *fd = attempt;
             return RESULT_OK;
         }
         close(attempt);
-    } while (result == RESULT_RETRY && socket_step(&patience, NULL, 0));
+    } while (result == RESULT_RETRY && vigil_step(&vigil, NULL, 0));
     if (result == RESULT_FAILED)
         return result;
     return result_fail("nobody accepted on port %s/%s within %lld seconds (the info key timeout, or "

@@ -1,38 +1,16 @@
 /* Socket waits that also poll the endpoints. Any thread may enter. */
 #include "src/dynamic/socket.h"
 
-#include "endpoints/base/clock.h"
-#include "endpoints/progress/wait.h"
-#include "src/launcher/pause.h"
-
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
-
-Patience patience_of(int64_t seconds)
-{
-    const uint64_t bounded = size_min(seconds, 1000000000);
-    return (Patience){.deadline = seconds > 0 ? clock_nanoseconds() + bounded * 1000000000 : 0};
-}
-
-bool socket_step(Patience *patience, struct pollfd *fds, int count)
-{
-    const int pause = pause_milliseconds(&patience->idle_steps, progress_poll(TOPIC_ANY_ENDPOINT));
-    const uint64_t now = clock_nanoseconds();
-    if (!patience->since)
-        patience->since = now;
-    if (pause == PAUSE_MILLISECONDS_MAX && progress_on_sleep)
-        progress_on_sleep(patience->since);
-    poll(fds, count, pause);
-    return !patience->deadline || now < patience->deadline;
-}
 
 static bool is_fault(ssize_t moved)
 {
     return moved < 0 && errno != EAGAIN && errno != EINTR;
 }
 
-Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in_size, Patience *patience)
+Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in_size, Vigil *vigil)
 {
     for (size_t sent = 0, got = 0;;) {
         if (sent < out_size) {
@@ -51,7 +29,7 @@ Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in
         const short events = (short)((sent < out_size ? POLLOUT : 0) | (got < in_size ? POLLIN : 0));
         if (!events)
             return RESULT_OK;
-        if (!socket_step(patience, &(struct pollfd){.fd = fd, .events = events}, 1))
+        if (!vigil_step(vigil, &(struct pollfd){.fd = fd, .events = events}, 1))
             return RESULT_CANCELLED;
     }
 }

@@ -5,11 +5,11 @@
 #include "src/core/runtime.h"
 #include "src/dynamic/dynamic.h"
 #include "src/dynamic/handshake.h"
-#include "src/dynamic/liveness.h"
 #include "src/dynamic/port.h"
 #include "src/info/info.h"
 #include "src/launcher/client.h"
 
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -178,7 +178,8 @@ static bool write_request(ConnectHandshake *handshake, SpawnRequest *request, co
 {
     if (!getcwd(request->here, sizeof request->here))
         return handshake_fail(handshake, MPI_ERR_SPAWN, "the root's working directory is gone");
-    request->length = sprintf(request->text, "cmd=strand_spawn port=%s programs=", port);
+    request->length =
+        sprintf(request->text, "cmd=strand_spawn job=%" PRIx64 " port=%s programs=", launcher_job.id, port);
     for (int i = 0; i < order->count; i++)
         if (!add_program(handshake, request, order, i))
             return false;
@@ -191,7 +192,7 @@ static bool write_request(ConnectHandshake *handshake, SpawnRequest *request, co
 
 typedef struct {
     PmiLink *link;
-    int job;
+    uint64_t job;
 } Children;
 
 static Result unless_refused(Result result, const PmiReply *reply)
@@ -208,7 +209,7 @@ static Result check_children(void *argument)
     const Children *children = argument;
     PmiReply reply;
     return unless_refused(pmi_link_call(children->link, &reply, "strand_check_result",
-                                        "cmd=strand_check job=%d\n", children->job),
+                                        "cmd=strand_check job=%" PRIx64 "\n", children->job),
                           &reply);
 }
 
@@ -220,8 +221,8 @@ static Result start_children(const char *request, const char *port, int *fd)
     if (result == RESULT_OK)
         result =
             unless_refused(pmi_link_request(children.link, &reply, "strand_spawn_result", request), &reply);
-    if (result == RESULT_OK && !pmi_number(pmi_field(&reply.message, "job"), 1, INT_MAX, &children.job))
-        result = result_fail("mpiexec did not number the new job");
+    if (result == RESULT_OK && !pmi_job_id(pmi_field(&reply.message, "job"), &children.job))
+        result = result_fail("mpiexec did not name the new job");
     return result == RESULT_OK ? port_accept(port, 0, check_children, &children, fd) : result;
 }
 
@@ -303,7 +304,6 @@ int dynamic_start(void)
         return MPI_SUCCESS;
     ConnectHandshake handshake = handshake_of(&comm_world, 0, MPI_ERR_SPAWN);
     handshake.same_launcher = true;
-    handshake.to_parents = handshake_is_root(&handshake);
     if (handshake_is_root(&handshake))
         handshake_check(&handshake, port_connect(launcher_job.parent_port, 0, &handshake.fd));
     MPI_Comm handle = MPI_COMM_NULL;
@@ -319,5 +319,4 @@ int dynamic_start(void)
 void dynamic_stop(void)
 {
     ports_close();
-    liveness_unwatch_all();
 }

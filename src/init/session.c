@@ -4,7 +4,6 @@
 #include "src/core/call.h"
 #include "src/environment/environment.h"
 #include "src/init/start.h"
-#include "src/p2p/buffered.h"
 
 #include <stdio.h>
 
@@ -27,7 +26,7 @@ static int check_thread_level(MPI_Info handle)
 static int session_open(const ErrhandlerSlot *errhandler, MPI_Session *handle)
 {
     Session *session = session_new(errhandler);
-    const int error = session ? runtime_acquire(MPI_THREAD_MULTIPLE) : error_no_memory();
+    const int error = session ? runtime_acquire(MPI_THREAD_MULTIPLE, false) : error_no_memory();
     if (error) {
         if (session)
             object_release(&session->object);
@@ -54,7 +53,7 @@ MPI_ALIAS(MPI_Session_init);
 
 static void describe_finalization(UNUSED const void *subject, char *text, size_t size)
 {
-    snprintf(text, size, "the delivery of messages that this process has sent");
+    snprintf(text, size, "the session's connections, and the delivery of what this process has sent");
 }
 
 int PMPI_Session_finalize(MPI_Session *session)
@@ -64,8 +63,7 @@ int PMPI_Session_finalize(MPI_Session *session)
     if (error)
         return error_raise(error, __func__);
     call_note(__func__, describe_finalization, NULL);
-    buffered_finalize(found);
-    error = session_raise(found, runtime_release(false), __func__);
+    error = session_raise(found, runtime_release(found), __func__);
     found->finalized = true;
     object_release(&found->object);
     *session = MPI_SESSION_NULL;

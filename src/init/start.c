@@ -1,28 +1,28 @@
 /* Start-up, the holders of the runtime, and the end of the process. Threads may start sessions at once,
- * before the library's locks work, so a plain mutex orders them. It is held across start-up and nothing else
- * that waits. */
+ * before the library's locks work, so a plain mutex orders them. It is never held while waiting for another
+ * rank. */
 #include "src/init/start.h"
 
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
 #include "src/comm/draft.h"
+#include "src/comm/session.h"
+#include "src/core/call.h"
 #include "src/core/error_codes.h"
 #include "src/core/request.h"
 #include "src/core/runtime.h"
 #include "src/core/settings.h"
 #include "src/diagnostics/diagnostics.h"
 #include "src/dynamic/connection.h"
+#include "src/dynamic/delivery.h"
 #include "src/dynamic/dynamic.h"
 #include "src/environment/environment.h"
 #include "src/launcher/launcher.h"
 #include "src/p2p/buffered.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 typedef enum { STAGE_NEW, STAGE_FAILED, STAGE_RUNNING, STAGE_STOPPED } Stage;
@@ -31,16 +31,13 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic Stage stage;
 static pid_t owner;  /* tells a forked child that the runtime is not its own */
 static bool exiting; /* the process's exit found the runtime still held */
-static bool fenced;  /* no other rank can need this one any more */
+static int active;   /* the holders that have not begun to finalise */
+static bool resting; /* nothing holds the runtime, and the launcher knows */
+static _Atomic bool had_sessions, reported;
 
 static void end_on_fatal(const char *cause)
 {
     runtime_abort(MPI_ERR_OTHER, cause);
-}
-
-static Result fetch_card(int rank, char card[CARD_MAX])
-{
-    return launcher_get(rank, "card", card);
 }
 
 static int usable_cores(void)
@@ -60,59 +57,15 @@ static EndpointsConfig describe_process(bool threaded)
                              .node = runtime_node_within_host(launcher_job.rank),
                              .cores = usable_cores(),
                              .crowded = launcher_job.local_size > sysconf(_SC_NPROCESSORS_ONLN),
-                             .fetch_card = fetch_card};
+                             .fetch_card = launcher_card};
 }
 
-static Result publish_job_id(void)
-{
-    uint64_t job;
-    if (getrandom(&job, sizeof job, 0) != sizeof job)
-        return result_fail("getrandom: %s", strerror(errno));
-    char text[20];
-    snprintf(text, sizeof text, "%" PRIx64, job);
-    return launcher_put("job", text);
-}
-
-static Result join_job(bool threaded)
-{
-    const EndpointsConfig config = describe_process(threaded);
-    char text[CARD_MAX];
-    Result result = endpoints_start(&config);
-    if (result != RESULT_OK)
-        return result;
-    peer_own_card(text);
-    result = launcher_put("card", text);
-    if (result == RESULT_OK && config.rank == 0)
-        result = publish_job_id();
-    if (result == RESULT_OK)
-        result = launcher_fence(NULL);
-    if (result == RESULT_OK)
-        result = launcher_get(0, "job", text);
-    if (result != RESULT_OK)
-        return result;
-    endpoints_join(strtoull(text, NULL, 16));
-    /* Hosts watch each other in a ring, so that a cut link is noticed also between ranks that never talk. */
-    const int next = (config.rank + 1) % config.size;
-    if (launcher_node_of(next) != launcher_node_of(config.rank))
-        net_watch_peer(peer_get(next));
-    return RESULT_OK;
-}
-
-static bool serve_peers(void)
-{
-    diagnostics_await_others();
-    return progress_poll(TOPIC_ANY_ENDPOINT);
-}
-
-/* Peers open this process's memory only when they first need it, so it may not go before they are done. */
 static void stop(void)
 {
     stage = STAGE_STOPPED;
-    if (!fenced) {
+    if (!reported)
         diagnostics_finish();
-        endpoints_let_peers_leave(true);
-        launcher_fence(serve_peers);
-    }
+    launcher_fence_if_awaited();
     endpoints_stop();
     launcher_finish();
 }
@@ -130,7 +83,7 @@ static void stop_at_exit(void)
         stop();
 }
 
-static int start_locked(int thread_level)
+static int start_locked(int thread_level, bool world)
 {
     int error = settings_read();
     if (!error)
@@ -142,10 +95,16 @@ static int start_locked(int thread_level)
     runtime.identified = true;
     result_on_fatal = end_on_fatal;
     stage = STAGE_FAILED;
-    error = error_from(join_job(thread_level == MPI_THREAD_MULTIPLE));
-    if (error)
+    const EndpointsConfig config = describe_process(thread_level == MPI_THREAD_MULTIPLE);
+    if ((error = error_from(endpoints_start(&config))))
+        return error;
+    endpoints_join(launcher_job.id);
+    char card[CARD_MAX];
+    peer_own_card(card);
+    if ((error = error_from(launcher_announce(card, world))))
         return error;
     comms_start(launcher_job.rank, launcher_job.size);
+    comm_on_open = connection_open;
     environment_publish(thread_level);
     owner = getpid();
     atexit(stop_at_exit);
@@ -154,62 +113,135 @@ static int start_locked(int thread_level)
     return MPI_SUCCESS;
 }
 
-/* Between MPI_Finalize and a later session, the end of this or any other process is no fault. */
-static void rest(bool resting)
+/* Between the last finalisation and a later session, the end of this or any other process is no fault. */
+static void rest_locked(bool wanted)
 {
-    launcher_rest(resting);
-    net_rest(resting);
+    if (resting == wanted)
+        return;
+    resting = wanted;
+    launcher_rest(wanted);
+    net_rest(wanted);
 }
 
-int runtime_acquire(int thread_level)
+static void describe_starting(UNUSED const void *subject, char *text, size_t size)
+{
+    snprintf(text, size, "for the other ranks to start");
+}
+
+static Result meet_job(void)
+{
+    call_note("MPI_Init", describe_starting, NULL);
+    const Result result = launcher_await_all(had_sessions);
+    /* Hosts watch each other in a ring, so that a cut link is noticed also between ranks that never talk. */
+    const int next = (launcher_job.rank + 1) % launcher_job.size;
+    if (result == RESULT_OK && launcher_node_of(next) != launcher_node_of(launcher_job.rank))
+        net_watch_peer(peer_get(next));
+    return result;
+}
+
+static void let_go(void)
+{
+    pthread_mutex_lock(&mutex);
+    const bool last = --runtime.holders == 0, stopping = last && exiting;
+    if (last)
+        dynamic_stop();
+    if (last && !stopping)
+        rest_locked(true); /* the program may leave by _exit or exec, which run no exit handler */
+    pthread_mutex_unlock(&mutex);
+    if (stopping)
+        stop();
+}
+
+/* Returns whether no other holder is active. */
+static bool deactivate(void)
+{
+    pthread_mutex_lock(&mutex);
+    const bool last = --active == 0;
+    pthread_mutex_unlock(&mutex);
+    return last;
+}
+
+int runtime_acquire(int thread_level, bool world)
 {
     pthread_mutex_lock(&mutex);
     if (thread_level == MPI_THREAD_MULTIPLE && !lock_needed())
         lock_enable();
     int error = MPI_SUCCESS;
     if (stage == STAGE_NEW)
-        error = start_locked(thread_level);
+        error = start_locked(thread_level, world);
     else if (stage != STAGE_RUNNING)
         error = error_new(MPI_ERR_OTHER, "MPI cannot start: %s",
                           stage == STAGE_FAILED ? "an earlier attempt failed" : "the process is exiting");
     if (!error) {
-        if (fenced)
-            rest(false);
+        rest_locked(false);
         endpoints_let_peers_leave(false);
         runtime.holders++;
-        fenced = false;
+        active++;
+        if (!world)
+            had_sessions = true;
+        reported = false;
     }
     pthread_mutex_unlock(&mutex);
+    if (!error && world && (error = error_from(meet_job()))) {
+        deactivate();
+        runtime.holders--;
+    }
     return error;
 }
 
-int runtime_release(bool world)
+static void describe_finishing(UNUSED const void *subject, char *text, size_t size)
 {
-    /* The process's buffer and its freed requests may belong to another holder, and wait for its next calls.
-     */
-    if (world || runtime.holders == 1) {
-        buffered_finalize(NULL);
+    snprintf(text, size, "for the other ranks to finish");
+}
+
+/* Peers open this process's memory only when they first need it, and a network that closes can take unread
+ * data with it. The barrier proves that they are done with the world model's messages, but not with a
+ * session's. */
+static int leave_job(bool last)
+{
+    const bool sessions = had_sessions;
+    delivery_await_all(sessions, last);
+    diagnostics_finish();
+    reported = last;
+    call_note("MPI_Finalize", describe_finishing, NULL);
+    endpoints_let_peers_leave(last);
+    const Result result = launcher_fence();
+    net_excuse_job(!sessions);
+    return error_from(result);
+}
+
+/* A receive that nobody sends to is not waited for. */
+static bool is_due_in(const Request *request, const void *session)
+{
+    const Comm *comm = request->comm;
+    return comm && comm->session == session && (!request->type->plain_transfer || request->transfer.sending);
+}
+
+static void finish_communication(Session *session)
+{
+    buffered_finalize(session);
+    requests_drain_where(is_due_in, session);
+    connections_finalize(session);
+}
+
+int runtime_release(Session *session)
+{
+    finish_communication(session);
+    const bool last = deactivate();
+    if (last) {
+        finish_communication(NULL);
         requests_drain();
-        connections_finalize(runtime.holders == 1);
     }
-    endpoints_drain();
+    if (last || !session)
+        endpoints_drain();
     int error = MPI_SUCCESS;
-    if (world) {
-        diagnostics_finish();
-        endpoints_let_peers_leave(runtime.holders == 1);
-        error = error_from(launcher_fence(serve_peers));
+    if (!session) {
+        error = leave_job(last);
+    } else if (last) {
+        delivery_await_all(true, true);
+        endpoints_let_peers_leave(true);
     }
     objects_collect();
-
-    pthread_mutex_lock(&mutex);
-    const bool last = --runtime.holders == 0, stopping = last && exiting;
-    fenced = world && last;
-    if (fenced && !stopping)
-        rest(true); /* the program may leave by _exit or exec, which run no exit handler */
-    pthread_mutex_unlock(&mutex);
-    if (last)
-        dynamic_stop();
-    if (stopping)
-        stop();
+    let_go();
     return error;
 }

@@ -4,7 +4,10 @@
 
 #include <stdbool.h>
 
-/* The world model and each session hold the runtime. The first acquisition is collective over the job, and so
- * is the world model's release. Every release waits until all that was sent has left. */
-int runtime_acquire(int thread_level);
-int runtime_release(bool world);
+struct Session;
+
+/* The world model and each session hold the runtime. Only the world model's acquisition and release are
+ * collective over the job; a session's release is collective over its connections. NULL is the world model.
+ * The last release waits until all that was sent has been read. */
+int runtime_acquire(int thread_level, bool world);
+int runtime_release(struct Session *session);

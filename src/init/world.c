@@ -20,7 +20,7 @@ static int initialize(int required, const char *function)
         return error_new(MPI_ERR_OTHER, found == WORLD_FINALIZED
                                             ? "MPI cannot be initialised again after MPI_Finalize"
                                             : "MPI is initialised already");
-    const int error = runtime_acquire(required);
+    const int error = runtime_acquire(required, true);
     if (error) {
         runtime.world = WORLD_NEW;
         return error;
@@ -65,7 +65,7 @@ int PMPI_Finalize(void)
     const int self_error = delete_attributes(&comm_self, __func__);
     const int world_error = delete_attributes(&comm_world, __func__);
     call_note(__func__, comm_describe, &comm_world);
-    const int error = error_raise(runtime_release(true), __func__);
+    const int error = error_raise(runtime_release(NULL), __func__);
     comms_publish(false);
     runtime.world = WORLD_FINALIZED;
     return self_error ? self_error : world_error ? world_error : error;

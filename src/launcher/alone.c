@@ -1,13 +1,10 @@
-/* A process that no launcher started: a world of one. Puts come from the starting thread, before any get. */
+/* A process that no launcher started: a world of one. */
 #include "src/launcher/client.h"
 
-#include <stdio.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-static struct {
-    char key[LAUNCHER_KEY_MAX], value[LAUNCHER_VALUE_MAX];
-} entries[8];
+#include <unistd.h>
 
 /* Signs that this process is one of several, which must not each run as a world of one. */
 static const struct {
@@ -36,35 +33,9 @@ static Result start(LauncherJob *job)
                 signs[i].variable, value, signs[i].advice);
     }
     job->name = "none";
-    return RESULT_OK;
-}
-
-static Result put(const char *key, const char *value)
-{
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        if (!entries[i].key[0] || strcmp(entries[i].key, key) == 0) {
-            snprintf(entries[i].key, sizeof entries[i].key, "%s", key);
-            snprintf(entries[i].value, sizeof entries[i].value, "%s", value);
-            return RESULT_OK;
-        }
-    }
-    return result_fail("no room to store '%s'", key);
-}
-
-static Result fence(UNUSED bool (*idle)(void))
-{
-    return RESULT_OK;
-}
-
-static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
-{
-    for (size_t i = 0; i < COUNT_OF(entries); i++) {
-        if (strcmp(entries[i].key, key) == 0) {
-            memcpy(value, entries[i].value, LAUNCHER_VALUE_MAX);
-            return RESULT_OK;
-        }
-    }
-    return result_fail("rank %d has stored no '%s'", rank, key);
+    return getentropy(&job->id, sizeof job->id) == 0
+               ? RESULT_OK
+               : result_fail("cannot get random numbers: %s", strerror(errno));
 }
 
 static Result name(NameAction action, NameRequest *request)
@@ -77,4 +48,4 @@ static Result name(NameAction action, NameRequest *request)
     return result == RESULT_OK ? pmi_name(link, action, request) : result;
 }
 
-const LauncherClient launcher_alone = {.start = start, .put = put, .fence = fence, .get = get, .name = name};
+const LauncherClient launcher_alone = {.start = start, .name = name};

@@ -1,4 +1,5 @@
-/* What each way of being launched provides. The members are as the functions of launcher.h. */
+/* What each way of being launched provides. The members are as the functions of launcher.h. A world of one
+ * needs only `start` and `name`. */
 #pragma once
 
 #include "src/launcher/launcher.h"
@@ -16,9 +17,25 @@ typedef struct {
 
 typedef struct {
     Result (*start)(LauncherJob *job);
-    Result (*put)(const char *key, const char *value);
-    Result (*fence)(bool (*idle)(void));
-    Result (*get)(int rank, const char *key, char value[LAUNCHER_VALUE_MAX]);
+    Result (*announce)(const char *card, bool needs_all);
+    Result (*card)(int rank, char card[LAUNCHER_VALUE_MAX]);
+
+    /* Until the first barrier has ended: RESULT_RETRY unless that rank, or every rank, is known to have
+     * announced itself. One thread calls the second, which also enters that barrier if need be. It may be
+     * NULL. */
+    Result (*has_announced)(int rank);
+    Result (*have_all_announced)(void);
+
+    /* For a rank that has used only sessions: whether it has to go through the barriers before it exits. May
+     * be NULL. */
+    bool (*is_awaited)(void);
+
+    /* One barrier at a time. The test gives RESULT_RETRY until its end, which makes the descriptor readable,
+     * unless another thread gets there first. */
+    Result (*fence_enter)(void);
+    Result (*fence_test)(void);
+    int (*descriptor)(void);
+
     int (*node_of)(int rank); /* only asked in a job on several hosts */
     Result (*name)(NameAction action, NameRequest *request);
     void (*abort)(int status);

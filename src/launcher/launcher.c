@@ -1,6 +1,10 @@
 /* Chooses the client for the launcher that the environment shows, and passes calls on to it. */
 #include "src/launcher/client.h"
 
+#include "src/launcher/vigil.h"
+#include "src/launcher/watcher.h"
+
+#include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -8,6 +12,10 @@ LauncherJob launcher_job;
 
 static const LauncherClient *_Atomic client; /* NULL until started */
 static _Atomic pid_t member;                 /* the process that is in the job; 0 once it has finished */
+static _Atomic bool all_announced;
+static bool fenced;
+
+enum { QUIET_MILLISECONDS = 100 };
 
 Result launcher_start(void)
 {
@@ -27,19 +35,95 @@ Result launcher_start(void)
     return RESULT_OK;
 }
 
-Result launcher_put(const char *key, const char *value)
+Result launcher_announce(const char *card, bool needs_all)
 {
-    return client->put(key, value);
+    all_announced = launcher_job.size == 1;
+    return all_announced ? RESULT_OK : client->announce(card, needs_all);
 }
 
-Result launcher_fence(bool (*idle)(void))
+static Result test_first_barrier(void)
 {
-    return client->fence(idle);
+    if (all_announced)
+        return RESULT_OK;
+    const Result result = client->fence_test();
+    if (result == RESULT_OK && !atomic_exchange(&all_announced, true))
+        progress_wake_all();
+    return result;
 }
 
-Result launcher_get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
+static bool have_all_announced(UNUSED void *argument)
 {
-    return client->get(rank, key, value);
+    return all_announced;
+}
+
+static struct pollfd news_of_launcher(void)
+{
+    return (struct pollfd){.fd = client->descriptor(), .events = POLLIN};
+}
+
+Result launcher_await_rank(int rank)
+{
+    if (all_announced || rank == launcher_job.rank)
+        return RESULT_OK;
+    Result result;
+    Vigil vigil = {.is_over = have_all_announced};
+    struct pollfd news = news_of_launcher();
+    while ((result = test_first_barrier()) == RESULT_RETRY &&
+           (result = client->has_announced(rank)) == RESULT_RETRY)
+        vigil_step(&vigil, &news, 1);
+    return result;
+}
+
+Result launcher_await_all(bool progress)
+{
+    Result result;
+    if (all_announced)
+        return RESULT_OK;
+    Vigil vigil = {.is_over = have_all_announced};
+    struct pollfd news = news_of_launcher();
+    while ((result = test_first_barrier()) == RESULT_RETRY &&
+           (!client->have_all_announced || (result = client->have_all_announced()) == RESULT_RETRY)) {
+        if (progress)
+            vigil_step(&vigil, &news, 1);
+        else
+            poll(&news, 1, QUIET_MILLISECONDS);
+    }
+    if (result == RESULT_OK)
+        all_announced = true;
+    return result;
+}
+
+Result launcher_card(int rank, char card[LAUNCHER_VALUE_MAX])
+{
+    return client->card(rank, card);
+}
+
+static Result await_end_of_barrier(void)
+{
+    Result result;
+    Vigil vigil = {0};
+    struct pollfd news = news_of_launcher();
+    while ((result = client->fence_test()) == RESULT_RETRY)
+        vigil_step(&vigil, &news, 1);
+    return result;
+}
+
+Result launcher_fence(void)
+{
+    fenced = true;
+    if (launcher_job.size == 1)
+        return RESULT_OK;
+    Result result = await_end_of_barrier(); /* the first may still be going on */
+    if (result == RESULT_OK)
+        result = client->fence_enter();
+    return result == RESULT_OK ? await_end_of_barrier() : result;
+}
+
+void launcher_fence_if_awaited(void)
+{
+    if (!fenced && launcher_job.size > 1 && client->is_awaited && client->is_awaited() &&
+        launcher_await_all(true) == RESULT_OK)
+        launcher_fence();
 }
 
 int launcher_node_of(int rank)
@@ -61,11 +145,29 @@ _Noreturn void launcher_abort(int status)
     _exit(status);
 }
 
-void launcher_rest(bool resting)
+/* NULL unless an mpiexec of ours knows this process. */
+static PmiLink *own_mpiexec(void)
 {
     PmiLink *link;
-    if (member == getpid() && (pmi_own_mpiexec() || manager_started()) && manager_link(&link) == RESULT_OK)
+    const bool known = member == getpid() && (pmi_own_mpiexec() || manager_started());
+    return known && manager_link(&link) == RESULT_OK ? link : NULL;
+}
+
+void launcher_rest(bool resting)
+{
+    PmiLink *link = own_mpiexec();
+    if (link)
         resting ? pmi_link_finalize(link) : pmi_link_greet(link);
+}
+
+bool launcher_tie(uint64_t job, bool tied)
+{
+    PmiLink *link = own_mpiexec();
+    PmiReply reply;
+    return link &&
+           pmi_link_call(link, &reply, "strand_tie_result", "cmd=strand_tie job=%" PRIx64 " tied=%d\n", job,
+                         tied) == RESULT_OK &&
+           !reply.refused;
 }
 
 void launcher_finish(void)
@@ -73,6 +175,7 @@ void launcher_finish(void)
     if (member != getpid())
         return;
     member = 0;
+    watcher_stop();
     manager_finish();
     if (client->finish)
         client->finish();

@@ -1,12 +1,14 @@
 /* The program that started this process: our mpiexec, Hydra or Slurm by PMI-1, PRRTE or Slurm by PMIx, or
- * none, which makes a world of one. Start-up is launcher_start, puts, launcher_fence; then gets. */
+ * none, which makes a world of one. Start-up is launcher_start and launcher_announce, neither of which waits
+ * for another rank. */
 #pragma once
 
 #include "endpoints/endpoints.h"
 
-enum { LAUNCHER_KEY_MAX = 24, LAUNCHER_VALUE_MAX = CARD_MAX, LAUNCHER_PORT_MAX = 1024 };
+enum { LAUNCHER_VALUE_MAX = CARD_MAX, LAUNCHER_PORT_MAX = 1024 };
 
 typedef struct {
+    uint64_t id; /* the same in all its ranks, and another in every other job */
     int rank, size;
     int appnum;                          /* -1 if the launcher has none */
     int universe_size;                   /* -1 if the launcher has none */
@@ -22,18 +24,24 @@ extern LauncherJob launcher_job;
 /* Fails under a launcher that we cannot speak to. Does nothing after it has once succeeded. */
 Result launcher_start(void);
 
-/* Publishes a value of this rank, which any rank can get after the next fence. A key is a short lower-case
- * word and is put once; a value is printable, with no space, '=' or ';', and shorter than LAUNCHER_VALUE_MAX.
- */
-Result launcher_put(const char *key, const char *value);
+/* Publishes this rank's card, which is printable, with no space, '=' or ';', and waits for nobody.
+ * Unless `needs_all`, other ranks are free never to come. */
+Result launcher_announce(const char *card, bool needs_all);
 
-/* A barrier of the whole job. While it waits it calls `idle`, unless that is NULL, with no lock held: again
- * at once if that returned true, else within 10 ms. `idle` and other threads may call launcher_get.
- */
-Result launcher_fence(bool (*idle)(void));
+/* These wait until a rank, or every rank, has announced itself. No lock may be held. Without `progress` no
+ * message moves meanwhile, and the thread takes no endpoint. */
+Result launcher_await_rank(int rank);
+Result launcher_await_all(bool progress);
 
-/* What `rank` put. Any thread may call it, with locks held (it takes one of LOCK_LEAF). */
-Result launcher_get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX]);
+/* The card of a rank that has announced itself. Any thread may call it, with locks held (it takes one of
+ * LOCK_LEAF). */
+Result launcher_card(int rank, char card[LAUNCHER_VALUE_MAX]);
+
+/* A barrier of the whole job, after launcher_await_all. Messages move meanwhile. */
+Result launcher_fence(void);
+
+/* At the exit of a rank that has not called that: it does so if other ranks, or the launcher, need it to. */
+void launcher_fence_if_awaited(void);
 
 /* The same number, from 0, for ranks on the same host. It asks the launcher nothing. */
 int launcher_node_of(int rank);
@@ -45,6 +53,10 @@ _Noreturn void launcher_abort(int status);
 /* While a rank rests, our mpiexec takes its exit as it would after launcher_finish, and barriers no longer
  * wait for it once it has gone. All the other calls still work. Other launchers are told nothing. */
 void launcher_rest(bool resting);
+
+/* Tells our mpiexec that this process is, or is no longer, connected to that job. Returns whether that is a
+ * job of the same mpiexec, which then ends either if the other fails. */
+bool launcher_tie(uint64_t job, bool tied);
 
 /* Tells the launcher that this rank may exit; one that exits between start and finish fails the job. It is
  * for good, so where sessions may start again, call it at exit. It does nothing in a forked child. */

@@ -2,8 +2,6 @@
  * a barrier may come at any time; whichever thread reads it notes it for the one that waits. */
 #include "src/launcher/link.h"
 
-#include "src/launcher/pause.h"
-
 #include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
@@ -21,7 +19,8 @@ static void await(int fd, short events, int milliseconds)
 static Result send_line_locked(const PmiLink *link, const char *line)
 {
     /* Slurm takes whatever one read returns for one command, so the barrier's has to have been read. */
-    for (int unread; link->in_barrier && ioctl(link->fd, SIOCOUTQ, &unread) == 0 && unread > 0;)
+    for (int unread;
+         link->in_barrier && link->reads_singly && ioctl(link->fd, SIOCOUTQ, &unread) == 0 && unread > 0;)
         await(link->fd, 0, 1);
 
     for (size_t left = strlen(line); left > 0;) {
@@ -106,7 +105,7 @@ Result pmi_link_open(PmiLink *link, int fd)
 {
     link->fd = fd;
     link->used = 0;
-    link->in_barrier = false;
+    link->in_barrier = link->reads_singly = false;
     return pmi_link_greet(link);
 }
 
@@ -124,26 +123,32 @@ Result pmi_link_greet(PmiLink *link)
     return result == RESULT_OK && reply.refused ? result_fail("the launcher does not speak PMI 1.1") : result;
 }
 
-Result pmi_link_barrier(PmiLink *link, bool (*idle)(void))
+Result pmi_link_barrier_enter(PmiLink *link, const char *line)
 {
     lock_acquire(&link->lock, LOCK_LEAF);
-    Result result = send_line_locked(link, "cmd=barrier_in\n");
-    bool waiting = link->in_barrier = result == RESULT_OK;
+    const Result result = send_line_locked(link, line);
+    link->in_barrier = result == RESULT_OK;
     lock_release(&link->lock);
+    return result;
+}
 
-    for (unsigned steps = 0; waiting;) {
-        await(link->fd, POLLIN, idle ? pause_milliseconds(&steps, idle()) : 100);
-        PmiReply reply;
-        lock_acquire(&link->lock, LOCK_LEAF);
-        result = link->in_barrier ? take_reply_locked(link, &reply) : RESULT_RETRY;
-        waiting = link->in_barrier;
-        lock_release(&link->lock);
-        if (result == RESULT_OK)
-            return result_fail("the launcher sent '%.40s' during a barrier", reply.message.command);
-        if (result != RESULT_RETRY)
-            return result;
-        result = RESULT_OK;
-    }
+Result pmi_link_barrier_test(PmiLink *link)
+{
+    PmiReply reply;
+    lock_acquire(&link->lock, LOCK_LEAF);
+    const Result result = link->in_barrier ? take_reply_locked(link, &reply) : RESULT_RETRY;
+    const bool waiting = link->in_barrier;
+    lock_release(&link->lock);
+    if (result == RESULT_OK)
+        return result_fail("the launcher sent '%.40s' during a barrier", reply.message.command);
+    return result == RESULT_RETRY && !waiting ? RESULT_OK : result;
+}
+
+Result pmi_link_barrier_wait(PmiLink *link)
+{
+    Result result;
+    while ((result = pmi_link_barrier_test(link)) == RESULT_RETRY)
+        await(link->fd, POLLIN, 10); /* another thread may read the end */
     return result;
 }
 

@@ -6,7 +6,9 @@
 #include "src/launcher/wire.h"
 
 typedef struct {
-    int fd; /* fixed */
+    /* Fixed. */
+    int fd;
+    bool reads_singly; /* the server cannot tell two requests apart that it reads at once */
 
     Lock lock; /* held from a request to its reply */
     bool in_barrier;
@@ -32,8 +34,11 @@ Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, cons
 Result pmi_link_call(PmiLink *link, PmiReply *reply, const char *answer, const char *format, ...)
     PRINTF_LIKE(4, 5);
 
-/* As launcher_fence. */
-Result pmi_link_barrier(PmiLink *link, bool (*idle)(void));
+/* `line` is the request. The test gives RESULT_RETRY until the barrier has ended. The wait moves no message.
+ */
+Result pmi_link_barrier_enter(PmiLink *link, const char *line);
+Result pmi_link_barrier_test(PmiLink *link);
+Result pmi_link_barrier_wait(PmiLink *link);
 
 /* Takes no lock, since its caller may be any thread in any state. */
 void pmi_link_abort(const PmiLink *link, int status);

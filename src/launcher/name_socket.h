@@ -3,6 +3,8 @@
  * "SERVICE PORT", both escaped. Anyone can bind or reach such a socket, so each side checks the other. */
 #pragma once
 
+#include "endpoints/base/hash.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,12 +15,9 @@
 
 static inline socklen_t name_socket_address(const char *escaped_service, struct sockaddr_un *address)
 {
-    uint64_t hash = 0xcbf29ce484222325U; /* FNV-1a */
-    for (const char *letter = escaped_service; *letter; letter++)
-        hash = (hash ^ (unsigned char)*letter) * 0x100000001b3U;
     *address = (struct sockaddr_un){.sun_family = AF_UNIX};
     const int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1, "strand-name-%u-%016llx",
-                                geteuid(), (unsigned long long)hash);
+                                geteuid(), (unsigned long long)hash_text(escaped_service));
     return offsetof(struct sockaddr_un, sun_path) + 1 + length;
 }
 

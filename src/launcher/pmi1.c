@@ -1,6 +1,12 @@
-/* The PMI-1 client, for our mpiexec, Hydra and Slurm's pmi2. One thread starts it; any may then get. */
+/* The PMI-1 client, for our mpiexec, Hydra and Slurm's pmi2. One thread starts it; any may then get.
+ *
+ * Under another launcher a rank that starts with a session offers its card instead of entering the first
+ * barrier, and enters that only with MPI_Init. One that waits there for long looks for the sign of such
+ * ranks, and then goes by the offers too. */
+#include "endpoints/base/clock.h"
+#include "endpoints/base/hash.h"
 #include "endpoints/base/memory.h"
-#include "src/launcher/client.h"
+#include "src/launcher/offers.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -14,8 +20,13 @@
 /* A value goes in pieces that fit the launcher's limit. Each starts with one of these. */
 enum { PIECE_MORE = '+', PIECE_LAST = '.' };
 
+/* In nanoseconds. Looks for a sign go to the launcher's head, so ordinary starts make none or few. */
+static const uint64_t FIRST_LOOK = 500000000, LOOK_PAUSE_MOST = 4000000000;
+
 static PmiLink server;
 static bool own_mpiexec;
+static char own_card[LAUNCHER_VALUE_MAX];
+static _Atomic bool entered_first_barrier, past_first_barrier;
 static char store[256];
 static int piece_max;
 static PmiMapping mapping;
@@ -70,9 +81,111 @@ static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
     return result_fail("the launcher's '%s' of rank %d is malformed", key, rank);
 }
 
-static Result fence(bool (*idle)(void))
+static Result fence_enter(void)
 {
-    return pmi_link_barrier(&server, idle);
+    return pmi_link_barrier_enter(&server, "cmd=barrier_in\n");
+}
+
+static Result fence_test(void)
+{
+    const Result result = entered_first_barrier ? pmi_link_barrier_test(&server) : RESULT_RETRY;
+    if (result == RESULT_OK)
+        past_first_barrier = true;
+    return result;
+}
+
+static int descriptor(void)
+{
+    return server.fd;
+}
+
+static bool says_it_needs_all; /* to our mpiexec */
+
+static Result enter_first_barrier(bool needs_all)
+{
+    says_it_needs_all = needs_all;
+    const Result result = own_mpiexec && !needs_all
+                              ? pmi_link_barrier_enter(&server, "cmd=barrier_in needs_all=0\n")
+                              : fence_enter();
+    entered_first_barrier = result == RESULT_OK;
+    return result;
+}
+
+static Result announce(const char *card, bool needs_all)
+{
+    snprintf(own_card, sizeof own_card, "%s", card);
+    const Result result = put("card", card);
+    if (result != RESULT_OK || (!own_mpiexec && !needs_all && offers_join(&server, card, OFFER_SESSIONS)))
+        return result;
+    return enter_first_barrier(needs_all);
+}
+
+/* -1 stands for all, and is never granted. */
+static Result ask_own_mpiexec_for(int rank)
+{
+    PmiReply reply;
+    const Result result =
+        pmi_link_call(&server, &reply, "strand_await_result", "cmd=strand_await rank=%d\n", rank);
+    return result == RESULT_OK && reply.refused ? RESULT_RETRY : result;
+}
+
+static Result has_announced(int rank)
+{
+    if (own_mpiexec)
+        return ask_own_mpiexec_for(rank);
+    offers_join(&server, own_card, OFFER_SESSIONS);
+    return offers_find(&server, rank, NULL);
+}
+
+static bool sessions_have_shown(void)
+{
+    static uint64_t since, due;
+    const uint64_t now = clock_nanoseconds();
+    if (!since) {
+        since = now;
+        due = now + FIRST_LOOK;
+    }
+    if (now < due)
+        return false;
+    due = now + size_min(now - since, LOOK_PAUSE_MOST);
+    return offers_show(&server, OFFER_SESSIONS);
+}
+
+static Result have_all_announced(void)
+{
+    static int found;
+    if (own_mpiexec && !says_it_needs_all) {
+        says_it_needs_all = true;
+        return ask_own_mpiexec_for(-1);
+    }
+    if (!entered_first_barrier && enter_first_barrier(true) != RESULT_OK)
+        return RESULT_FAILED;
+    if (own_mpiexec || !(offers_joined() || sessions_have_shown()) ||
+        !offers_join(&server, own_card, OFFER_WORLD))
+        return RESULT_RETRY;
+    Result result = RESULT_OK;
+    while (found < launcher_job.size && (result = offers_find(&server, found, NULL)) == RESULT_OK)
+        found++;
+    return result;
+}
+
+static bool is_awaited(void)
+{
+    return !own_mpiexec && (entered_first_barrier || offers_show(&server, OFFER_WORLD));
+}
+
+/* A rank that has offered nothing is wanted only once it has passed the first barrier, whose end is then on
+ * its way here. */
+static Result get_card(int rank, char card[LAUNCHER_VALUE_MAX])
+{
+    Result result = own_mpiexec || past_first_barrier ? RESULT_RETRY : offers_find(&server, rank, card);
+    if (result != RESULT_RETRY)
+        return result;
+    while (!own_mpiexec && entered_first_barrier && !past_first_barrier &&
+           (result = fence_test()) == RESULT_RETRY)
+        poll(&(struct pollfd){.fd = server.fd, .events = POLLIN}, 1,
+             10); /* another thread may read the end */
+    return result == RESULT_FAILED ? result : get(rank, "card", card);
 }
 
 static int node_of(int rank)
@@ -88,7 +201,9 @@ static Result exchange_host_names(LauncherJob *job)
     pmi_escape(value, name);
     Result result = put("host", value);
     if (result == RESULT_OK)
-        result = fence(NULL);
+        result = fence_enter();
+    if (result == RESULT_OK)
+        result = pmi_link_barrier_wait(&server);
     char(*names)[3 * HOST_NAME_MAX + 1] = memory_zeroed(job->size, sizeof *names);
     hosts = memory_zeroed(job->size, sizeof *hosts);
     if (!names || !hosts)
@@ -192,6 +307,8 @@ static Result start(LauncherJob *job)
         result = learn_store();
     /* The variable alone could have come through another launcher that a rank started. */
     own_mpiexec = result == RESULT_OK && strncmp(store, "strand_", 7) == 0;
+    server.reads_singly = !own_mpiexec;
+    job->id = own_mpiexec ? strtoull(store + 7, NULL, 16) : hash_text(store);
     if (own_mpiexec)
         hold_lifeline();
     if (result == RESULT_OK)
@@ -249,4 +366,16 @@ static void finish(void)
     pmi_link_finalize(&server);
 }
 
-const LauncherClient launcher_pmi = {start, put, fence, get, node_of, name, abort_job, finish};
+const LauncherClient launcher_pmi = {.start = start,
+                                     .announce = announce,
+                                     .card = get_card,
+                                     .has_announced = has_announced,
+                                     .have_all_announced = have_all_announced,
+                                     .is_awaited = is_awaited,
+                                     .fence_enter = fence_enter,
+                                     .fence_test = fence_test,
+                                     .descriptor = descriptor,
+                                     .node_of = node_of,
+                                     .name = name,
+                                     .abort = abort_job,
+                                     .finish = finish};

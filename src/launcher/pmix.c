@@ -4,13 +4,14 @@
 
 #if STRAND_HAVE_PMIX
 
+#include "endpoints/base/hash.h"
 #include "endpoints/base/memory.h"
-#include "src/launcher/pause.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <pmix.h>
-#include <semaphore.h>
 #include <stdio.h>
+#include <sys/eventfd.h>
 
 /* The header's macros for filling and freeing structures call into the library, so they are not used. */
 static struct {
@@ -21,6 +22,7 @@ static struct {
     __typeof__(PMIx_Commit) *commit;
     __typeof__(PMIx_Fence_nb) *fence;
     __typeof__(PMIx_Get) *get;
+    __typeof__(PMIx_Get_nb) *get_later;
     __typeof__(PMIx_Publish) *publish;
     __typeof__(PMIx_Lookup) *lookup;
     __typeof__(PMIx_Unpublish) *unpublish;
@@ -28,7 +30,16 @@ static struct {
 } pmix;
 
 static pmix_proc_t self;
-static _Atomic bool uncommitted;
+static const pmix_key_t card_key = "strand.card";
+
+/* Callbacks run in a thread of libpmix. They set these, and then signal the descriptor. */
+typedef enum { ANSWER_NONE, ANSWER_DUE, ANSWER_GIVEN } Answer;
+static _Atomic Answer *answers; /* to the request for each rank's card */
+static _Atomic bool in_fence;
+static int fences;
+static _Atomic pmix_status_t fence_status;
+static int news;
+
 static char *host_names;   /* with commas between them */
 static _Atomic int *hosts; /* of each rank, plus one; 0 until it is needed */
 
@@ -44,6 +55,7 @@ static Result load(void)
                    {"PMIx_Commit", &pmix.commit},
                    {"PMIx_Fence_nb", &pmix.fence},
                    {"PMIx_Get", &pmix.get},
+                   {"PMIx_Get_nb", &pmix.get_later},
                    {"PMIx_Publish", &pmix.publish},
                    {"PMIx_Lookup", &pmix.lookup},
                    {"PMIx_Unpublish", &pmix.unpublish},
@@ -140,6 +152,7 @@ static Result start(LauncherJob *job)
         result = check(pmix.init(&self, NULL, 0), "PMIX_NAMESPACE is set, but PMIx_Init");
     if (result != RESULT_OK)
         return result;
+    job->id = hash_text(self.nspace);
     job->rank = (int)self.rank;
     job->size = job_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
     job->local_size = job_number(PMIX_RANK_WILDCARD, PMIX_LOCAL_SIZE);
@@ -149,67 +162,82 @@ static Result start(LauncherJob *job)
         return result_fail("the PMIx launcher does not give the job's size");
     if (job->universe_size >= 0 && job->universe_size < job->size)
         job->universe_size = job->size;
+    if (!(answers = memory_zeroed(job->size, sizeof *answers)))
+        return RESULT_NO_MEMORY;
+    if ((news = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        return result_fail("cannot make a descriptor: %s", strerror(errno));
     return job->local_size == job->size ? RESULT_OK : learn_hosts(job);
 }
 
-static Result put(const char *key, const char *value)
-{
-    pmix_key_t name;
-    snprintf(name, sizeof name, "strand.%s", key);
-    pmix_value_t text = {.type = PMIX_STRING, .data.string = (char *)value};
-    uncommitted = true;
-    return check(pmix.put(PMIX_GLOBAL, name, &text), "PMIx_Put");
-}
-
-static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
+static Result get_card(int rank, char card[LAUNCHER_VALUE_MAX])
 {
     const pmix_proc_t owner = process(rank);
-    pmix_key_t name;
-    snprintf(name, sizeof name, "strand.%s", key);
     pmix_value_t *found;
-    const pmix_status_t status = pmix.get(&owner, name, NULL, 0, &found);
+    const pmix_status_t status = pmix.get(&owner, card_key, NULL, 0, &found);
     if (status != PMIX_SUCCESS)
-        return result_fail("the launcher has no '%s' of rank %d: %s", key, rank, pmix.error_string(status));
+        return result_fail("the launcher has no card of rank %d: %s", rank, pmix.error_string(status));
     char *text = found->type == PMIX_STRING ? found->data.string : NULL;
-    snprintf(value, LAUNCHER_VALUE_MAX, "%s", text ? text : ""); /* an empty string travels as NULL */
+    snprintf(card, LAUNCHER_VALUE_MAX, "%s", text ? text : "");
     free(text);
     free(found);
     return RESULT_OK;
 }
 
-typedef struct {
-    sem_t done;
-    pmix_status_t status;
-} Fence;
-
-static void fence_done(pmix_status_t status, void *argument)
+static void card_came(pmix_status_t status, UNUSED pmix_value_t *value, void *argument)
 {
-    Fence *pending = argument;
-    pending->status = status;
-    sem_post(&pending->done);
+    _Atomic Answer *answer = argument;
+    *answer = status == PMIX_SUCCESS ? ANSWER_GIVEN : ANSWER_NONE;
+    if (status == PMIX_SUCCESS)
+        eventfd_write(news, 1);
 }
 
-static Result fence(bool (*idle)(void))
+/* The server holds the request until the rank has committed, or for as long as it sees fit. */
+static Result has_announced(int rank)
 {
-    /* Once for all the puts: under Slurm, other hosts sometimes miss what a second commit adds. */
-    if (atomic_exchange(&uncommitted, false) && check(pmix.commit(), "PMIx_Commit") != RESULT_OK)
-        return RESULT_FAILED;
-    Fence pending;
-    sem_init(&pending.done, 0, 0);
+    const pmix_proc_t owner = process(rank);
+    Answer none = ANSWER_NONE;
+    if (atomic_compare_exchange_strong(&answers[rank], &none, ANSWER_DUE) &&
+        pmix.get_later(&owner, card_key, NULL, 0, card_came, (void *)&answers[rank]) != PMIX_SUCCESS)
+        answers[rank] = ANSWER_NONE;
+    return answers[rank] == ANSWER_GIVEN ? RESULT_OK : RESULT_RETRY;
+}
+
+static void fence_done(pmix_status_t status, UNUSED void *argument)
+{
+    fence_status = status;
+    in_fence = false;
+    eventfd_write(news, 1);
+}
+
+static Result fence_enter(void)
+{
     const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
-    const pmix_status_t status = pmix.fence(&all, 1, NULL, 0, fence_done, &pending);
+    in_fence = true;
+    fences++;
+    const pmix_status_t status = pmix.fence(&all, 1, NULL, 0, fence_done, NULL);
     if (status != PMIX_SUCCESS)
-        return status == PMIX_OPERATION_SUCCEEDED ? RESULT_OK : check(status, "PMIx_Fence_nb");
-    for (unsigned steps = 0;;) {
-        struct timespec until;
-        clock_gettime(CLOCK_MONOTONIC, &until);
-        until.tv_nsec += 1000000L * pause_milliseconds(&steps, idle && idle());
-        until.tv_sec += until.tv_nsec / 1000000000;
-        until.tv_nsec %= 1000000000;
-        if (sem_clockwait(&pending.done, CLOCK_MONOTONIC, &until) == 0)
-            break;
-    }
-    return check(pending.status, "the launcher's barrier");
+        fence_done(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, NULL);
+    return RESULT_OK;
+}
+
+static Result fence_test(void)
+{
+    eventfd_read(news, &(eventfd_t){0});
+    return in_fence ? RESULT_RETRY : check(fence_status, "the launcher's barrier");
+}
+
+static int descriptor(void)
+{
+    return news;
+}
+
+static Result announce(const char *card, UNUSED bool needs_all)
+{
+    pmix_value_t text = {.type = PMIX_STRING, .data.string = (char *)card};
+    Result result = check(pmix.put(PMIX_GLOBAL, card_key, &text), "PMIx_Put");
+    if (result == RESULT_OK)
+        result = check(pmix.commit(), "PMIx_Commit");
+    return result == RESULT_OK ? fence_enter() : result;
 }
 
 /* `port` may be NULL. */
@@ -245,12 +273,25 @@ static void abort_job(int status)
     pmix.abort(status, "the MPI program aborted", NULL, 0);
 }
 
+/* If this rank has used only sessions, others may still wait for it in MPI_Finalize. */
 static void finish(void)
 {
+    if (fences == 1 && !in_fence)
+        fence_enter();
     pmix.finalize(NULL, 0);
 }
 
-const LauncherClient launcher_pmix = {start, put, fence, get, node_of, name, abort_job, finish};
+const LauncherClient launcher_pmix = {.start = start,
+                                      .announce = announce,
+                                      .card = get_card,
+                                      .has_announced = has_announced,
+                                      .fence_enter = fence_enter,
+                                      .fence_test = fence_test,
+                                      .descriptor = descriptor,
+                                      .node_of = node_of,
+                                      .name = name,
+                                      .abort = abort_job,
+                                      .finish = finish};
 
 #else
 

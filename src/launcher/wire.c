@@ -54,6 +54,15 @@ bool pmi_number(const char *text, int least, int most, int *number)
     return true;
 }
 
+bool pmi_job_id(const char *text, uint64_t *id)
+{
+    if (!text || !isxdigit((unsigned char)*text))
+        return false;
+    char *end;
+    *id = strtoull(text, &end, 16);
+    return !*end;
+}
+
 size_t pmi_escape(char *escaped, const char *text)
 {
     size_t length = 0;

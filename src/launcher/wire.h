@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 enum {
     PMI_FIELDS_MAX = 16,
@@ -31,6 +32,9 @@ char *pmi_field(const PmiMessage *message, const char *key);
 
 /* False unless `text`, which may be NULL, is a whole decimal number in that range. */
 bool pmi_number(const char *text, int least, int most, int *number);
+
+/* The same for a job's id, which is hexadecimal. */
+bool pmi_job_id(const char *text, uint64_t *id);
 
 /* Any text as a value, with %XX for bytes that have a meaning in a line and for commas. `escaped` has room
  * for three times its length and a terminator. Returns the new length. */

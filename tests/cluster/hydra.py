@@ -13,6 +13,7 @@ from namespaces import ADDRESSES, ClusterTest, require
 
 HYDRA = sys.argv.pop(1)
 THREADS = BUILD / "tests/cluster/threads"
+APART = BUILD / "tests/init/apart"
 PARTNER = BUILD / "tests/dynamic/partner"
 
 
@@ -29,6 +30,10 @@ class TwoHosts(ClusterTest):
         done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 2, program 0", "rank 3 on beta, one of 2, program 1"])
+
+    def test_sessions_are_local(self) -> None:
+        self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
+                  "late", "afterwards", "orders", "beside_init", "world_of_some", "absent", "gone")
 
     def test_options_are_understood(self) -> None:
         job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-wdir", "/", "-env", "OWN=a b",

@@ -12,6 +12,7 @@ from harness import BUILD, MPIEXEC, Process, Word
 from namespaces import ClusterTest, require
 
 PRTERUN = sys.argv.pop(1)
+APART = BUILD / "tests/init/apart"
 THREADS = BUILD / "tests/cluster/threads"
 
 
@@ -26,6 +27,10 @@ class Prterun(ClusterTest):
         done = self.expect(self.finish(self.launch(THREADS, hosts="alpha:2,beta")), 0)
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 1, program 0"])
+
+    def test_sessions_are_local(self) -> None:
+        self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
+                  "late", "afterwards", "orders", "beside_init", "world_of_some")
 
     def test_options_are_understood(self) -> None:
         job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-n", 1, "-wdir", "/", "-env",

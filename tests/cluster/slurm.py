@@ -10,6 +10,7 @@ import unittest
 from harness import BUILD, MPIEXEC, PATIENCE, Process, Word, eventually, skip_all
 from namespaces import ADDRESSES, ClusterTest, require
 
+APART = BUILD / "tests/init/apart"
 THREADS = BUILD / "tests/cluster/threads"
 SETTINGS = """
 ClusterName=test
@@ -64,9 +65,16 @@ class TwoNodes(ClusterTest):
         self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmi2", *shape, THREADS)
         self.check_places(places("alpha", "beta", "alpha"), "srun", "--mpi=pmi2", "-N", 2, "-n", 3, "-m", "cyclic",
                           THREADS)
-        if "pmix" in self.on("alpha", "sh", "-c", "srun --mpi=list 2>&1"):
+        pmix = "pmix" in self.on("alpha", "sh", "-c", "srun --mpi=list 2>&1")
+        if pmix:
             self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmix", *shape, THREADS)
         self.check_places(places("alpha", "alpha"), "salloc", "-w", "alpha", "-c", 4, MPIEXEC, "-n", 2, THREADS)
+
+        self.play(lambda scene: self.submit("srun", "--mpi=pmi2", "-N", 2, "-n", 3, APART, scene),
+                  "late", "afterwards", "orders", "absent")
+        if pmix:
+            self.play(lambda scene: self.submit("srun", "--mpi=pmix", "-N", 2, "-n", 3, APART, scene),
+                      "late", "afterwards", "orders")
 
         self.expect(self.finish(self.submit("srun", "--mpi=none", *shape, THREADS)), None, "use srun --mpi=pmi2")
 

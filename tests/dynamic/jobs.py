@@ -61,8 +61,34 @@ class SeparateJobs(JobTest):
         (self.work / "go").touch()
         self.assertEqual(self.expect(self.finish(serving), 0).out, "met 2\n")
 
+    def test_a_copy_of_the_intercommunicator_keeps_their_fates_together(self) -> None:
+        serving = self.start(*LAUNCHED, "serve", SERVICE, "copy-wait")
+        calling = self.start(*LAUNCHED, "call", self.read_line(serving), "copy-wait")
+        self.read_pids(serving, 2)
+        os.kill(self.read_pids(calling, 2)[1], signal.SIGKILL)
+        self.expect(self.finish(calling), 137)
+        self.expect(self.finish(serving), None, "a connected job .* has ended without disconnecting")
+
+    def test_a_death_as_the_others_are_still_disconnecting_leaves_them(self) -> None:
+        serving = self.start(*LAUNCHED, "serve", SERVICE, "crash")
+        self.fails(137, "was killed", MPIEXEC, "-n", 3, PARTNER, "call", self.read_line(serving), "crash")
+        self.assertEqual(self.expect(self.finish(serving), 0).out, "met 3\n")
+
 
 class SpawnedJobs(JobTest):
+    def test_a_copy_of_the_intercommunicator_keeps_their_fates_together(self) -> None:
+        job = self.start(*LAUNCHED, "spawn", "-", "copy-wait")
+        os.kill(self.read_pids(job, 4)[-1], signal.SIGKILL)
+        self.expect(self.finish(job), 137, "rank 1 of spawned job 1 .* was killed by signal 9")
+
+    def test_once_all_copies_are_gone_a_death_ends_only_its_own_job(self) -> None:
+        job = self.start(*LAUNCHED, "spawn", "-", "copy-part")
+        pids = self.read_pids(job, 4)[2:]
+        os.kill(pids[-1], signal.SIGKILL)
+        self.assertTrue(await_end(pids))
+        (self.work / "go").touch()
+        self.assertEqual(self.expect(self.finish(job), 137).out, "met 2\n")
+
     def test_they_need_not_disconnect(self) -> None:
         self.assertEqual(self.succeeds(*ALONE, "spawn", "-", "finalize").lines(), ["met 1", "met 2"])
         self.assertEqual(self.succeeds(MPIEXEC, "-l", PARTNER, "spawn", "-", "finalize").lines(),

@@ -6,8 +6,12 @@
  *     partner spawn - ENDING           spawns two copies
  *
  * The ENDING is "disconnect", "finalize", or "wait", which prints "ready RANK PID" and waits for ever.
- * "part" disconnects, prints that line, and finalises once there is a file named "go". */
+ * "part" disconnects, prints that line, and finalises once there is a file named "go".
+ * "copy-wait" and "copy-part" do the same on a duplicate, once the original and another copy are gone.
+ * "crash" has the last rank of the caller or the child die as soon as it has disconnected. */
 #include "tests/dynamic/exchange.h"
+
+#include <signal.h>
 
 static MPI_Comm connect_as(char **argv)
 {
@@ -35,6 +39,16 @@ static MPI_Comm connect_as(char **argv)
     return inter;
 }
 
+static MPI_Comm keep_only_a_copy(MPI_Comm inter)
+{
+    MPI_Comm copy, merged;
+    MPI_Comm_dup(inter, &copy);
+    MPI_Intercomm_merge(inter, 0, &merged);
+    MPI_Comm_disconnect(&inter);
+    MPI_Comm_free(&merged);
+    return copy;
+}
+
 int main(int argc, char **argv)
 {
     CHECK_EQUAL(argc, 4);
@@ -44,7 +58,16 @@ int main(int argc, char **argv)
     int remote_size;
     MPI_Comm_remote_size(inter, &remote_size);
     const int number = world_rank + (inter == parent ? remote_size : 0);
-    if (strcmp(argv[3], "part") == 0) {
+    if (strncmp(argv[3], "copy-", 5) == 0) {
+        inter = keep_only_a_copy(inter);
+        argv[3] += 5;
+    }
+    if (strcmp(argv[3], "crash") == 0) {
+        const bool dies = (inter == parent || strcmp(argv[1], "call") == 0) && world_rank == world_size - 1;
+        MPI_Comm_disconnect(&inter);
+        if (dies)
+            raise(SIGKILL);
+    } else if (strcmp(argv[3], "part") == 0) {
         MPI_Comm_disconnect(&inter);
         printf("ready %d %d\n", number, getpid());
         fflush(stdout);

@@ -25,8 +25,8 @@ static void exchange_with_all(MPI_Comm comm)
 static void check_one_channel_each_way(int rank)
 {
     unsigned channels = 0, inlets = 0;
-    for (const Channel *channel = channels_of_endpoint(0); channel; channel = channel->next)
-        channels += channel->peer->number == rank;
+    for (const Channel *channel = peer_get(rank)->all_channels; channel; channel = channel->next)
+        channels++;
     for (const Inlet *inlet = peer_inlets[rank]; inlet; inlet = inlet->next)
         inlets++;
     CHECK_EQUAL(channels, 1);

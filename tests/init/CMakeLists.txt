@@ -6,3 +6,8 @@ foreach(ending quick_exit exit_handler late_receiver kept_session later_session)
   strand_test(endings RANKS 2 PATHS shm SUFFIX ${ending} ARGS ${ending})
 endforeach()
 strand_test(endings RANKS 2 PATHS tcp SUFFIX late_receiver ARGS late_receiver)
+
+include(../launch/Scripts.cmake)
+strand_test_program(apart OFF target)
+list(APPEND sanitizer_environment ${libfabric_leaks})
+strand_script_test(apart)

@@ -15,9 +15,9 @@ find_program(CLANG clang)
 if(NOT CLANG)
   return()
 endif()
-set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c
+set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c src/launcher/offers.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
-    endpoints/base/result.c endpoints/base/memory.c)
+    endpoints/base/result.c endpoints/base/say.c endpoints/base/memory.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
 add_custom_command(
   OUTPUT fuzz_pmi

@@ -4,6 +4,7 @@
 #include "src/launcher/client.h"
 #include "src/tools/mpiexec/names.h"
 #include "src/tools/mpiexec/server.h"
+#include "src/tools/mpiexec/ties.h"
 #include "tests/support/check.h"
 
 #include <sys/socket.h>
@@ -34,9 +35,24 @@ void rank_disconnected(Rank *rank)
     CHECK(rank->socket.fd < 0);
 }
 
-Job *job_numbered(int number)
+Job *job_with_id(uint64_t id)
 {
-    return number == 1 ? &job : NULL;
+    return id == 1 ? &job : NULL;
+}
+
+void job_set_id(Job *changed, uint64_t id)
+{
+    changed->id = id;
+}
+
+void job_tell_failure(Job *told)
+{
+    CHECK(told->failure);
+}
+
+void tie_set(Rank *rank, Job *other, UNUSED bool tied)
+{
+    CHECK(rank->job == &job && other == &job);
 }
 
 Job *job_spawn(UNUSED const Rank *parent, Plan *plan, UNUSED const char *port, char **why)
@@ -103,10 +119,13 @@ static void feed_client(const uint8_t *data, size_t size)
             neighbours += launcher_pmi.node_of(rank) == launcher_pmi.node_of(launcher_job.rank);
         CHECK_EQUAL(launcher_job.local_size, neighbours);
         char value[LAUNCHER_VALUE_MAX];
-        if (launcher_pmi.get(0, "card", value) == RESULT_OK)
+        launcher_pmi.announce("card", false);
+        launcher_pmi.has_announced(0);
+        launcher_pmi.have_all_announced();
+        if (launcher_pmi.card(0, value) == RESULT_OK)
             CHECK(strlen(value) < sizeof value);
         launcher_pmi.name(NAME_LOOKUP, &(NameRequest){.service = "service"});
-        launcher_pmi.fence(NULL);
+        launcher_pmi.fence_test();
     }
     close(pair[1]);
 }

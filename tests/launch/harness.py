@@ -123,6 +123,15 @@ class JobTest(unittest.TestCase):
             self.assertRegex(outcome.error, message)
         return outcome
 
+    def play(self, launch: Callable[[str], Process], *scenes: str) -> None:
+        """Each scene has to succeed. The files that one leaves are removed before the next."""
+        for scene in scenes:
+            with self.subTest(scene=scene):
+                before = set(self.work.iterdir())
+                self.expect(self.finish(launch(scene)), 0)
+                for left in set(self.work.iterdir()) - before:
+                    left.unlink()
+
     def succeeds(self, *command: Word, feed: str | None = None, **options: Any) -> Outcome:
         return self.expect(self.finish(self.start(*command, **options), feed), 0)
 

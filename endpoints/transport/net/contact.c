@@ -1,11 +1,16 @@
 /* Contacts: learning their cards and the addresses of their workers, and noticing when one is lost.
  *
  * Any thread makes contacts. Control frames are handled by whoever polls their worker. The watch runs in the
- * helper thread, and counts rounds rather than time, so that a job survives being suspended as a whole. */
+ * helper thread, and counts rounds rather than time, so that a job survives being suspended as a whole.
+ *
+ * The list of contacts grows at its head, under the table's lock. Walking it takes the walk lock, and leaving
+ * it takes both. */
+#include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
+#include "endpoints/transport/stranger.h"
 
 #include <stdio.h>
 
@@ -15,6 +20,11 @@ enum { WATCH_ROUNDS = 5, SILENT_ROUNDS_MAX = WATCH_ROUNDS - 1 };
 /* After a failure, this long is left for a goodbye to arrive, or for the launcher to name the real cause. */
 static const uint64_t GRACE_NANOSECONDS = 1000000000;
 
+/* An excused contact is looked at no more often than this, and pinged ever more seldom. */
+static const uint64_t LOOK_NANOSECONDS = 400000000;
+enum { LOOKS_PER_PING_MAX = 128 };
+
+Lock contacts_walk_lock;
 static Lock table_lock;
 static Map table;
 static Contact *_Atomic all_contacts;
@@ -33,19 +43,21 @@ static Contact *contact_add(int number, const Card *card)
 {
     lock_acquire(&table_lock, LOCK_LEAF);
     Contact *contact = map_find(&table, (uint64_t)number);
-    const bool fresh = !contact;
-    if (fresh) {
+    const bool first = !contact && !atomic_load(&all_contacts);
+    if (!contact) {
         contact = memory_lines_or_wait(sizeof *contact);
         contact->number = number;
         contact->card = *card;
         contact->addresses[0] = &contact->card.address;
         contact->heard = true;
-        contact->next = atomic_load(&all_contacts);
+        contact->excused = stranger_is_untied(number);
+        if ((contact->next = atomic_load(&all_contacts)))
+            contact->next->previous = contact;
         map_put_or_wait(&table, (uint64_t)number, contact);
         atomic_store(&all_contacts, contact);
     }
     lock_release(&table_lock);
-    if (fresh && !contact->next)
+    if (first)
         helper_kick(); /* the watch starts */
     return contact;
 }
@@ -140,15 +152,56 @@ void net_watch_peer(Peer *peer)
 void net_excuse_peer(int number)
 {
     Contact *contact = contact_find(number);
-    if (contact && !atomic_exchange(&contact->excused, true))
-        send_control(contact, CONTROL_RELEASE, 0);
+    if (!contact)
+        return;
+    contact->looks = 0;
+    contact->looked_at = clock_nanoseconds();
+    contact->excused = true;
+    contact_recall(contact); /* another thread may have tied it again */
+}
+
+void net_recall_peer(int number)
+{
+    Contact *contact = contact_find(number);
+    if (contact)
+        contact_recall(contact);
 }
 
 void contact_recall(Contact *contact)
 {
-    atomic_store(&contact->excused, false);
-    atomic_store(&contact->released, false);
-    helper_kick(); /* it may have failed meanwhile */
+    contact->left = false;
+    if (stranger_is_untied(contact->number))
+        return;
+    contact->excused = false;
+    if (stranger_is_untied(contact->number)) {
+        contact->excused = true;
+    } else if (atomic_load(&contact->failure)) {
+        any_failure = true;
+        helper_kick();
+    }
+}
+
+/* A provider may answer a closed connection by trying to make it again for ever. One that was proven, and now
+ * takes nothing, has lost its other end; that of a suspended process would take pings. */
+bool contact_has_ended(Contact *contact)
+{
+    const uint64_t now = clock_nanoseconds();
+    uint64_t last = contact->looked_at;
+    if (contact_is_gone(contact) || !contact->excused || now < last + LOOK_NANOSECONDS ||
+        !atomic_compare_exchange_strong(&contact->looked_at, &last, now))
+        return contact_is_gone(contact);
+    const unsigned looks = ++contact->looks;
+    Worker *worker = &workers[0];
+    lock_acquire(&worker->lock, LOCK_WORKER);
+    Connection *connection = worker_connection_locked(worker, contact, 0);
+    const bool refused = connection->backlog.first && !connection->in_flight;
+    const bool lost = refused && connection->proven && ++connection->stuck_rounds >= WATCH_ROUNDS;
+    if (!refused && ((looks & (looks - 1)) == 0 || looks % LOOKS_PER_PING_MAX == 0))
+        control_send_locked(worker, connection, CONTROL_PING, 0);
+    lock_release(&worker->lock);
+    if (lost)
+        contact_fail(contact, "its connection has closed", false);
+    return contact_is_gone(contact);
 }
 
 static bool learn_address(Contact *contact, unsigned remote, const Address *address)
@@ -196,11 +249,14 @@ bool contact_receive_control(Worker *worker, int number, const Control *control)
     case CONTROL_PING:
         send_control(contact, CONTROL_PONG, 0);
         return true;
-    case CONTROL_RELEASE:
-        atomic_store(&contact->released, true);
+    case CONTROL_QUERY:
+    case CONTROL_LEAVE:
+    case CONTROL_RECEIPT:
+        departure_receive(contact, control);
         return true;
     case CONTROL_GOODBYE:
         atomic_store(&contact->departed, true);
+        progress_wake_all(); /* a thread may be waiting for its receipt */
         return true;
     default:
         return true;
@@ -211,12 +267,14 @@ void contact_fail(Contact *contact, const char *cause, bool lost_data)
 {
     if (lost_data)
         atomic_store(&contact->lost_data, true);
-    if (atomic_load(&contact->failure))
+    if (!atomic_load(&contact->failure)) {
+        const size_t size = strlen(cause) + 1;
+        char *copy = memcpy(memory_alloc_or_wait(size), cause, size), *none = NULL;
+        if (!atomic_compare_exchange_strong(&contact->failure, &none, copy))
+            free(copy);
+    } else if (!lost_data) {
         return;
-    const size_t size = strlen(cause) + 1;
-    char *copy = memcpy(memory_alloc_or_wait(size), cause, size), *none = NULL;
-    if (!atomic_compare_exchange_strong(&contact->failure, &none, copy))
-        free(copy);
+    }
     atomic_store(&any_failure, true);
     helper_kick();
 }
@@ -287,41 +345,62 @@ uint64_t net_watch(uint64_t now)
 {
     if (atomic_load(&at_rest))
         return UINT64_MAX;
-    const uint64_t verdict = atomic_load(&any_failure) ? judge_failures(now) : UINT64_MAX;
-    if (!setting_net_timeout || !atomic_load(&all_contacts))
-        return verdict;
-    if (now >= next_round) {
-        watch_round();
-        next_round = now + (uint64_t)setting_net_timeout * 1000000000 / WATCH_ROUNDS;
+    const bool watching = setting_net_timeout && atomic_load(&all_contacts);
+    uint64_t verdict = UINT64_MAX;
+    if (atomic_load(&any_failure) || (watching && now >= next_round)) {
+        lock_acquire(&contacts_walk_lock, LOCK_OUTER);
+        if (atomic_exchange(&any_failure, false) && (verdict = judge_failures(now)) != UINT64_MAX)
+            any_failure = true;
+        if (watching && now >= next_round) {
+            watch_round();
+            next_round = now + (uint64_t)setting_net_timeout * 1000000000 / WATCH_ROUNDS;
+        }
+        lock_release(&contacts_walk_lock);
     }
-    return size_min(verdict, next_round);
-}
-
-bool contacts_have_released(void)
-{
-    for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
-        if (atomic_load(&contact->excused) && !atomic_load(&contact->released) && !contact_is_gone(contact))
-            return false;
-    }
-    return true;
+    return watching ? size_min(verdict, next_round) : verdict;
 }
 
 void contacts_say_goodbye(void)
 {
+    lock_acquire(&contacts_walk_lock, LOCK_OUTER);
     for (Contact *contact = atomic_load(&all_contacts); contact; contact = contact->next) {
         if (!contact_is_gone(contact))
             send_control(contact, CONTROL_GOODBYE, 0);
     }
+    lock_release(&contacts_walk_lock);
+}
+
+static void contact_free(Contact *contact)
+{
+    for (unsigned i = 1; i < WORKERS_MAX; i++)
+        free((void *)atomic_load(&contact->addresses[i]));
+    free(atomic_load(&contact->failure));
+    free(contact);
+}
+
+void contact_forget_locked(int number)
+{
+    lock_assert_held(&contacts_walk_lock);
+    lock_acquire(&table_lock, LOCK_LEAF);
+    Contact *contact = map_remove(&table, (uint64_t)number);
+    if (contact->next)
+        contact->next->previous = contact->previous;
+    if (contact->previous)
+        contact->previous->next = contact->next;
+    else
+        all_contacts = contact->next;
+    lock_release(&table_lock);
+    contact_free(contact);
 }
 
 void contacts_free(void)
 {
     for (Contact *contact = atomic_exchange(&all_contacts, NULL), *next; contact; contact = next) {
         next = contact->next;
-        for (unsigned i = 1; i < WORKERS_MAX; i++)
-            free((void *)atomic_load(&contact->addresses[i]));
-        free(atomic_load(&contact->failure));
-        free(contact);
+        Peer *peer = peers_reached[contact->number];
+        if (peer && !peer->local)
+            channels_forget_peer(peer);
+        contact_free(contact);
     }
     map_clear(&table);
     atomic_store(&any_failure, false);

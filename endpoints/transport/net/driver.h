@@ -105,6 +105,9 @@ typedef struct Driver {
     /* Does not wait for the peer. */
     Result (*connect)(ContextSet *contexts, const Address *address, Destination *destination);
 
+    /* Nothing is in flight to it, and its process has ended. May be NULL. */
+    void (*disconnect)(ContextSet *contexts, const Destination *destination);
+
     /* RESULT_OK, RESULT_RETRY or RESULT_FAILED. A receive has no destination. A put completes once its data
      * is in the target's memory, and a send once its buffer is free. */
     Result (*post)(ContextSet *contexts, const Destination *destination, WorkRequest *work);

@@ -36,17 +36,19 @@ typedef enum {
     CONTROL_PING,
     CONTROL_PONG, /* the answer, or from any worker a keep-alive: see rma.c */
     CONTROL_GOODBYE,
-    CONTROL_RELEASE,  /* the sender has disconnected, and so has read all that it needs */
+    CONTROL_QUERY,    /* asks how many of the sender's packets have been handled */
     CONTROL_GREETING, /* from `worker`, with its address, to any worker: see greeting.c */
     CONTROL_WELCOME,  /* the answer */
     CONTROL_REDIRECT, /* has `channel` lead to `worker`, whose address it gives */
+    CONTROL_LEAVE,    /* a query from a process that may exit once all its `packets` have been */
+    CONTROL_RECEIPT,  /* the answer to both, in `packets` */
     CONTROL_KINDS
 } ControlKind;
 
 /* Goes from worker 0 to worker 0 unless said, in no order. With the card in it, the receiver can answer a
  * stranger. */
 typedef struct {
-    uint32_t kind, worker, channel, unused;
+    uint32_t kind, worker, channel, packets;
     Card card;
     Address address;
 } Control;

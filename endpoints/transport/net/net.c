@@ -13,7 +13,6 @@
 
 /* How long net_stop tries to get its goodbyes out to peers that may be gone. */
 static const uint64_t GOODBYE_NANOSECONDS = 250000000;
-static const uint64_t LINGER_NANOSECONDS = 5000000000;
 
 enum { WORKERS_LEAST = 16 };
 
@@ -66,22 +65,10 @@ void net_join(void)
     poll_sources[1] = &net_transport.source;
 }
 
-/* Closing a connection can take data with it that its other end has not read. The launcher's barrier rules
- * that out within a job, but a peer of another job may still be finishing MPI_Comm_disconnect. */
-static void linger(void)
-{
-    const uint64_t deadline = clock_nanoseconds() + LINGER_NANOSECONDS;
-    while (!contacts_have_released() && clock_nanoseconds() < deadline) {
-        if (!progress_poll(TOPIC_ANY_ENDPOINT))
-            usleep(100);
-    }
-}
-
 /* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
  * read first, since a send to one that has gone would try to connect again. */
 static void say_goodbye(void)
 {
-    linger();
     const uint64_t deadline = clock_nanoseconds() + GOODBYE_NANOSECONDS;
     while (progress_drain(0) & POLL_WORKED && clock_nanoseconds() < deadline)
         continue;
@@ -103,7 +90,6 @@ void net_stop(void)
     for (unsigned i = WORKERS_MAX; i-- > 0;)
         worker_close(&workers[i]);
     network.driver->stop();
-    channels_free();
     inlets_free();
     contacts_free();
     memset(&network, 0, sizeof network);
@@ -135,6 +121,9 @@ const Transport net_transport = {
     .open = net_open_channel,
     .reserve = net_reserve_locked,
     .commit = net_commit_locked,
+    .test_receipt = net_test_receipt,
+    .has_ended = net_has_ended,
+    .forget = net_forget,
     .bulk_receive = net_bulk_receive,
     .bulk_send = net_bulk_send,
 };

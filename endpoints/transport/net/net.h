@@ -31,8 +31,13 @@ void net_stop(void);
 /* Makes this process and a peer on the network watch each other, as their first message would. */
 void net_watch_peer(Peer *peer);
 
-/* Until a packet next passes either way, the peer may leave without its goodbye getting here. */
+/* An excused peer may leave without its goodbye getting here. A stranger is excused while it is not tied. */
 void net_excuse_peer(int number);
+void net_recall_peer(int number);
+
+/* After a barrier of the job: each of its ranks is excused until a packet next passes either way. With
+ * `all_read` no receipt is needed for what has been sent to them. */
+void net_excuse_job(bool all_read);
 
 /* While this process rests it needs no peer, and so takes neither silence nor a failure for a loss. */
 void net_rest(bool resting);

@@ -9,7 +9,6 @@
 
 typedef struct NetInlet {
     Inlet inlet;
-    struct NetInlet *next; /* fixed */
 
     /* Guarded by the lock. */
     Lock lock;
@@ -27,7 +26,7 @@ typedef struct {
 
 static _Atomic uint64_t rejected;
 static Lock inlets_lock;
-static NetInlet *all_inlets;
+static Map all_inlets; /* by address */
 
 uint64_t net_rejected_frames(void)
 {
@@ -85,18 +84,22 @@ static COLD NetInlet *find_or_open(int peer, unsigned id, unsigned endpoint)
         inlet = inlet->next;
     if (!inlet) {
         NetInlet *self = memory_line_pairs_or_wait(sizeof *self);
-        self->next = all_inlets;
-        all_inlets = self;
+        map_put_or_wait(&all_inlets, (uintptr_t)self, self);
         inlet_open(inlet = &self->inlet, &net_transport, peer, id, endpoint);
     }
     lock_release(&inlets_lock);
     return (NetInlet *)inlet;
 }
 
+static uint64_t inlet_key(int peer, unsigned id)
+{
+    return (uint64_t)peer * CHANNEL_IDS + id;
+}
+
 static NetInlet *inlet_get_locked(Worker *worker, int peer, unsigned id)
 {
     lock_assert_held(&worker->poll_lock);
-    const uint64_t key = (uint64_t)peer * CHANNEL_IDS + id;
+    const uint64_t key = inlet_key(peer, id);
     NetInlet *self = map_find(&worker->inlets, key);
     if (UNLIKELY(!self))
         map_put_or_wait(&worker->inlets, key, self = find_or_open(peer, id, worker->index));
@@ -207,15 +210,38 @@ void frame_receive_locked(Worker *worker, const void *bytes, size_t size)
         reject_aloud(peer, "a malformed frame");
 }
 
+static void drop_early_frames(NetInlet *self)
+{
+    for (uint32_t i = 0; i < self->early.capacity; i++)
+        free(self->early.slots[i].value);
+    map_clear(&self->early);
+}
+
+bool inlets_forget_locked(int peer, WorkerSet open)
+{
+    for (const Inlet *inlet = peer_inlets[peer]; inlet; inlet = inlet->next)
+        if (((const NetInlet *)inlet)->put_off)
+            return false;
+    for (Inlet *inlet = peer_inlets[peer]; inlet; inlet = inlet->next) {
+        for (WorkerSet set = open; set; set &= set - 1)
+            map_remove(&workers[__builtin_ctzll(set)].inlets, inlet_key(peer, inlet->id));
+        drop_early_frames((NetInlet *)inlet);
+        lock_acquire(&inlets_lock, LOCK_LEAF);
+        map_remove(&all_inlets, (uintptr_t)inlet);
+        lock_release(&inlets_lock);
+    }
+    return true;
+}
+
 void inlets_free(void)
 {
-    for (NetInlet *self = all_inlets, *next; self; self = next) {
-        next = self->next;
-        peer_inlets[self->inlet.peer] = NULL;
-        for (uint32_t i = 0; i < self->early.capacity; i++)
-            free(self->early.slots[i].value);
-        map_clear(&self->early);
-        free(self);
+    for (uint32_t i = 0; i < all_inlets.capacity; i++) {
+        NetInlet *self = all_inlets.slots[i].value;
+        if (self) {
+            peer_inlets[self->inlet.peer] = NULL;
+            drop_early_frames(self);
+            free(self);
+        }
     }
-    all_inlets = NULL;
+    map_clear(&all_inlets);
 }

@@ -15,7 +15,6 @@ typedef struct NetChannel {
 
     /* Fixed. */
     Worker *worker;
-    struct NetChannel *next;
 
     /* Guarded by the channel's lock. */
     Connection *connection;
@@ -28,7 +27,6 @@ typedef struct NetChannel {
     _Atomic uint8_t remote; /* the worker that the peer wants it to lead to */
 } NetChannel;
 
-static NetChannel *_Atomic all_channels;
 THREAD_LOCAL const Worker *worker_answering;
 
 Channel *net_open_channel(Peer *peer, UNUSED unsigned id, unsigned endpoint)
@@ -38,9 +36,6 @@ Channel *net_open_channel(Peer *peer, UNUSED unsigned id, unsigned endpoint)
         return NULL;
     self->worker = worker_get(net_worker_of(endpoint));
     self->connection = worker_connection(self->worker, contact_of_peer(peer), 0);
-    self->next = atomic_load(&all_channels);
-    while (!atomic_compare_exchange_weak(&all_channels, &self->next, self))
-        continue;
     return &self->channel;
 }
 
@@ -151,11 +146,13 @@ bool net_flush_batches(WorkerSet set)
     return sent;
 }
 
-void channels_free(void)
+bool channels_are_idle(const Peer *peer)
 {
-    channels_forget(&net_transport);
-    for (NetChannel *self = atomic_exchange(&all_channels, NULL), *next; self; self = next) {
-        next = self->next;
-        free(self);
+    bool idle = true;
+    for (Channel *channel = peer->all_channels; channel; channel = channel->next) {
+        lock_acquire(&channel->lock, LOCK_CHANNEL);
+        idle &= !((NetChannel *)channel)->batching;
+        lock_release(&channel->lock);
     }
+    return idle;
 }

@@ -28,21 +28,27 @@ static inline WorkRequest *queue_pop(Queue *queue)
     return work;
 }
 
-/* A process that this one has exchanged frames with. It stays until net_stop. */
+/* A process that this one has exchanged frames with. It stays until net_stop, or until its peer is
+ * forgotten. */
 typedef struct Contact {
     /* Fixed. */
     int number;
     Card card;
-    struct Contact *next;
+
+    struct Contact *next, *previous; /* see contact.c */
 
     const Address *_Atomic addresses[WORKERS_MAX]; /* of its workers, as they become known */
     _Atomic WorkerSet asked;                       /* the workers that it has been asked for */
     _Atomic bool heard;                            /* since the last round of the watch */
     _Atomic bool departed;                         /* it has said goodbye */
     _Atomic bool excused;                          /* see net_excuse_peer */
-    _Atomic bool released;                         /* it has excused this process */
-    _Atomic bool lost_data;                        /* a failure that no goodbye excuses */
-    char *_Atomic failure;                         /* the first that the network reported */
+    _Atomic bool left;               /* it needs nothing more of this process, until a packet next passes */
+    _Atomic uint32_t read, receipts; /* the count in its last receipt, and how many have come */
+    _Atomic bool lost_data;          /* a failure that no goodbye excuses */
+    char *_Atomic failure;           /* the first that the network reported */
+
+    _Atomic uint64_t looked_at; /* these two are contact_has_ended's */
+    _Atomic unsigned looks;
 
     /* The helper thread's. */
     unsigned silent_rounds;
@@ -178,11 +184,13 @@ void *net_reserve_locked(Channel *channel, unsigned type, size_t size, unsigned 
 void net_commit_locked(Channel *channel, unsigned flags);
 bool channel_redirect(int number, unsigned id, unsigned remote); /* false if there is no such channel */
 bool batches_flush(Worker *worker);
-void channels_free(void);
+bool channels_are_idle(const Peer *peer); /* no worker has one on its stack */
 
 /* receive.c */
 void frame_receive_locked(Worker *worker, const void *bytes, size_t size);
 unsigned inlets_resume_locked(Worker *worker); /* returns PollOutcome bits */
+/* The workers' poll locks are held. False if one of the peer's inlets still has something to deliver. */
+bool inlets_forget_locked(int peer, WorkerSet open);
 void inlets_free(void);
 
 /* task.c */
@@ -208,9 +216,17 @@ void control_send_locked(Worker *worker, Connection *connection, ControlKind kin
 bool contact_receive_control(Worker *worker, int number, const Control *control);
 void contact_fail(Contact *contact, const char *cause, bool lost_data);
 void contact_recall(Contact *contact);
-bool contacts_have_released(void);
+bool contact_has_ended(Contact *contact); /* for one that is excused, it also tries to find out */
+extern Lock contacts_walk_lock;
+void contact_forget_locked(int number);
 void contacts_say_goodbye(void);
 void contacts_free(void);
+
+/* departure.c */
+void departure_receive(Contact *contact, const Control *control);
+bool net_test_receipt(Receipt *receipt);
+bool net_has_ended(Peer *peer);
+bool net_forget(Peer *peer);
 
 /* For each frame of packets to or from it. */
 static inline void contact_need(Contact *contact)

@@ -4,7 +4,6 @@
 #include "endpoints/base/descriptors.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
-#include "endpoints/progress/poll.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -17,8 +16,7 @@ enum { CONTROL_LINES = sizeof(RingControl) / CACHE_LINE, FIRST_CONTROLS = 128 };
 ShmPeer arena_self;
 
 static Lock attached_lock;
-static Map attached;       /* by cookie */
-static ShmPeer *strangers; /* those of other jobs that are mapped */
+static Map attached; /* by cookie */
 
 Result arena_create(void)
 {
@@ -74,11 +72,6 @@ static ShmPeer *attach_locked(const ArenaKey *key, int number)
     }
     peer->asymmetric = park_asymmetric && peer->header->asymmetric;
     map_put_or_wait(&attached, key->cookie, peer);
-    if (stranger) {
-        peer->next = strangers;
-        strangers = peer;
-        progress_tidy_soon(); /* a program that meets new processes has often seen others go */
-    }
     return peer;
 }
 
@@ -94,34 +87,31 @@ ShmPeer *arena_attach(const ArenaKey *key, int number)
     return peer;
 }
 
-static bool has_ended(const ShmPeer *peer)
+bool arena_has_ended(ShmPeer *peer)
 {
-    return peer->header->departed || (kill(peer->key.pid, 0) != 0 && errno == ESRCH);
+    lock_acquire(&peer->lock, LOCK_PEER);
+    const bool departed = !peer->header || peer->header->departed;
+    lock_release(&peer->lock);
+    return departed || (kill(peer->key.pid, 0) != 0 && errno == ESRCH);
 }
 
-bool arenas_close_departed(bool (*close_rings)(ShmPeer *peer))
+void arena_unmap(ShmPeer *peer)
+{
+    lock_acquire(&peer->lock, LOCK_PEER);
+    peer->header = NULL;
+    lock_release(&peer->lock);
+    shared_file_close(&peer->controls);
+    shared_file_close(&peer->blocks);
+    if (peer->alert_descriptor)
+        close(peer->alert_descriptor);
+}
+
+void arena_forget(ShmPeer *peer)
 {
     lock_acquire(&attached_lock, LOCK_LEAF);
-    ShmPeer *list = strangers;
-    strangers = NULL;
+    map_remove(&attached, peer->key.cookie);
     lock_release(&attached_lock);
-    bool any_left = false;
-    for (ShmPeer *next; list; list = next) {
-        next = list->next;
-        if (has_ended(list) && close_rings(list)) {
-            shared_file_close(&list->controls);
-            shared_file_close(&list->blocks);
-            if (list->alert_descriptor)
-                close(list->alert_descriptor);
-            continue;
-        }
-        lock_acquire(&attached_lock, LOCK_LEAF);
-        list->next = strangers;
-        strangers = list;
-        lock_release(&attached_lock);
-        any_left = true;
-    }
-    return any_left;
+    free(peer);
 }
 
 static uint64_t changed_top(uint64_t top, uint32_t line)

@@ -64,9 +64,9 @@ typedef struct {
 
 _Static_assert(sizeof(RingControl) == 512, "a power of two, so that none lies in two extents");
 
-/* A mapped arena. It stays, though its mappings go when the peer has. */
+/* A mapped arena. */
 typedef struct ShmPeer {
-    ArenaHeader *header;
+    ArenaHeader *header; /* NULL once it is unmapped */
     SharedFile controls, blocks;
     ArenaKey key;
     int number;
@@ -74,7 +74,6 @@ typedef struct ShmPeer {
     _Atomic bool gone;
     _Atomic int can_copy;         /* 0 until tried, then 1 or -1 */
     _Atomic int alert_descriptor; /* 0 until opened */
-    struct ShmPeer *next;         /* of other jobs */
 
     Lock lock;
     struct ShmWriter *writers;
@@ -87,9 +86,11 @@ Result arena_create(void);
 /* Maps the arena of a peer, unless it is mapped. NULL after result_fail. */
 ShmPeer *arena_attach(const ArenaKey *key, int number);
 
-/* Calls `close_rings` for each process of another job that has ended, and unmaps its arena if that returns
- * true. Returns whether any arena of another job is still mapped. */
-bool arenas_close_departed(bool (*close_rings)(ShmPeer *peer));
+bool arena_has_ended(ShmPeer *peer);
+
+/* For a process of another job that has ended: once its rings are closed, and once nothing else uses it. */
+void arena_unmap(ShmPeer *peer);
+void arena_forget(ShmPeer *peer);
 
 /* The line of a zeroed control in a peer's arena, which is mapped; 0 without memory. */
 uint32_t arena_take_control(ShmPeer *peer);

@@ -9,6 +9,7 @@
 #include "endpoints/transport/shm/chunk.h"
 #include "endpoints/transport/shm/reader.h"
 #include "endpoints/transport/shm/writer.h"
+#include "endpoints/transport/stranger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,31 +32,12 @@ static uint64_t identify_host(void)
         char boot[40], name[72];
         uint64_t pid_namespace, user, node;
     } facts = {.user = geteuid(), .node = (uint64_t)endpoints_config.node};
-    FILE *boot = fopen("/proc/sys/kernel/random/boot_id", "re");
-    if (boot) {
-        if (!fgets(facts.boot, sizeof facts.boot, boot))
-            facts.boot[0] = 0;
-        fclose(boot);
-    }
+    text_read_file("/proc/sys/kernel/random/boot_id", facts.boot, sizeof facts.boot);
     gethostname(facts.name, sizeof facts.name - 1);
     struct stat status;
     if (stat("/proc/self/ns/pid", &status) == 0)
         facts.pid_namespace = status.st_ino;
     return hash_bytes(0xcbf29ce484222325U, &facts, sizeof facts);
-}
-
-/* What the peer sent last may still need an answer, so its rings close first. */
-static bool close_rings(ShmPeer *peer)
-{
-    if (!shm_close_readers(peer))
-        return false;
-    shm_close_writers(peer);
-    return true;
-}
-
-static bool close_departed(void)
-{
-    return arenas_close_departed(close_rings);
 }
 
 Result shm_start(void)
@@ -65,7 +47,6 @@ Result shm_start(void)
      * have. */
     endpoint_limit = (unsigned)size_min(endpoint_limit, size_max(1, segment_size_limit() / 4 / CHUNK_BYTES));
     const Result result = arena_create();
-    progress_add_tidier(close_departed);
     progress_add_tidier(pools_tidy);
     progress_add_trimmer(pools_trim);
     return result == RESULT_OK ? shm_alert_start() : result;
@@ -121,6 +102,45 @@ static _Atomic uint64_t *shared_word(const Peer *owner, unsigned endpoint)
     return &shm->header->endpoints[endpoint].shared_word;
 }
 
+static bool has_ended(Peer *peer)
+{
+    return arena_has_ended(peer->state);
+}
+
+/* A process of another job has this one's files open since they met, and so can read them after its end. */
+static bool test_receipt(Receipt *receipt)
+{
+    Peer *peer = peers_reached[receipt->peer];
+    if (peer_is_stranger(peer->number))
+        return true;
+    if (!receipt->channel)
+        receipt->channel = peer->all_channels;
+    while (receipt->channel && shm_is_read(receipt->channel, &receipt->mark)) {
+        receipt->channel = receipt->channel->next;
+        receipt->mark = 0;
+    }
+    return !receipt->channel || has_ended(peer);
+}
+
+/* What the peer sent last may still need an answer, so its rings close first. */
+static bool close_peer(Peer *peer)
+{
+    ShmPeer *shm = peer->state;
+    if (shm->gone)
+        return true;
+    if (!shm_close_readers(shm))
+        return false;
+    shm_close_writers(shm);
+    arena_unmap(shm);
+    return true;
+}
+
+static bool forget(Peer *peer)
+{
+    arena_forget(peer->state);
+    return true;
+}
+
 const Transport shm_transport = {
     .source = {.poll = shm_poll, .spin = spin},
     .describe = describe,
@@ -130,6 +150,10 @@ const Transport shm_transport = {
     .commit = shm_commit,
     .copy_in = write_prefetch_copy_long,
     .look_for_congestion = shm_look_for_congestion,
+    .test_receipt = test_receipt,
+    .has_ended = has_ended,
+    .close = close_peer,
+    .forget = forget,
     .list_inlets = shm_list_inlets,
     .packets_sent = shm_packets_sent,
     .can_copy = peer_can_copy,

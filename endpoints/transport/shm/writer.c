@@ -143,6 +143,17 @@ void shm_look_for_congestion(Channel *channel)
     writer->unread_check_at = channel->congested ? 0 : position + budget - unread;
 }
 
+bool shm_is_read(Channel *channel, uint64_t *position)
+{
+    const ShmWriter *writer = (ShmWriter *)channel;
+    lock_acquire(&channel->lock, LOCK_CHANNEL);
+    if (!*position && !channel->closed)
+        *position = shm_position(writer);
+    const bool read = channel->closed || writer->control->consumed >= *position;
+    lock_release(&channel->lock);
+    return read;
+}
+
 void shm_attend(ShmWriter *writer)
 {
     RingControl *control = writer->control;

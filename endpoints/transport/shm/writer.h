@@ -31,6 +31,10 @@ void *shm_reserve(Channel *channel, unsigned type, size_t size, unsigned flags);
 void shm_commit(Channel *channel, unsigned flags);
 void shm_look_for_congestion(Channel *channel);
 
+/* Whether the receiver has read up to `*position`. If that is 0, it becomes the present one. No lock is held.
+ */
+bool shm_is_read(Channel *channel, uint64_t *position);
+
 /* Closes the channels to a peer that has ended. No lock is held. */
 void shm_close_writers(ShmPeer *peer);
 

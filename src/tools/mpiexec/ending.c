@@ -3,6 +3,7 @@
 
 #include "endpoints/base/clock.h"
 #include "src/tools/mpiexec/output.h"
+#include "src/tools/mpiexec/ties.h"
 
 #include <stdio.h>
 
@@ -48,15 +49,16 @@ void ending_begin(Cause cause, int signal, int status, const char *why)
     snprintf(verdict.why, sizeof verdict.why, "%s", why);
 }
 
-void ending_begin_for(const Job *job, Cause cause, int status, const char *why)
+void ending_begin_for(Job *job, Cause cause, int status, const char *why)
 {
     if (verdict.why[0])
         return;
     output_interject(why);
     if (!partial_status)
         partial_status = status;
+    ties_mark_connected(job);
     for (Job *other = jobs_newest(); other; other = other->next) {
-        if (!jobs_connected(job, other))
+        if (!other->marked)
             continue;
         other->failed = true;
         other->signal_at = now() + (cause == CAUSE_LATE_EXIT ? LATE_EXIT_MILLISECONDS : 0);

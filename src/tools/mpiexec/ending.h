@@ -16,7 +16,7 @@ void ending_begin(Cause cause, int signal, int status, const char *why);
 
 /* Says why at once, and takes the same steps for `job` and the jobs that are connected to it. Others go on.
  */
-void ending_begin_for(const Job *job, Cause cause, int status, const char *why);
+void ending_begin_for(Job *job, Cause cause, int status, const char *why);
 
 /* Begins the ending after that many seconds. */
 void ending_set_limit(int seconds);

@@ -6,10 +6,12 @@
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/server.h"
+#include "src/tools/mpiexec/ties.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -20,7 +22,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static Job *jobs; /* the newest first */
+static Job *jobs;      /* the newest first */
+static Job *jobs_over; /* to be freed once no caller has them in hand */
+static void *jobs_by_id, *ranks_by_pid;
+static int jobs_made, ranks_running;
 static sigset_t rank_signals;
 static struct rlimit rank_files;
 static int null_input;
@@ -29,6 +34,17 @@ static int null_input;
 typedef struct {
     int out, error, socket, lifeline;
 } Inherited;
+
+static int compare_ids(const void *a, const void *b)
+{
+    const uint64_t one = ((const Job *)a)->id, other = ((const Job *)b)->id;
+    return (one > other) - (one < other);
+}
+
+static int compare_pids(const void *a, const void *b)
+{
+    return ((const Rank *)a)->pid - ((const Rank *)b)->pid;
+}
 
 void jobs_prepare(const sigset_t *mask)
 {
@@ -123,6 +139,9 @@ static int start_rank(Rank *rank, const Processors *mask)
         error = child < 0 ? errno : 0;
         rank->pid = child < 0 ? 0 : child;
         rank->job->running += child > 0;
+        ranks_running += child > 0;
+        if (child > 0)
+            must_have(tsearch(rank, &ranks_by_pid, compare_pids));
         words_free(&environment);
     }
     close(ends.out);
@@ -135,9 +154,7 @@ static int start_rank(Rank *rank, const Processors *mask)
 /* The universe is never smaller than all that is running. */
 static int universe_with(int newcomers)
 {
-    int running = newcomers;
-    for (const Job *job = jobs; job; job = job->next)
-        running += job->running;
+    const int running = ranks_running + newcomers;
     const int wanted = options.universe_size ? options.universe_size : processors_allowed();
     return wanted > running ? wanted : running;
 }
@@ -146,13 +163,42 @@ static Job *job_new(int size)
 {
     Job *job = must_have(malloc(sizeof *job));
     *job = (Job){.next = jobs,
-                 .number = jobs ? jobs->number + 1 : 0,
+                 .link = &jobs,
+                 .number = jobs_made++,
                  .size = size,
                  .universe_size = universe_with(size),
                  .ranks = must_have(calloc(size, sizeof *job->ranks))};
     for (int i = 0; i < size; i++)
         job->ranks[i] = (Rank){.socket.fd = -1, .job = job, .number = i, .lifeline = -1};
+    if (getentropy(&job->id, sizeof job->id) != 0)
+        give_up(STATUS_FAILED, "cannot get random numbers: %s", strerror(errno));
+    must_have(tsearch(job, &jobs_by_id, compare_ids));
+    if (jobs)
+        jobs->link = &job->next;
     return jobs = job;
+}
+
+/* The first job stays, and so does one whose parent has yet to hear why it did not start. */
+static void free_later_if_over(Job *job)
+{
+    if (job->number == 0 || job->running > 0 || (job->failure && !job->failure_told))
+        return;
+    tdelete(job, &jobs_by_id, compare_ids);
+    job->next_over = jobs_over;
+    jobs_over = job;
+}
+
+static void job_free(Job *job)
+{
+    *job->link = job->next;
+    if (job->next)
+        job->next->link = job->link;
+    ties_cut_all(job);
+    server_close(job);
+    plan_free(&job->plan);
+    free(job->ranks);
+    free(job->failure);
+    free(job);
 }
 
 Job *job_start(Plan *plan, const Processors *masks, const char *parent_port)
@@ -191,7 +237,7 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
         *why = text_format("the spawning job has failed");
     } else if (plan_resolve(plan, why) == 0) {
         Job *job = job_start(plan, NULL, port);
-        job->parent = parent->job;
+        tie_set(job->ranks, parent->job, true); /* before it can say so itself */
         return job;
     }
     plan_free(plan);
@@ -201,25 +247,39 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
 void job_adopt(int socket)
 {
     Job *job = job_new(1);
-    job->running = 1;
+    job->running = ranks_running = 1;
     server_open(job, NULL);
     server_attach(job->ranks, socket);
 }
 
-Job *job_numbered(int number)
+void job_set_id(Job *job, uint64_t id)
 {
-    Job *job = jobs;
-    while (job && job->number != number)
-        job = job->next;
-    return job;
+    if (job->plan.count > 0)
+        return;
+    tdelete(job, &jobs_by_id, compare_ids);
+    job->id = id;
+    must_have(tsearch(job, &jobs_by_id, compare_ids));
+}
+
+Job *job_with_id(uint64_t id)
+{
+    Job *const *found = tfind(&(Job){.id = id}, &jobs_by_id, compare_ids);
+    return found ? *found : NULL;
+}
+
+void job_tell_failure(Job *job)
+{
+    job->failure_told = true;
+    free_later_if_over(job);
 }
 
 bool jobs_running(void)
 {
-    const Job *job = jobs;
-    while (job && job->running == 0)
-        job = job->next;
-    return job;
+    for (Job *job; (job = jobs_over);) {
+        jobs_over = job->next_over;
+        job_free(job);
+    }
+    return ranks_running > 0;
 }
 
 Job *jobs_newest(void)
@@ -227,23 +287,12 @@ Job *jobs_newest(void)
     return jobs;
 }
 
-static const Job *eldest_connected(const Job *job)
-{
-    while (job->parent)
-        job = job->parent;
-    return job;
-}
-
-bool jobs_connected(const Job *job, const Job *other)
-{
-    return eldest_connected(job) == eldest_connected(other);
-}
-
 /* Whether it is connected to the first job and to all that are running. */
-static bool connected_to_all(const Job *job)
+static bool connected_to_all(Job *job)
 {
+    ties_mark_connected(job);
     for (const Job *other = jobs; other; other = other->next)
-        if ((other->running > 0 || other->number == 0) && !jobs_connected(job, other))
+        if ((other->running > 0 || other->number == 0) && !other->marked)
             return false;
     return true;
 }
@@ -339,28 +388,29 @@ static void retire(Rank *rank)
 {
     server_detach(rank);
     close(rank->lifeline);
+    if (rank->pid)
+        tdelete(rank, &ranks_by_pid, compare_pids);
     rank->pid = 0;
     rank->ended = true;
+    ranks_running--;
     if (--rank->job->running == 0)
-        server_close(rank->job);
+        ties_cut_all(rank->job);
+    free_later_if_over(rank->job);
 }
 
 void rank_disconnected(Rank *rank)
 {
     if (!adopted(rank))
         return; /* its exit status will say more */
-    if (rank->stage == RANK_INITIALISED && job_numbered(1))
+    if (rank->stage == RANK_INITIALISED && jobs_made > 1)
         rank_fail(rank, STATUS_FAILED, "ended without calling MPI_Finalize");
     retire(rank);
 }
 
 static Rank *rank_with_pid(pid_t pid)
 {
-    for (Job *job = jobs; job; job = job->next)
-        for (int i = 0; i < job->size && job->running > 0; i++)
-            if (job->ranks[i].pid == pid)
-                return &job->ranks[i];
-    return NULL;
+    Rank *const *found = tfind(&(Rank){.pid = pid}, &ranks_by_pid, compare_pids);
+    return found ? *found : NULL;
 }
 
 void jobs_reap(void)

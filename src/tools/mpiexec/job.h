@@ -28,20 +28,28 @@ typedef struct Rank {
     int lifeline;
     RankStage stage;
     bool in_barrier, ended;
-    char *input; /* the start of a request */
+    bool needs_all; /* in a barrier, it cannot go on without every rank */
+    bool announced; /* it has been in a barrier */
+    char *input;    /* the start of a request */
     size_t used;
 } Rank;
 
 typedef struct Job {
-    struct Job *next;
-    struct Job *parent; /* the job that spawned it, until they disconnect */
-    int number;         /* 0 for the first */
+    struct Job *next, **link;
+    uint64_t id;
+    int number; /* 0 for the first */
     int size, universe_size;
     int running, initialised, in_barrier;
+    int needing_all; /* of those in the barrier */
     Plan plan;
     Rank *ranks;
     void *store;   /* the PMI server's */
     char *failure; /* why a spawned job did not start, which is its parent's error and not the end of all */
+    bool failure_told;
+    struct Job *next_over; /* of those to be freed */
+
+    struct TieEnd *ties; /* ties.c's, as is the next */
+    bool marked;
 
     /* A failure is ending it while other jobs go on. The times are in milliseconds, and 0 once past. */
     bool failed;
@@ -59,12 +67,19 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why);
 
 /* A job of one, whose rank is a process that is already running at the other end of `socket`. */
 void job_adopt(int socket);
-Job *job_numbered(int number);
+
+/* The adopted rank says which job it belongs to. Does nothing for any other. */
+void job_set_id(Job *job, uint64_t id);
+
+/* NULL if there is none, or it has ended. One that failed to start is there until job_tell_failure. */
+Job *job_with_id(uint64_t id);
+void job_tell_failure(Job *job);
+
+/* Also frees the spawned jobs that have ended. */
 bool jobs_running(void);
 
 /* The newest job, from which `next` leads to all. */
 Job *jobs_newest(void);
-bool jobs_connected(const Job *job, const Job *other);
 
 /* Collects the children that have ended, and judges them. */
 void jobs_reap(void);

@@ -4,23 +4,26 @@
 #include "src/launcher/name_socket.h"
 #include "src/tools/mpiexec/job.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct Name {
-    struct Name *next;
+typedef struct {
     char *service, *port;
     Watch listener;
 } Name;
 
-static Name *names;
+static void *names;
 
-static Name **find(const char *service)
+static int compare_services(const void *a, const void *b)
 {
-    Name **link = &names;
-    while (*link && strcmp((*link)->service, service) != 0)
-        link = &(*link)->next;
-    return link;
+    return strcmp(((const Name *)a)->service, ((const Name *)b)->service);
+}
+
+static Name *find(const char *service)
+{
+    Name *const *found = tfind(&(Name){.service = (char *)service}, &names, compare_services);
+    return found ? *found : NULL;
 }
 
 static void answer(Watch *watch)
@@ -51,21 +54,21 @@ static void offer(Name *name)
 
 bool names_publish(const char *service, const char *port)
 {
-    if (*find(service))
+    if (find(service))
         return false;
     Name *name = must_have(malloc(sizeof *name));
-    *name = (Name){.next = names, .service = must_have(strdup(service)), .port = must_have(strdup(port))};
-    names = name;
+    *name = (Name){.service = must_have(strdup(service)), .port = must_have(strdup(port))};
+    must_have(tsearch(name, &names, compare_services));
     offer(name);
     return true;
 }
 
 bool names_unpublish(const char *service)
 {
-    Name **link = find(service), *name = *link;
+    Name *name = find(service);
     if (!name)
         return false;
-    *link = name->next;
+    tdelete(name, &names, compare_services);
     watch_close(&name->listener);
     free(name->service);
     free(name->port);
@@ -75,6 +78,6 @@ bool names_unpublish(const char *service)
 
 const char *names_lookup(const char *service)
 {
-    const Name *name = *find(service);
+    const Name *name = find(service);
     return name ? name->port : NULL;
 }

@@ -31,7 +31,7 @@ typedef struct {
 } Sink;
 
 struct Stream {
-    Stream *next;
+    Stream *next, **link;
     int fd; /* -1 once closed */
     Sink *sink;
     char label[32];
@@ -40,7 +40,8 @@ struct Stream {
 };
 
 static Sink sinks[2];
-static Stream *_Atomic streams; /* only grows, at its head */
+static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
+static Stream *streams; /* the main thread adds at the head, and the output thread removes */
 static int events, stop;
 static pthread_t thread;
 
@@ -100,8 +101,29 @@ static void stream_close(Stream *stream)
     epoll_ctl(events, EPOLL_CTL_DEL, stream->fd, NULL);
     close(stream->fd);
     stream->fd = -1;
+}
+
+static void stream_free(Stream *stream)
+{
+    static const Stream gone;
+    if (*stream->sink->unfinished == stream)
+        *stream->sink->unfinished = &gone;
+    pthread_mutex_lock(&list_mutex);
+    *stream->link = stream->next;
+    if (stream->next)
+        stream->next->link = stream->link;
+    pthread_mutex_unlock(&list_mutex);
     free(stream->held);
-    stream->held = NULL;
+    free(stream);
+}
+
+/* Also acquires what output_open wrote. */
+static Stream *first_stream(void)
+{
+    pthread_mutex_lock(&list_mutex);
+    Stream *first = streams;
+    pthread_mutex_unlock(&list_mutex);
+    return first;
 }
 
 /* Returns how many bytes came. */
@@ -130,13 +152,15 @@ static void *run(UNUSED void *argument)
     for (bool prompt = false;;) {
         struct epoll_event event;
         const int ready = epoll_wait(events, &event, 1, prompt ? PROMPT_MILLISECONDS : -1);
-        Stream *const first = streams; /* also acquires what output_open wrote */
+        Stream *const first = first_stream();
         if (ready > 0 && !event.data.ptr)
             break;
         if (ready > 0) {
             Stream *stream = event.data.ptr;
             stream_read(stream);
             prompt |= stream->used > 0 && stream->sink->terminal;
+            if (stream->fd < 0)
+                stream_free(stream);
         } else if (ready == 0) {
             for (Stream *stream = first; stream; stream = stream->next)
                 if (stream->sink->terminal)
@@ -145,7 +169,7 @@ static void *run(UNUSED void *argument)
         }
     }
     /* A process that a rank left behind could write for ever, so take no more than a pipe can hold. */
-    for (Stream *stream = streams; stream; stream = stream->next) {
+    for (Stream *stream; (stream = first_stream()); stream_free(stream)) {
         for (size_t total = 0, got = 1; stream->fd >= 0 && got > 0 && total <= LINE_BYTES_MAX; total += got)
             got = stream_read(stream);
         if (stream->fd >= 0)
@@ -195,9 +219,14 @@ int output_open(int target, const char *label)
         return -1;
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     Stream *stream = must_have(malloc(sizeof *stream));
-    *stream = (Stream){.next = streams, .fd = ends[0], .sink = &sinks[target - STDOUT_FILENO]};
+    *stream = (Stream){.link = &streams, .fd = ends[0], .sink = &sinks[target - STDOUT_FILENO]};
     snprintf(stream->label, sizeof stream->label, "%s", label);
+    pthread_mutex_lock(&list_mutex);
+    stream->next = streams;
+    if (streams)
+        streams->link = &stream->next;
     streams = stream;
+    pthread_mutex_unlock(&list_mutex);
     if (epoll_ctl(events, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN, {.ptr = stream}}) != 0)
         give_up(STATUS_FAILED, "cannot watch a rank's output: %s", strerror(errno));
     return ends[1];

@@ -3,8 +3,10 @@
 
 #include "src/launcher/wire.h"
 #include "src/tools/mpiexec/names.h"
+#include "src/tools/mpiexec/ties.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <search.h>
 #include <stdarg.h>
@@ -91,10 +93,10 @@ static bool handle_universe(Rank *rank, UNUSED const PmiMessage *request)
     return true;
 }
 
-/* The library knows our mpiexec by how this name starts. */
+/* The library knows our mpiexec by how this name starts, and takes the rest for the job's id. */
 static bool handle_store_name(Rank *rank, UNUSED const PmiMessage *request)
 {
-    reply(rank, "cmd=my_kvsname kvsname=strand_%d_%d rc=0", getpid(), rank->job->number);
+    reply(rank, "cmd=my_kvsname kvsname=strand_%" PRIx64 " rc=0", rank->job->id);
     return true;
 }
 
@@ -123,6 +125,17 @@ static bool handle_get(Rank *rank, const PmiMessage *request)
     return true;
 }
 
+static bool has_deserted(const Rank *rank)
+{
+    return rank->ended && rank->stage != RANK_FINALISED;
+}
+
+static void blame_deserter(Rank *rank)
+{
+    rank_fail(rank, STATUS_FAILED, "exited %s, while other ranks wait for it",
+              rank->stage == RANK_STARTED ? "without calling MPI_Init" : "early");
+}
+
 void server_check_barrier(Job *job)
 {
     /* A full count is needed only once some rank has gone. */
@@ -131,28 +144,54 @@ void server_check_barrier(Job *job)
     bool complete = true;
     for (int i = 0; i < job->size; i++) {
         Rank *rank = &job->ranks[i];
-        if (rank->ended && rank->stage != RANK_FINALISED) {
-            rank_fail(rank, STATUS_FAILED, "exited %s, while other ranks wait for it",
-                      rank->stage == RANK_STARTED ? "without calling MPI_Init" : "early");
+        if (has_deserted(rank)) {
+            if (job->needing_all > 0)
+                blame_deserter(rank);
             return;
         }
         complete &= rank->in_barrier || rank->ended;
     }
     for (int i = 0; complete && i < job->size; i++) {
-        job->in_barrier = 0;
-        job->ranks[i].in_barrier = false;
+        job->in_barrier = job->needing_all = 0;
+        job->ranks[i].in_barrier = job->ranks[i].needs_all = false;
         if (!job->ranks[i].ended)
             reply(&job->ranks[i], "cmd=barrier_out rc=0");
     }
 }
 
-static bool handle_barrier(Rank *rank, UNUSED const PmiMessage *request)
+static void need_all(Rank *rank)
+{
+    rank->job->needing_all += rank->in_barrier && !rank->needs_all;
+    rank->needs_all = rank->in_barrier;
+}
+
+/* A rank that starts with a session enters the first barrier without waiting in it. */
+static bool handle_barrier(Rank *rank, const PmiMessage *request)
 {
     if (rank->in_barrier)
         return false;
-    rank->in_barrier = true;
+    rank->in_barrier = rank->announced = true;
     rank->job->in_barrier++;
+    if (!pmi_number(pmi_field(request, "needs_all"), 0, 0, &(int){0}))
+        need_all(rank);
     server_check_barrier(rank->job);
+    return true;
+}
+
+/* Such a rank asks whether another has got that far, or with -1 says that it now waits for the barrier. */
+static bool handle_await(Rank *rank, const PmiMessage *request)
+{
+    int number;
+    if (!pmi_number(pmi_field(request, "rank"), -1, rank->job->size - 1, &number))
+        return false;
+    Rank *other = number < 0 ? NULL : &rank->job->ranks[number];
+    reply(rank, "cmd=strand_await_result rc=%d", !other || !other->announced);
+    if (!other) {
+        need_all(rank);
+        server_check_barrier(rank->job);
+    } else if (has_deserted(other)) {
+        blame_deserter(other);
+    }
     return true;
 }
 
@@ -211,6 +250,9 @@ static bool handle_spawn(Rank *rank, const PmiMessage *request)
 {
     const char *port = pmi_field(request, "port");
     Plan plan = {0};
+    uint64_t id;
+    if (pmi_job_id(pmi_field(request, "job"), &id))
+        job_set_id(rank->job, id);
     if (!port || strlen(port) >= PMI_VALUE_MAX || !plan_decode(&plan, pmi_field(request, "programs"))) {
         plan_free(&plan);
         return false;
@@ -218,7 +260,7 @@ static bool handle_spawn(Rank *rank, const PmiMessage *request)
     char *why = NULL;
     const Job *job = job_spawn(rank, &plan, port, &why);
     if (job)
-        reply(rank, "cmd=strand_spawn_result rc=0 job=%d", job->number);
+        reply(rank, "cmd=strand_spawn_result rc=0 job=%" PRIx64, job->id);
     else
         refuse(rank, "strand_spawn_result", why);
     free(why);
@@ -228,23 +270,30 @@ static bool handle_spawn(Rank *rank, const PmiMessage *request)
 /* A parent asks this while it waits for its children to connect. */
 static bool handle_spawn_check(Rank *rank, const PmiMessage *request)
 {
-    int number;
-    const Job *job = pmi_number(pmi_field(request, "job"), 1, INT_MAX, &number) ? job_numbered(number) : NULL;
-    if (!job)
+    uint64_t id;
+    if (!pmi_job_id(pmi_field(request, "job"), &id))
         return false;
-    if (job->failure || job->running == 0)
-        refuse(rank, "strand_check_result",
-               job->failure ? job->failure : "it ended without calling MPI_Init");
-    else
+    Job *job = job_with_id(id);
+    if (job && !job->failure)
         reply(rank, "cmd=strand_check_result rc=0");
+    else
+        refuse(rank, "strand_check_result", job ? job->failure : "it ended without calling MPI_Init");
+    if (job && job->failure)
+        job_tell_failure(job);
     return true;
 }
 
-/* A spawned job has disconnected from its parents. */
-static bool handle_disconnect(Rank *rank, UNUSED const PmiMessage *request)
+/* A rank has come to be connected to a job, or no longer is. The answer says whether that job is ours. */
+static bool handle_tie(Rank *rank, const PmiMessage *request)
 {
-    rank->job->parent = NULL;
-    reply(rank, "cmd=strand_disconnect_result rc=0");
+    uint64_t id;
+    int tied;
+    if (!pmi_job_id(pmi_field(request, "job"), &id) || !pmi_number(pmi_field(request, "tied"), 0, 1, &tied))
+        return false;
+    Job *other = job_with_id(id);
+    if (other)
+        tie_set(rank, other, tied);
+    reply(rank, "cmd=strand_tie_result rc=%d", !other);
     return true;
 }
 
@@ -267,7 +316,8 @@ static const struct {
     {"lookup_name", handle_lookup},
     {"strand_spawn", handle_spawn},
     {"strand_check", handle_spawn_check},
-    {"strand_disconnect", handle_disconnect},
+    {"strand_tie", handle_tie},
+    {"strand_await", handle_await},
 };
 
 static bool handle_line(Rank *rank, char *line, size_t length)

@@ -1,4 +1,4 @@
-/* The PMI-1 server, with two commands of our own for spawning. Only the main thread enters. */
+/* The PMI-1 server, with commands of our own for sessions and spawning. Only the main thread enters. */
 #pragma once
 
 #include "src/tools/mpiexec/job.h"
@@ -13,5 +13,6 @@ void server_detach(Rank *rank);
 /* Handles all that a rank which has ended had sent. */
 void server_drain(Rank *rank);
 
-/* Ends the job's barrier if every rank is in it or has finalised and gone. Any other that has gone fails. */
+/* Ends the job's barrier if every rank is in it or has finalised and gone. Any other that has gone fails, if
+ * a rank needs it. */
 void server_check_barrier(Job *job);

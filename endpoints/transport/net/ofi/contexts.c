@@ -195,6 +195,15 @@ Result ofi_connect(ContextSet *contexts, const Address *address, Destination *de
     return RESULT_OK;
 }
 
+void ofi_disconnect(ContextSet *contexts, const Destination *destination)
+{
+    lock_acquire(&sites_lock, LOCK_LEAF);
+    site_enter(contexts->site);
+    fi_av_remove(contexts->site->addresses, &(fi_addr_t){destination->number}, 1, 0);
+    site_leave(contexts->site);
+    lock_release(&sites_lock);
+}
+
 int ofi_prepare_sleep(ContextSet *contexts)
 {
     if (contexts->descriptor < 0 || contexts->idle_queue)

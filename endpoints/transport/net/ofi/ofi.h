@@ -80,4 +80,5 @@ COLD Result ofi_fail(const char *call, long code);
 Result ofi_open(unsigned index, ContextSet **opened, Address *address);
 void ofi_close(ContextSet *contexts);
 Result ofi_connect(ContextSet *contexts, const Address *address, Destination *destination);
+void ofi_disconnect(ContextSet *contexts, const Destination *destination);
 int ofi_prepare_sleep(ContextSet *contexts);

@@ -238,6 +238,7 @@ const Driver ofi_driver = {
     .open = ofi_open,
     .close = ofi_close,
     .connect = ofi_connect,
+    .disconnect = ofi_disconnect,
     .post = ofi_post,
     .release = ofi_release,
     .poll = ofi_poll,

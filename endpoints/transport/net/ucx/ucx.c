@@ -42,6 +42,7 @@ static struct {
     typeof(ucp_worker_get_efd) *worker_get_efd;
     typeof(ucp_worker_arm) *worker_arm;
     typeof(ucp_ep_create) *ep_create;
+    typeof(ucp_ep_close_nbx) *ep_close;
     typeof(ucp_ep_flush_nbx) *ep_flush;
     typeof(ucp_ep_rkey_unpack) *ep_rkey_unpack;
     typeof(ucp_tag_send_nbx) *tag_send;
@@ -70,6 +71,7 @@ static const LibrarySymbol symbols[] = {
     {"ucp_worker_get_efd", &ucp.worker_get_efd},
     {"ucp_worker_arm", &ucp.worker_arm},
     {"ucp_ep_create", &ucp.ep_create},
+    {"ucp_ep_close_nbx", &ucp.ep_close},
     {"ucp_ep_flush_nbx", &ucp.ep_flush},
     {"ucp_ep_rkey_unpack", &ucp.ep_rkey_unpack},
     {"ucp_tag_send_nbx", &ucp.tag_send},
@@ -208,6 +210,15 @@ static Result ucx_connect(ContextSet *contexts, const Address *address, Destinat
         return ucx_fail("ucp_ep_create", status);
     destination->handle = connection;
     return RESULT_OK;
+}
+
+static void ucx_disconnect(UNUSED ContextSet *contexts, const Destination *destination)
+{
+    const ucp_request_param_t parameters = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS,
+                                            .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    void *request = ucp.ep_close(destination->handle, &parameters);
+    if (UCS_PTR_IS_PTR(request))
+        ucp.request_free(request);
 }
 
 static void finish(Pending *pending, ucs_status_t status)
@@ -364,6 +375,7 @@ const Driver ucx_driver = {
     .open = ucx_open,
     .close = ucx_close,
     .connect = ucx_connect,
+    .disconnect = ucx_disconnect,
     .post = ucx_post,
     .poll = ucx_poll,
     .describe = ucx_describe,

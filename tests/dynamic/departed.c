@@ -1,0 +1,89 @@
+/* A manager that meets one worker after another keeps nothing of those that have ended. It never sleeps in a
+ * wait of its own. The argument is how many it counts over. It is run with malloc's thread cache off, which
+ * would count as memory in use. */
+#include "tests/support/test.h"
+
+#include <dirent.h>
+#include <malloc.h>
+
+enum { WARM_UP = 3, HEAP_BYTES_PER_WORKER = 200, HEAP_BYTES_SLACK = 1024, PATIENCE_SECONDS = 20 };
+
+typedef struct {
+    long descriptors, mappings, heap;
+} Usage;
+
+static Usage usage(void)
+{
+    Usage found = {.heap = (long)mallinfo2().uordblks};
+    DIR *folder = opendir("/proc/self/fd");
+    FILE *maps = fopen("/proc/self/maps", "r");
+    CHECK(folder && maps);
+    while (readdir(folder))
+        found.descriptors++;
+    for (char line[512]; fgets(line, sizeof line, maps);)
+        found.mappings += strstr(line, "memfd:") != NULL;
+    closedir(folder);
+    fclose(maps);
+    return found;
+}
+
+static void meet(MPI_Comm inter, bool worker)
+{
+    MPI_Comm merged;
+    int sum;
+    MPI_Intercomm_merge(inter, worker, &merged);
+    MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, merged);
+    CHECK_EQUAL(sum, 2);
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
+}
+
+/* Every third leaves without a goodbye. */
+static void meet_workers(const char *program, int count)
+{
+    for (int i = 0; i < count; i++) {
+        MPI_Comm inter;
+        MPI_Comm_spawn(program, (char *[]){i % 3 ? "orderly" : "quick", NULL}, 1, MPI_INFO_NULL, 0,
+                       MPI_COMM_SELF, &inter, MPI_ERRCODES_IGNORE);
+        meet(inter, false);
+    }
+}
+
+static void poll_for(double seconds)
+{
+    for (const double end = MPI_Wtime() + seconds; MPI_Wtime() < end; usleep(100))
+        MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
+}
+
+int main(int argc, char **argv)
+{
+    MPI_Comm parent;
+    CHECK_EQUAL(argc, 2);
+    test_start(MPI_THREAD_SINGLE);
+    MPI_Comm_get_parent(&parent);
+    if (parent != MPI_COMM_NULL) {
+        meet(parent, true);
+        test_finish();
+        if (strcmp(argv[1], "quick") == 0)
+            _exit(0);
+        return 0;
+    }
+    const int count = (int)strtol(argv[1], NULL, 10);
+    meet_workers(argv[0], WARM_UP);
+    poll_for(0.2);
+    const Usage before = usage();
+    meet_workers(argv[0], count);
+    Usage after;
+    bool level = false;
+    for (int looks = 0; !level && looks < 10 * PATIENCE_SECONDS; looks++) {
+        poll_for(0.1);
+        after = usage();
+        level = after.descriptors <= before.descriptors && after.mappings <= before.mappings &&
+                after.heap <= before.heap + HEAP_BYTES_SLACK + (long)count * HEAP_BYTES_PER_WORKER;
+    }
+    fprintf(stderr, "over %d workers: %+ld descriptors, %+ld mappings, %+ld bytes\n", count,
+            after.descriptors - before.descriptors, after.mappings - before.mappings,
+            after.heap - before.heap);
+    CHECK(level);
+    return test_finish();
+}
