@@ -2,7 +2,7 @@
 #include "endpoints/departure.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/protocol/matcher.h"
+#include "endpoints/protocol/unexpected.h"
 #include "endpoints/transport/net/net.h"
 #include "endpoints/transport/stranger.h"
 
@@ -36,17 +36,6 @@ void departure_expect(int number)
         stranger_queue_push(number);
 }
 
-/* Or the end of the throttling would be announced to it. */
-static void unthrottle(int number)
-{
-    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
-        lock_acquire(&matchers[endpoint].lock, LOCK_MATCHER);
-        for (const Inlet *inlet = peer_inlets[number]; inlet; inlet = inlet->next)
-            map_remove(&matchers[endpoint].throttled, (uintptr_t)inlet);
-        lock_release(&matchers[endpoint].lock);
-    }
-}
-
 static void free_inlets(int number)
 {
     for (Inlet *inlet = atomic_exchange(&peer_inlets[number], NULL), *next; inlet; inlet = next) {
@@ -65,9 +54,10 @@ static bool look_at(int number)
     if (!transport->has_ended(peer) || (transport->close && !transport->close(peer)) ||
         !stranger_unname(number))
         return false;
-    unthrottle(number);
+    unexpected_forget_peer(number);
     if (!transport->forget(peer))
         return false;
+    unexpected_forget_peer(number); /* a poll may have been delivering its last frame */
     free_inlets(number);
     channels_forget_peer(peer);
     peers_reached[number] = NULL;

@@ -6,6 +6,7 @@
  * back. */
 #include "endpoints/base/memory.h"
 #include "endpoints/protocol/order.h"
+#include "endpoints/transport/stranger.h"
 
 enum { POLLS_A_STEP = 4 };
 
@@ -63,6 +64,7 @@ static Advance pass_advance(Operation *operation)
     operations_resume();
     if (more)
         return ADVANCE_MOVED;
+    stranger_drop(operation->peer);
     free(pass);
     return ADVANCE_FINISHED;
 }
@@ -74,6 +76,7 @@ void pass_start_locked(const Member *owner, int source, const Inlet *inlet, uint
                    .transport = inlet->transport,
                    .key = bin_key(owner->mailbox->context, source, 0),
                    .horizon = horizon};
+    stranger_hold(inlet->peer);
     operation_start_on(&pass->operation, matcher_endpoint(owner->matcher));
     operation_drive(&pass->operation, pass_advance);
 }

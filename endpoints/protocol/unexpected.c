@@ -117,6 +117,28 @@ void message_recycle(Matcher *matcher, Message *message)
     matcher->spare_count++;
 }
 
+static void forget_peer_locked(Matcher *matcher, int peer)
+{
+    for (const Inlet *inlet = peer_inlets[peer]; inlet; inlet = inlet->next)
+        map_remove(&matcher->throttled, (uintptr_t)inlet);
+    for (Message *message = matcher->oldest, *next; message; message = next) {
+        next = matcher_next_message(matcher, message);
+        if (message->inlet->peer == peer) {
+            matcher_remove_message(matcher, message);
+            message_recycle(matcher, message);
+        }
+    }
+}
+
+void unexpected_forget_peer(int peer)
+{
+    for (Matcher *matcher = matchers; matcher < matchers + endpoint_count; matcher++) {
+        lock_acquire(&matcher->lock, LOCK_MATCHER);
+        forget_peer_locked(matcher, peer);
+        lock_release(&matcher->lock);
+    }
+}
+
 static PacketOutcome handle_throttle(Inlet *inlet, const void *body, size_t size)
 {
     const Throttle *throttle = body;

@@ -22,4 +22,7 @@ static inline bool message_is_rts(const Message *message, int peer, const Rts *r
     return message->inlet->peer == peer && message->rts.id == rts->id;
 }
 
+/* Drops what a peer that has ended sent and nobody received, and that it was throttled. No lock is held. */
+void unexpected_forget_peer(int peer);
+
 void unexpected_start(void);

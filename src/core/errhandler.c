@@ -46,34 +46,46 @@ static const struct {
                         {"mpi_errors_abort", &errhandler_abort},
                         {"mpi_errors_return", &errhandler_return}};
 
-static bool initial_find(size_t *index)
+/* The variable is read for the last time at start-up, which may go on to change the environment. */
+static pthread_mutex_t initial_mutex = PTHREAD_MUTEX_INITIALIZER;
+static size_t initial_index;
+static bool initial_fixed;
+
+/* Returns false if the variable names no handler. */
+static bool initial_find(size_t *index, bool fix)
 {
-    const char *asked = getenv(INITIAL_VARIABLE);
-    for (*index = 0; asked && *index < COUNT_OF(initial_handlers); ++*index)
-        if (text_is(asked, initial_handlers[*index].name))
-            return true;
-    *index = 0;
-    return !asked || text_is(asked, "");
+    pthread_mutex_lock(&initial_mutex);
+    const char *asked = initial_fixed ? NULL : getenv(INITIAL_VARIABLE);
+    bool valid = !asked || text_is(asked, "");
+    if (!initial_fixed)
+        initial_index = 0;
+    for (size_t i = 0; !valid && i < COUNT_OF(initial_handlers); i++)
+        if ((valid = text_is(asked, initial_handlers[i].name)))
+            initial_index = i;
+    initial_fixed |= fix && valid;
+    *index = initial_index;
+    pthread_mutex_unlock(&initial_mutex);
+    return valid;
 }
 
 ErrhandlerSlot errhandler_initial(void)
 {
     size_t index;
-    initial_find(&index);
+    initial_find(&index, false);
     return (ErrhandlerSlot){initial_handlers[index].handler};
 }
 
 const char *errhandler_initial_name(void)
 {
     size_t index;
-    initial_find(&index);
+    initial_find(&index, false);
     return initial_handlers[index].name;
 }
 
 int errhandler_initial_check(void)
 {
     size_t index;
-    if (initial_find(&index))
+    if (initial_find(&index, true))
         return MPI_SUCCESS;
     return error_new(MPI_ERR_ARG, "%s is '%s'; it must be %s, %s or %s", INITIAL_VARIABLE,
                      getenv(INITIAL_VARIABLE), initial_handlers[0].name, initial_handlers[1].name,

@@ -169,7 +169,7 @@ static int attach(Owner owner, void *buffer, MPI_Count size, const char *functio
 /* The caller has one of `size` and `large_size`. */
 static int detach(Owner owner, void *buffer_addr, int *size, MPI_Count *large_size, const char *function)
 {
-    PIN_UNTIL_RETURN(owner.comm);
+    PIN_UNTIL_RETURN(owner.comm, owner.session);
     int error = owner.error;
     if (!error && (!buffer_addr || !(size || large_size)))
         error = error_null(buffer_addr ? "size" : "buffer_addr");
@@ -190,7 +190,7 @@ static int detach(Owner owner, void *buffer_addr, int *size, MPI_Count *large_si
 
 static int flush(Owner owner, const char *function)
 {
-    PIN_UNTIL_RETURN(owner.comm);
+    PIN_UNTIL_RETURN(owner.comm, owner.session);
     call_note(function, describe_flush, NULL);
     if (!owner.error)
         bsend_flush(owner.attachments);
@@ -199,7 +199,7 @@ static int flush(Owner owner, const char *function)
 
 static int flush_start(Owner owner, MPI_Request *request, const char *function)
 {
-    PIN_UNTIL_RETURN(owner.comm);
+    PIN_UNTIL_RETURN(owner.comm, owner.session);
     int error = owner.error;
     if (!error)
         error = request ? bsend_flush_start(owner.attachments, owner.comm, request) : error_null("request");

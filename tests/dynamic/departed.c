@@ -8,6 +8,9 @@
 
 enum { WARM_UP = 3, HEAP_BYTES_PER_WORKER = 200, HEAP_BYTES_SLACK = 1024, PATIENCE_SECONDS = 20 };
 
+/* So many communicators bring the library's tables to the size that they keep. */
+enum { WARM_UP_COMMS = 1000 };
+
 typedef struct {
     long descriptors, mappings, heap;
 } Usage;
@@ -29,11 +32,14 @@ static Usage usage(void)
 
 static void meet(MPI_Comm inter, bool worker)
 {
+    static char unread[2000];
     MPI_Comm merged;
     int sum;
     MPI_Intercomm_merge(inter, worker, &merged);
     MPI_Allreduce(&(int){1}, &sum, 1, MPI_INT, MPI_SUM, merged);
     CHECK_EQUAL(sum, 2);
+    if (worker) /* nobody receives it */
+        MPI_Send(unread, sizeof unread, MPI_BYTE, 0, 0, inter);
     MPI_Comm_free(&merged);
     MPI_Comm_disconnect(&inter);
 }
@@ -70,6 +76,12 @@ int main(int argc, char **argv)
     }
     const int count = (int)strtol(argv[1], NULL, 10);
     meet_workers(argv[0], WARM_UP);
+    for (int i = 0; i < WARM_UP_COMMS; i++) {
+        MPI_Comm comm;
+        MPI_Comm_dup(MPI_COMM_SELF, &comm);
+        MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
+        MPI_Comm_free(&comm);
+    }
     poll_for(0.2);
     const Usage before = usage();
     meet_workers(argv[0], count);
