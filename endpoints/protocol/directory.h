@@ -17,8 +17,9 @@ typedef struct {
     OWN_LINE DirectoryEntry entries[];
 } Directory;
 
-/* Those that fill are made anew, four times as large up to this. */
-enum { DIRECTORY_LEAST = 128, DIRECTORY_MOST = 1 << 16 };
+/* Those that fill are made anew, four times as large up to the most. Tags that are used once would fill any,
+ * so past DIRECTORY_FOR_ANY_USE one grows only if its entries are used again. */
+enum { DIRECTORY_LEAST = 128, DIRECTORY_FOR_ANY_USE = 8192, DIRECTORY_MOST = 1 << 16 };
 
 static inline size_t directory_grown(size_t capacity)
 {

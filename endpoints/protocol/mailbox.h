@@ -31,7 +31,9 @@ typedef struct Mailbox {
     Member *members;
     uint32_t regroupings;
     uint32_t patience,
-        capacity; /* the pressure that a regrouping waits for; the size of the last directory */
+        capacity;      /* the pressure that a regrouping waits for; the size of the last directory */
+    uint64_t witness;  /* an entry's key in a directory that was full; a later one that has it may grow */
+    uint32_t fillings; /* since it was chosen */
 
     /* Since the last regrouping. */
     _Atomic unsigned wildcards; /* the patterns that were posted, ORed */

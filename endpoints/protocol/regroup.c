@@ -6,7 +6,7 @@
 #include "endpoints/protocol/order.h"
 #include "endpoints/protocol/unexpected.h"
 
-enum { PATIENCE_MOST = 1 << 16, SEARCH_COST_PER_PRESSURE = 16 };
+enum { PATIENCE_MOST = 1 << 16, SEARCH_COST_PER_PRESSURE = 16, SEARCH_COST_PER_UNIT = 256 };
 
 /* A receive's unit goes to the endpoint that posted it, which is a member, unless another has it already. */
 static Matcher *owner_for(Mailbox *mailbox, uint64_t address, unsigned claimant)
@@ -102,6 +102,28 @@ static void set_ordered(Mailbox *mailbox, bool ordered)
     mailbox->ordered = ordered;
 }
 
+/* For a full directory. A witness is kept for as many fillings as it takes to go through the largest. It
+ * does not count in the first of those, since a receive for it may have been waiting all along. */
+static bool may_grow(Mailbox *mailbox)
+{
+    const Directory *full = mailbox->directory;
+    if (full->capacity < DIRECTORY_FOR_ANY_USE)
+        return true;
+    const uint32_t fillings = ++mailbox->fillings;
+    uint64_t some = 0;
+    bool again = false;
+    for (uint32_t i = 0; i < full->capacity; i++) {
+        const uint64_t key = full->entries[(i + mailbox->regroupings * 61) & (full->capacity - 1)].key;
+        some = key ? key : some;
+        again |= key && key == mailbox->witness && fillings > 1;
+    }
+    if (again || !mailbox->witness || fillings >= DIRECTORY_MOST / DIRECTORY_FOR_ANY_USE) {
+        mailbox->witness = some;
+        mailbox->fillings = 0;
+    }
+    return again;
+}
+
 /* One unit is the quickest to look up, so a lone poster gets the whole context. */
 static void choose_units(Member *asking, unsigned wildcards, bool for_wildcard, size_t live)
 {
@@ -113,15 +135,15 @@ static void choose_units(Member *asking, unsigned wildcards, bool for_wildcard, 
         member->posted = false;
     }
     mailbox->pattern = posters > 1 ? wildcards : PATTERN_ANY;
-    const bool had_directory = mailbox->directory;
+    const bool was_full = mailbox->directory && !for_wildcard && mailbox->pressure < mailbox->patience;
+    const bool grows = !mailbox->capacity || (was_full && may_grow(mailbox));
     free(mailbox->directory);
     mailbox->directory = NULL;
     directory_hand_over(&mailbox->whole, matcher_endpoint(posters > 1 ? asking->matcher : poster->matcher),
                         0);
     if (mailbox->pattern == PATTERN_ANY)
         return;
-    const bool was_full = had_directory && !for_wildcard && mailbox->pressure < mailbox->patience;
-    if (was_full || !mailbox->capacity)
+    if (grows)
         mailbox->capacity = (uint32_t)directory_grown(mailbox->capacity);
     for (unsigned attempts = 0;
          !(mailbox->directory = directory_create(size_max(mailbox->capacity, 4 * live)));)
@@ -149,8 +171,9 @@ void regroup_all_locked(Member *asking, unsigned needed, bool needs_order)
         mailbox->wildcards | needed | contents.patterns | (holding ? PATTERN_ANY_TAG : 0);
     set_ordered(mailbox, needs_order || (mailbox->ordered && (units_stay || wildcards & PATTERN_ANY_TAG)));
     if (!units_stay) {
+        /* The directory takes long enough to fill to pay for the next search. */
         choose_units(asking, wildcards, needed != PATTERN_EXACT,
-                     contents.bins + contents.messages.count + sources);
+                     contents.bins + contents.messages.count + sources + cost / SEARCH_COST_PER_UNIT);
         if (mailbox->pressure >= mailbox->patience)
             mailbox->patience = (uint32_t)size_max(size_min(2 * (size_t)mailbox->patience, PATIENCE_MOST),
                                                    cost / SEARCH_COST_PER_PRESSURE);

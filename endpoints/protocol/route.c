@@ -9,7 +9,6 @@
 
 enum {
     SENDERS_SEVERAL = 1 << 15, /* added to Context.sender, which goes on naming the first */
-    DIRECTORY_FOR_ANY_USE = 8192,
     PATIENCE_STREAKS = 4,
     PATIENCE_MOST = 1 << 16,
     DENSE_REVIEW_MOST = STAMP_ERA / 4 / ENDPOINTS_MAX /* so that somebody notices an era that is half over */
@@ -195,8 +194,6 @@ static Routes *routes_of(Context *context)
     return earlier;
 }
 
-/* Tags that are used once would fill any directory, so a large one grows only if its bindings were used
- * again. */
 static size_t renewed_capacity(const Route *route)
 {
     uint64_t sends = 0;

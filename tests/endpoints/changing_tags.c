@@ -1,10 +1,10 @@
 /* Threads that never use a tag twice fill the tables of bindings, of owners and of bins again and again. None
- * grows past its bound. */
+ * grows past its bound. That of owners does grow for tags that come back. */
 #include "endpoints/protocol/route.h"
 #include "tests/endpoints/inside.h"
 
 enum { THREADS = 2, BATCH = 64, BATCHES = DIRECTORY_MOST / BATCH, BINS_MOST = 32 * BATCH };
-enum { BINDINGS_MOST = DIRECTORY_MOST / 8 }; /* lower, since each destination has its own */
+enum { CYCLE_BATCHES = DIRECTORY_FOR_ANY_USE * 3 / 4 / BATCH };
 
 static pthread_barrier_t in_step;
 
@@ -48,9 +48,20 @@ static void use_new_tags(int thread)
         bindings = size_max(bindings, capacity_of_bindings());
         pthread_barrier_wait(&in_step);
     }
-    CHECK(bindings > 0 && bindings <= BINDINGS_MOST);
-    CHECK(owners > 0 && owners <= DIRECTORY_MOST);
+    CHECK(bindings > 0 && bindings <= DIRECTORY_FOR_ANY_USE);
+    CHECK(owners > 0 && owners <= DIRECTORY_FOR_ANY_USE);
     CHECK(bins <= BINS_MOST);
+}
+
+static void use_old_tags(int thread)
+{
+    for (int batch = 0; batch < 2 * BATCHES; batch++) {
+        exchange_batch((batch % CYCLE_BATCHES * THREADS + thread) * BATCH);
+        pthread_barrier_wait(&in_step);
+    }
+    const Member *owner = owner_lock(MPI_COMM_WORLD, world_rank, 0);
+    CHECK(owner->mailbox->capacity > DIRECTORY_FOR_ANY_USE);
+    lock_release(&owner->matcher->lock);
 }
 
 int main(void)
@@ -58,5 +69,6 @@ int main(void)
     test_start(MPI_THREAD_MULTIPLE);
     pthread_barrier_init(&in_step, NULL, THREADS);
     test_threads(THREADS, use_new_tags);
+    test_threads(THREADS, use_old_tags);
     return test_finish();
 }
