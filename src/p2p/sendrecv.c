@@ -12,6 +12,7 @@ typedef struct {
 typedef struct {
     MPI_Request parts[2];
     void *copy;
+    _Atomic int cancelling; /* calls of MPI_Cancel, which another thread's wait must not free it under */
 } Pair;
 
 enum { RECEIVE, SEND };
@@ -77,6 +78,8 @@ static Advance pair_advance(Operation *operation)
     if (!operation_done(&part_of(pair, RECEIVE)->operation) ||
         !operation_done(&part_of(pair, SEND)->operation))
         return ADVANCE_PARKED;
+    if (pair->cancelling)
+        return ADVANCE_BUSY;
     operation_finish(operation, RESULT_OK);
     return ADVANCE_FINISHED;
 }
@@ -91,8 +94,11 @@ static int pair_query(Request *request, MPI_Status *status)
 /* The status is the receive's, so the send is withdrawn only if that says "cancelled". */
 static int pair_cancel(Request *request)
 {
-    if (transfer_cancel(part_of(request->state, RECEIVE)))
-        transfer_cancel(part_of(request->state, SEND));
+    Pair *pair = request->state;
+    pair->cancelling++;
+    if (transfer_cancel(part_of(pair, RECEIVE)))
+        transfer_cancel(part_of(pair, SEND));
+    pair->cancelling--;
     return MPI_SUCCESS;
 }
 
@@ -126,6 +132,7 @@ static int start_pair(Exchange *exchange, MPI_Request *handle)
         return error;
     }
     pair->copy = exchange->copy;
+    atomic_init(&pair->cancelling, 0);
     whole->state = pair;
     *handle = request_handle(whole);
     operation_drive(&whole->transfer.operation, pair_advance);

@@ -3,6 +3,8 @@
  */
 #include "tests/support/test.h"
 
+#include <pthread.h>
+
 enum { COUNT = 3000, TAG_QUEUE = 1, TAG_STEP };
 
 static MPI_Request requests[COUNT];
@@ -84,6 +86,26 @@ static void test_send_receive(void)
     free(out);
 }
 
+static void *cancel_request(void *request)
+{
+    MPI_Cancel(request);
+    return NULL;
+}
+
+/* The wait may free the request as soon as its receive is cancelled, while MPI_Cancel has yet to return. */
+static void test_send_receive_from_other_thread(void)
+{
+    for (int round = 0; round < 30; round++) {
+        pthread_t thread;
+        MPI_Isendrecv(NULL, 0, MPI_BYTE, MPI_PROC_NULL, TAG_QUEUE, values, 1, MPI_INT, 1 - world_rank,
+                      TAG_STEP, MPI_COMM_WORLD, &requests[0]);
+        requests[1] = requests[0];
+        CHECK_EQUAL(pthread_create(&thread, NULL, cancel_request, &requests[1]), 0);
+        CHECK(is_cancelled(&requests[0]));
+        pthread_join(thread, NULL);
+    }
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -91,5 +113,6 @@ int main(void)
     test_receives(MPI_ANY_SOURCE, MPI_ANY_TAG);
     test_sends();
     test_send_receive();
+    test_send_receive_from_other_thread();
     return test_finish();
 }
