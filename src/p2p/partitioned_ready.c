@@ -1,6 +1,7 @@
 /* Marking partitions ready, and asking whether they have arrived. Many threads may be here on one request:
  * each writes only its own partitions, and takes only the lock of its own channel. */
 #include "src/comm/comm.h"
+#include "src/core/runtime.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Sets *comm to the communicator that gets the errors, if there is one. */
@@ -143,7 +144,8 @@ static bool has_arrived(const Partitioned *self, int partition)
 static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **comm)
 {
     Partitioned *self = NULL;
-    int error = handle == MPI_REQUEST_NULL ? 0 : request_find(handle, &partitioned_receive_type, &self, comm);
+    int error = handle == MPI_REQUEST_NULL ? runtime_check()
+                                           : request_find(handle, &partitioned_receive_type, &self, comm);
     if (!error && self)
         error = partition_check(self, partition);
     if (error || !flag)

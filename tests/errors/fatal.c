@@ -9,6 +9,11 @@ static void send_before_init(void)
     MPI_Send(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD);
 }
 
+static void arrival_before_init(void)
+{
+    MPI_Parrived(MPI_REQUEST_NULL, 0, &(int){0});
+}
+
 static void barrier_after_finalize(void)
 {
     test_start(MPI_THREAD_SINGLE);
@@ -108,6 +113,7 @@ int main(void)
 {
     check_ending(send_before_init, MPI_ERR_OTHER,
                  "MPI_Send: MPI_ERR_OTHER: MPI is not initialised: the call is before MPI_Init");
+    check_ending(arrival_before_init, MPI_ERR_OTHER, "before MPI_Init");
     check_ending(barrier_after_finalize, MPI_ERR_OTHER, "after MPI_Finalize");
     check_ending(init_twice, MPI_ERR_OTHER, "initialised already");
     check_ending(init_after_finalize, MPI_ERR_OTHER, "again after MPI_Finalize");
