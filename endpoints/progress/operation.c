@@ -96,8 +96,7 @@ static bool take_added(DrivenOperations *driven, Operation **link)
 Advance operations_advance(unsigned endpoint)
 {
     DrivenOperations *driven = &driven_operations[endpoint];
-    if (atomic_load_explicit(&driven->running, memory_order_relaxed) ||
-        atomic_exchange(&driven->running, true))
+    if (operations_are_running(endpoint) || atomic_exchange(&driven->running, true))
         return ADVANCE_BUSY;
     const unsigned own = thread_endpoint;
     thread_endpoint = endpoint;

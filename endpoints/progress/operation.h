@@ -127,5 +127,11 @@ static ALWAYS_INLINE bool operations_can_advance(unsigned endpoint)
            atomic_load_explicit(&driven->any, memory_order_relaxed);
 }
 
+/* Whether some thread is in their continuations. */
+static inline bool operations_are_running(unsigned endpoint)
+{
+    return atomic_load_explicit(&driven_operations[endpoint].running, memory_order_relaxed);
+}
+
 /* Returns the most that any of them did, ADVANCE_MOVED for one that finished or parked. */
 Advance operations_advance(unsigned endpoint);

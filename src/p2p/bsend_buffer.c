@@ -14,7 +14,8 @@
 
 /* A program may know that a message was received before the acknowledgement is here, so a send that finds no
  * room polls this long before it fails. No poll counts for more than a step, since a thread that has lost its
- * core has not been looking. */
+ * core has not been looking. Nor does one count while another thread keeps the records' continuations
+ * waiting. */
 enum { ACKNOWLEDGEMENT_NANOSECONDS = 100000000, STEP_NANOSECONDS = 1000000 };
 
 /* A fall in the records' memory that is worth giving back to the system. */
@@ -420,7 +421,8 @@ static Result wait_for_room(Attempt *attempt)
         progress_poll(attempt->topic);
         result = try_send(attempt);
         const uint64_t now = clock_nanoseconds();
-        polled += size_min(now - then, STEP_NANOSECONDS);
+        if (attempt->topic == TOPIC_NONE || !operations_are_running(attempt->topic))
+            polled += size_min(now - then, STEP_NANOSECONDS);
         then = now;
     }
     return result;
