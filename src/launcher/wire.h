@@ -42,7 +42,8 @@ size_t pmi_escape(char *escaped, const char *text);
 bool pmi_unescape(char *text);
 
 /* PMI_process_mapping, "(vector,(first,hosts,ranks),...)": `hosts` hosts from `first` on take `ranks`
- * consecutive ranks each, block after block, and the whole repeats until the job is placed. */
+ * consecutive ranks each, block after block, and the whole repeats until the job is placed. Hydra also
+ * writes a host alone for one rank on it, and "[...]xN" for blocks that come N times. */
 typedef struct {
     int count;
     long long period;

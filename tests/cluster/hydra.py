@@ -31,6 +31,11 @@ class TwoHosts(ClusterTest):
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 2, program 0", "rank 3 on beta, one of 2, program 1"])
 
+    def test_an_uneven_placement_is_understood(self) -> None:
+        done = self.expect(self.finish(self.launch("-n", 5, THREADS, hosts="alpha,beta")), 0)
+        self.assertEqual([line.split()[3:7] for line in done.lines()],
+                         [[host, "one", "of", count] for host, count in (("alpha,", "3,"), ("beta,", "2,")) * 3][:5])
+
     def test_sessions_are_local(self) -> None:
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some", "absent", "gone")
