@@ -11,6 +11,8 @@ strand_test(pending RANKS 2 PATHS shm tcp)
 set(measured STRAND_TIDY_MILLISECONDS=20 GLIBC_TUNABLES=glibc.malloc.tcache_count=0)
 strand_test(departed RANKS 1 PATHS shm ENV ${measured} ARGS 30)
 strand_test(departed RANKS 1 SUFFIX network PATHS tcp ucx ENV ${measured} ARGS 3)
+strand_test(threads RANKS 1 PATHS shm ENV STRAND_TIDY_MILLISECONDS=5 ARGS 6)
+strand_test(threads RANKS 1 SUFFIX network PATHS tcp ENV STRAND_TIDY_MILLISECONDS=5 ARGS 2)
 strand_test(ports RANKS 3 PATHS shm tcp-tiny ucx mixed)
 
 strand_test_program(partner OFF target)

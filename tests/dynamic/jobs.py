@@ -15,6 +15,7 @@ PARTNER = BUILD / "tests/dynamic/partner"
 SERVICE = f"test of jobs {os.getpid()}"
 LAUNCHED: list[Word] = [MPIEXEC, "-n", 2, PARTNER]
 ALONE: list[Word] = [PARTNER]
+TCP = {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "FI_NET_IFACE": "lo"}
 
 
 def await_end(pids: list[int]) -> bool:
@@ -74,6 +75,18 @@ class SeparateJobs(JobTest):
         self.fails(137, "was killed", MPIEXEC, "-n", 3, PARTNER, "call", self.read_line(serving), "crash")
         self.assertEqual(self.expect(self.finish(serving), 0).out, "met 3\n")
 
+    def test_a_death_between_the_two_barriers_leaves_the_other(self) -> None:
+        for env in ({}, TCP):
+            with self.subTest(env=env):
+                (self.work / "go").unlink(missing_ok=True)
+                serving = self.start(*ALONE, "serve", SERVICE, "copy-free", env=env)
+                calling = self.start(*ALONE, "call", self.read_line(serving), "copy-free", env=env)
+                self.read_pids(serving, 1)
+                os.kill(self.read_pids(calling, 1)[0], signal.SIGKILL)
+                self.expect(self.finish(calling), -signal.SIGKILL)
+                (self.work / "go").touch()
+                self.assertEqual(self.expect(self.finish(serving), 0).out, "met 1\n")
+
 
 class SpawnedJobs(JobTest):
     def test_a_copy_of_the_intercommunicator_keeps_their_fates_together(self) -> None:
@@ -108,10 +121,9 @@ class SpawnedJobs(JobTest):
 
     def test_after_disconnecting_a_death_ends_only_its_own_job(self) -> None:
         child = "rank 1 of spawned job 1 .* was killed"
-        tcp = {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "FI_NET_IFACE": "lo"}
         cases: list[tuple[list[Word], slice, int, str, int, dict[str, str]]] = [
             (LAUNCHED, slice(2, 4), 137, child, 2, {}),
-            (LAUNCHED, slice(2, 4), 137, child, 2, tcp),
+            (LAUNCHED, slice(2, 4), 137, child, 2, TCP),
             (LAUNCHED, slice(0, 2), 137, "mpiexec: rank 1 [(].* was killed", 2, {}),
             (ALONE, slice(1, 3), 0, child, 2, {}),
             (ALONE, slice(0, 1), -signal.SIGKILL, "the spawning process", 1, {})]

@@ -8,7 +8,9 @@
  * The ENDING is "disconnect", "finalize", or "wait", which prints "ready RANK PID" and waits for ever.
  * "part" disconnects, prints that line, and finalises once there is a file named "go".
  * "copy-wait" and "copy-part" do the same on a duplicate, once the original and another copy are gone.
- * "crash" has the last rank of the caller or the child die as soon as it has disconnected. */
+ * "crash" has the last rank of the caller or the child die as soon as it has disconnected.
+ * "copy-free" is "copy-part", but the caller frees its copy before the line, and the server after the file.
+ */
 #include "tests/dynamic/exchange.h"
 
 #include <signal.h>
@@ -67,12 +69,17 @@ int main(int argc, char **argv)
         MPI_Comm_disconnect(&inter);
         if (dies)
             raise(SIGKILL);
-    } else if (strcmp(argv[3], "part") == 0) {
-        MPI_Comm_disconnect(&inter);
+    } else if (strcmp(argv[3], "part") == 0 || strcmp(argv[3], "free") == 0) {
+        if (strcmp(argv[3], "part") == 0)
+            MPI_Comm_disconnect(&inter);
+        else if (strcmp(argv[1], "call") == 0)
+            MPI_Comm_free(&inter);
         printf("ready %d %d\n", number, getpid());
         fflush(stdout);
         while (access("go", F_OK) != 0)
             usleep(10000);
+        if (inter != MPI_COMM_NULL)
+            MPI_Comm_free(&inter);
     } else {
         check_connected(inter, remote_size);
     }
