@@ -28,16 +28,29 @@ typedef struct {
     uint16_t flags;  /* those of a batch, or a GateMessage */
 } Address;
 
-/* See gate.c. The root sends those from GATE_ADMIT on. */
+/* See gate.c. */
 typedef enum {
+    /* To the root. */
     GATE_ASK_EXCLUSIVE,
     GATE_ASK_ALL,
     GATE_URGE,
     GATE_URGE_AS_HOLDER,
     GATE_RETURN,
+    GATE_PRESS_HEARD,
+
+    /* From the root. */
     GATE_ADMIT,
     GATE_URGE_HEARD,
-    GATE_RECALL
+    GATE_RECALL,
+    GATE_PRESS,
+
+    /* To the target of an exclusive request, on the stream that carried it. */
+    GATE_SUSPEND,
+    GATE_RESUME,
+
+    /* Its answers to GATE_SUSPEND. */
+    GATE_SUSPENDED,
+    GATE_NOT_WAITING
 } GateMessage;
 
 /* The lock is taken before the steps, which wait at the target until it is free, and released after them. */

@@ -7,6 +7,13 @@
  * While the other side waits, a new epoch joins the current turn only by the rule of passing.h. A process
  * that still has its admission decides that itself, and any other urges the root to.
  *
+ * An exclusive request that waits at its target holds nothing, so it must not keep MPI_Win_lock_all out. When
+ * those who wait for that urge the root at a time when nobody may pass, it presses the recalled processes.
+ * Each asks its targets to suspend its requests, which keep their places but are not granted. If that leaves
+ * it no other epoch, it gives up its admission by asking for the next, and resumes them when that comes.
+ * Handlers do all this, since the owner of a lazy lock may be anywhere. The turn lasts until every press has
+ * been answered.
+ *
  * Some thread waits for the outcome of every packet, so none is in flight when the window is freed. */
 #include "src/rma/gate.h"
 
@@ -31,11 +38,13 @@ struct Gate {
     uint64_t recalled_at; /* 0 unless it is to return its admission */
     int epochs;           /* that are open or wait for admission */
     uint64_t requests, urges, urges_heard;
+    int suspending, suspended; /* targets at SUSPENSION_ASKED and SUSPENSION_DONE */
 
     /* The root alone. */
     Side turn;
     uint64_t blocked_since; /* when the other side began to wait for this turn's end */
     int inside, unrecalled, waiting[SIDES];
+    int presses;      /* that have not been answered */
     Member members[]; /* by rank */
 };
 
@@ -75,16 +84,14 @@ typedef struct {
 
 typedef enum { ENTRY_WAITS, ENTRY_DONE, ENTRY_CLASHES } Entry;
 
-/* A request returns an admission to the other side. */
-static void join_locked(Win *win, Side side)
+/* A request returns the admission that the process has. */
+static void ask_locked(Win *win, Side side)
 {
     Gate *gate = win->gate;
-    gate->epochs++;
-    if (gate->asked && gate->side == side)
-        return;
     gate->side = side;
     gate->asked = true;
     gate->admitted = false;
+    gate->recalled_at = 0;
     gate->requests++;
     tell_root_locked(win, side == SIDE_ALL ? GATE_ASK_ALL : GATE_ASK_EXCLUSIVE);
 }
@@ -97,7 +104,9 @@ static Entry try_enter_locked(Win *win, Entrant *entrant, bool may_urge)
             return ENTRY_CLASHES;
         if (gate->recalled_at && !passing_allowed(gate->recalled_at, entrant->holds_locks))
             return ENTRY_WAITS;
-        join_locked(win, entrant->side);
+        gate->epochs++;
+        if (!gate->asked || gate->side != entrant->side)
+            ask_locked(win, entrant->side);
         entrant->joined = true;
         may_urge = entrant->holds_locks;
     }
@@ -146,17 +155,70 @@ void gate_leave(Win *win)
     lock_release(&gate->lock);
 }
 
+static void resume_locked(Win *win)
+{
+    for (Target *target = win->all_targets; win->gate->suspended; target = target->next) {
+        if (target->suspension != SUSPENSION_DONE)
+            continue;
+        target->suspension = SUSPENSION_NONE;
+        win->gate->suspended--;
+        target_notify(target, PACKET_RMA_GATE, GATE_RESUME, PACKET_URGENT);
+    }
+}
+
+static void answer_press_if_due_locked(Win *win)
+{
+    const Gate *gate = win->gate;
+    if (gate->suspending)
+        return;
+    if (gate->admitted && gate->suspended && gate->suspended == gate->epochs)
+        ask_locked(win, SIDE_EXCLUSIVE);
+    else if (gate->admitted)
+        resume_locked(win);
+    tell_root_locked(win, GATE_PRESS_HEARD);
+}
+
+/* Epochs open and close meanwhile, so only a target's answer says that a request waits. */
+static void suspend_locked(Win *win)
+{
+    for (Target *target = win->all_targets; target; target = target->next) {
+        if (target->stage != STAGE_AWAITED || target->claim != CLAIM_EXCLUSIVE)
+            continue;
+        stream_ask(stream_home(target), FLUSH_REMOTE); /* a lazy request may not have left */
+        target->suspension = SUSPENSION_ASKED;
+        win->gate->suspending++;
+        target_notify(target, PACKET_RMA_GATE, GATE_SUSPEND, PACKET_URGENT);
+    }
+}
+
+static bool hear_target_locked(Win *win, Target *target, GateMessage message)
+{
+    if (!target || target->suspension != SUSPENSION_ASKED ||
+        (message != GATE_SUSPENDED && message != GATE_NOT_WAITING))
+        return false;
+    target->suspension = message == GATE_SUSPENDED ? SUSPENSION_DONE : SUSPENSION_NONE;
+    win->gate->suspended += message == GATE_SUSPENDED;
+    win->gate->suspending--;
+    answer_press_if_due_locked(win);
+    return true;
+}
+
 static bool hear_root_locked(Win *win, GateMessage message)
 {
     Gate *gate = win->gate;
     if (message == GATE_ADMIT && gate->asked && !gate->admitted) {
         gate->admitted = true;
+        resume_locked(win);
     } else if (message == GATE_URGE_HEARD && gate->urges_heard < gate->urges) {
         gate->urges_heard++;
     } else if (message == GATE_RECALL) {
         /* Without an admission, it has crossed a request for the other side. */
         gate->recalled_at = gate->admitted ? clock_nanoseconds() : 0;
         return_if_unused_locked(win);
+    } else if (message == GATE_PRESS && !gate->suspending) {
+        if (gate->admitted)
+            suspend_locked(win);
+        answer_press_if_due_locked(win);
     } else {
         return false;
     }
@@ -168,7 +230,7 @@ static void tell_member_locked(const Win *win, int rank, GateMessage message)
     const Address packet = {window_id(win), win->rank, win->gate->members[rank].stream, message};
     packet_send_or_wait(stream_answer_channel(peer_get(comm_peer(win->comm, rank)), packet.stream),
                         PACKET_RMA_GATE, &packet, sizeof packet, NULL, 0, 0,
-                        message == GATE_RECALL ? PACKET_URGENT : PACKET_NOW);
+                        message == GATE_RECALL || message == GATE_PRESS ? PACKET_URGENT : PACKET_NOW);
 }
 
 static void admit_locked(const Win *win, int rank)
@@ -181,17 +243,39 @@ static void admit_locked(const Win *win, int rank)
     tell_member_locked(win, rank, GATE_ADMIT);
 }
 
+static void admit_waiting_locked(const Win *win)
+{
+    const Gate *gate = win->gate;
+    for (int rank = 0; gate->waiting[gate->turn]; rank++)
+        if (gate->members[rank].standing == RANK_WAITING + gate->turn)
+            admit_locked(win, rank);
+}
+
+/* Those who have suspended their requests do not urge, so they pass when the other side does. */
+static void press_or_readmit_locked(const Win *win)
+{
+    Gate *gate = win->gate;
+    if (passing_allowed(gate->blocked_since, false)) {
+        admit_waiting_locked(win);
+    } else if (!gate->presses && !passing_allowed(gate->blocked_since, true)) {
+        for (int rank = 0; rank < win->size; rank++) {
+            if (gate->members[rank].standing != RANK_RECALLED)
+                continue;
+            gate->presses++;
+            tell_member_locked(win, rank, GATE_PRESS);
+        }
+    }
+}
+
 static void advance_locked(const Win *win)
 {
     Gate *gate = win->gate;
-    if (!gate->inside) {
+    if (!gate->inside && !gate->presses) {
         if (gate->waiting[other_side(gate->turn)]) {
             gate->turn = other_side(gate->turn);
             gate->blocked_since = clock_nanoseconds();
         }
-        for (int rank = 0; gate->waiting[gate->turn]; rank++)
-            if (gate->members[rank].standing == RANK_WAITING + gate->turn)
-                admit_locked(win, rank);
+        admit_waiting_locked(win);
     }
     for (int rank = 0; gate->waiting[other_side(gate->turn)] && gate->unrecalled; rank++) {
         if (gate->members[rank].standing != RANK_ADMITTED)
@@ -218,7 +302,13 @@ static bool hear_member_locked(const Win *win, const Address *packet)
         if (member->standing == RANK_WAITING + gate->turn &&
             passing_allowed(gate->blocked_since, packet->flags == GATE_URGE_AS_HOLDER))
             admit_locked(win, packet->rank);
+        else if (member->standing == RANK_WAITING + SIDE_ALL && gate->turn == SIDE_EXCLUSIVE)
+            press_or_readmit_locked(win);
         tell_member_locked(win, packet->rank, GATE_URGE_HEARD);
+    } else if (packet->flags == GATE_PRESS_HEARD) {
+        if (!gate->presses)
+            return false;
+        gate->presses--;
     } else if (packet->flags == GATE_RETURN) {
         if (member->standing != RANK_RECALLED)
             return false;
@@ -238,15 +328,21 @@ static bool hear_member_locked(const Win *win, const Address *packet)
     return true;
 }
 
+static bool hear_locked(Win *win, const Address *packet)
+{
+    if (packet->flags < GATE_ADMIT)
+        return win->rank == win->root && hear_member_locked(win, packet);
+    if (packet->flags < GATE_SUSPEND)
+        return packet->rank == win->root && hear_root_locked(win, packet->flags);
+    return hear_target_locked(win, win->targets[packet->rank], packet->flags);
+}
+
 bool gate_receive(Win *win, const Address *packet)
 {
-    const bool for_root = packet->flags < GATE_ADMIT;
-    if ((for_root ? win->rank : packet->rank) != win->root)
-        return false;
     lock_acquire(&win->gate->lock, LOCK_HANDLER);
-    const bool valid = for_root ? hear_member_locked(win, packet) : hear_root_locked(win, packet->flags);
+    const bool valid = hear_locked(win, packet);
     lock_release(&win->gate->lock);
-    if (!for_root)
+    if (packet->flags >= GATE_ADMIT)
         window_wake(win);
     return valid;
 }

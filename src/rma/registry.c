@@ -52,17 +52,28 @@ static Win *find_locked(Cache *cache, uint64_t id)
     return win;
 }
 
+static char *scratch_locked(Cache *cache)
+{
+    if (!cache->fetched)
+        cache->fetched = memory_alloc_or_wait(FETCHED_MAX);
+    return cache->fetched;
+}
+
 static bool dispatch_locked(Cache *cache, Win *win, unsigned type, const Address *address, size_t size)
 {
     switch (type) {
     case PACKET_RMA_BATCH:
-        if (!cache->fetched)
-            cache->fetched = memory_alloc_or_wait(FETCHED_MAX);
-        return size >= sizeof(Batch) && service_receive(win, (const Batch *)address, size, cache->fetched);
+        return size >= sizeof(Batch) &&
+               service_receive(win, (const Batch *)address, size, scratch_locked(cache));
     case PACKET_RMA_ANSWER:
         return size >= sizeof(Answer) && stream_receive(win, (const Answer *)address, size);
     case PACKET_RMA_GATE:
-        return gate_receive(win, address);
+        if (address->flags == GATE_RESUME)
+            return service_resume(win, address, scratch_locked(cache));
+        if (address->flags != GATE_SUSPEND)
+            return gate_receive(win, address);
+        service_suspend(win, address);
+        return true;
     case PACKET_RMA_POST:
         target_get(win, address->rank)->posts++;
         break;

@@ -3,7 +3,7 @@
  *
  * The rank's lock goes to origins in the order of their requests, but for passing (passing.h). The batches of
  * a stream that waits are held, and flow control at the origin bounds them. The handler that frees the lock
- * carries them out. */
+ * carries them out. A suspended request (gate.c) keeps its place, but is not granted. */
 #include "src/rma/serve.h"
 
 #include "endpoints/base/clock.h"
@@ -44,7 +44,8 @@ typedef struct Inflow {
     HeldBatch *first, *last; /* while it waits for the rank's lock, which the first requests */
 
     /* Guarded by the service's lock. */
-    bool exclusive;
+    bool exclusive; /* it waits for an exclusive lock */
+    bool suspended;
     struct Inflow *next_waiting;
 } Inflow;
 
@@ -342,10 +343,12 @@ static Inflow *grant_next(Service *service)
 {
     lock_acquire(&service->lock, LOCK_LEAF);
     Inflow *before = NULL, *inflow = service->first_waiting;
-    if (inflow && service->holders > 0 && inflow->exclusive && passing_allowed(service->blocked_since, false))
+    if (inflow && inflow->exclusive && (service->holders > 0 || inflow->suspended) &&
+        passing_allowed(service->blocked_since, false))
         for (; inflow && inflow->exclusive; inflow = inflow->next_waiting)
             before = inflow;
-    if (inflow && try_grant_locked(service, inflow->exclusive)) {
+    if (inflow && !inflow->suspended && try_grant_locked(service, inflow->exclusive)) {
+        inflow->exclusive = false;
         *(before ? &before->next_waiting : &service->first_waiting) = inflow->next_waiting;
         if (!inflow->next_waiting)
             service->last_waiting = before;
@@ -395,4 +398,28 @@ bool service_receive(Win *win, const Batch *batch, size_t size, char *scratch)
     const bool valid = waits || carry_out_locked(win, inflow, batch, size, scratch);
     lock_release(&inflow->lock);
     return valid && (!(waits || flags & BATCH_UNLOCK) || admit_waiting(win, scratch));
+}
+
+/* Returns false if no exclusive request waits, or if it is in that state already. */
+static bool set_suspended(Service *service, Inflow *inflow, bool suspended)
+{
+    lock_acquire(&service->lock, LOCK_LEAF);
+    const bool changes = inflow->exclusive && inflow->suspended != suspended;
+    if (changes)
+        inflow->suspended = suspended;
+    lock_release(&service->lock);
+    return changes;
+}
+
+void service_suspend(Win *win, const Address *packet)
+{
+    Inflow *inflow = inflow_of(win, packet);
+    const Address answer = {window_id(win), win->rank, packet->stream,
+                            set_suspended(win->service, inflow, true) ? GATE_SUSPENDED : GATE_NOT_WAITING};
+    packet_send_or_wait(inflow->answers, PACKET_RMA_GATE, &answer, sizeof answer, NULL, 0, 0, PACKET_URGENT);
+}
+
+bool service_resume(Win *win, const Address *packet, char *scratch)
+{
+    return set_suspended(win->service, inflow_of(win, packet), false) && admit_waiting(win, scratch);
 }

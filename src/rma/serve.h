@@ -13,3 +13,7 @@ void service_free(Service *service);
 /* For the packet's handler, which lends FETCHED_MAX bytes of `scratch`. Returns false for a batch that makes
  * no sense. */
 bool service_receive(Win *win, const Batch *batch, size_t size, char *scratch);
+
+/* The same for GATE_SUSPEND and GATE_RESUME. */
+void service_suspend(Win *win, const Address *packet);
+bool service_resume(Win *win, const Address *packet, char *scratch);

@@ -26,6 +26,9 @@ typedef enum { FLUSH_LOCAL, FLUSH_REMOTE } FlushKind;
 /* How far threads have come to share streams for ordered accumulates in this epoch (ordering.c). */
 typedef enum { SHARING_NONE, SHARING_BORROWED, SHARING_MERGING, SHARING_MERGED } Sharing;
 
+/* Of a request for an exclusive lock that waits at the target (gate.c). */
+typedef enum { SUSPENSION_NONE, SUSPENSION_ASKED, SUSPENSION_DONE } Suspension;
+
 struct Target {
     /* All that the quickest paths read. The first two are 0 unless it is mapped and ready. */
     _Atomic uint64_t word_starts;  /* how many offsets a word can start at */
@@ -49,6 +52,8 @@ struct Target {
     _Atomic uint64_t turn;
     Target *next_admitted;
     uint64_t starts; /* that have claimed a post */
+
+    Suspension suspension; /* guarded by the gate's lock */
 
     _Atomic uint64_t posts;   /* that have arrived */
     _Atomic bool locking;     /* MPI_Win_lock has not returned, so no flush has anything to wait for */

@@ -78,6 +78,77 @@ static void a_holder_waits_for_a_newcomer(int type, int held, int waiting_type)
     MPI_Barrier(MPI_COMM_WORLD);
 }
 
+/* What a writer does between its lock and its unlock. The last two differ only if the lock is lazy. */
+typedef enum { WRITER_UNLOCKS, WRITER_FLUSHES_LOCALLY, WRITER_RECEIVES, WRITERS } Writer;
+
+/* Rank 0 keeps a shared lock until rank 1 has had an epoch on all, for which rank 2's request is no obstacle.
+ * That epoch outlasts the shared lock, and rank 2 stays out until it ends. */
+static void a_reader_of_all_passes_a_waiting_writer(int target, Writer writer)
+{
+    static int value = 100;
+    value++;
+    if (world_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window.win);
+        get(target);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        hear(1);
+        MPI_Win_unlock(target, window.win);
+        tell(1);
+        tell(2);
+    } else if (world_rank == 1) {
+        usleep(PAUSE_MICROSECONDS);
+        MPI_Win_lock_all(0, window.win);
+        tell(0);
+        hear(0);
+        usleep(EPOCH_MICROSECONDS);
+        CHECK(get(target) != value);
+        MPI_Win_unlock_all(window.win);
+    } else {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, target, 0, window.win);
+        MPI_Put(&value, 1, MPI_INT, target, window.starts[target], 1, MPI_INT, window.win);
+        if (writer == WRITER_FLUSHES_LOCALLY)
+            MPI_Win_flush_local(target, window.win);
+        if (writer != WRITER_UNLOCKS)
+            hear(0);
+        MPI_Win_unlock(target, window.win);
+        if (writer == WRITER_UNLOCKS)
+            hear(0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_lock(MPI_LOCK_SHARED, target, 0, window.win);
+    CHECK_EQUAL(get(target), value);
+    MPI_Win_unlock(target, window.win);
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+/* Rank 1 tries to pass rank 2's request, but has to wait for rank 0's exclusive lock, which waits for rank 2.
+ */
+static void a_writer_that_gave_way_goes_on(int value)
+{
+    if (world_rank == 0) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window.win);
+        MPI_Win_lock(MPI_LOCK_SHARED, 0, 0, window.win);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 0) {
+        usleep(2 * PAUSE_MICROSECONDS);
+        MPI_Win_unlock(0, window.win);
+        hear(2);
+        MPI_Win_unlock(1, window.win);
+    } else if (world_rank == 1) {
+        usleep(PAUSE_MICROSECONDS / 2);
+        MPI_Win_lock_all(0, window.win);
+        CHECK_EQUAL(get(0), value);
+        MPI_Win_unlock_all(window.win);
+    } else {
+        put_alone(0, value);
+        tell(0);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
 static void a_writer_locks_downwards(int value)
 {
     if (world_rank == 0) {
@@ -200,6 +271,10 @@ int main(int argc, char **argv)
         a_holder_waits_for_a_newcomer(LOCK_ALL, 0, MPI_LOCK_EXCLUSIVE); /* after an exclusive lock */
         a_holder_waits_for_a_newcomer(MPI_LOCK_SHARED, 0, MPI_LOCK_EXCLUSIVE);
         a_holder_waits_for_a_newcomer(MPI_LOCK_EXCLUSIVE, 2, LOCK_ALL);
+        for (Writer writer = 0; writer < WRITERS; writer++)
+            a_reader_of_all_passes_a_waiting_writer(writer % 2, writer);
+        a_reader_of_all_passes_a_waiting_writer(2, WRITER_UNLOCKS);
+        a_writer_that_gave_way_goes_on(2);
         a_writer_locks_downwards(1);
         windows_are_locked_in_order();
         if (threads) {
