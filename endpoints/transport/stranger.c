@@ -122,7 +122,7 @@ void stranger_drop(int number)
 
 int stranger_add_ties(int number, int change)
 {
-    return stranger_of(number)->ties += change;
+    return atomic_fetch_add(&stranger_of(number)->ties, change) + change;
 }
 
 bool stranger_is_untied(int number)

@@ -19,8 +19,13 @@
 static int program_argc;
 static char **program_argv;
 
+/* Read at once, since start-up may change the environment while another thread asks. */
+static char launched_size[16];
+
 static void note_arguments(int argc, char **argv)
 {
+    const char *size = getenv("PMI_SIZE");
+    snprintf(launched_size, sizeof launched_size, "%s", size ? size : "");
     program_argc = argc;
     program_argv = argv;
 }
@@ -76,9 +81,8 @@ static void describe_process(Info *info, int argc, char *const *argv)
         info_put(info, "wdir", directory);
     info_put(info, "mpi_initial_errhandler", errhandler_initial_name());
     environment_put_memory_kinds(info);
-    const char *launched = getenv("PMI_SIZE");
-    if (launched)
-        info_put(info, "maxprocs", launched);
+    if (*launched_size)
+        info_put(info, "maxprocs", launched_size);
 }
 
 void environment_publish(int thread_level)

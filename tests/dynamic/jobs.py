@@ -76,7 +76,7 @@ class SeparateJobs(JobTest):
         self.assertEqual(self.expect(self.finish(serving), 0).out, "met 3\n")
 
     def test_a_death_between_the_two_barriers_leaves_the_other(self) -> None:
-        for env in ({}, TCP):
+        for env in (dict[str, str](), TCP):
             with self.subTest(env=env):
                 (self.work / "go").unlink(missing_ok=True)
                 serving = self.start(*ALONE, "serve", SERVICE, "copy-free", env=env)

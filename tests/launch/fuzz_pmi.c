@@ -101,6 +101,14 @@ static void feed_server(const uint8_t *data, size_t size)
     close(pair[1]);
 }
 
+/* In a barrier the client sends nothing more until its request has been read. */
+static void *read_requests(void *fd)
+{
+    while (read(*(const int *)fd, (char[4096]){0}, 4096) > 0)
+        continue;
+    return NULL;
+}
+
 static void feed_client(const uint8_t *data, size_t size)
 {
     int pair[2];
@@ -112,6 +120,8 @@ static void feed_client(const uint8_t *data, size_t size)
     dup2(pair[0], 100);
     close(pair[0]);
 
+    pthread_t reader;
+    CHECK_EQUAL(pthread_create(&reader, NULL, read_requests, &pair[1]), 0);
     launcher_job = (LauncherJob){0};
     if (launcher_pmi.start(&launcher_job) == RESULT_OK) {
         int neighbours = 0;
@@ -127,6 +137,8 @@ static void feed_client(const uint8_t *data, size_t size)
         launcher_pmi.name(NAME_LOOKUP, &(NameRequest){.service = "service"});
         launcher_pmi.fence_test();
     }
+    shutdown(100, SHUT_WR);
+    pthread_join(reader, NULL);
     close(pair[1]);
 }
 

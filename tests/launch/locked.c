@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <semaphore.h>
+#include <sys/syscall.h>
 
 static sem_t held;
 
@@ -60,6 +61,6 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "wait") == 0)
         MPI_Recv(NULL, 0, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     if (strcmp(argv[1], "finalize") == 0)
-        _exit(MPI_Finalize());
+        syscall(SYS_exit_group, MPI_Finalize()); /* ThreadSanitizer's _exit flushes the streams */
     return MPI_Abort(MPI_COMM_WORLD, 3);
 }

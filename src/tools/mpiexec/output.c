@@ -169,7 +169,7 @@ static void *run(UNUSED void *argument)
         }
     }
     /* A process that a rank left behind could write for ever, so take no more than a pipe can hold. */
-    for (Stream *stream; (stream = first_stream()); stream_free(stream)) {
+    for (Stream *stream = first_stream(); stream; stream = stream->next) {
         for (size_t total = 0, got = 1; stream->fd >= 0 && got > 0 && total <= LINE_BYTES_MAX; total += got)
             got = stream_read(stream);
         if (stream->fd >= 0)
