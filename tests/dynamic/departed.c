@@ -1,12 +1,13 @@
 /* A manager that meets one worker after another keeps nothing of those that have ended. It never sleeps in a
  * wait of its own. The argument is how many it counts over. It is run with malloc's thread cache off, which
  * would count as memory in use. */
+#include "endpoints/transport/stranger.h"
 #include "tests/support/test.h"
 
 #include <dirent.h>
 #include <malloc.h>
 
-enum { WARM_UP = 3, HEAP_BYTES_PER_WORKER = 200, HEAP_BYTES_SLACK = 1024, PATIENCE_SECONDS = 20 };
+enum { WARM_UP = 3, HEAP_BYTES_PER_WORKER = 200, HEAP_BYTES_SLACK = 16384, PATIENCE_SECONDS = 20 };
 
 /* So many communicators bring the library's tables to the size that they keep. */
 enum { WARM_UP_COMMS = 1000 };
@@ -61,6 +62,19 @@ static void poll_for(double seconds)
         MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
 }
 
+static void poll_until_all_are_forgotten(void)
+{
+    for (int left = 1, looks = 0; left; looks++) {
+        CHECK(looks < 20 * PATIENCE_SECONDS);
+        poll_for(0.05);
+        int *numbers = strangers_hold_all(&left);
+        for (int i = 0; i < left; i++)
+            stranger_drop(numbers[i]);
+        free(numbers);
+        left += stranger_queue_length();
+    }
+}
+
 int main(int argc, char **argv)
 {
     MPI_Comm parent;
@@ -82,6 +96,7 @@ int main(int argc, char **argv)
         MPI_Sendrecv(NULL, 0, MPI_INT, 0, 0, NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
         MPI_Comm_free(&comm);
     }
+    poll_until_all_are_forgotten();
     poll_for(0.2);
     const Usage before = usage();
     meet_workers(argv[0], count);

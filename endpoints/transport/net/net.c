@@ -62,6 +62,7 @@ void net_join(void)
     network.name = peer_name(peer_self);
     atomic_store(&network.joined, true);
     worker_get(0);
+    progress_add_tidier(frame_pools_tidy);
     poll_sources[1] = &net_transport.source;
 }
 

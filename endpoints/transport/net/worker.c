@@ -7,8 +7,6 @@
 #include "endpoints/progress/counters.h"
 #include "endpoints/transport/net/service.h"
 
-enum { POOL_MAX = 16, BURST_BYTES = 8 << 20 };
-
 Worker workers[WORKERS_MAX];
 _Atomic WorkerSet net_open_workers;
 unsigned net_worker_limit = 1;
@@ -19,53 +17,11 @@ void net_refuse_every(uint64_t period)
     atomic_store_explicit(&refusal_period, period, memory_order_relaxed);
 }
 
-static Frame *frame_create(WorkKind kind, size_t capacity)
-{
-    Frame *frame = memory_alloc(sizeof *frame + capacity);
-    if (frame)
-        frame->work = (WorkRequest){.kind = kind, .data = frame->bytes, .capacity = capacity};
-    return frame;
-}
-
-static void frame_destroy(WorkRequest *frame)
-{
-    if (frame->registration)
-        network.driver->release(frame);
-    free(frame);
-}
-
-Frame *worker_frame_locked(Worker *worker, size_t size)
-{
-    lock_assert_held(&worker->lock);
-    const bool large = size > (size_t)setting_net_batch_bytes;
-    FramePool *pool = &worker->pools[large];
-    WorkRequest *frame = pool->first;
-    if (!frame) {
-        const size_t capacity = large ? FRAME_MAX : (size_t)setting_net_batch_bytes;
-        worker->freed_bytes -= size_min(worker->freed_bytes, capacity);
-        return frame_create(WORK_FRAME_SEND, capacity);
-    }
-    pool->first = frame->next;
-    pool->count--;
-    return CONTAINER_OF(frame, Frame, work);
-}
-
 static void frame_retire_locked(Worker *worker, WorkRequest *frame)
 {
     frame->connection->held_bytes -= frame->capacity;
     worker->unsent--;
-    FramePool *pool = &worker->pools[frame->capacity > (size_t)setting_net_batch_bytes];
-    if (pool->count == POOL_MAX) {
-        if ((worker->freed_bytes += frame->capacity) >= BURST_BYTES) {
-            memory_note_freed(worker->freed_bytes);
-            worker->freed_bytes = 0;
-        }
-        frame_destroy(frame);
-        return;
-    }
-    frame->next = pool->first;
-    pool->first = frame;
-    pool->count++;
+    frame_give_back_locked(worker, frame);
 }
 
 static bool is_receive(const WorkRequest *work)
@@ -438,8 +394,7 @@ void worker_close(Worker *worker)
         if (connection)
             backlog_free(&connection->backlog);
     }
-    for (unsigned i = 0; i < COUNT_OF(worker->pools); i++)
-        backlog_free(&(Queue){.first = worker->pools[i].first});
+    frame_pools_empty(worker);
     for (int i = 0; i < setting_net_receive_buffers; i++) {
         if (worker->buffers[i]->work.registration)
             network.driver->release(&worker->buffers[i]->work);

@@ -124,6 +124,7 @@ typedef struct Worker {
     Connection arrivals;
     Connection *waiting;
     FramePool pools[2];
+    bool pools_used;    /* since the last tidying */
     size_t freed_bytes; /* of frames, less those that were made since */
     size_t unsent;      /* work requests other than receives that have not completed */
     bool ring_filled;
@@ -164,12 +165,19 @@ Connection *worker_connection(Worker *worker, Contact *contact,
                               unsigned remote); /* takes worker 0's lock too */
 Connection *worker_connection_locked(Worker *worker, Contact *contact, unsigned remote);
 void worker_submit_locked(Worker *worker, WorkRequest *work); /* on its connection, now or later */
-Frame *worker_frame_locked(Worker *worker, size_t size);      /* NULL without memory */
 /* `header` gives the kind, and for packets the channel and the sequence number. */
 void worker_send_frame_locked(Worker *worker, Connection *connection, Frame *frame, FrameHeader header);
 bool worker_try_greeting_locked(Worker *worker, Connection *connection, Frame *frame); /* now or never */
 bool worker_make_room_locked(Worker *worker);
 unsigned net_poll(unsigned endpoint);
+
+/* frame_pool.c */
+Frame *frame_create(WorkKind kind, size_t capacity);     /* NULL without memory */
+Frame *worker_frame_locked(Worker *worker, size_t size); /* likewise */
+void frame_give_back_locked(Worker *worker, WorkRequest *frame);
+void frame_destroy(WorkRequest *frame);
+void frame_pools_empty(Worker *worker);
+bool frame_pools_tidy(void);
 
 /* greeting.c */
 void greeting_send_locked(Worker *worker, Connection *connection,
