@@ -6,7 +6,7 @@
 
 /* Before a process may exit, its peers have to have read what it sent. A zeroed Receipt with its first two
  * fields set is tested until that holds of all that was sent before the first test, or the peer has ended. On
- * a node nobody is woken for it. */
+ * a node it is also enough that the peer rests, and nobody is woken for it. */
 bool receipt_test(Receipt *receipt);
 
 /* While a stranger is tied it has to answer on the network, and its loss ends the job. Ties are counted. */

@@ -76,6 +76,12 @@ void endpoints_let_peers_leave(bool may_leave)
     shm_let_peers_leave(may_leave);
 }
 
+void endpoints_rest(bool resting)
+{
+    shm_rest(resting);
+    net_rest(resting);
+}
+
 void endpoints_stop(void)
 {
     helper_stop();

@@ -20,6 +20,9 @@ void endpoints_drain(void);
 /* Set before a barrier after which the job's other processes may exit, and cleared if MPI starts again. */
 void endpoints_let_peers_leave(bool may_leave);
 
+/* Set from the last finalisation until MPI starts again. Meanwhile this process needs no peer. */
+void endpoints_rest(bool resting);
+
 /* Closes the network and ends the helper thread. Nothing may be sent afterwards. */
 void endpoints_stop(void);
 

@@ -120,7 +120,7 @@ static void rest_locked(bool wanted)
         return;
     resting = wanted;
     launcher_rest(wanted);
-    net_rest(wanted);
+    endpoints_rest(wanted);
 }
 
 static void describe_starting(UNUSED const void *subject, char *text, size_t size)

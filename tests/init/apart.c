@@ -166,6 +166,34 @@ static void quick_exit_after_session(void)
     _exit(0);
 }
 
+/* Rank 0 tells rank 1 that it may send freely again when that one has finalised, and reads no more. */
+static void finalized_and_waiting(void)
+{
+    enum { BACKLOG = 600 };
+    setenv("STRAND_UNEXPECTED_BYTES", "65536", 1);
+    Opened opened = session_open("mpi://WORLD", "waiting");
+    if (rank == 0) {
+        tell("away");
+        await("sent");
+        while (access("finalized1", F_OK) != 0)
+            MPI_Iprobe(1, 1, opened.comm, &(int){0}, MPI_STATUS_IGNORE);
+        for (int i = 0, got; i < BACKLOG; i++) {
+            MPI_Recv(&got, 1, MPI_INT, 1, 0, opened.comm, MPI_STATUS_IGNORE);
+            CHECK_EQUAL(got, i);
+        }
+    } else if (rank == 1) {
+        await("away");
+        for (int i = 0; i < BACKLOG; i++)
+            MPI_Send(&i, 1, MPI_INT, 0, 0, opened.comm);
+        tell("sent");
+    }
+    session_close(&opened);
+    if (rank != LAST)
+        tell(rank == 0 ? "finalized0" : "finalized1");
+    await("finalized0");
+    session_use("mpi://WORLD", "again", 1);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
@@ -179,6 +207,7 @@ int main(int argc, char **argv)
                   {"orders", orders},
                   {"beside_init", beside_init},
                   {"world_of_some", world_of_some},
+                  {"waiting", finalized_and_waiting},
                   {"quick_exit", quick_exit_after_session}};
     const char *place = getenv("PMI_RANK") ? getenv("PMI_RANK") : getenv("PMIX_RANK");
     CHECK(argc == 2 && place);

@@ -14,7 +14,7 @@ TCP = {"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp", "FI_TCP_IFACE": "lo", "F
 class Sessions(JobTest):
     def test_on_a_node(self) -> None:
         self.play(lambda scene: self.start(MPIEXEC, "-n", 3, APART, scene), "late", "afterwards", "orders",
-                  "beside_init", "world_of_some", "absent", "gone", "quick_exit")
+                  "beside_init", "world_of_some", "absent", "gone", "waiting", "quick_exit")
 
     def test_over_tcp(self) -> None:
         self.play(lambda scene: self.start(MPIEXEC, "-n", 3, APART, scene, env=TCP), "late", "orders", "quick_exit")

@@ -26,7 +26,7 @@ typedef struct {
 
     /* Read by every poll, and seldom written. */
     OWN_LINE_PAIR _Atomic uint32_t new_rings; /* that no endpoint serves yet */
-    _Atomic bool departed;
+    _Atomic bool departed, resting;
 
     OWN_LINE_PAIR _Atomic uint32_t controls_end; /* the line of the first that has never been used */
     _Atomic uint64_t free_controls;              /* a stack, under a count of its changes */

@@ -57,6 +57,11 @@ void shm_stop(void)
     arena_self.header->departed = true;
 }
 
+void shm_rest(bool resting)
+{
+    arena_self.header->resting = resting;
+}
+
 static void describe(char *text, size_t size)
 {
     const ArenaKey *key = &arena_self.key;
@@ -119,7 +124,8 @@ static bool test_receipt(Receipt *receipt)
         receipt->channel = receipt->channel->next;
         receipt->mark = 0;
     }
-    return !receipt->channel || has_ended(peer);
+    const ShmPeer *shm = peer->state;
+    return !receipt->channel || shm->header->resting || has_ended(peer);
 }
 
 /* What the peer sent last may still need an answer, so its rings close first. */

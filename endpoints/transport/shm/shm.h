@@ -10,6 +10,10 @@ Result shm_start(void);
 /* Tells the peers that this process sends and reads nothing more. */
 void shm_stop(void);
 
+/* Tells the peers whether this process rests. One that does reads nothing, and needs nothing that it has been
+ * sent. */
+void shm_rest(bool resting);
+
 /* While this is set, what an ended process has left unread is dropped, and no reason to end the job. */
 void shm_let_peers_leave(bool may_leave);
 
