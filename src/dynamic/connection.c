@@ -347,6 +347,19 @@ int connection_disconnect(Comm *comm)
     return error;
 }
 
+void connection_close(Comm *comm)
+{
+    if (!comm)
+        return;
+    Connection *connection = connection_of(comm);
+    if (connection)
+        connection->outlasts_free = true;
+    attachments_close(&comm->attachments);
+    if (connection)
+        end_with_relatives(connection);
+    comm_release(comm);
+}
+
 void connections_finalize(Session *session)
 {
     lock_acquire(&lock, LOCK_LEAF);

@@ -16,5 +16,9 @@ void connection_discard(Comm *comm);
 /* Collective: all of MPI_Comm_disconnect but the checks, for any communicator. */
 int connection_disconnect(Comm *comm);
 
+/* Collective: frees the communicator of a window or a file, and waits until the connection that it may be has
+ * ended. NULL is allowed. */
+void connection_close(Comm *comm);
+
 /* Collective over the connections of a session, or with NULL of the world model. */
 void connections_finalize(struct Session *session);

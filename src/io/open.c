@@ -7,6 +7,7 @@
 #include "src/core/request.h"
 #include "src/core/runtime.h"
 #include "src/core/settings.h"
+#include "src/dynamic/connection.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -70,9 +71,7 @@ static void file_abandon(File *file)
     if (file->directory >= 0)
         close(file->directory);
     view_clear(&file->view);
-    if (file->comm)
-        attachments_close(&file->comm->attachments);
-    comm_release(file->comm);
+    connection_close(file->comm);
     file->comm = NULL;
     object_release(&file->object);
 }

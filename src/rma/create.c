@@ -4,6 +4,7 @@
 #include "src/coll/coll.h"
 #include "src/core/call.h"
 #include "src/core/runtime.h"
+#include "src/dynamic/connection.h"
 #include "src/rma/backing.h"
 #include "src/rma/gate.h"
 #include "src/rma/native.h"
@@ -65,14 +66,6 @@ static int check_order(const Order *order, Info **info)
     return info_check(order->info, info);
 }
 
-/* Closing it ends the connection that it may be between jobs. NULL is allowed. */
-static void release_comm(Comm *comm)
-{
-    if (comm)
-        attachments_close(&comm->attachments);
-    comm_release(comm);
-}
-
 static void window_destroy(Object *object)
 {
     Win *win = (Win *)object;
@@ -98,7 +91,7 @@ static void dismantle(Win *win)
     regions_free(&win->regions);
     object_name_clear(&win->name);
     attributes_discard(&win->attributes);
-    release_comm(win->comm);
+    connection_close(win->comm);
     win->object.kind = OBJECT_NONE;
     object_release(&win->object);
 }
@@ -196,7 +189,7 @@ static int back(Win *win, const Survey *survey, int neighbours, int first_neighb
     int error = comm_split(win->comm, neighbours > 1 ? first_neighbour : MPI_UNDEFINED, 0, &node);
     if (!error)
         error = backing_open(win, node, made);
-    release_comm(node);
+    connection_close(node);
     return error;
 }
 
@@ -275,7 +268,7 @@ static int make(const Order *order, Comm *parent)
     } else if (win) {
         dismantle(win);
     } else {
-        release_comm(comm);
+        connection_close(comm);
     }
     return error;
 }

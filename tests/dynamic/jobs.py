@@ -119,6 +119,12 @@ class SpawnedJobs(JobTest):
         job.kill()
         self.expect(self.finish(job), -signal.SIGKILL, "the spawning process .* ended without calling MPI_Finalize")
 
+    def test_freeing_the_last_window_or_file_disconnects(self) -> None:
+        for ending in ("window-crash", "file-crash"):
+            with self.subTest(ending=ending):
+                outcome = self.fails(137, "spawned job 1 .* was killed", MPIEXEC, "-l", PARTNER, "spawn", "-", ending)
+                self.assertIn("[0] met 2", outcome.lines())
+
     def test_after_disconnecting_a_death_ends_only_its_own_job(self) -> None:
         child = "rank 1 of spawned job 1 .* was killed"
         cases: list[tuple[list[Word], slice, int, str, int, dict[str, str]]] = [

@@ -9,6 +9,7 @@
  * "part" disconnects, prints that line, and finalises once there is a file named "go".
  * "copy-wait" and "copy-part" do the same on a duplicate, once the original and another copy are gone.
  * "crash" has the last rank of the caller or the child die as soon as it has disconnected.
+ * "window-crash" and "file-crash" do the same once a window or a file, the last thing shared, is gone.
  * "copy-free" is "copy-part", but the caller frees its copy before the line, and the server after the file.
  */
 #include "tests/dynamic/exchange.h"
@@ -51,6 +52,29 @@ static MPI_Comm keep_only_a_copy(MPI_Comm inter)
     return copy;
 }
 
+static void part_by_window(MPI_Comm inter)
+{
+    MPI_Comm merged;
+    MPI_Win win;
+    MPI_Intercomm_merge(inter, 0, &merged);
+    MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, merged, &win);
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
+    MPI_Win_free(&win);
+}
+
+static void part_by_file(MPI_Comm inter)
+{
+    MPI_Comm merged;
+    MPI_File file;
+    MPI_Intercomm_merge(inter, 0, &merged);
+    const int mode = MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE;
+    CHECK_EQUAL(MPI_File_open(merged, "shared", mode, MPI_INFO_NULL, &file), MPI_SUCCESS);
+    MPI_Comm_free(&merged);
+    MPI_Comm_disconnect(&inter);
+    CHECK_EQUAL(MPI_File_close(&file), MPI_SUCCESS);
+}
+
 int main(int argc, char **argv)
 {
     CHECK_EQUAL(argc, 4);
@@ -64,9 +88,14 @@ int main(int argc, char **argv)
         inter = keep_only_a_copy(inter);
         argv[3] += 5;
     }
-    if (strcmp(argv[3], "crash") == 0) {
+    if (strstr(argv[3], "crash")) {
         const bool dies = (inter == parent || strcmp(argv[1], "call") == 0) && world_rank == world_size - 1;
-        MPI_Comm_disconnect(&inter);
+        if (strcmp(argv[3], "window-crash") == 0)
+            part_by_window(inter);
+        else if (strcmp(argv[3], "file-crash") == 0)
+            part_by_file(inter);
+        else
+            MPI_Comm_disconnect(&inter);
         if (dies)
             raise(SIGKILL);
     } else if (strcmp(argv[3], "part") == 0 || strcmp(argv[3], "free") == 0) {
