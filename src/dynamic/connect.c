@@ -126,8 +126,8 @@ static Result join_through(int fd, const struct sockaddr_storage *place, socklen
     const ProcessName name = peer_name(peer_self);
     const uint64_t own[] = {0x537472616e64, handshake_host_key(), name.job, name.rank};
     uint64_t other[COUNT_OF(own)];
-    Vigil vigil = {0};
-    Result result = socket_swap(fd, own, sizeof own, other, sizeof other, &vigil);
+    ExternalWait wait = {0};
+    Result result = socket_swap(fd, own, sizeof own, other, sizeof other, &wait);
     if (result != RESULT_OK)
         return result;
     const int order = memcmp(own, other, sizeof own);
@@ -136,7 +136,7 @@ static Result join_through(int fd, const struct sockaddr_storage *place, socklen
 
     char port[PORT_NAME_MAX] = "", address[ADDRESS_MAX];
     if (order > 0) {
-        result = socket_swap(fd, NULL, 0, port, sizeof port, &vigil);
+        result = socket_swap(fd, NULL, 0, port, sizeof port, &wait);
         port[sizeof port - 1] = '\0';
         if (result == RESULT_OK && !*port)
             return result_fail("the other process could not open a port");
@@ -145,7 +145,7 @@ static Result join_through(int fd, const struct sockaddr_storage *place, socklen
     const bool apart = other[1] != own[1] && getnameinfo((const struct sockaddr *)place, size, address,
                                                          sizeof address, NULL, 0, NI_NUMERICHOST) == 0;
     const Result opened = port_listen(apart ? address : NULL, 0, port);
-    result = socket_swap(fd, port, sizeof port, NULL, 0, &vigil);
+    result = socket_swap(fd, port, sizeof port, NULL, 0, &wait);
     if (opened != RESULT_OK)
         return opened;
     if (result == RESULT_OK)

@@ -18,7 +18,7 @@
 #include "src/dynamic/delivery.h"
 #include "src/dynamic/fate.h"
 #include "src/dynamic/liveness.h"
-#include "src/launcher/vigil.h"
+#include "src/launcher/external_wait.h"
 
 /* In nanoseconds of a wait in the second barrier. */
 static const uint64_t SUSPICION = 50000000, PATIENCE = 5000000000;
@@ -181,9 +181,9 @@ static bool has_lost_a_stranger(const Comm *comm)
 
 static void await_end(Connection *connection)
 {
-    Vigil vigil = {.operation = &connection->operation};
+    ExternalWait wait = {.operation = &connection->operation};
     for (uint64_t since = 0; !operation_done(&connection->operation);) {
-        vigil_step(&vigil, NULL, 0);
+        external_wait_step(&wait, NULL, 0);
         Stage found = STAGE_SECOND;
         if (connection->stage != found)
             continue;

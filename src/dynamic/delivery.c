@@ -5,7 +5,7 @@
 #include "endpoints/departure.h"
 #include "endpoints/transport/stranger.h"
 #include "src/core/runtime.h"
-#include "src/launcher/vigil.h"
+#include "src/launcher/external_wait.h"
 
 typedef struct {
     Receipt *each;
@@ -35,9 +35,9 @@ static bool have_all_come(void *argument)
 
 static void receipts_await(Receipts *receipts)
 {
-    Vigil vigil = {.is_over = have_all_come, .argument = receipts};
+    ExternalWait wait = {.is_over = have_all_come, .argument = receipts};
     while (receipts->count > 0)
-        vigil_step(&vigil, NULL, 0);
+        external_wait_step(&wait, NULL, 0);
     free(receipts->each);
 }
 

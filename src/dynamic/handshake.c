@@ -110,7 +110,7 @@ static int group_tell(const ConnectHandshake *handshake, void *data, size_t size
 static int exchange(ConnectHandshake *handshake, const void *out, size_t out_size, void *in, size_t in_size)
 {
     if (handshake_is_root(handshake) && !handshake->news.error_class &&
-        socket_swap(handshake->fd, out, out_size, in, in_size, &(Vigil){0}) != RESULT_OK)
+        socket_swap(handshake->fd, out, out_size, in, in_size, &(ExternalWait){0}) != RESULT_OK)
         handshake_fail(handshake, handshake->error_class, "the other group was lost while connecting: %s",
                        result_cause());
     const int error = group_tell(handshake, &handshake->news, sizeof handshake->news);

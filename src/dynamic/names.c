@@ -36,8 +36,8 @@ static bool ask_other_jobs(NameRequest *request)
         return false;
     ssize_t got = 0;
     if (connect(holder.fd, (struct sockaddr *)&address, size) == 0 && name_socket_same_user(holder.fd)) {
-        Vigil vigil = vigil_of(ANSWER_SECONDS);
-        while (!holder.revents && vigil_step(&vigil, &holder, 1))
+        ExternalWait wait = external_wait_within(ANSWER_SECONDS);
+        while (!holder.revents && external_wait_step(&wait, &holder, 1))
             continue;
         got = recv(holder.fd, answer, sizeof answer - 1, 0);
     }

@@ -22,7 +22,8 @@
 
 enum { HALF = 32, CALLERS_MAX = 16 };
 
-_Static_assert(CALLERS_MAX + 1 <= VIGIL_DESCRIPTORS_MAX, "one wait covers the callers and the listener");
+_Static_assert(CALLERS_MAX + 1 <= EXTERNAL_WAIT_DESCRIPTORS_MAX,
+               "one wait covers the callers and the listener");
 
 typedef struct {
     char address[64], number[20], secret[2 * HALF + 1];
@@ -212,7 +213,7 @@ static void dismiss(Callers *callers, unsigned index)
     callers->fds[index].fd = -1;
 }
 
-static bool hear(Callers *callers, unsigned index, const PortName *name, Vigil *vigil)
+static bool hear(Callers *callers, unsigned index, const PortName *name, ExternalWait *wait)
 {
     const int fd = callers->fds[index].fd;
     size_t *heard = &callers->heard[index];
@@ -222,14 +223,14 @@ static bool hear(Callers *callers, unsigned index, const PortName *name, Vigil *
     char confirmation;
     if (got > 0 && !same_half(callers->said[index], name->secret))
         send(fd, (char[HALF]){0}, HALF, MSG_NOSIGNAL);
-    else if (got > 0 && socket_swap(fd, name->secret + HALF, HALF, &confirmation, 1, vigil) == RESULT_OK)
+    else if (got > 0 && socket_swap(fd, name->secret + HALF, HALF, &confirmation, 1, wait) == RESULT_OK)
         return true;
     dismiss(callers, index);
     return false;
 }
 
 /* RESULT_RETRY if nobody has proved themselves yet. */
-static Result admit(Callers *callers, const PortName *name, Vigil *vigil, int *fd)
+static Result admit(Callers *callers, const PortName *name, ExternalWait *wait, int *fd)
 {
     const int arrived = accept4(callers->fds[CALLERS_MAX].fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
     if (arrived < 0 && (errno == EMFILE || errno == ENFILE))
@@ -241,7 +242,7 @@ static Result admit(Callers *callers, const PortName *name, Vigil *vigil, int *f
         callers->heard[index] = 0;
     }
     for (unsigned i = 0; i < CALLERS_MAX; i++) {
-        if (callers->fds[i].fd >= 0 && hear(callers, i, name, vigil)) {
+        if (callers->fds[i].fd >= 0 && hear(callers, i, name, wait)) {
             *fd = callers->fds[i].fd;
             callers->fds[i].fd = -1;
             return RESULT_OK;
@@ -256,13 +257,13 @@ Result port_accept(const char *name, int64_t seconds, Result (*check)(void *), v
     Callers callers = {0};
     for (unsigned i = 0; i <= CALLERS_MAX; i++)
         callers.fds[i] = (struct pollfd){.fd = -1, .events = POLLIN};
-    Vigil vigil = vigil_of(seconds);
+    ExternalWait wait = external_wait_within(seconds);
 
     Result result = parse(name, &parts);
     while (result == RESULT_OK &&
            (result = hold_listener(&parts, &callers.fds[CALLERS_MAX].fd)) == RESULT_OK &&
-           (result = admit(&callers, &parts, &vigil, fd)) == RESULT_RETRY) {
-        if (vigil_step(&vigil, callers.fds, CALLERS_MAX + 1))
+           (result = admit(&callers, &parts, &wait, fd)) == RESULT_RETRY) {
+        if (external_wait_step(&wait, callers.fds, CALLERS_MAX + 1))
             result = check ? check(argument) : RESULT_OK;
         else
             result = result_fail("nobody connected within %lld seconds", (long long)seconds);
@@ -273,12 +274,12 @@ Result port_accept(const char *name, int64_t seconds, Result (*check)(void *), v
 }
 
 /* RESULT_RETRY if the port's queue is full, or it dropped us unheard, as it does when it admits another. */
-static Result call(const PortName *name, int fd, Vigil *vigil)
+static Result call(const PortName *name, int fd, ExternalWait *wait)
 {
     int error = connect(fd, (const struct sockaddr *)&name->place, name->place_size) == 0 ? 0 : errno;
     if (error == EINPROGRESS) {
         for (struct pollfd ready = {.fd = fd, .events = POLLOUT}; !ready.revents;)
-            if (!vigil_step(vigil, &ready, 1))
+            if (!external_wait_step(wait, &ready, 1))
                 return RESULT_CANCELLED;
         getsockopt(fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
     }
@@ -291,12 +292,12 @@ static Result call(const PortName *name, int fd, Vigil *vigil)
                 ? " (other hosts reach a port only if it is opened with STRAND_PORT_ADDRESS set)"
                 : "");
     char answer[HALF];
-    const Result result = socket_swap(fd, name->secret, HALF, answer, HALF, vigil);
+    const Result result = socket_swap(fd, name->secret, HALF, answer, HALF, wait);
     if (result != RESULT_OK)
         return result == RESULT_CANCELLED ? result : RESULT_RETRY;
     if (!same_half(answer, name->secret + HALF))
         return result_fail("port %s/%s does not have the secret in port_name", name->address, name->number);
-    return socket_swap(fd, "", 1, NULL, 0, vigil);
+    return socket_swap(fd, "", 1, NULL, 0, wait);
 }
 
 Result port_connect(const char *name, int64_t seconds, int *fd)
@@ -305,18 +306,18 @@ Result port_connect(const char *name, int64_t seconds, int *fd)
     Result result = parse(name, &parts);
     if (result != RESULT_OK)
         return result;
-    Vigil vigil = vigil_of(seconds);
+    ExternalWait wait = external_wait_within(seconds);
     do {
         const int attempt = new_socket(&parts);
         if (attempt < 0)
             return result_fail("cannot make a socket: %s", strerror(errno));
-        result = call(&parts, attempt, &vigil);
+        result = call(&parts, attempt, &wait);
         if (result == RESULT_OK) {
             *fd = attempt;
             return RESULT_OK;
         }
         close(attempt);
-    } while (result == RESULT_RETRY && vigil_step(&vigil, NULL, 0));
+    } while (result == RESULT_RETRY && external_wait_step(&wait, NULL, 0));
     if (result == RESULT_FAILED)
         return result;
     return result_fail("nobody accepted on port %s/%s within %lld seconds (the info key timeout, or "

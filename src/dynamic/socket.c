@@ -10,7 +10,7 @@ static bool is_fault(ssize_t moved)
     return moved < 0 && errno != EAGAIN && errno != EINTR;
 }
 
-Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in_size, Vigil *vigil)
+Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in_size, ExternalWait *wait)
 {
     for (size_t sent = 0, got = 0;;) {
         if (sent < out_size) {
@@ -29,7 +29,7 @@ Result socket_swap(int fd, const void *out, size_t out_size, void *in, size_t in
         const short events = (short)((sent < out_size ? POLLOUT : 0) | (got < in_size ? POLLIN : 0));
         if (!events)
             return RESULT_OK;
-        if (!vigil_step(vigil, &(struct pollfd){.fd = fd, .events = events}, 1))
+        if (!external_wait_step(wait, &(struct pollfd){.fd = fd, .events = events}, 1))
             return RESULT_CANCELLED;
     }
 }

@@ -1,7 +1,7 @@
 /* Chooses the client for the launcher that the environment shows, and passes calls on to it. */
 #include "src/launcher/client.h"
 
-#include "src/launcher/vigil.h"
+#include "src/launcher/external_wait.h"
 #include "src/launcher/watcher.h"
 
 #include <inttypes.h>
@@ -66,11 +66,11 @@ Result launcher_await_rank(int rank)
     if (all_announced || rank == launcher_job.rank)
         return RESULT_OK;
     Result result;
-    Vigil vigil = {.is_over = have_all_announced};
+    ExternalWait wait = {.is_over = have_all_announced};
     struct pollfd news = news_of_launcher();
     while ((result = test_first_barrier()) == RESULT_RETRY &&
            (result = client->has_announced(rank)) == RESULT_RETRY)
-        vigil_step(&vigil, &news, 1);
+        external_wait_step(&wait, &news, 1);
     return result;
 }
 
@@ -79,12 +79,12 @@ Result launcher_await_all(bool progress)
     Result result;
     if (all_announced)
         return RESULT_OK;
-    Vigil vigil = {.is_over = have_all_announced};
+    ExternalWait wait = {.is_over = have_all_announced};
     struct pollfd news = news_of_launcher();
     while ((result = test_first_barrier()) == RESULT_RETRY &&
            (!client->have_all_announced || (result = client->have_all_announced()) == RESULT_RETRY)) {
         if (progress)
-            vigil_step(&vigil, &news, 1);
+            external_wait_step(&wait, &news, 1);
         else
             poll(&news, 1, QUIET_MILLISECONDS);
     }
@@ -101,10 +101,10 @@ Result launcher_card(int rank, char card[LAUNCHER_VALUE_MAX])
 static Result await_end_of_barrier(void)
 {
     Result result;
-    Vigil vigil = {0};
+    ExternalWait wait = {0};
     struct pollfd news = news_of_launcher();
     while ((result = client->fence_test()) == RESULT_RETRY)
-        vigil_step(&vigil, &news, 1);
+        external_wait_step(&wait, &news, 1);
     return result;
 }
 

@@ -1,6 +1,6 @@
 /* A step is a wait on the thread's endpoint. While it sleeps on that futex, the watcher has its descriptors,
  * as copies, since other threads may be waiting on the same ones. */
-#include "src/launcher/vigil.h"
+#include "src/launcher/external_wait.h"
 
 #include "endpoints/base/clock.h"
 #include "src/launcher/watcher.h"
@@ -19,13 +19,13 @@ typedef struct {
 typedef struct {
     bool set, complete;
     int count;
-    Alarm each[VIGIL_DESCRIPTORS_MAX];
+    Alarm each[EXTERNAL_WAIT_DESCRIPTORS_MAX];
 } Alarms;
 
-Vigil vigil_of(int64_t seconds)
+ExternalWait external_wait_within(int64_t seconds)
 {
     const uint64_t bounded = size_min(seconds, 1000000000);
-    return (Vigil){.deadline = seconds > 0 ? clock_nanoseconds() + bounded * 1000000000 : 0};
+    return (ExternalWait){.deadline = seconds > 0 ? clock_nanoseconds() + bounded * 1000000000 : 0};
 }
 
 static void ring(Watched *watched)
@@ -54,25 +54,25 @@ static void alarms_clear(const Alarms *alarms)
     }
 }
 
-static bool is_over(const Vigil *vigil)
+static bool is_over(const ExternalWait *wait)
 {
-    return (vigil->operation && operation_done(vigil->operation)) ||
-           (vigil->is_over && vigil->is_over(vigil->argument));
+    return (wait->operation && operation_done(wait->operation)) ||
+           (wait->is_over && wait->is_over(wait->argument));
 }
 
-bool vigil_step(Vigil *vigil, struct pollfd *fds, int count)
+bool external_wait_step(ExternalWait *wait, struct pollfd *fds, int count)
 {
-    Waiter *waiter = &vigil->waiter;
+    Waiter *waiter = &wait->waiter;
     uint64_t now = clock_nanoseconds();
-    if (!vigil->since) {
-        vigil->since = now;
-        *waiter = waiter_start(vigil->operation ? vigil->operation->topic : TOPIC_NONE);
+    if (!wait->since) {
+        wait->since = now;
+        *waiter = waiter_start(wait->operation ? wait->operation->topic : TOPIC_NONE);
     }
-    const uint64_t end = now + size_min(size_max((now - vigil->since) / STEP_SHARE, STEP_LEAST), STEP_MOST);
+    const uint64_t end = now + size_min(size_max((now - wait->since) / STEP_SHARE, STEP_LEAST), STEP_MOST);
     Alarms alarms = {0};
     for (;;) {
         waiter_step(waiter);
-        if ((count && poll(fds, count, 0) > 0) || is_over(vigil))
+        if ((count && poll(fds, count, 0) > 0) || is_over(wait))
             break;
         if ((now = clock_nanoseconds()) >= end)
             break;
@@ -84,5 +84,5 @@ bool vigil_step(Vigil *vigil, struct pollfd *fds, int count)
     }
     waiter_finish(waiter);
     alarms_clear(&alarms);
-    return !vigil->deadline || now < vigil->deadline;
+    return !wait->deadline || now < wait->deadline;
 }
