@@ -38,9 +38,9 @@ bool progress_poll_once(Topic topic);
 /* The same for a call that tests, which a program may loop on: it yields a shared core. */
 bool progress_poll(Topic topic);
 
-enum { CALLS_BETWEEN_CLOCKS = 32 };
+enum { CALLS_BETWEEN_CLOCKS = 64 };
 extern THREAD_LOCAL int progress_calls_left; /* until the next look at the clock; every poll sets it back */
-void progress_poll_overdue(void);
+void progress_poll_overdue(bool yielding);
 
 /* For a call that has no need to poll, but that a program may loop on until another process has acted, such
  * as a flush of mapped memory. A thread that makes only such calls polls every 20 us or so, and yields a
@@ -48,7 +48,15 @@ void progress_poll_overdue(void);
 static ALWAYS_INLINE void progress_poll_in_passing(void)
 {
     if (UNLIKELY(--progress_calls_left < 0))
-        progress_poll_overdue();
+        progress_poll_overdue(true);
+}
+
+/* The same for a call that gets work done each time, such as a collective. It never yields: threads that work
+ * together on shared cores are fastest while they all run. */
+static ALWAYS_INLINE void progress_poll_while_working(void)
+{
+    if (UNLIKELY(--progress_calls_left < 0))
+        progress_poll_overdue(false);
 }
 
 /* Polls an endpoint's transports, and not its driven operations. Returns PollOutcome bits. */
@@ -66,13 +74,11 @@ void progress_note_feeder(unsigned endpoint, unsigned feeder);
 extern THREAD_LOCAL bool progress_batched;
 void progress_flush_batched(void);
 
-/* For a wait or a test that finds nothing to poll for: lets those go, as polls do, or polls in passing. */
+/* Lets those go. Polls do this too; it is for a wait or a test that finds nothing to poll for. */
 static ALWAYS_INLINE void progress_flush(void)
 {
     if (UNLIKELY(progress_batched))
         progress_flush_batched();
-    else
-        progress_poll_in_passing();
 }
 
 /* Whether a thread has polled the endpoint as its own since `*seen` was last given to this function. */

@@ -31,7 +31,7 @@ enum {
 /* For calls that poll in passing. */
 enum {
     PASSING_POLL_NANOSECONDS = 20000,
-    PASSING_SLOW_NANOSECONDS = 500000,  /* after such a gap the next call looks at the clock too */
+    PASSING_SLOW_NANOSECONDS = 1000000, /* after such a gap the next call looks at the clock too */
     PASSING_SHARED_NANOSECONDS = 20000, /* between yields, where the last let another thread run */
     PASSING_ALONE_NANOSECONDS = 200000
 };
@@ -271,7 +271,7 @@ bool progress_poll(Topic topic)
 }
 
 /* These calls may be doing useful work, so the clock bounds what polls and yields take from it. */
-NOINLINE void progress_poll_overdue(void)
+NOINLINE void progress_poll_overdue(bool yielding)
 {
     static THREAD_LOCAL uint64_t polled_at, running_since;
     const uint64_t now = clock_nanoseconds(), gap = now - polled_at;
@@ -283,7 +283,8 @@ NOINLINE void progress_poll_overdue(void)
     const bool slow = gap > PASSING_SLOW_NANOSECONDS;
     if (worked || slow) {
         running_since = now;
-    } else if (now - running_since > (core_shared ? PASSING_SHARED_NANOSECONDS : PASSING_ALONE_NANOSECONDS)) {
+    } else if (yielding &&
+               now - running_since > (core_shared ? PASSING_SHARED_NANOSECONDS : PASSING_ALONE_NANOSECONDS)) {
         give_way(now);
         running_since = clock_nanoseconds();
     }

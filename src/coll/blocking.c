@@ -85,6 +85,6 @@ int collective_run(const Collective *call, Comm *comm, const char *function)
     error = shared && state->placement.nodes == 1 ? run_in_shared_buffer(call, state)
                                                   : run_schedule(call, comm, state, shared);
     coll_state_leave(state);
-    progress_poll_in_passing(); /* a rank that never has to wait would not poll at all */
+    progress_poll_while_working(); /* a rank that never has to wait would not poll at all */
     return error;
 }

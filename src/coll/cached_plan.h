@@ -29,6 +29,6 @@ static ALWAYS_INLINE int cached_plan_allreduce(const void *send, void *receive, 
         direct_allreduce_short(state->shared, plan->kernel, send == MPI_IN_PLACE ? receive : send, receive,
                                (size_t)count * plan->element);
     coll_state_leave(state);
-    progress_poll_in_passing();
+    progress_poll_while_working();
     return comm_raise(comm, error, function);
 }

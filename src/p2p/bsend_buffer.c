@@ -438,7 +438,7 @@ int bsend_send(Comm *comm, int dest, int tag, const Buffer *data)
         /* A program that only sends has to move its messages, and get their memory back, as it goes. */
         if (attempt.topic != TOPIC_NONE)
             progress_poll_once(attempt.topic);
-        progress_poll_in_passing();
+        progress_poll_while_working();
         return MPI_SUCCESS;
     }
     if (attempt.unused)

@@ -92,7 +92,7 @@ static int mark_ready(MPI_Request handle, const Choice *choice, int error, const
         error = parts_send(self, comm, choice);
     if (error)
         return comm_raise(comm, error, function);
-    progress_poll_in_passing();
+    progress_poll_while_working();
     return MPI_SUCCESS;
 }
 

@@ -62,6 +62,7 @@ static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], cons
     Waiter waiter = waiter_start(pending_topic(count, handles));
     if (waiter.topic == TOPIC_NONE) {
         progress_flush();
+        progress_poll_while_working();
         return;
     }
     const RequestList list = {count, handles};
@@ -97,6 +98,7 @@ static int first_done(int count, const MPI_Request handles[])
 static int find_done(Mode mode, int count, const MPI_Request handles[], const char *function)
 {
     progress_flush();
+    progress_poll_in_passing();
     int index = first_done(count, handles);
     if (index != count)
         return index;
@@ -266,6 +268,7 @@ static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_
     if (error || !flag)
         return error_raise(error, function);
     progress_flush();
+    progress_poll_in_passing();
     const Topic pending = pending_topic(count, handles);
     if (pending != TOPIC_NONE)
         progress_poll(pending);

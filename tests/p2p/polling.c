@@ -1,5 +1,6 @@
 /* A loop on any call that tests, probes or waits moves all pending work, also when the call finds its own
- * work done. It yields its core, or naps if yields lose it a time slice. */
+ * work done. Unless it only completes its own requests, it yields its core, or naps if yields lose it a time
+ * slice. */
 #include "tests/support/test.h"
 
 #include <sched.h>
@@ -129,7 +130,8 @@ int main(void)
     MPI_Barrier(MPI_COMM_WORLD);
     for (size_t i = 0; i < sizeof calls / sizeof *calls; i++) {
         loop_beside_work(calls[i], over);
-        loop_until_it_gives_way(calls[i], &yields);
+        if (calls[i] != call_wait && calls[i] != call_waitall)
+            loop_until_it_gives_way(calls[i], &yields);
     }
     yields_are_lost = true;
     loop_until_it_gives_way(call_iprobe_in_vain, &naps);
