@@ -1,6 +1,6 @@
 """Runs perf/costs with tiny crowds and reads what it prints. No time is asserted.
 
-usage: command.py MPIEXEC COSTS
+usage: table.py MPIEXEC COSTS
 """
 
 import subprocess
