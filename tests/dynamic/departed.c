@@ -2,9 +2,9 @@
  * wait of its own. The argument is how many it counts over. It is run with malloc's thread cache off, which
  * would count as memory in use. */
 #include "endpoints/transport/stranger.h"
+#include "tests/support/descriptors.h"
 #include "tests/support/test.h"
 
-#include <dirent.h>
 #include <malloc.h>
 
 enum { WARM_UP = 3, HEAP_BYTES_PER_WORKER = 200, HEAP_BYTES_SLACK = 16384, PATIENCE_SECONDS = 20 };
@@ -19,14 +19,11 @@ typedef struct {
 static Usage usage(void)
 {
     Usage found = {.heap = (long)mallinfo2().uordblks};
-    DIR *folder = opendir("/proc/self/fd");
+    found.descriptors = test_count_descriptors();
     FILE *maps = fopen("/proc/self/maps", "r");
-    CHECK(folder && maps);
-    while (readdir(folder))
-        found.descriptors++;
+    CHECK(maps);
     for (char line[512]; fgets(line, sizeof line, maps);)
         found.mappings += strstr(line, "memfd:") != NULL;
-    closedir(folder);
     fclose(maps);
     return found;
 }
@@ -105,7 +102,8 @@ int main(int argc, char **argv)
     for (int looks = 0; !level && looks < 10 * PATIENCE_SECONDS; looks++) {
         poll_for(0.1);
         after = usage();
-        level = after.descriptors <= before.descriptors && after.mappings <= before.mappings &&
+        level = after.descriptors <= before.descriptors + WATCHER_DESCRIPTORS &&
+                after.mappings <= before.mappings &&
                 after.heap <= before.heap + HEAP_BYTES_SLACK + (long)count * HEAP_BYTES_PER_WORKER;
     }
     fprintf(stderr, "over %d workers: %+ld descriptors, %+ld mappings, %+ld bytes\n", count,

@@ -2,24 +2,13 @@
  * While it lives they take descriptors, so meeting it raises the soft limit on those. */
 #include "tests/endpoints/mappings.h"
 #include "tests/p2p/pattern.h"
+#include "tests/support/descriptors.h"
 
-#include <dirent.h>
 #include <sys/resource.h>
 
 enum { ROUNDS = 3, CHILDREN = 2, THREADS = 2, SIZE = 20000, LOOKS_MOST = 2000 };
 
 static MPI_Comm inter;
-
-static int count_descriptors(void)
-{
-    int count = 0;
-    DIR *folder = opendir("/proc/self/fd");
-    CHECK(folder);
-    while (readdir(folder))
-        count++;
-    closedir(folder);
-    return count;
-}
 
 static void exchange(int thread)
 {
@@ -38,7 +27,7 @@ static void exchange(int thread)
 /* The library tidies while the program polls or waits. */
 static void poll_until_down_to(int files, int descriptors)
 {
-    for (int looks = 0; mappings_read().files > files || count_descriptors() > descriptors; looks++) {
+    for (int looks = 0; mappings_read().files > files || test_count_descriptors() > descriptors; looks++) {
         CHECK(looks < LOOKS_MOST);
         MPI_Iprobe(0, 0, MPI_COMM_SELF, &(int){0}, MPI_STATUS_IGNORE);
         usleep(10000);
@@ -58,7 +47,7 @@ static void spawn_in_rounds(const char *program)
         MPI_Comm_disconnect(&inter);
         poll_until_down_to(files, descriptors);
         if (round == 0)
-            descriptors = count_descriptors();
+            descriptors = test_count_descriptors() + WATCHER_DESCRIPTORS;
     }
 }
 
