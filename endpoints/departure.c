@@ -2,6 +2,7 @@
 #include "endpoints/departure.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/protocol/route.h"
 #include "endpoints/protocol/unexpected.h"
 #include "endpoints/transport/net/net.h"
 #include "endpoints/transport/stranger.h"
@@ -59,6 +60,7 @@ static bool look_at(int number)
         return false;
     unexpected_forget_peer(number); /* a poll may have been delivering its last frame */
     free_inlets(number);
+    routes_forget_peer(peer);
     channels_forget_peer(peer);
     peers_reached[number] = NULL;
     free(peer);

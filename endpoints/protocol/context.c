@@ -14,6 +14,8 @@ void protocols_start(void)
 {
     stamp_start();
     fences_start();
+    routes_start();
+    mailboxes_start();
     arrival_start();
     rendezvous_start();
     unexpected_start();

@@ -18,7 +18,8 @@ typedef struct {
 } Directory;
 
 /* Those that fill are made anew, four times as large up to the most. Tags that are used once would fill any,
- * so past DIRECTORY_FOR_ANY_USE one grows only if its entries are used again. */
+ * so past DIRECTORY_FOR_ANY_USE one grows only if its entries are used again. Tidiers make them small again.
+ */
 enum { DIRECTORY_LEAST = 128, DIRECTORY_FOR_ANY_USE = 8192, DIRECTORY_MOST = 1 << 16 };
 
 static inline size_t directory_grown(size_t capacity)

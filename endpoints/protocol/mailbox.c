@@ -7,13 +7,15 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/progress/tidy.h"
 #include "endpoints/protocol/order.h"
 
-enum { SHELVES = 61, FIRST_PATIENCE = 16, SEARCH_COST_PER_POST = 64 };
+enum { SHELVES = 61, FIRST_PATIENCE = 16, SEARCH_COST_PER_POST = 64, TIDYINGS_APART_MOST = 64 };
 
 typedef struct {
     OWN_LINE Lock lock;
     Map mailboxes;
+    List grown; /* those with large directories */
 } Shelf;
 
 static Shelf shelves[SHELVES];
@@ -72,6 +74,23 @@ static void lock_members(const Mailbox *mailbox)
         lock_acquire(&member->matcher->lock, LOCK_MATCHER);
 }
 
+static void unlock_members(const Mailbox *mailbox)
+{
+    for (const Member *member = mailbox->members; member; member = member->next)
+        lock_release(&member->matcher->lock);
+}
+
+static void relist_locked(Shelf *shelf, Mailbox *mailbox)
+{
+    lock_assert_held(&shelf->lock);
+    const bool large = mailbox->directory && mailbox->directory->capacity > MAILBOX_KEPT_UNITS;
+    if (large && !mailbox->listed)
+        list_push(&shelf->grown, &mailbox->link);
+    else if (!large && mailbox->listed)
+        list_remove(&mailbox->link);
+    mailbox->listed = large;
+}
+
 COLD void mailbox_regroup(const Member *held, Matcher *own, unsigned needed, const Context *context)
 {
     const uint64_t id = held->mailbox->context;
@@ -83,10 +102,43 @@ COLD void mailbox_regroup(const Member *held, Matcher *own, unsigned needed, con
         Member *asking = join_locked(mailbox, own);
         lock_members(mailbox);
         regroup_all_locked(asking, needed, needed & PATTERN_ANY_TAG && context->ordered);
-        for (const Member *member = mailbox->members; member; member = member->next)
-            lock_release(&member->matcher->lock);
+        unlock_members(mailbox);
+        mailbox->tidyings = 0;
+        relist_locked(shelf, mailbox);
     }
     lock_release(&shelf->lock);
+}
+
+/* A large directory that has lasted from one tidying to the next is made anew. If what is waiting keeps it
+ * large, that is tried ever more seldom. */
+static void tidy_locked(Shelf *shelf, Mailbox *mailbox)
+{
+    const uint32_t tidyings = ++mailbox->tidyings;
+    if (tidyings < 2 || (tidyings & (tidyings - 1) && tidyings % TIDYINGS_APART_MOST))
+        return;
+    lock_members(mailbox);
+    regroup_shrink_locked(mailbox);
+    unlock_members(mailbox);
+    relist_locked(shelf, mailbox);
+}
+
+static bool tidy(void)
+{
+    bool more = false;
+    for (Shelf *shelf = shelves; shelf < shelves + SHELVES; shelf++) {
+        lock_acquire(&shelf->lock, LOCK_MAILBOX);
+        for (ListLink *link = shelf->grown.first; link; link = link->next)
+            tidy_locked(shelf, CONTAINER_OF(link, Mailbox, link));
+        more |= shelf->grown.first != NULL;
+        lock_release(&shelf->lock);
+    }
+    operations_resume();
+    return more;
+}
+
+void mailboxes_start(void)
+{
+    progress_add_tidier(tidy);
 }
 
 /* Its messages stay in the bins, where their senders can still withdraw them. */
@@ -94,6 +146,8 @@ void mailbox_close(uint64_t id)
 {
     Shelf *shelf = shelf_lock(id);
     Mailbox *mailbox = map_remove(&shelf->mailboxes, id);
+    if (mailbox && mailbox->listed)
+        list_remove(&mailbox->link);
     if (mailbox)
         lock_members(mailbox);
     for (Member *member = mailbox ? mailbox->members : NULL, *next; member; member = next) {

@@ -9,6 +9,7 @@
  * A mailbox is read under the matcher's lock of any member, and is regrouped under those of all. */
 #pragma once
 
+#include "endpoints/base/list.h"
 #include "endpoints/protocol/directory.h"
 #include "endpoints/protocol/matcher.h"
 
@@ -40,7 +41,14 @@ typedef struct Mailbox {
     _Atomic uint32_t pressure;  /* what a finer pattern, or an end of ordered matching, might have spared */
 
     Member first_member;
+
+    /* While its directory is larger than MAILBOX_KEPT_UNITS. Guarded by the lock of mailboxes. */
+    ListLink link;
+    bool listed;
+    uint32_t tidyings; /* since the last regrouping that its use called for */
 } Mailbox;
+
+enum { MAILBOX_KEPT_UNITS = 2048 };
 
 /* These are entered with the lock of the calling endpoint's matcher held, and return with that of the key's
  * owner held instead. They wait for memory. */
@@ -58,6 +66,7 @@ bool mailbox_press_locked(const Member *held, size_t amount);
  * context; any other, PATTERN_EXACT and NULL. */
 void mailbox_regroup(const Member *held, Matcher *own, unsigned needed, const Context *context);
 
+void mailboxes_start(void);
 void mailbox_close(uint64_t id);
 
 /* The entry of the unit that a key is in, which is claimed for the member if it has no owner. Such a claim
@@ -73,6 +82,7 @@ static ALWAYS_INLINE Member *mailbox_member_locked(Matcher *matcher, uint64_t id
     return matcher->recent_member = map_find(&matcher->members, id);
 }
 
-/* regroup.c. The first holds no lock, and the second the locks of all members. */
+/* regroup.c. The first holds no lock, and the others the locks of all members. */
 void regroup_move_unit(Matcher *from, Matcher *to, BinKey key);
 void regroup_all_locked(Member *asking, unsigned needed, bool needs_order);
+void regroup_shrink_locked(Mailbox *mailbox);

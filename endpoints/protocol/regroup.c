@@ -189,3 +189,17 @@ void regroup_all_locked(Member *asking, unsigned needed, bool needs_order)
     for (const Member *member = mailbox->members; VALIDATING && !units_stay && member; member = member->next)
         matcher_validate(member->matcher);
 }
+
+/* The units stay what they are, even if no thread has posted lately, and the directory starts small again. */
+void regroup_shrink_locked(Mailbox *mailbox)
+{
+    const size_t before = mailbox->directory->capacity;
+    for (Member *member = mailbox->members; member; member = member->next)
+        member->posted = true;
+    mailbox->wildcards |= mailbox->pattern;
+    mailbox->capacity = 0;
+    regroup_all_locked(mailbox->members, PATTERN_EXACT, false);
+    const size_t after = mailbox->directory ? mailbox->directory->capacity : 0;
+    if (after < before)
+        memory_note_freed((before - after) * sizeof(DirectoryEntry));
+}

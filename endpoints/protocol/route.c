@@ -4,8 +4,10 @@
  * channels, which are taken in the order of their endpoints, so no send is in flight across it. */
 #include "endpoints/protocol/route.h"
 
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/progress/tidy.h"
 
 enum {
     SENDERS_SEVERAL = 1 << 15, /* added to Context.sender, which goes on naming the first */
@@ -15,6 +17,10 @@ enum {
 };
 
 typedef struct Route {
+    ListLink link; /* in `grown` */
+    bool listed;   /* or about to be; set under the lock of routes, and cleared under that of `grown` too */
+    uint64_t sends_at_tidying;
+    Routes *routes;
     Sender *_Atomic senders;
     Sender *sole; /* NULL in a shared generation */
     Directory *directory;
@@ -26,10 +32,11 @@ typedef struct Route {
     OWN_LINE_PAIR _Atomic uint64_t count;
 } Route;
 
-typedef struct Routes {
-    Lock lock;
-    Map by_peer;
-} Routes;
+/* The routes whose capacity is above the least. This lock is taken before that of routes. */
+static struct {
+    OWN_LINE Lock lock;
+    List routes;
+} grown;
 
 typedef enum { CHANGE_ENTER, CHANGE_TO_SOLE, CHANGE_RENEW } Change;
 
@@ -171,6 +178,7 @@ static Route *route_of(Routes *routes, const Context *context, const Peer *peer)
     Route *route = map_find(&routes->by_peer, (uint64_t)peer->number);
     if (route || !(route = memory_line_pairs(sizeof *route)))
         return route;
+    route->routes = routes;
     route->capacity = DIRECTORY_LEAST;
     route->patience = least_patience();
     route->mark = !context->ordered ? 0 : peer->local ? STAMP_CLOCK : STAMP_DENSE;
@@ -219,8 +227,52 @@ static COLD Result change_route(Context *context, Channel *own, Change change, u
         begin_generation(route, sender, NULL, route->patience);
     else if (sender && change == CHANGE_RENEW && route->generation == generation)
         result = begin_shared(route, renewed_capacity(route), route->patience);
+    const bool has_grown = route && !route->listed && route->capacity > DIRECTORY_LEAST;
+    if (has_grown)
+        route->listed = true;
     lock_release(&routes->lock);
+    if (has_grown) {
+        lock_acquire(&grown.lock, LOCK_ROUTES);
+        list_push(&grown.routes, &route->link);
+        lock_release(&grown.lock);
+    }
     return result;
+}
+
+/* A route keeps a large directory for as long as it sends a message for each entry between tidyings. */
+static void shrink_if_little_used_locked(Route *route)
+{
+    lock_assert_held(&route->routes->lock);
+    const uint64_t sends = sends_of(route->senders) + sends_of_others(route->senders);
+    const uint32_t capacity = route->capacity;
+    const bool little_used = sends - route->sends_at_tidying < capacity;
+    route->sends_at_tidying = sends;
+    if (little_used && !route->directory)
+        route->capacity = DIRECTORY_LEAST;
+    else if (little_used && begin_shared(route, DIRECTORY_LEAST, route->patience) == RESULT_OK)
+        memory_note_freed(capacity * sizeof(DirectoryEntry));
+}
+
+static bool tidy(void)
+{
+    lock_acquire(&grown.lock, LOCK_ROUTES);
+    for (ListLink *link = grown.routes.first; link; link = link->next) {
+        Route *route = CONTAINER_OF(link, Route, link);
+        lock_acquire(&route->routes->lock, LOCK_ROUTES);
+        shrink_if_little_used_locked(route);
+        route->listed = route->capacity > DIRECTORY_LEAST;
+        if (!route->listed)
+            list_remove(link);
+        lock_release(&route->routes->lock);
+    }
+    const bool more = grown.routes.first;
+    lock_release(&grown.lock);
+    return more;
+}
+
+void routes_start(void)
+{
+    progress_add_tidier(tidy);
 }
 
 static Result put_fences_locked(Sender *sender)
@@ -337,6 +389,10 @@ NOINLINE Result route_enter_slowly(Context *context, int tag, Departure *departu
 
 static void route_close(Route *route)
 {
+    lock_acquire(&grown.lock, LOCK_ROUTES);
+    if (route->listed)
+        list_remove(&route->link);
+    lock_release(&grown.lock);
     for (Sender *sender = route->senders, *next; sender; sender = next) {
         next = sender->next;
         Channel *channel = sender->channel;
@@ -362,4 +418,20 @@ void routes_close(Context *context)
             route_close(routes->by_peer.slots[i].value);
     map_clear(&routes->by_peer);
     free(routes);
+}
+
+void routes_forget_peer(const Peer *peer)
+{
+    for (Channel *channel = peer->all_channels; channel; channel = channel->next) {
+        while (channel->routes.count) {
+            const MapSlot *slot = channel->routes.slots;
+            while (!slot->value)
+                slot++;
+            Route *route = ((Sender *)slot->value)->route;
+            lock_acquire(&route->routes->lock, LOCK_ROUTES);
+            map_remove(&route->routes->by_peer, (uint64_t)peer->number);
+            lock_release(&route->routes->lock);
+            route_close(route);
+        }
+    }
 }

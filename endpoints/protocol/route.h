@@ -41,6 +41,12 @@ typedef struct Sender {
         left_packets; /* the last that it sent in, and its channel's packets at the end */
 } Sender;
 
+/* A context's routes. */
+typedef struct Routes {
+    Lock lock;
+    Map by_peer;
+} Routes;
+
 /* A channel that is locked for one message. */
 typedef struct {
     Channel *channel;
@@ -93,7 +99,11 @@ static ALWAYS_INLINE uint64_t route_stamp_locked(Departure departure)
     return sender->mark ? STAMP_DENSE | (atomic_fetch_add(sender->count, 1) + 1) : 0;
 }
 
+void routes_start(void);
 void routes_close(Context *context);
+
+/* Ends the routes of lasting contexts to a peer that nothing holds any more, before its channels go. */
+void routes_forget_peer(const Peer *peer);
 
 /* Has the receiver of `channel` read no further until `other` has delivered so many packets. */
 Result fence_send_locked(Channel *channel, const Channel *other, uint64_t packets);

@@ -1,5 +1,8 @@
 /* Threads that never use a tag twice fill the tables of bindings, of owners and of bins again and again. None
- * grows past its bound. That of owners does grow for tags that come back. */
+ * grows past its bound. That of owners does grow for tags that come back. Tidying makes the first two small
+ * again, with messages and receives waiting, and while threads use them. */
+#include "endpoints/base/clock.h"
+#include "endpoints/progress/tidy.h"
 #include "endpoints/protocol/route.h"
 #include "tests/endpoints/inside.h"
 
@@ -17,6 +20,22 @@ static uint32_t capacity_of_bindings(void)
     const uint32_t capacity = sender && sender->directory ? sender->directory->capacity : 0;
     lock_release(&channel->lock);
     return capacity;
+}
+
+static uint32_t capacity_of_owners(void)
+{
+    const Member *owner = owner_lock(MPI_COMM_WORLD, world_rank, 0);
+    const uint32_t capacity = owner->mailbox->directory ? owner->mailbox->directory->capacity : 0;
+    lock_release(&owner->matcher->lock);
+    return capacity;
+}
+
+static void tidy(int times)
+{
+    for (int i = 0; i < times; i++) {
+        progress_tidy_soon();
+        tidy_if_due(clock_nanoseconds());
+    }
 }
 
 static void exchange_batch(int first_tag)
@@ -64,11 +83,83 @@ static void use_old_tags(int thread)
     lock_release(&owner->matcher->lock);
 }
 
+/* Enough for both tables to reach DIRECTORY_FOR_ANY_USE, and for a message to each entry. */
+static void burst(int thread)
+{
+    for (int batch = 0; batch < DIRECTORY_FOR_ANY_USE / BATCH; batch++) {
+        exchange_batch((batch % (CYCLE_BATCHES / 3) * THREADS + thread) * BATCH);
+        pthread_barrier_wait(&in_step);
+    }
+}
+
+static void tidy_alone(int thread, int times)
+{
+    pthread_barrier_wait(&in_step);
+    if (thread == 0)
+        tidy(times);
+    pthread_barrier_wait(&in_step);
+}
+
+static void rest_after_a_burst(int thread)
+{
+    const int early = thread, late = THREADS + thread;
+    MPI_Request request;
+    int values[2];
+    burst(thread);
+    MPI_Send(&early, 1, MPI_INT, world_rank, early, MPI_COMM_WORLD);
+    MPI_Irecv(&values[1], 1, MPI_INT, world_rank, late, MPI_COMM_WORLD, &request);
+    tidy_alone(thread, 1);
+    CHECK(capacity_of_bindings() > DIRECTORY_LEAST && capacity_of_owners() > MAILBOX_KEPT_UNITS);
+    tidy_alone(thread, 1);
+    CHECK_EQUAL(capacity_of_bindings(), DIRECTORY_LEAST);
+    CHECK(capacity_of_owners() > 0 && capacity_of_owners() <= MAILBOX_KEPT_UNITS);
+    MPI_Send(&late, 1, MPI_INT, world_rank, late, MPI_COMM_WORLD);
+    MPI_Recv(&values[0], 1, MPI_INT, world_rank, early, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    CHECK(values[0] == early && values[1] == late);
+}
+
+/* The threads take turns, so the messages have an order across tags and channels. */
+static void keep_order_across_tidying(int thread)
+{
+    burst(thread);
+    MPI_Iprobe(world_rank, MPI_ANY_TAG, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
+    for (int tag = 0; tag < BATCH; tag++) {
+        pthread_barrier_wait(&in_step);
+        if (tag % THREADS == thread)
+            MPI_Send(&tag, 1, MPI_INT, world_rank, tag, MPI_COMM_WORLD);
+        if (tag == BATCH / 2)
+            tidy_alone(thread, 2);
+    }
+    pthread_barrier_wait(&in_step);
+    CHECK(capacity_of_owners() <= MAILBOX_KEPT_UNITS);
+    for (int tag = 0, value; tag < BATCH && thread == 0; tag++) {
+        MPI_Recv(&value, 1, MPI_INT, world_rank, MPI_ANY_TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        CHECK_EQUAL(value, tag);
+    }
+}
+
+static void tidy_during_use(int thread)
+{
+    enum { BATCHES_APART = 50 };
+    for (int batch = 0; batch < BATCHES; batch++) {
+        if (batch % BATCHES_APART == 0 && batch / BATCHES_APART % THREADS == thread)
+            tidy(2);
+        exchange_batch((batch * THREADS + thread) * BATCH);
+        pthread_barrier_wait(&in_step);
+    }
+}
+
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     pthread_barrier_init(&in_step, NULL, THREADS);
     test_threads(THREADS, use_new_tags);
     test_threads(THREADS, use_old_tags);
+    tidy(2);
+    test_threads(THREADS, rest_after_a_burst);
+    test_threads(THREADS, tidy_during_use);
+    tidy(2);
+    test_threads(THREADS, keep_order_across_tidying);
     return test_finish();
 }
