@@ -55,13 +55,19 @@ void matcher_validate(const Matcher *matcher)
     VALIDATE(messages == matcher->message_count);
 }
 
-/* Drops the empty bins, and leaves the table at most a quarter full. */
+/* In a very large table, longer searches cost less than the pages of the next size would. */
+static uint32_t most_used(uint32_t capacity)
+{
+    return capacity * sizeof(Bin) >= MATCHER_KEPT_BYTES ? capacity / 4 * 3 : capacity / 2;
+}
+
+/* Drops the empty bins, and leaves room for as many again as are in use. */
 static NOINLINE bool rebuild(Matcher *matcher, uint32_t capacity)
 {
     uint32_t live = 0;
     for (uint32_t i = 0; i < matcher->capacity; i++)
         live += in_use(&matcher->bins[i]);
-    while (capacity < 4 * live)
+    while (most_used(capacity) < 2 * live)
         capacity *= 2;
     Bin *bins = memory_lines(capacity * sizeof *bins);
     if (!bins)
@@ -100,7 +106,7 @@ bool matcher_shrink(Matcher *matcher, size_t least)
 
 static NOINLINE Bin *create_bin(Matcher *matcher, Bin *bin, BinKey key)
 {
-    if (!bin || matcher->used >= matcher->capacity / 2) {
+    if (!bin || matcher->used >= most_used(matcher->capacity)) {
         const uint32_t now = matcher->capacity;
         if (!rebuild(matcher,
                      now > BINS_KEPT ? now / 2 : size_max(BINS_MIN, size_min(2 * (size_t)now, BINS_KEPT))))

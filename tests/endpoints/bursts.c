@@ -70,7 +70,7 @@ static void test_bins(void)
     for (int tag = 0; tag < TAGS; tag++)
         MPI_Send(NULL, 0, MPI_BYTE, 0, tag, MPI_COMM_SELF);
     MPI_Probe(0, TAGS - 1, MPI_COMM_SELF, MPI_STATUS_IGNORE);
-    CHECK(matchers[0].capacity > TAGS);
+    CHECK(matchers[0].capacity > TAGS && matchers[0].capacity < 2 * TAGS);
     for (int tag = 0; tag < TAGS; tag++)
         MPI_Recv(NULL, 0, MPI_BYTE, 0, tag, MPI_COMM_SELF, MPI_STATUS_IGNORE);
     for (const time_t deadline = time(NULL) + 30; matchers[0].capacity * sizeof(Bin) >= MATCHER_KEPT_BYTES;) {
