@@ -198,7 +198,7 @@ void regroup_shrink_locked(Mailbox *mailbox)
         member->posted = true;
     mailbox->wildcards |= mailbox->pattern;
     mailbox->capacity = 0;
-    regroup_all_locked(mailbox->members, PATTERN_EXACT, false);
+    regroup_all_locked(&mailbox->first_member, PATTERN_EXACT, false);
     const size_t after = mailbox->directory ? mailbox->directory->capacity : 0;
     if (after < before)
         memory_note_freed((before - after) * sizeof(DirectoryEntry));

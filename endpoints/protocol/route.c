@@ -428,6 +428,7 @@ void routes_forget_peer(const Peer *peer)
             while (!slot->value)
                 slot++;
             Route *route = ((Sender *)slot->value)->route;
+            /* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): one that was closed has left the map */
             lock_acquire(&route->routes->lock, LOCK_ROUTES);
             map_remove(&route->routes->by_peer, (uint64_t)peer->number);
             lock_release(&route->routes->lock);
