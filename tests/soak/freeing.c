@@ -197,12 +197,8 @@ typedef struct {
     Disposal objects;
 } BlockedReceive;
 
-static void tell_the_left(const Worker *self)
-{
-    MPI_Sendrecv(NULL, 0, MPI_BYTE, ring.left, self->tag, NULL, 0, MPI_BYTE, ring.right, self->tag,
-                 self->comm, MPI_STATUS_IGNORE);
-}
-
+/* It hears that the call has begun from that call itself. ThreadSanitizer would not see an order that goes
+ * through another process. */
 static void *free_and_then_send(void *argument)
 {
     BlockedReceive *blocked = argument;
@@ -210,10 +206,11 @@ static void *free_and_then_send(void *argument)
     MPI_Request request;
     MPI_Send_init(self->out, 1, blocked->objects.type, ring.right, self->tag + 1, blocked->objects.comm,
                   &request);
-    MPI_Recv(NULL, 0, MPI_BYTE, ring.left, self->tag, blocked->objects.comm, MPI_STATUS_IGNORE);
-    tell_the_left(self); /* that its call has begun */
+    MPI_Recv(NULL, 0, MPI_BYTE, ring.rank, self->tag, blocked->objects.comm, MPI_STATUS_IGNORE);
     free_objects(&blocked->objects);
-    tell_the_left(self); /* that it may send */
+    /* Now the left may send. */
+    MPI_Sendrecv(NULL, 0, MPI_BYTE, ring.left, self->tag, NULL, 0, MPI_BYTE, ring.right, self->tag,
+                 self->comm, MPI_STATUS_IGNORE);
     MPI_Start(&request);
     MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Request_free(&request);
@@ -228,7 +225,7 @@ static void during_a_blocking_receive(Worker *self)
     MPI_Datatype type = blocked.objects.type;
     MPI_Comm comm = blocked.objects.comm;
     CHECK_EQUAL(pthread_create(&thread, NULL, free_and_then_send, &blocked), 0);
-    MPI_Sendrecv(NULL, 0, MPI_BYTE, ring.right, self->tag, self->in, 1, type, ring.left, self->tag + 1, comm,
+    MPI_Sendrecv(NULL, 0, MPI_BYTE, ring.rank, self->tag, self->in, 1, type, ring.left, self->tag + 1, comm,
                  MPI_STATUS_IGNORE);
     pthread_join(thread, NULL);
     check_from(self, ring.left);
