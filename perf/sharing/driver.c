@@ -21,6 +21,8 @@ enum { FIRST_USE_ROUNDS = 96, BYSTANDER_ROUNDS = 24, WARM_UP_ROUNDS = 384, HALF_
 
 enum { POLL_NANOSECONDS = 4000000, RELEASE_TAG = THREADS * NEIGHBOURS /* above every face's */ };
 
+enum { ASLEEP_NANOSECONDS = 50000000 /* longer than the timed sleeps that come before a lasting one */ };
+
 /* What every second thread does after its first rounds. */
 typedef enum { BUSY, IDLE, WAITING } Bystanders;
 
@@ -89,6 +91,30 @@ static void stand_by(const Worker *worker)
                  MPI_STATUS_IGNORE);
 }
 
+/* Returns how many bystanders have run since the last call. */
+static int count_running_bystanders(void)
+{
+    static struct timespec used[THREADS];
+    int running = 0;
+    for (int i = 1; i < thread_count; i += 2) {
+        const struct timespec before = used[i];
+        clockid_t clock;
+        if (pthread_getcpuclockid(threads[i].thread, &clock) != 0 || clock_gettime(clock, &used[i]) != 0)
+            abort();
+        running += used[i].tv_sec != before.tv_sec || used[i].tv_nsec != before.tv_nsec;
+    }
+    return running;
+}
+
+/* A blocked thread polls for a set time and then goes to sleep, which writes shared lines once. That is no
+ * steady state, and a number of rounds does not say when it is over. One sleeper, the fallback waiter, goes
+ * on waking. */
+static void await_sleeping_bystanders(void)
+{
+    while (count_running_bystanders() > 1)
+        nanosleep(&(struct timespec){.tv_nsec = ASLEEP_NANOSECONDS}, NULL);
+}
+
 static void release_bystanders(void)
 {
     for (int i = 1; bystanders != BUSY && i < thread_count; i += 2) {
@@ -114,6 +140,9 @@ static void *run_thread(void *argument)
             stand_by(worker);
             return NULL;
         }
+        if (index == 0)
+            await_sleeping_bystanders();
+        meet(self, busy_count, RECORDER_OFF);
     }
     run_rounds(self, worker, WARM_UP_ROUNDS, busy_count, RECORDER_OFF, RECORDER_FIRST_HALF);
     self->operations =
