@@ -26,6 +26,5 @@ COLD _Noreturn void result_fatal(const char *format, ...) PRINTF_LIKE(1, 2);
 /* What result_fatal calls with its text. Without one, it prints and exits. */
 extern void (*result_on_fatal)(const char *cause);
 
-/* Set once a process of this node could not be reached. Its end may be the cause of a failure that follows.
- */
+/* Set once another process could not be reached. Its end may be the cause of a failure that follows. */
 extern _Atomic bool result_peer_may_have_ended;

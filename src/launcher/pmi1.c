@@ -14,6 +14,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -22,6 +23,7 @@ enum { PIECE_MORE = '+', PIECE_LAST = '.' };
 
 /* In nanoseconds. Looks for a sign go to the launcher's head, so ordinary starts make none or few. */
 static const uint64_t FIRST_LOOK = 500000000, LOOK_PAUSE_MOST = 4000000000;
+static const uint64_t OUTPUT_PATIENCE = 1000000000;
 
 static PmiLink server;
 static bool own_mpiexec;
@@ -353,8 +355,20 @@ PmiLink *pmi_own_mpiexec(void)
     return own_mpiexec ? &server : NULL;
 }
 
+static bool has_unread_output(int fd)
+{
+    struct stat file;
+    int unread;
+    return fstat(fd, &file) == 0 && S_ISFIFO(file.st_mode) && ioctl(fd, FIONREAD, &unread) == 0 && unread > 0;
+}
+
 static void abort_job(int status)
 {
+    /* Hydra exits as soon as it has the request, and drops the output that is still in the pipes. */
+    const uint64_t deadline = clock_nanoseconds() + OUTPUT_PATIENCE;
+    while (!own_mpiexec && (has_unread_output(STDOUT_FILENO) || has_unread_output(STDERR_FILENO)) &&
+           clock_nanoseconds() < deadline)
+        usleep(1000);
     pmi_link_abort(&server, status);
     /* Other launchers report a crash if they see the exit before they have acted on the request. */
     if (!own_mpiexec)

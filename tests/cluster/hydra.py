@@ -14,6 +14,7 @@ from namespaces import ADDRESSES, ClusterTest, require
 HYDRA = sys.argv.pop(1)
 THREADS = BUILD / "tests/cluster/threads"
 APART = BUILD / "tests/init/apart"
+RANK = BUILD / "tests/launch/rank"
 PARTNER = BUILD / "tests/dynamic/partner"
 
 
@@ -49,8 +50,17 @@ class TwoHosts(ClusterTest):
         job = self.launch(THREADS, "forever")
         victim = self.read_pids(job, 4)[3]
         os.kill(victim, signal.SIGKILL)
-        done = self.expect(self.finish(job), None)
-        self.assertRegex(done.out + done.error, r"PID \d+ RUNNING AT beta|(?<!Strand: )rank 3")
+        self.assertRegex(self.expect(self.finish(job), None).out, r"PID \d+ RUNNING AT beta")
+
+    def test_a_rank_that_finds_its_peer_ended_lets_hydra_report_that(self) -> None:
+        job = self.launch(RANK, "leave-transfer", hosts="alpha,beta")
+        victim = self.read_pids(job, 2)[1]
+        self.assertIn(f"PID {victim} RUNNING AT beta", self.expect(self.finish(job), None).out)
+
+    def test_an_abort_loses_no_output(self) -> None:
+        for _ in range(5):  # the order in which Hydra reads varies
+            job = self.launch(RANK, "abort-unheard", 42, hosts="alpha,beta")
+            self.assertIn("last words", self.expect(self.finish(job), 42, "rank 1: MPI_Abort").out)
 
     def test_a_cut_link_ends_the_job_and_names_a_peer(self) -> None:
         job = self.launch("-genv", "STRAND_NET_TIMEOUT=3", THREADS, "forever")

@@ -80,7 +80,7 @@ class TwoNodes(ClusterTest):
 
         job = self.submit("srun", "--mpi=pmi2", "--kill-on-bad-exit", *shape, THREADS, "forever")
         os.kill(self.read_pids(job, 4)[3], signal.SIGKILL)
-        # Any of the other ranks may notice first and abort, and then Slurm reports tasks 2 and 3 together.
+        # If Slurm is slow, any of the other ranks may abort first, and then it reports tasks 2 and 3 together.
         self.expect(self.finish(job), None, "task 3: Killed|rank [0-2]: .*rank 3")
 
         self.expect(self.finish(self.submit("srun", "--mpi=pmi2", *shape, BUILD / "tests/launch/rank", "abort", 42)),

@@ -20,19 +20,50 @@ static void print_place(void)
            attribute(MPI_UNIVERSE_SIZE));
 }
 
+static void hold_up_launcher(void)
+{
+    const pid_t launcher = getppid();
+    kill(launcher, SIGSTOP);
+    if (fork() == 0) {
+        close_range(0, ~0U, 0); /* the rank's connections end with the rank */
+        usleep(200000);
+        kill(launcher, SIGCONT);
+        _exit(0);
+    }
+}
+
 /* Rank 0 comes upon messages whose sender has ended, while the launcher is stopped and cannot say so yet. */
 static void leave_messages(int status)
 {
     static char data[8192];
     for (int i = 0; i < 300; i++)
         MPI_Send(data, sizeof data, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
-    const pid_t launcher = getppid();
-    kill(launcher, SIGSTOP);
-    if (fork() == 0) {
-        usleep(200000);
-        kill(launcher, SIGCONT);
-    }
+    hold_up_launcher();
     _exit(status);
+}
+
+/* The same with a stream of large messages, in the middle of which SIGALRM kills the sender. */
+static _Noreturn void leave_transfer(void)
+{
+    static char data[16 << 20];
+    for (int round = 0;; round++) {
+        if (world_rank == 1 && round == 1) {
+            hold_up_launcher();
+            ualarm(20000, 0);
+        }
+        if (world_rank == 1)
+            MPI_Send(data, sizeof data, MPI_BYTE, 0, 1, MPI_COMM_WORLD);
+        else
+            MPI_Recv(data, sizeof data, MPI_BYTE, 1, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+}
+
+/* The launcher finds the output and the request to abort at the same time. */
+static void abort_unheard(int code)
+{
+    hold_up_launcher();
+    printf("last words\n");
+    MPI_Abort(MPI_COMM_WORLD, code);
 }
 
 static void misbehave(const char *action, int number)
@@ -43,6 +74,8 @@ static void misbehave(const char *action, int number)
         leave_messages(number);
     if (strcmp(action, "abort") == 0)
         MPI_Abort(MPI_COMM_WORLD, number);
+    if (strcmp(action, "abort-unheard") == 0)
+        abort_unheard(number);
     if (strcmp(action, "raise") == 0)
         raise(number);
     if (strcmp(action, "send-to") == 0)
@@ -62,6 +95,8 @@ int main(int argc, char **argv)
     MPI_Barrier(MPI_COMM_WORLD);
     printf("ready %d %d\n", world_rank, getpid());
     fflush(stdout);
+    if (strcmp(argv[1], "leave-transfer") == 0)
+        leave_transfer();
     if (last)
         misbehave(argv[1], number);
     else if (strcmp(argv[1], "leave-messages") == 0)

@@ -265,8 +265,10 @@ bool contact_receive_control(Worker *worker, int number, const Control *control)
 
 void contact_fail(Contact *contact, const char *cause, bool lost_data)
 {
-    if (lost_data)
+    if (lost_data) {
         atomic_store(&contact->lost_data, true);
+        result_peer_may_have_ended = true;
+    }
     if (!atomic_load(&contact->failure)) {
         const size_t size = strlen(cause) + 1;
         char *copy = memcpy(memory_alloc_or_wait(size), cause, size), *none = NULL;
