@@ -8,12 +8,13 @@ typedef struct {
     OWN_LINE_PAIR Lock lock;
     Map transfers; /* by the low half of their ids */
     uint64_t serial;
+    _Atomic uint64_t sending; /* the bytes of the sends among them; read without the lock */
 } Table;
 
 static Table tables[ENDPOINTS_MAX];
 
 static const Scheme *const schemes[SCHEMES] = {
-    [SCHEME_COPY] = &copy_scheme, [SCHEME_BULK] = &bulk_scheme, [SCHEME_PIPELINE] = &pipeline_scheme};
+    [SCHEME_STAGED] = &staged_scheme, [SCHEME_COPY] = &copy_scheme, [SCHEME_BULK] = &bulk_scheme, [SCHEME_PIPELINE] = &pipeline_scheme};
 
 static Table *table_of(uint64_t id)
 {
@@ -23,6 +24,11 @@ static Table *table_of(uint64_t id)
 Lock *rendezvous_lock_of(uint64_t id)
 {
     return &table_of(id)->lock;
+}
+
+static uint64_t bytes_sent_by(const Transfer *transfer)
+{
+    return transfer->sending ? transfer->operation.buffer.size : 0;
 }
 
 bool rendezvous_register(Transfer *transfer, Stage stage)
@@ -36,6 +42,7 @@ bool rendezvous_register(Transfer *transfer, Stage stage)
     transfer->streaming = false;
     transfer->moved = transfer->credited = 0;
     const bool registered = map_put(&table->transfers, (uint32_t)transfer->id, transfer);
+    counter_add(&table->sending, registered ? bytes_sent_by(transfer) : 0);
     lock_release(&table->lock);
     return registered;
 }
@@ -46,18 +53,24 @@ void rendezvous_register_or_wait(Transfer *transfer, Stage stage)
         memory_wait(&attempts);
 }
 
+static void forget_locked(Table *table, const Transfer *transfer)
+{
+    map_remove(&table->transfers, (uint32_t)transfer->id);
+    counter_add(&table->sending, -bytes_sent_by(transfer));
+}
+
 void rendezvous_forget(Transfer *transfer)
 {
     Table *table = table_of(transfer->id);
     lock_acquire(&table->lock, LOCK_HANDLER);
-    map_remove(&table->transfers, (uint32_t)transfer->id);
+    forget_locked(table, transfer);
     lock_release(&table->lock);
 }
 
 void rendezvous_clear(unsigned endpoint)
 {
     map_clear(&tables[endpoint].transfers);
-    tables[endpoint].serial = 0;
+    tables[endpoint].serial = tables[endpoint].sending = 0;
 }
 
 static Transfer *find_locked(uint64_t id, int peer, Stage stage, bool sending)
@@ -85,7 +98,7 @@ void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t
 
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address)
 {
-    const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme};
+    const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme, receive->word};
     packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0, PACKET_NOW);
 }
 
@@ -105,6 +118,14 @@ void rendezvous_withdraw(Transfer *send)
         packet_send_or_wait(send->channel, PACKET_WITHDRAW, &rts, sizeof rts, NULL, 0, 0, PACKET_NOW);
     }
     lock_release(rendezvous_lock_of(send->id));
+}
+
+static CopyWay choose_way(const Transfer *receive, Peer *peer)
+{
+    const unsigned endpoint = receive->operation.topic;
+    if (!receive->remote_address || peer->number == peer_self || !peer->transport->can_copy || !peer->transport->can_copy(peer))
+        return COPY_SINGLE;
+    return copy_choose(endpoint, receive->operation.status.size, atomic_load_explicit(&tables[endpoint].sending, memory_order_relaxed));
 }
 
 void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer)
@@ -129,6 +150,8 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
     atomic_store_explicit(&receive->channel, channel, memory_order_relaxed);
     receive->remote_id = rts->id;
     receive->remote_address = operation->buffer.layout ? 0 : rts->address;
+    receive->way = (uint8_t)choose_way(receive, peer);
+    receive->word = 0;
     for (unsigned scheme = 0; scheme < SCHEMES && !schemes[scheme]->begin(receive, peer);)
         scheme++; /* the last one suits all */
 }
@@ -160,7 +183,7 @@ static PacketOutcome handle_fin(Inlet *inlet, const void *body, size_t size)
     lock_acquire(&table->lock, LOCK_HANDLER);
     Transfer *send = rendezvous_find_locked(inlet, note->id, STAGE_ANNOUNCED, true);
     if (send)
-        map_remove(&table->transfers, (uint32_t)note->id);
+        forget_locked(table, send);
     lock_release(&table->lock);
     if (!send)
         return PACKET_MALFORMED;

@@ -3,6 +3,7 @@
  * free.
  *
  *   with the RTS   FIN
+ *   staged         CTS; FRAGMENTs, or if the sender does not answer in time, as the next
  *   copy           the receiver reads the sender's memory; FIN
  *                  or, if it is long: CTS; each side copies half, and the sender says PUSHED; FIN
  *   bulk           CTS; the transport sends straight into the posted buffer
@@ -12,23 +13,25 @@
  * copies are continuations, and so run with no lock held. */
 #pragma once
 
+#include "endpoints/protocol/copy_choice.h"
 #include "endpoints/protocol/envelope.h"
 
 typedef enum { STAGE_ANNOUNCED, STAGE_PUSHING, STAGE_SHARING, STAGE_BULK, STAGE_FRAGMENTS } Stage;
-typedef enum { SCHEME_COPY, SCHEME_BULK, SCHEME_PIPELINE, SCHEMES } SchemeKind;
+typedef enum { SCHEME_STAGED, SCHEME_COPY, SCHEME_BULK, SCHEME_PIPELINE, SCHEMES } SchemeKind;
 
 typedef struct {
     uint64_t send_id, receive_id;
     uint64_t size;    /* that the receive has room for */
     uint64_t address; /* the scheme's */
-    uint64_t scheme;
+    uint32_t scheme;
+    uint32_t word; /* the shared word that holds an offer */
 } Cts;
 
 /* The body of FRAGMENT (an offset, then the bytes), CREDIT (the bytes received so far), and FIN and PUSHED (a
  * Result). */
 typedef struct {
     uint64_t id, value;
-    uint64_t unused; /* as long as an Envelope, which keeps a fragment's bytes aligned */
+    uint64_t wants_credit; /* it makes this as long as an Envelope, which keeps a fragment's bytes aligned */
 } Note;
 
 typedef struct {
@@ -40,7 +43,7 @@ typedef struct {
     void (*register_packets)(void); /* may be NULL */
 } Scheme;
 
-extern const Scheme copy_scheme, bulk_scheme, pipeline_scheme;
+extern const Scheme staged_scheme, copy_scheme, bulk_scheme, pipeline_scheme;
 
 void rendezvous_start(void);
 
@@ -63,6 +66,30 @@ Transfer *rendezvous_find_locked(Inlet *inlet, uint64_t id, Stage stage, bool se
 
 void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t value);
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address);
+
+/* An offer is a receive's id in a shared word of its endpoint. Whichever side first takes it out does the work. */
+static inline bool rendezvous_make_offer(_Atomic uint64_t *word, uint64_t id)
+{
+    return !atomic_load_explicit(word, memory_order_relaxed) && atomic_compare_exchange_strong(word, &(uint64_t){0}, id);
+}
+
+static inline bool rendezvous_take_offer(_Atomic uint64_t *word, uint64_t id)
+{
+    return atomic_compare_exchange_strong(word, &id, 0);
+}
+
+/* For the sender, on a node. */
+static inline bool rendezvous_claim_offer(const Peer *peer, const Cts *cts)
+{
+    _Atomic uint64_t *words = peer->transport->shared_words(peer, cts->receive_id % ENDPOINTS_MAX);
+    return rendezvous_take_offer(&words[cts->word % SHARED_WORDS], cts->receive_id);
+}
+
+/* What the staged scheme takes from the others. With `at_once` the sender waits for no credit unless it is short
+ * of memory. pipeline_leave is for each of a receive's `copiers`. */
+Continuation copy_read_all;
+void pipeline_send_locked(Transfer *send, bool at_once);
+void pipeline_leave(Transfer *receive);
 
 /* Ends a transfer that is in no table. */
 void rendezvous_finish(Transfer *transfer, Result result);

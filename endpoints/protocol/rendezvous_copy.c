@@ -1,10 +1,13 @@
 /* The scheme of cross-memory copies. Two cores copy twice as fast as one, so the receiver of a long message
  * offers its second half to the sender: it puts the transfer's id in a shared word, and whoever first takes
  * that out copies the half. A sender that is outside MPI so holds nobody up. */
-#include "endpoints/base/settings.h"
+#include "endpoints/base/clock.h"
 #include "endpoints/protocol/rendezvous.h"
 
 enum { PAGE = 4096 };
+
+/* Whether the sender took the last half that this thread offered. */
+static THREAD_LOCAL bool was_helped;
 
 static size_t half_of(const Transfer *transfer)
 {
@@ -18,14 +21,22 @@ static Result copy_part(const Transfer *transfer, size_t from, size_t to)
                                  transfer->remote_address + from, to - from, transfer->sending);
 }
 
-static bool take_out(_Atomic uint64_t *word, uint64_t id)
+/* The receiver's part. Returns the time that it took. */
+static uint64_t read_first(Transfer *receive, size_t size)
 {
-    return atomic_compare_exchange_strong(word, &id, 0);
+    Operation *operation = &receive->operation;
+    const uint64_t start = clock_nanoseconds();
+    operation->result = (uint8_t)copy_part(receive, 0, size);
+    const uint64_t took = clock_nanoseconds() - start;
+    if (operation->peer != peer_self)
+        copy_note_time(operation->topic, operation->status.size, false, size, took);
+    return took;
 }
 
 static Advance conclude(Transfer *receive, Result result)
 {
     if (result == RESULT_FAILED) {
+        receive->way = COPY_SINGLE;
         pipeline_scheme.begin(receive, peer_get(receive->operation.peer));
         return ADVANCE_FINISHED;
     }
@@ -45,24 +56,38 @@ static Advance conclude_shared(Operation *operation)
     return conclude(receive, operation->result);
 }
 
-static Advance read_all(Operation *operation)
+Advance copy_read_all(Operation *operation)
 {
-    return conclude((Transfer *)operation, copy_part((Transfer *)operation, 0, operation->status.size));
+    read_first((Transfer *)operation, operation->status.size);
+    return conclude((Transfer *)operation, operation->result);
+}
+
+/* A sender that helped with the last message may still be at that one. If the receiver did its half instead, a
+ * stream would never get back in step. */
+static bool take_half_back(_Atomic uint64_t *word, uint64_t id, uint64_t patience)
+{
+    for (uint64_t end = 0; was_helped && atomic_load_explicit(word, memory_order_relaxed) == id; cpu_relax()) {
+        const uint64_t now = clock_nanoseconds();
+        end = end ? end : now + patience;
+        if (now >= end)
+            break;
+    }
+    was_helped = !rendezvous_take_offer(word, id);
+    return !was_helped;
 }
 
 static Advance read_half(Operation *operation)
 {
     Transfer *receive = (Transfer *)operation;
-    _Atomic uint64_t *word = peer_get(operation->peer)->transport->shared_word(NULL, operation->topic);
+    _Atomic uint64_t *word = peer_get(operation->peer)->transport->shared_words(NULL, operation->topic);
     receive->copiers = 2;
     rendezvous_register_or_wait(receive, STAGE_SHARING);
-    if (!atomic_compare_exchange_strong(word, &(uint64_t){0}, receive->id)) { /* another thread has it */
+    if (!rendezvous_make_offer(word, receive->id)) { /* another transfer has it */
         rendezvous_forget(receive);
-        return read_all(operation);
+        return copy_read_all(operation);
     }
     rendezvous_send_cts(receive, SCHEME_COPY, (uintptr_t)operation->buffer.base);
-    operation->result = (uint8_t)copy_part(receive, 0, half_of(receive));
-    const bool unclaimed = take_out(word, receive->id);
+    const bool unclaimed = take_half_back(word, receive->id, 2 * read_first(receive, half_of(receive)));
     if (unclaimed)
         receive->push_failed = true;
     return unclaimed || --receive->copiers == 0 ? conclude_shared(operation) : ADVANCE_FINISHED;
@@ -72,9 +97,7 @@ static bool begin(Transfer *receive, Peer *peer)
 {
     if (!receive->remote_address || !peer->transport->can_copy || !peer->transport->can_copy(peer))
         return false;
-    const bool worth_sharing = receive->operation.status.size >= (size_t)setting_shared_copy_bytes &&
-                               peer->number != peer_self && !endpoints_config.crowded;
-    receive->operation.continuation = worth_sharing ? read_half : read_all;
+    receive->operation.continuation = receive->way == COPY_SHARED ? read_half : copy_read_all;
     operation_defer(&receive->operation);
     return true;
 }
@@ -98,8 +121,7 @@ static bool answer_locked(Transfer *send, Peer *peer, const Cts *cts)
     const Transport *transport = peer->transport;
     if (!transport->can_copy || send->operation.buffer.layout)
         return false;
-    if (transport->can_copy(peer) &&
-        take_out(transport->shared_word(peer, cts->receive_id % ENDPOINTS_MAX), cts->receive_id)) {
+    if (transport->can_copy(peer) && rendezvous_claim_offer(peer, cts)) {
         send->stage = STAGE_PUSHING;
         send->remote_address = cts->address;
         send->operation.continuation = push_half;

@@ -1,12 +1,17 @@
 /* The scheme that suits every transport and buffer: fragments in packets, with a few in flight. */
+#include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/protocol/rendezvous.h"
 
 enum { FRAGMENTS_IN_FLIGHT = 8 };
 
+/* On a node, a message is cut into so many fragments, so that the two copies overlap. */
+enum { FRAGMENTS_LEAST = 4, OVERLAPPING_BYTES_LEAST = 16384 };
+
 static bool begin(Transfer *receive, UNUSED Peer *peer)
 {
+    receive->copiers = 1;
     rendezvous_register_or_wait(receive, STAGE_FRAGMENTS);
     rendezvous_send_cts(receive, SCHEME_PIPELINE, 0);
     return true;
@@ -28,62 +33,83 @@ static Transfer *admit_fragment(Inlet *inlet, const Note *note, size_t size)
     return valid ? receive : NULL;
 }
 
+void pipeline_leave(Transfer *receive)
+{
+    if (--receive->copiers)
+        return;
+    rendezvous_forget(receive);
+    rendezvous_finish(receive, RESULT_OK);
+}
+
 static PacketOutcome handle_fragment(Inlet *inlet, const void *body, size_t size)
 {
     const Note *note = body;
     Transfer *receive = size > sizeof *note ? admit_fragment(inlet, note, size - sizeof *note) : NULL;
     if (!receive)
         return PACKET_MALFORMED;
-    buffer_write(&receive->operation.buffer, note->value, size - sizeof *note, note + 1);
-    if (receive->moved < receive->operation.status.size) {
+    const Operation *operation = &receive->operation;
+    const bool timed = receive->way == COPY_STAGED && note->value == 0;
+    const uint64_t start = timed ? clock_nanoseconds() : 0;
+    buffer_write(&operation->buffer, note->value, size - sizeof *note, note + 1);
+    if (timed)
+        copy_note_time(operation->topic, operation->status.size, true, size - sizeof *note, clock_nanoseconds() - start);
+    if (receive->moved == operation->status.size)
+        pipeline_leave(receive);
+    else if (note->wants_credit)
         rendezvous_send_note(receive->channel, PACKET_CREDIT, receive->remote_id, receive->moved);
-    } else {
-        rendezvous_forget(receive);
-        rendezvous_finish(receive, RESULT_OK);
-    }
     return PACKET_HANDLED;
 }
 
-static size_t window_of(Channel *channel)
+static size_t window_of(const Transfer *send)
 {
+    Channel *channel = send->channel;
     lock_acquire(&channel->lock, LOCK_CHANNEL);
     const bool congested = channel_congested_locked(channel);
     lock_release(&channel->lock);
-    return congested ? 1 : FRAGMENTS_IN_FLIGHT * (size_t)setting_fragment_bytes;
+    return congested ? 1 : send->at_once ? SIZE_MAX : FRAGMENTS_IN_FLIGHT * (size_t)setting_fragment_bytes;
 }
 
-/* Short of memory, a fragment shrinks to what needs none. Sets the size that it had. */
-static Result send_fragment(const Transfer *send, size_t offset, size_t *size)
+static size_t fragment_size_of(const Transfer *send)
 {
-    const Note note = {send->remote_id, offset, 0};
+    size_t size = (size_t)setting_fragment_bytes;
+    while (peer_get(send->operation.peer)->local && size / 2 >= OVERLAPPING_BYTES_LEAST && size * FRAGMENTS_LEAST > send->operation.status.size)
+        size /= 2;
+    return size;
+}
+
+/* Short of memory, a fragment shrinks to what needs none, and so does the window. Sets the size that it had. */
+static Result send_fragment(const Transfer *send, size_t offset, size_t *size, size_t *window)
+{
     for (unsigned attempts = 0;; memory_wait(&attempts)) {
+        const Note note = {send->remote_id, offset, send->operation.status.size > *window};
         const Result result = packet_send(send->channel, PACKET_FRAGMENT, &note, sizeof note,
                                           &send->operation.buffer, offset, *size, PACKET_OPTIONAL);
         if (result != RESULT_NO_MEMORY)
             return result;
         *size = size_min(*size, PACKET_SMALL - sizeof note);
+        *window = size_min(*window, FRAGMENTS_IN_FLIGHT * *size);
     }
 }
 
-/* `moved` is raised before a fragment leaves, since its credit may come at once. */
+/* `moved` is raised before a fragment leaves, since its credit may come at once. A credit stands for all the
+ * fragments before it, and the last one before a pause always asks for one. */
 static Advance stream(Operation *operation)
 {
     Transfer *send = (Transfer *)operation;
     Lock *lock = rendezvous_lock_of(send->id);
-    size_t window = window_of(send->channel), offset = send->moved;
+    const size_t most = fragment_size_of(send);
+    size_t window = window_of(send), offset = send->moved;
     Result result = RESULT_OK;
     while (offset < operation->status.size && result == RESULT_OK) {
-        const size_t wanted = size_min((size_t)setting_fragment_bytes, operation->status.size - offset);
+        size_t size = size_min(most, operation->status.size - offset);
         lock_acquire(lock, LOCK_HANDLER);
         const bool more = send->streaming = offset - size_min(offset, send->credited) < window;
-        send->moved = offset + (more ? wanted : 0);
+        send->moved = offset + (more ? size : 0);
         lock_release(lock);
         if (!more)
             return ADVANCE_FINISHED;
-        size_t size = wanted;
-        result = send_fragment(send, offset, &size);
+        result = send_fragment(send, offset, &size, &window);
         offset += size;
-        window = size < wanted ? size_min(window, FRAGMENTS_IN_FLIGHT * size) : window;
     }
     rendezvous_forget(send);
     rendezvous_finish(send, result);
@@ -100,10 +126,16 @@ static void stream_later_locked(Transfer *send)
     operation_defer(&send->operation);
 }
 
-static bool answer_locked(Transfer *send, UNUSED Peer *peer, UNUSED const Cts *cts)
+void pipeline_send_locked(Transfer *send, bool at_once)
 {
     send->stage = STAGE_FRAGMENTS;
+    send->at_once = at_once;
     stream_later_locked(send);
+}
+
+static bool answer_locked(Transfer *send, UNUSED Peer *peer, UNUSED const Cts *cts)
+{
+    pipeline_send_locked(send, false);
     return true;
 }
 

@@ -58,9 +58,11 @@ typedef struct Transfer {
 
     /* For a rendezvous. */
     uint8_t stage;
-    bool streaming, push_failed;
-    _Atomic uint8_t copiers;
+    uint8_t way, word; /* a CopyWay, and the shared word that holds its offer */
+    bool streaming, at_once, push_failed;
+    _Atomic uint8_t copiers; /* the last of them ends a receive */
     size_t moved, credited;
+    uint64_t offer_ends;
     uint64_t id, remote_id, remote_address;
     struct Channel *_Atomic channel; /* all its packets take the same */
 } Transfer;

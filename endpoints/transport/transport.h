@@ -61,6 +61,8 @@ typedef enum {
 /* So much of a body is never refused as optional. */
 enum { PACKET_SMALL = 504 };
 
+enum { SHARED_WORDS = 8 };
+
 /* The wait for one peer to have read what was sent to it. */
 typedef struct {
     int peer;
@@ -106,8 +108,8 @@ typedef struct Transport {
     bool (*can_copy)(Peer *peer);
     /* RESULT_FAILED if the kernel denies it, where packets would still do. */
     Result (*copy)(const Peer *peer, void *here, uint64_t there, size_t size, bool writing);
-    /* A word for each endpoint of `owner`, which both processes can change. NULL stands for this process. */
-    _Atomic uint64_t *(*shared_word)(const Peer *owner, unsigned endpoint);
+    /* SHARED_WORDS for each endpoint of `owner`, which both processes can change. NULL is this process. */
+    _Atomic uint64_t *(*shared_words)(const Peer *owner, unsigned endpoint);
 
     /* Contiguous data between the users' buffers, or NULL. The operation gives the peer, the buffer, the size
      * (in its status) and the endpoint; at the end its result is set and its continuation is deferred. The

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "endpoints/transport/shm/shared_file.h"
+#include "endpoints/transport/transport.h"
 
 /* What it takes to map an arena. */
 typedef struct {
@@ -36,7 +37,7 @@ typedef struct {
 
     struct {
         OWN_LINE_PAIR _Atomic uint32_t woken_rings; /* dormant ones that have records again */
-        OWN_LINE _Atomic uint64_t shared_word;
+        OWN_LINE _Atomic uint64_t shared_words[SHARED_WORDS];
     } endpoints[ENDPOINTS_MAX];
 } ArenaHeader;
 

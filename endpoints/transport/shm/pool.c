@@ -52,6 +52,16 @@ static uint32_t lines_of(unsigned size_class)
     return (SMALLEST_LINES << size_class) + 1;
 }
 
+unsigned pool_size_class(size_t lines)
+{
+    return lines <= lines_of(0) ? 0 : 64 - (unsigned)__builtin_clzll((lines - 2) / SMALLEST_LINES);
+}
+
+uint32_t pool_block_lines(const Block *block)
+{
+    return lines_of(block->chunk->size_class);
+}
+
 static void validate(const Shelf *shelf)
 {
     size_t cut = 0, out = 0, idle = 0, free_blocks = 0, lent = 0;
@@ -271,9 +281,7 @@ static NOINLINE Block *cut_block_locked(Pool *pool, unsigned size_class, bool op
 static ALWAYS_INLINE Block *take_locked(Pool *pool, size_t lines, bool optional)
 {
     lock_assert_held(&pool->lock);
-    unsigned size_class = 0;
-    while (lines_of(size_class) < lines)
-        size_class++;
+    const unsigned size_class = pool_size_class(lines);
     Shelf *shelf = &pool->shelves[size_class];
     if (!shelf->free || shelf->lines_taken >= LINES_BETWEEN_RECLAIMS)
         reclaim(shelf);

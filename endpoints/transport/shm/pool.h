@@ -15,6 +15,10 @@ typedef struct Block {
     uint32_t cleared; /* this many lines at its start begin with a zero word */
 } Block;
 
+/* Blocks of one class can stand in for each other. */
+unsigned pool_size_class(size_t lines);
+uint32_t pool_block_lines(const Block *block);
+
 /* NULL without memory. One that is `optional` stays within STRAND_SHM_BYTES. */
 Block *pool_take(unsigned endpoint, size_t lines, bool optional);
 

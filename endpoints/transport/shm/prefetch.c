@@ -1,9 +1,12 @@
 #include "endpoints/transport/shm/prefetch.h"
 
 #include "endpoints/base/clock.h"
+#include "endpoints/base/memory.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/transport/shm/record.h"
 
 #include <string.h>
+#include <unistd.h>
 
 enum {
     STEP_LINES = 320,
@@ -15,6 +18,12 @@ enum {
 };
 
 THREAD_LOCAL WritePrefetch write_prefetch;
+
+/* Reading it displaces all else from a first-level cache. */
+static struct {
+    OWN_LINE const volatile char *bytes;
+    size_t size;
+} filler;
 
 void write_prefetch_clear(Block *block, size_t lines)
 {
@@ -31,6 +40,11 @@ void write_prefetch_clear(Block *block, size_t lines)
 static bool is_amd(void)
 {
     return __builtin_cpu_is("amd") && __builtin_cpu_supports("avx");
+}
+
+static bool first_level_is_slow_to_read(void)
+{
+    return __builtin_cpu_is("intel");
 }
 
 __attribute__((target("avx"))) static void copy_to_memory(char *to, const char *from, size_t size)
@@ -51,11 +65,40 @@ static bool is_amd(void)
     return false;
 }
 
+static bool first_level_is_slow_to_read(void)
+{
+    return false;
+}
+
 static void copy_to_memory(char *to, const char *from, size_t size)
 {
     memcpy(to, from, size);
 }
 #endif
+
+/* Pages that nobody has written would all be the kernel's one page of zeroes. */
+Result write_prefetch_start(void)
+{
+    const long size = sysconf(_SC_LEVEL1_DCACHE_SIZE);
+    if (filler.bytes || size <= 0 || !first_level_is_slow_to_read())
+        return RESULT_OK;
+    char *bytes = memory_alloc((size_t)size);
+    if (!bytes)
+        return RESULT_NO_MEMORY;
+    filler.bytes = memset(bytes, 1, (size_t)size);
+    filler.size = (size_t)size;
+    return RESULT_OK;
+}
+
+void write_prefetch_push_down(void)
+{
+    write_prefetch.to_push_down = false;
+    const volatile char *bytes = filler.bytes;
+    const size_t size = X2 ? 0 : filler.size;
+#pragma GCC unroll 4
+    for (size_t at = 0; at < size; at += CACHE_LINE)
+        (void)bytes[at];
+}
 
 static bool last_reader_is_far(Block *block)
 {

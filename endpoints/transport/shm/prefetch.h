@@ -6,6 +6,9 @@
  * payloads are better written straight to memory. On Intel's, a shared cache is as slow as that, the bypass
  * loses, and a prefetch is the faster way to take a long block.
  *
+ * Intel's server processors also hand over lines from a second-level cache twice as fast as from a first. So
+ * there a thread that has written a long payload, and then has to wait, first pushes it down.
+ *
  * Any thread may enter, and has a state of its own. */
 #pragma once
 
@@ -18,6 +21,7 @@ typedef struct {
     uint32_t endpoint;     /* whose pool it comes from */
     uint32_t bypasses;     /* how many more long payloads go straight to memory */
     uint8_t long_payloads; /* counts towards the next timing */
+    bool to_push_down;     /* a long payload is still in the first-level cache */
     bool idled;            /* since its last short send */
 } WritePrefetch;
 
@@ -29,6 +33,18 @@ static inline void write_prefetch_expect(unsigned endpoint, size_t lines)
     write_prefetch.endpoint = endpoint;
     write_prefetch.lines = (uint32_t)lines;
 }
+
+static inline void write_prefetch_note_payload(size_t size)
+{
+    enum { PUSHED_BYTES_LEAST = 6144 };
+    write_prefetch.to_push_down |= size >= PUSHED_BYTES_LEAST;
+}
+
+/* Part of shm_start. */
+Result write_prefetch_start(void);
+
+/* Takes about half a microsecond. */
+void write_prefetch_push_down(void);
 
 /* At most a few microseconds of that work. `write_prefetch.lines` is not 0, and no lock is held. */
 void write_prefetch_step(void);

@@ -6,6 +6,8 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/base/validate.h"
 #include "endpoints/transport/packet.h"
+#include "endpoints/transport/shm/chunk.h"
+#include "endpoints/transport/shm/loan.h"
 #include "endpoints/transport/shm/record.h"
 #include "endpoints/transport/shm/shm.h"
 
@@ -31,7 +33,8 @@ typedef struct ShmReader {
     struct ShmReader *link;
     ShmPeer *sender;
     RingControl *control;
-    uint32_t control_line;
+    Record *page;
+    uint32_t control_line, page_line;
     _Atomic RingState state;
     bool wake_due; /* ATTENTION_DORMANT was set, and the sender has not answered it since */
     uint64_t position_when_checked;
@@ -100,6 +103,9 @@ static bool enter_page(ShmReader *reader, uint32_t line, uint64_t position)
     Record *page = block_of(reader, line);
     if (!page)
         return false;
+    if (reader->next)
+        chunk_note_visit(reader->page, reader->page_line);
+    chunk_note_visit(reader->page = page, reader->page_line = line);
     reader->next = page;
     reader->origin = position - record_line(page);
     return true;
@@ -122,17 +128,23 @@ static ALWAYS_INLINE bool deliver(ShmReader *reader, unsigned type, const void *
 
 static NOINLINE bool read_from_block(ShmReader *reader, uint32_t shape)
 {
-    const size_t size = shape >> 8;
-    const char *block = block_of(reader, reader->next->block);
+    const size_t size = shape >> 8, lines = record_block_lines(size);
+    const uint32_t first = reader->next->block;
+    const Loan loan = (Loan)reader->next->loan;
+    char *block = loan == LOAN_RETURNED ? shared_file_at(&arena_self.blocks, first) : block_of(reader, first);
     if (UNLIKELY(!block))
         return false;
     /* So that the payload's first lines come together with the envelope's, and not after it. */
-    for (size_t line = 0; line < size_min(record_block_lines(size), PREFETCHED_LINES); line++)
+    for (size_t line = 0; line < size_min(lines, PREFETCHED_LINES); line++)
         __builtin_prefetch(block + line * CACHE_LINE);
+    chunk_note_visit(block, first);
     if (!deliver(reader, shape & (RECORD_INDIRECT - 1), block + BLOCK_BODY_OFFSET, size))
         return false;
+    chunk_note_visit(block, first);
+    if (lines >= LOAN_LEAST_LINES)
+        loan_note_read(inlet_endpoint(&reader->inlet), reader->sender, lines, (LoanBlock){block, first, loan});
     reader->next++;
-    reader->origin += record_block_lines(size) - 1;
+    reader->origin += lines - 1;
     mark_consumed(reader); /* at once, so that a pipeline's blocks are reused while they are warm */
     return true;
 }

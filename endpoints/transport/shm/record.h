@@ -17,7 +17,10 @@ enum {
 typedef struct {
     OWN_LINE _Atomic uint64_t header; /* the size of the body << 8 | the type */
     union {
-        uint32_t block;            /* its first line in the sender's file of blocks */
+        struct {
+            uint32_t block; /* its first line in its owner's file of blocks */
+            uint32_t loan;  /* a Loan, which says who that is */
+        };
         char body[CACHE_LINE - 8]; /* and on, into the lines that follow */
     };
 } Record;

@@ -40,14 +40,22 @@ static uint64_t identify_host(void)
     return hash_bytes(0xcbf29ce484222325U, &facts, sizeof facts);
 }
 
+static bool tidy(void)
+{
+    const bool loans_left = loans_tidy();
+    return pools_tidy() || loans_left;
+}
+
 Result shm_start(void)
 {
     own_host = identify_host();
     /* Each keeps a chunk for its rings' pages, and those have to fit the part of the file that envelopes
      * have. */
     endpoint_limit = (unsigned)size_min(endpoint_limit, size_max(1, segment_size_limit() / 4 / CHUNK_BYTES));
-    const Result result = arena_create();
-    progress_add_tidier(pools_tidy);
+    Result result = arena_create();
+    if (result == RESULT_OK)
+        result = write_prefetch_start();
+    progress_add_tidier(tidy);
     progress_add_trimmer(pools_trim);
     return result == RESULT_OK ? shm_alert_start() : result;
 }
@@ -95,16 +103,18 @@ static Result reach(Peer *peer, const char *text)
 static void spin(void)
 {
     write_prefetch.idled = true;
-    if (UNLIKELY(write_prefetch.lines))
+    if (UNLIKELY(write_prefetch.to_push_down))
+        write_prefetch_push_down();
+    else if (UNLIKELY(write_prefetch.lines))
         write_prefetch_step();
     else
         cpu_relax();
 }
 
-static _Atomic uint64_t *shared_word(const Peer *owner, unsigned endpoint)
+static _Atomic uint64_t *shared_words(const Peer *owner, unsigned endpoint)
 {
     const ShmPeer *shm = owner ? owner->state : &arena_self;
-    return &shm->header->endpoints[endpoint].shared_word;
+    return shm->header->endpoints[endpoint].shared_words;
 }
 
 static bool has_ended(Peer *peer)
@@ -164,5 +174,5 @@ const Transport shm_transport = {
     .packets_sent = shm_packets_sent,
     .can_copy = peer_can_copy,
     .copy = peer_copy,
-    .shared_word = shared_word,
+    .shared_words = shared_words,
 };

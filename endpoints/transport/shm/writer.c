@@ -4,6 +4,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/shm/alert.h"
+#include "endpoints/transport/shm/chunk.h"
 
 _Static_assert(offsetof(Record, body) + PACKET_SMALL <= RECORD_INLINE_LINES * sizeof(Record),
                "a small packet needs no block");
@@ -96,6 +97,22 @@ static bool jump(ShmWriter *writer)
     return true;
 }
 
+static void *reserve_block(ShmWriter *writer, size_t lines, bool optional)
+{
+    LoanBlock taken = lines >= LOAN_LEAST_LINES && !X1 ? loan_take(writer->pool, writer->receiver, lines, optional) : (LoanBlock){0};
+    if (!taken.address) {
+        const Block *block = pool_take_and_lend(writer->pool, lines, optional, writer->control, shm_position(writer) + 1);
+        if (!block)
+            return NULL;
+        write_prefetch_expect(writer->pool, lines);
+        taken = (LoanBlock){block->address, block->line, LOAN_NONE};
+    }
+    writer->reserved_block = taken;
+    if (writer->receiver != &arena_self)
+        write_prefetch_note_payload(lines * CACHE_LINE);
+    return (char *)taken.address + BLOCK_BODY_OFFSET;
+}
+
 void *shm_reserve(Channel *channel, unsigned type, size_t size, unsigned flags)
 {
     ShmWriter *writer = (ShmWriter *)channel;
@@ -105,15 +122,7 @@ void *shm_reserve(Channel *channel, unsigned type, size_t size, unsigned flags)
         return NULL;
     Record *record = writer->next;
     writer->reserved = record_shape(fits ? type : type | RECORD_INDIRECT, size);
-    if (fits)
-        return record_body(record);
-    const Block *block = pool_take_and_lend(writer->pool, record_block_lines(size), flags & PACKET_OPTIONAL,
-                                            writer->control, shm_position(writer) + 1);
-    if (!block)
-        return NULL;
-    write_prefetch_expect(writer->pool, record_block_lines(size));
-    writer->reserved_block = block->line;
-    return (char *)block->address + BLOCK_BODY_OFFSET;
+    return fits ? record_body(record) : reserve_block(writer, record_block_lines(size), flags & PACKET_OPTIONAL);
 }
 
 void shm_commit(Channel *channel, unsigned flags)
@@ -121,8 +130,11 @@ void shm_commit(Channel *channel, unsigned flags)
     ShmWriter *writer = (ShmWriter *)channel;
     const uint32_t shape = writer->reserved;
     if (shape & RECORD_INDIRECT) {
-        writer->next->block =
-            writer->reserved_block; /* no sooner: the receiver polls that line, and takes it back */
+        const LoanBlock *block = &writer->reserved_block;
+        if (block->loan != LOAN_NONE)
+            chunk_note_visit(block->address, block->line);
+        writer->next->block = block->line; /* no sooner: the receiver polls that line, and takes it back */
+        writer->next->loan = block->loan;
         writer->origin += record_block_lines(shape >> 8) - 1;
     }
     shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8));

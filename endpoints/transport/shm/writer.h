@@ -3,6 +3,7 @@
  * uses them. */
 #pragma once
 
+#include "endpoints/transport/shm/loan.h"
 #include "endpoints/transport/shm/prefetch.h"
 #include "endpoints/transport/shm/record.h"
 #include "endpoints/transport/transport.h"
@@ -20,7 +21,8 @@ typedef struct ShmWriter {
     uint64_t unread_check_at; /* the position before which it cannot be congested */
     Block *page;
     ShmPeer *receiver;
-    uint32_t reserved_block, control_line;
+    LoanBlock reserved_block;
+    uint32_t control_line;
     unsigned pool;
     struct ShmWriter *sibling; /* to the same peer */
 } ShmWriter;
