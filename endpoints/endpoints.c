@@ -93,6 +93,7 @@ uint64_t endpoint_counter(unsigned endpoint, Counter counter)
 {
     uint64_t value = endpoint_counters[endpoint].values[counter];
     value += counter == COUNTER_CONTENDED ? matchers[endpoint].lock.contended : 0;
+    value += counter == COUNTER_MESSAGES_RECEIVED ? matchers[endpoint].arrivals : 0;
     if (counter != COUNTER_MESSAGES_SENT && counter != COUNTER_BYTES_SENT && counter != COUNTER_CONTENDED)
         return value;
     const ChannelTotals totals = channels_total(endpoint);

@@ -20,6 +20,9 @@ enum { CACHE_LINE = 64 };
 /* Initial-exec storage is one load away, but a dlopened library has little of it: keep these small. */
 #define THREAD_LOCAL _Thread_local __attribute__((tls_model("initial-exec")))
 
+/* Keeps a value in its register, where the compiler would work it out anew for each use. */
+#define KEEP_IN_REGISTER(variable) __asm__("" : "+r"(variable))
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 #define CONTAINER_OF(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 

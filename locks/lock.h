@@ -108,16 +108,44 @@ static ALWAYS_INLINE void lock_acquire(Lock *lock, UNUSED LockLevel level)
 #endif
     if (STRAND_GRANULARITY_GLOBAL)
         lock_global_acquire(lock);
-    else if (UNLIKELY(!lock_word_try(lock)))
+    else if (UNLIKELY(!lock_word_seize(lock)))
         lock_wait(lock);
 #ifndef NDEBUG
     lock_note_acquired(lock, level);
 #endif
 }
 
-static ALWAYS_INLINE void lock_release(Lock *lock)
+/* How a lock was taken. */
+typedef enum { HOLD_SKIPPED, HOLD_TAKEN } LockHold;
+
+static ALWAYS_INLINE LockHold lock_hold_needed(void)
 {
-    if (UNLIKELY(!lock_needed())) {
+    return LIKELY(lock_needed()) ? HOLD_TAKEN : HOLD_SKIPPED;
+}
+
+/* lock_try for a fast path, whose thread is nearly always alone there, and which is compiled once for each
+ * lock_hold_needed. It makes no call, and may fail for no reason but that it would have to. */
+static ALWAYS_INLINE bool lock_try_own(Lock *lock, UNUSED LockLevel level, LockHold hold)
+{
+    if (hold == HOLD_SKIPPED) {
+        lock_count_skipped(1);
+        atomic_signal_fence(memory_order_seq_cst); /* as in lock_skip */
+        if (LIKELY(atomic_load_explicit(&locking, memory_order_relaxed) == LOCKING_OFF_UNFENCED))
+            return true;
+        lock_count_skipped(-1);
+        return false;
+    }
+    if (!(STRAND_GRANULARITY_GLOBAL ? lock_global_try() : lock_word_seize(lock)))
+        return false;
+#ifndef NDEBUG
+    lock_note_acquired(lock, level);
+#endif
+    return true;
+}
+
+static ALWAYS_INLINE void lock_release_own(Lock *lock, LockHold hold)
+{
+    if (hold == HOLD_SKIPPED) {
         lock_count_skipped(-1);
         return;
     }
@@ -128,6 +156,11 @@ static ALWAYS_INLINE void lock_release(Lock *lock)
         lock_global_release();
     else
         lock_word_release(lock);
+}
+
+static ALWAYS_INLINE void lock_release(Lock *lock)
+{
+    lock_release_own(lock, lock_hold_needed());
 }
 
 /* For a `_locked` function to say which lock it needs. Builds with assertions check it. */

@@ -10,6 +10,11 @@ static ALWAYS_INLINE bool lock_word_try(Lock *lock)
     return pthread_mutex_trylock(&lock->mutex) == 0;
 }
 
+static ALWAYS_INLINE bool lock_word_seize(Lock *lock)
+{
+    return lock_word_try(lock);
+}
+
 static ALWAYS_INLINE void lock_word_release(Lock *lock)
 {
     pthread_mutex_unlock(&lock->mutex);
@@ -39,14 +44,29 @@ static ALWAYS_INLINE bool lock_word_try(Lock *lock)
     return true;
 }
 
+/* The same without a first look, for a lock that is seldom taken. */
+static ALWAYS_INLINE bool lock_word_seize(Lock *lock)
+{
+#ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
+    uint32_t free;
+    __asm__ volatile("movzwl %1, %0; imull $0x10001, %0, %0" : "=r"(free) : "m"(lock->ticket.value) : "cc");
+    if (UNLIKELY(!ck_pr_cas_32(&lock->ticket.value, free, free + 0x10000)))
+        return false;
+    ck_pr_fence_lock();
+    sanitizer_acquire(lock);
+    return true;
+#else
+    return lock_word_try(lock);
+#endif
+}
+
 static ALWAYS_INLINE void lock_word_release(Lock *lock)
 {
     sanitizer_release(lock);
 #ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
-    /* Only the holder writes the low half, so a store does what CK does with a locked increment. */
-    uint16_t *serving = (uint16_t *)(void *)&lock->ticket.value;
+    /* Only the holder writes the low half, so it needs no locked increment, which CK's has. */
     ck_pr_fence_unlock();
-    ck_pr_store_16(serving, (uint16_t)(ck_pr_load_16(serving) + 1));
+    __asm__ volatile("addw $1, %0" : "+m"(lock->ticket.value) : : "memory", "cc");
 #else
     ck_spinlock_ticket_unlock(&lock->ticket);
 #endif

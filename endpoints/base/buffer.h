@@ -46,6 +46,20 @@ static ALWAYS_INLINE void bytes_copy_few(void *to, const void *from, size_t size
         memcpy(to, from, 1);
 }
 
+/* The same for any size. Up to a few lines it is as fast, and spares the caller its saved registers. */
+static ALWAYS_INLINE void bytes_copy_inline(char *to, const char *from, size_t size)
+{
+    if (LIKELY(size <= BYTES_FEW)) {
+        bytes_copy_few(to, from, size);
+        return;
+    }
+    for (size_t at = 0; at < size - BYTES_FEW; at += BYTES_FEW) {
+        memcpy(to + at, from + at, BYTES_FEW);
+        atomic_signal_fence(memory_order_seq_cst); /* or the compiler makes a call of it */
+    }
+    memcpy(to + size - BYTES_FEW, from + size - BYTES_FEW, BYTES_FEW);
+}
+
 static ALWAYS_INLINE void bytes_copy(void *to, const void *from, size_t size)
 {
     if (LIKELY(size - 8 <= 8))

@@ -31,11 +31,12 @@ bool endpoints_ran_out(void);
 /* Tells threads apart. */
 extern THREAD_LOCAL char thread_token;
 
-/* A pointer for each endpoint, in rows that are made on first use. Reading takes no lock. */
+/* A pointer for each endpoint, in rows that are made on first use. Reading takes no lock, and gives NULL
+ * for ENDPOINT_NONE. */
 enum { ENDPOINT_ROW = 32 };
 
 typedef struct {
-    void *_Atomic *_Atomic rows[ENDPOINTS_MAX / ENDPOINT_ROW];
+    void *_Atomic *_Atomic rows[ENDPOINTS_MAX / ENDPOINT_ROW + 1];
 } EndpointTable;
 
 static ALWAYS_INLINE void *endpoint_table_get(const EndpointTable *table, unsigned endpoint)

@@ -76,11 +76,11 @@ static NOINLINE void arrive_slowly(Matcher *matcher, Inlet *inlet, const Rts *rt
 
 static ALWAYS_INLINE Transfer *take_receive(Matcher *matcher, const Envelope *envelope)
 {
-    endpoint_count_event(matcher_endpoint(matcher), COUNTER_MESSAGES_RECEIVED);
+    counter_add(&matcher->arrivals, 1);
     return UNLIKELY(order_diverts(matcher, envelope)) ? NULL : matcher_take_receive(matcher, envelope);
 }
 
-static PacketOutcome handle_eager(Inlet *inlet, const void *body, size_t size)
+static NOINLINE PacketOutcome handle_any_eager(Inlet *inlet, const void *body, size_t size)
 {
     const Envelope *envelope = body;
     if (UNLIKELY(size < sizeof *envelope || (envelope->source | envelope->tag) < 0))
@@ -93,6 +93,31 @@ static PacketOutcome handle_eager(Inlet *inlet, const void *body, size_t size)
     else
         arrive_slowly(matcher, inlet, &(Rts){.envelope = *envelope, .size = size, .with_payload = true},
                       envelope + 1);
+    return PACKET_HANDLED;
+}
+
+_Static_assert(offsetof(Matcher, lock) == 0, "the lock that an inlet keeps leads to its matcher");
+
+/* The later packets of a run, where nothing is unusual: it makes no call, and so saves no registers. No receive
+ * waits in a wildcard's bin then, so an envelope with a wildcard finds none. */
+static PacketOutcome handle_eager(Inlet *inlet, const void *body, size_t size)
+{
+    enum { COPIED_INLINE_BYTES = 256 };
+    const Envelope *envelope = body;
+    Matcher *matcher = (Matcher *)inlet->kept;
+    const size_t length = size - sizeof *envelope;
+    if (UNLIKELY(!matcher || length > COPIED_INLINE_BYTES || order_diverts(matcher, envelope) || matcher->wildcard_receives))
+        return handle_any_eager(inlet, body, size);
+    Bin *bin = matcher_bin_at_home(matcher, envelope_key(envelope));
+    Operation *receive = bin ? bin->first : NULL;
+    if (UNLIKELY(!receive || receive->buffer.layout || receive->buffer.size < length || receive->parent || receive->topic != inlet_endpoint(inlet)))
+        return handle_any_eager(inlet, body, size);
+    bin->first = receive->next;
+    counter_add(&matcher->arrivals, 1);
+    inlet->wake_due = true;
+    receive->status = (Matched){envelope->source, envelope->tag, length};
+    bytes_copy_inline(receive->buffer.base, (const char *)(envelope + 1), length);
+    operation_set_done(receive);
     return PACKET_HANDLED;
 }
 

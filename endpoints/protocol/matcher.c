@@ -5,16 +5,13 @@
 #include "endpoints/protocol/unexpected.h"
 
 /* A program that cycles through a few hundred keys should find its bins again, so a table keeps BINS_KEPT. */
-enum { BINS_MIN = 16, BINS_KEPT = 1024 };
+enum { BINS_MIN = 64, BINS_KEPT = 1024 };
 
 Matcher matchers[ENDPOINTS_MAX];
 
 static ALWAYS_INLINE Bin *find_place(Bin *bins, uint32_t capacity, BinKey key)
 {
-    /* Consecutive tags get neighbouring bins, which the processor prefetches. */
-    const uint32_t tag = (uint32_t)(key.address >> 32);
-    const uint64_t rest = key.context * 0x2545f4914f6cdd1dU + (key.address & ~((uint64_t)7 << 32));
-    uint32_t index = (uint32_t)((rest ^ rest >> 32) * 0x9e3779b97f4a7c15U >> 32) + (tag & 7);
+    uint32_t index = (uint32_t)(bin_home_offset(key) / sizeof(Bin));
     /* An odd stride visits every bin, and keeps those runs of neighbours from merging into long ones. */
     for (;; index += 9) {
         Bin *bin = &bins[index & (capacity - 1)];
@@ -26,11 +23,6 @@ static ALWAYS_INLINE Bin *find_place(Bin *bins, uint32_t capacity, BinKey key)
 static bool in_use(const Bin *bin)
 {
     return bin->first || bin->oldest || bin->probes;
-}
-
-static unsigned pattern_of_key(BinKey key)
-{
-    return pattern_of((int)key.address, (int)(key.address >> 32));
 }
 
 void matcher_validate(const Matcher *matcher)
@@ -55,9 +47,12 @@ void matcher_validate(const Matcher *matcher)
     VALIDATE(messages == matcher->message_count);
 }
 
-/* In a very large table, longer searches cost less than the pages of the next size would. */
+/* In a very large table, longer searches cost less than the pages of the next size would. A small one is kept sparse, so
+ * that its bins are at home. */
 static uint32_t most_used(uint32_t capacity)
 {
+    if (capacity < BINS_KEPT)
+        return capacity / 8;
     return capacity * sizeof(Bin) >= MATCHER_KEPT_BYTES ? capacity / 4 * 3 : capacity / 2;
 }
 
@@ -81,7 +76,7 @@ static NOINLINE bool rebuild(Matcher *matcher, uint32_t capacity)
     else if (capacity * sizeof *bins >= MATCHER_KEPT_BYTES)
         memory_note_excess();
     matcher->bins = bins;
-    matcher->recent = NULL;
+    matcher->mask = (capacity - 1) * sizeof *bins;
     matcher->capacity = capacity;
     matcher->used = live;
     if (VALIDATING)
@@ -116,14 +111,14 @@ static NOINLINE Bin *create_bin(Matcher *matcher, Bin *bin, BinKey key)
     bin->key = key;
     bin->flags = BIN_USED;
     matcher->used++;
-    return matcher->recent = bin;
+    return bin;
 }
 
 NOINLINE Bin *matcher_search(Matcher *matcher, BinKey key, bool create)
 {
     Bin *bin = LIKELY(matcher->bins) ? find_place(matcher->bins, matcher->capacity, key) : NULL;
     if (LIKELY(bin && bin->flags))
-        return matcher->recent = bin;
+        return bin;
     return create ? create_bin(matcher, bin, key) : NULL;
 }
 
@@ -134,7 +129,6 @@ static BinKey pattern_key(const Envelope *envelope, unsigned pattern)
 
 Transfer *matcher_take_among_wildcards(Matcher *matcher, const Envelope *envelope)
 {
-    /* The exact bin is not made the recent one, which is left to a wildcard's. */
     Bin *best = find_place(matcher->bins, matcher->capacity, envelope_key(envelope));
     if (!best->first)
         best = NULL;
@@ -198,9 +192,9 @@ static void file_message(Matcher *matcher, Message *message, unsigned pattern)
          !(bin = matcher_bin(matcher, pattern_key(&message->rts.envelope, pattern), true));)
         memory_wait(&attempts);
     ring_append(&bin->oldest, message, pattern);
-    bin->flags |= pattern == PATTERN_EXACT ? BIN_OWNED : 0;
     for (Operation *watch; UNLIKELY(watch = bin->probes);) {
         bin->probes = watch->next;
+        matcher->watches--;
         inlet_vote(message->inlet, watch->topic);
         operation_finish(watch, RESULT_OK);
     }
@@ -208,7 +202,7 @@ static void file_message(Matcher *matcher, Message *message, unsigned pattern)
 
 static void file_all(Matcher *matcher, unsigned pattern)
 {
-    if (pattern == PATTERN_EXACT || matcher->filed >> pattern & 1)
+    if (matcher->filed >> pattern & 1)
         return;
     matcher->filed |= 1U << pattern;
     for (Message *message = matcher->oldest; message; message = matcher_next_message(matcher, message))
@@ -218,11 +212,33 @@ static void file_all(Matcher *matcher, unsigned pattern)
 Bin *matcher_bin_to_receive(Matcher *matcher, BinKey key)
 {
     const unsigned pattern = pattern_of_key(key);
-    if (UNLIKELY(pattern != PATTERN_EXACT)) {
+    if (UNLIKELY(pattern != PATTERN_EXACT))
         matcher->patterns |= 1U << pattern;
-        file_all(matcher, pattern);
-    }
     return matcher_bin(matcher, key, true);
+}
+
+static bool covers(BinKey key, unsigned pattern, BinKey other)
+{
+    return other.context == key.context && address_under(other.address, pattern) == key.address;
+}
+
+/* Filing may drop the bin, which is empty, so its flags are carried over. A request to send is always filed, since
+ * fetch.c looks at its neighbours there. */
+Message *matcher_find_message(Matcher *matcher, Bin **bin)
+{
+    Message *oldest = matcher->oldest;
+    const BinKey key = (*bin)->key;
+    const unsigned pattern = pattern_of_key(key);
+    if (!oldest || matcher->filed >> pattern & 1)
+        return (*bin)->oldest;
+    if (!oldest->rts.id && covers(key, pattern, envelope_key(&oldest->rts.envelope)))
+        return oldest;
+    const uint8_t flags = (*bin)->flags;
+    file_all(matcher, pattern);
+    for (unsigned attempts = 0; !(*bin = matcher_bin(matcher, key, true));)
+        memory_wait(&attempts);
+    (*bin)->flags = flags;
+    return (*bin)->oldest;
 }
 
 /* The low half of an id is unique among a process's pending transfers. */
@@ -241,7 +257,7 @@ void matcher_add_message(Matcher *matcher, Message *message)
 {
     ring_append(&matcher->oldest, message, PATTERNS);
     matcher->message_count++;
-    for (unsigned left = matcher->filed | 1; left; left &= left - 1)
+    for (unsigned left = matcher->filed; left; left &= left - 1)
         file_message(matcher, message, (unsigned)__builtin_ctz(left));
     if (UNLIKELY(matcher->indexed))
         index_request(matcher, message);
@@ -259,14 +275,14 @@ static COLD void unindex_request(Matcher *matcher, const Message *message)
 void matcher_remove_message(Matcher *matcher, Message *message)
 {
     ring_remove(&matcher->oldest, message, PATTERNS);
-    for (unsigned left = matcher->filed | 1; left; left &= left - 1) {
+    for (unsigned left = matcher->filed; left; left &= left - 1) {
         const unsigned pattern = (unsigned)__builtin_ctz(left);
         Bin *bin = matcher_bin(matcher, pattern_key(&message->rts.envelope, pattern), false);
         if (LIKELY(bin))
             ring_remove(&bin->oldest, message, pattern);
     }
-    if (--matcher->message_count == 0)
-        matcher->filed = matcher->patterns;
+    if (--matcher->message_count == 0 && !matcher->watches)
+        matcher->filed = 0;
     if (UNLIKELY(matcher->indexed))
         unindex_request(matcher, message);
 }
@@ -278,11 +294,6 @@ Message *matcher_find_rts(Matcher *matcher, int peer, const Rts *rts)
     matcher->indexed = matcher->oldest;
     Message *message = map_find(&matcher->requests, request_key(peer, rts));
     return message && message_is_rts(message, peer, rts) ? message : NULL;
-}
-
-static bool covers(BinKey key, unsigned pattern, BinKey other)
-{
-    return other.context == key.context && address_under(other.address, pattern) == key.address;
 }
 
 static void take_bin(Matcher *matcher, Bin *bin, Contents *contents)
@@ -302,6 +313,7 @@ static void take_bin(Matcher *matcher, Bin *bin, Contents *contents)
     }
     for (Operation *watch; (watch = bin->probes); contents->probes = watch) {
         bin->probes = watch->next;
+        matcher->watches--;
         watch->next = contents->probes;
     }
 }
@@ -349,6 +361,8 @@ void matcher_adopt_receive(Matcher *matcher, Transfer *receive)
 
 void matcher_adopt_probe(Matcher *matcher, Transfer *watch)
 {
+    file_all(matcher, pattern_of(watch->source, watch->tag));
+    matcher->watches++;
     Bin *bin = bin_to_adopt(matcher, watch);
     watch->operation.next = bin->probes;
     bin->probes = &watch->operation;
@@ -367,6 +381,8 @@ void matcher_clear(Matcher *matcher)
         next = spare->loose.next;
         message_free(spare);
     }
+    if (matcher->returned)
+        message_free(matcher->returned);
     free(matcher->bins);
     map_clear(&matcher->members);
     *matcher = (Matcher){0};

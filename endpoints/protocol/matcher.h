@@ -1,8 +1,9 @@
 /* An endpoint's posted receives and unexpected messages, in hash bins by (context, source, tag). The caller
  * holds the matcher's lock. mailbox.h says which endpoint's matcher holds what.
  *
- * A wildcard is a key like any other: a receive waits in the bin of its pattern, and a message waits in the
- * bin of each pattern that has been used. So nothing is ever compared with what it cannot match. */
+ * A wildcard is a key like any other: a receive waits in the bin of its pattern. Messages wait in the order of
+ * their arrival, and are filed in a pattern's bins once a search by that pattern has to look past the oldest. So
+ * nothing is compared with more than one thing that it cannot match. */
 #pragma once
 
 #include "endpoints/protocol/envelope.h"
@@ -30,14 +31,15 @@ typedef struct {
 typedef struct {
     OWN_LINE_PAIR Lock lock;
     Bin *bins;
-    Bin *recent; /* the last one looked up, or NULL */
+    uint64_t mask; /* of the offset of a bin, in bytes */
     uint64_t postings;
+    _Atomic uint64_t arrivals; /* any thread may read it */
     uint64_t diverted; /* messages whose stamp has one of these bits go to order.c */
     uint32_t wildcard_receives;
     uint32_t capacity, used;
     unsigned patterns; /* bit p: receives have used wildcard pattern p */
-    /* Messages are filed under those patterns, and until there are none left, under what searches needed. */
-    unsigned filed;
+    unsigned filed;    /* bit p: messages are filed under pattern p, until none and no watch is left */
+    uint32_t watches;
     bool indexed;    /* likewise in `requests` */
     Message *oldest; /* of all */
     size_t message_count;
@@ -46,6 +48,7 @@ typedef struct {
     /* unexpected.c's. */
     Message *spares;
     uint32_t spare_count;
+    Message *_Atomic returned; /* a spare from a thread that does not hold the lock */
     size_t held;   /* bytes of the messages made and not yet recycled */
     size_t peak;   /* of that, since the heap was last told */
     Map throttled; /* the inlets whose channels were told to withhold payloads */
@@ -92,31 +95,62 @@ static ALWAYS_INLINE BinKey receive_key(const Transfer *receive)
     return bin_key(receive->context->id, receive->source, receive->tag);
 }
 
+/* Consecutive tags get neighbouring bins, which the processor prefetches. */
+static ALWAYS_INLINE uint64_t bin_home_offset(BinKey key)
+{
+    const uint64_t rest = (key.context << 19 | key.context >> 45) + (key.address & ~((uint64_t)7 << 32));
+    return (__builtin_bswap64(rest * 0x9e3779b97f4a7c15U) + (key.address >> 32)) * sizeof(Bin);
+}
+
+/* The key's bin if it is the first that a search would look at, as most are. */
+static ALWAYS_INLINE Bin *matcher_bin_at_home(const Matcher *matcher, BinKey key)
+{
+    lock_assert_held(&matcher->lock);
+    if (UNLIKELY(!matcher->bins))
+        return NULL;
+    Bin *bin = (Bin *)((char *)matcher->bins + (bin_home_offset(key) & matcher->mask));
+    return LIKELY(bin->key.context == key.context && bin->key.address == key.address) ? bin : NULL;
+}
+
 /* Finds a bin; with `create` makes it if need be, and then returns NULL only without memory. Making a bin
  * moves the others. */
 Bin *matcher_search(Matcher *matcher, BinKey key, bool create);
 
 static ALWAYS_INLINE Bin *matcher_bin(Matcher *matcher, BinKey key, bool create)
 {
-    lock_assert_held(&matcher->lock);
-    Bin *bin = matcher->recent;
-    if (LIKELY(bin && bin->key.context == key.context && bin->key.address == key.address))
-        return bin;
-    return matcher_search(matcher, key, create);
+    Bin *bin = matcher_bin_at_home(matcher, key);
+    return LIKELY(bin && bin->flags) ? bin : matcher_search(matcher, key, create);
 }
 
-/* The bin for a receive or a probe, in which the messages that it matches are filed. NULL without memory. */
+/* The bin for a receive or a probe. NULL without memory. */
 Bin *matcher_bin_to_receive(Matcher *matcher, BinKey key);
+
+static ALWAYS_INLINE unsigned pattern_of_key(BinKey key)
+{
+    return pattern_of((int)key.address, (int)(key.address >> 32));
+}
+
+/* Whether it is seen at once that no message waits for a bin's receives. */
+static ALWAYS_INLINE bool matcher_surely_lacks_message(const Matcher *matcher, const Bin *bin)
+{
+    return LIKELY(!matcher->oldest) || (matcher->filed >> pattern_of_key(bin->key) & 1 && !bin->oldest);
+}
+
+/* The oldest message that a bin's key matches, or NULL. It may move the bins, and so sets `*bin` anew. */
+Message *matcher_find_message(Matcher *matcher, Bin **bin);
 
 /* Queues a receive that has its posting number. */
 static ALWAYS_INLINE void matcher_queue_receive(Matcher *matcher, Bin *bin, Transfer *receive)
 {
     receive->operation.next = NULL;
-    receive->previous = bin->first ? bin->last : &receive->operation;
-    *(bin->first ? &bin->last->next : &bin->first) = &receive->operation;
+    if (bin->first) {
+        receive->previous = bin->last;
+        bin->last->next = &receive->operation;
+    } else {
+        bin->first = receive->previous = &receive->operation;
+    }
     bin->last = &receive->operation;
-    if (UNLIKELY((receive->source | receive->tag) < 0))
-        matcher->wildcard_receives++;
+    matcher->wildcard_receives += (uint32_t)(receive->source | receive->tag) >> 31;
 }
 
 Transfer *matcher_take_among_wildcards(Matcher *matcher, const Envelope *envelope);

@@ -58,12 +58,19 @@ static ALWAYS_INLINE void take_message(Matcher *matcher, Message *message, int s
     matcher_remove_message(matcher, message);
 }
 
-Result receive_post_slowly_locked(Matcher *own, Transfer *receive)
+NOINLINE Result receive_post_slowly(Transfer *receive)
 {
+    lock_acquire(&matchers[receive->operation.topic].lock, LOCK_MATCHER);
+    return receive_post_slowly_locked(receive);
+}
+
+NOINLINE Result receive_post_slowly_locked(Transfer *receive)
+{
+    Matcher *own = &matchers[receive->operation.topic];
     const Context *context = receive->context;
     const int tag = receive->tag;
-    const Place place = place_enter_locked(own, context, receive_key(receive));
-    Message *message = place.bin ? place.bin->oldest : NULL;
+    Place place = place_enter_locked(own, context, receive_key(receive));
+    Message *message = place.bin ? matcher_find_message(place.matcher, &place.bin) : NULL;
     if (message) {
         take_message(place.matcher, message, receive->source, tag);
         arrival_give(receive, message->inlet, &message->rts, message->payload, message->answer);
@@ -78,14 +85,16 @@ Result receive_post_slowly_locked(Matcher *own, Transfer *receive)
 
 Result transfer_receive(Transfer *transfer, Context *context, int source, int tag, Buffer buffer)
 {
-    return transfer_receive_inline(transfer, context, source, tag, buffer);
+    return transfer_receive_for(NULL, transfer, context, source, tag, buffer);
 }
 
 Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
                             Buffer buffer)
 {
     operation_start_for(&transfer->operation, parent);
-    return receive_post(transfer, transfer->operation.topic, context, source, tag, buffer);
+    receive_prepare(transfer, context, source, tag, buffer);
+    const BinKey key = bin_key(context->id, source, tag);
+    return receive_finish_posting(transfer, receive_post_quickly(transfer, transfer->operation.topic, key, lock_hold_needed()));
 }
 
 void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffer)
@@ -93,7 +102,7 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
     operation_start(&transfer->operation);
     receive_prepare(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
     arrival_give(transfer, message->inlet, &message->rts, message->payload, message->answer);
-    message_free(message);
+    message_return(&matchers[transfer->operation.topic], message);
     operations_resume();
 }
 
@@ -106,13 +115,14 @@ Result transfer_probe(Context *context, int source, int tag, Matched *found, Mes
 {
     Matcher *own = &matchers[endpoint_of_thread()];
     lock_acquire(&own->lock, LOCK_MATCHER);
-    const Place place = place_enter_locked(own, context, bin_key(context->id, source, tag));
-    Message *message = place.bin ? place.bin->oldest : NULL;
+    Place place = place_enter_locked(own, context, bin_key(context->id, source, tag));
+    Message *message = place.bin ? matcher_find_message(place.matcher, &place.bin) : NULL;
     if (message)
         *found = matched_of(message);
     if (message && taken) {
         take_message(place.matcher, message, source, tag);
         message_discharge(place.matcher, message);
+        message_adopt_returned(place.matcher, own);
         *taken = message;
     } else if (!message && watch && place.bin) {
         operation_start(&watch->operation);

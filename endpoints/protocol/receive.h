@@ -1,11 +1,12 @@
-/* The fast path of a receive: the same key as the last, which this endpoint owns, and no message yet. It
- * costs the matcher's lock. */
+/* The fast path of a receive: a key that this endpoint owns and has used before, and no message yet. It costs
+ * the matcher's lock. */
 #pragma once
 
 #include "endpoints/protocol/matcher.h"
 
-/* Finishes the posting, and releases the lock. */
-Result receive_post_slowly_locked(Matcher *own, Transfer *receive);
+/* These finish the posting. The second releases the lock of the receive's endpoint. */
+Result receive_post_slowly(Transfer *receive);
+Result receive_post_slowly_locked(Transfer *receive);
 
 static ALWAYS_INLINE void receive_prepare(Transfer *receive, Context *context, int source, int tag,
                                           Buffer buffer)
@@ -17,29 +18,31 @@ static ALWAYS_INLINE void receive_prepare(Transfer *receive, Context *context, i
     receive->sending = false;
 }
 
-/* For a receive whose operation has started on that endpoint. */
-static ALWAYS_INLINE Result receive_post(Transfer *receive, unsigned endpoint, Context *context, int source,
-                                         int tag, Buffer buffer)
+typedef enum {
+    POST_DONE,
+    POST_UNLOCKED, /* receive_post_slowly has to follow */
+    POST_LOCKED    /* receive_post_slowly_locked has to */
+} QuickPost;
+
+/* For a receive that has started on that endpoint and is prepared with that key. It makes no call. */
+static ALWAYS_INLINE QuickPost receive_post_quickly(Transfer *receive, unsigned endpoint, BinKey key, LockHold hold)
 {
-    receive_prepare(receive, context, source, tag, buffer);
     Matcher *matcher = &matchers[endpoint];
-    lock_acquire(&matcher->lock, LOCK_MATCHER);
-    Bin *bin = matcher->recent;
-    const BinKey key = bin_key(context->id, source, tag);
-    if (UNLIKELY(!bin || bin->key.context != key.context || bin->key.address != key.address || bin->oldest ||
-                 !(bin->flags & BIN_POSTABLE)))
-        return receive_post_slowly_locked(matcher, receive);
+    KEEP_IN_REGISTER(matcher);
+    if (UNLIKELY(!lock_try_own(&matcher->lock, LOCK_MATCHER, hold)))
+        return POST_UNLOCKED;
+    Bin *bin = matcher_bin_at_home(matcher, key);
+    if (UNLIKELY(!bin || !(bin->flags & BIN_POSTABLE) || !matcher_surely_lacks_message(matcher, bin)))
+        return POST_LOCKED;
     receive->posted = matcher->postings++;
     matcher_queue_receive(matcher, bin, receive);
-    lock_release(&matcher->lock);
-    return RESULT_OK;
+    lock_release_own(&matcher->lock, hold);
+    return POST_DONE;
 }
 
-/* transfer_receive, inline. */
-static ALWAYS_INLINE Result transfer_receive_inline(Transfer *receive, Context *context, int source, int tag,
-                                                    Buffer buffer)
+static inline Result receive_finish_posting(Transfer *receive, QuickPost posted)
 {
-    const unsigned endpoint = endpoint_of_thread();
-    operation_start_on(&receive->operation, endpoint);
-    return receive_post(receive, endpoint, context, source, tag, buffer);
+    if (posted == POST_DONE)
+        return RESULT_OK;
+    return posted == POST_LOCKED ? receive_post_slowly_locked(receive) : receive_post_slowly(receive);
 }

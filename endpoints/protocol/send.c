@@ -1,4 +1,6 @@
 /* Starts sends: eagerly, or by a request to send that rendezvous.c follows up. Any thread may enter. */
+#include "endpoints/protocol/send.h"
+
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
@@ -67,11 +69,9 @@ static ALWAYS_INLINE void leave(Channel *channel, const Context *context, int ta
         contention_note(context, CONTENTION_SENDING, tag);
 }
 
-Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+static NOINLINE Result send_by_transport(Context *context, int peer, int source, int tag, const Buffer *buffer,
                              unsigned flags)
 {
-    if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
-        return RESULT_RETRY;
     Departure departure;
     Result result = depart(context, peer, tag, &departure);
     if (UNLIKELY(result != RESULT_OK))
@@ -89,6 +89,24 @@ Result transfer_send_eagerly(Context *context, int peer, int source, int tag, co
     if (poll_due || (result == RESULT_RETRY && is_poll_due_after_refusal(flags)))
         progress_drain_for_sender();
     return result;
+}
+
+void send_attend_and_leave(ShmWriter *writer)
+{
+    shm_attend(writer);
+    lock_release(&writer->channel.lock);
+}
+
+Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
+                             unsigned flags)
+{
+    if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
+        return RESULT_RETRY;
+    ShmWriter *writer = buffer->size <= SEND_QUICK_BYTES && !buffer->layout ? send_own_ring(peer) : NULL;
+    const QuickSend sent = writer ? send_quickly(writer, lock_hold_needed(), context, &source, tag, buffer->base, buffer->size) : QUICK_REFUSED;
+    if (UNLIKELY(sent == QUICK_TO_ATTEND))
+        send_attend_and_leave(writer);
+    return sent != QUICK_REFUSED ? RESULT_OK : send_by_transport(context, peer, source, tag, buffer, flags);
 }
 
 static Result emit_rts(Transfer *send, unsigned flags)
@@ -128,7 +146,7 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
     transfer->tag = tag;
     transfer->sending = true;
     Result result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
-    if (result == RESULT_RETRY) /* its poll may have brought word that the receiver has caught up */
+    if (result == RESULT_RETRY && buffer.size <= (size_t)setting_eager_bytes) /* its poll may have brought word that the receiver has caught up */
         result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
     if (result == RESULT_OK)
         operation_set_done(operation);

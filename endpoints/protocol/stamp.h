@@ -30,6 +30,11 @@ void stamp_start(void);
 extern bool stamp_uses_tsc;
 uint64_t stamp_monotonic_time(void);
 
+static ALWAYS_INLINE bool stamp_needs_no_call(void)
+{
+    return LIKELY(stamp_uses_tsc);
+}
+
 /* Unlike rdtsc, rdtscp waits for the loads by which a thread learnt that its turn had come. */
 static ALWAYS_INLINE uint64_t stamp_time(void)
 {

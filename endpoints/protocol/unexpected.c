@@ -104,17 +104,41 @@ void message_add_payload(Matcher *matcher, Message *message, const void *payload
     message_charge(matcher, message);
 }
 
-void message_recycle(Matcher *matcher, Message *message)
+static bool could_be_spare(const Message *message)
 {
-    message_discharge(matcher, message);
-    if (rts_payload_size(&message->rts) > SMALL_PAYLOAD || message->fetch == FETCH_ARRIVED ||
-        matcher->spare_count == SPARES_MAX) {
+    return rts_payload_size(&message->rts) <= SMALL_PAYLOAD && message->fetch != FETCH_ARRIVED;
+}
+
+static void keep_spare(Matcher *matcher, Message *message)
+{
+    if (!could_be_spare(message) || matcher->spare_count == SPARES_MAX) {
         message_free(message);
         return;
     }
     message->loose.next = matcher->spares;
     matcher->spares = message;
     matcher->spare_count++;
+}
+
+void message_recycle(Matcher *matcher, Message *message)
+{
+    message_discharge(matcher, message);
+    keep_spare(matcher, message);
+}
+
+void message_return(Matcher *own, Message *message)
+{
+    if (could_be_spare(message))
+        message = atomic_exchange(&own->returned, message);
+    if (message)
+        message_free(message);
+}
+
+void message_adopt_returned(Matcher *matcher, Matcher *own)
+{
+    Message *message = atomic_exchange(&own->returned, NULL);
+    if (message)
+        keep_spare(matcher, message);
 }
 
 static void forget_peer_locked(Matcher *matcher, int peer)

@@ -163,6 +163,11 @@ static ALWAYS_INLINE PacketOutcome packet_deliver(Inlet *inlet, unsigned type, c
 static ALWAYS_INLINE void inlet_finish_run(Inlet *inlet, unsigned packets)
 {
     inlet_release_kept(inlet);
+    if (inlet->wake_due) {
+        inlet->wake_due = false;
+        inlet_vote(inlet, inlet_endpoint(inlet));
+        progress_wake((Topic)inlet_endpoint(inlet));
+    }
     const uint64_t before = atomic_load_explicit(&inlet->delivered, memory_order_relaxed);
     atomic_store_explicit(&inlet->delivered, before + packets, memory_order_release);
 }

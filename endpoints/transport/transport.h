@@ -37,6 +37,7 @@ typedef struct Inlet {
     _Atomic uint16_t endpoint;
     _Atomic uint64_t delivered; /* packets that have been handled; published with a release */
     Lock *kept;                 /* a lock that a handler keeps for the next packet */
+    bool wake_due;              /* handlers have ended operations of that endpoint, and left the waking */
 
     /* Hints from any thread: see inlet_vote. */
     _Atomic uint16_t wanted;

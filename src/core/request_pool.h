@@ -21,6 +21,17 @@ static ALWAYS_INLINE void request_pin_datatype(Request *request, struct Datatype
     tally_pin((Object *)datatype);
 }
 
+/* Takes the top of the thread's stack, for a communicator that has been pinned for it. */
+static ALWAYS_INLINE void request_pop(Request *request, const RequestType *type, struct Comm *comm)
+{
+    free_requests.top = request->next;
+    free_requests.room++;
+    request->object.kind = OBJECT_REQUEST;
+    request->type = type;
+    request->active = true;
+    atomic_store_explicit(&request->comm, comm, memory_order_relaxed);
+}
+
 /* request_new, inline, for a type that is not persistent. */
 static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm *comm,
                                            struct Datatype *datatype)
@@ -28,12 +39,7 @@ static ALWAYS_INLINE Request *request_take(const RequestType *type, struct Comm 
     Request *request = free_requests.top;
     if (UNLIKELY(!request) && !(request = request_pool_refill()))
         return NULL;
-    free_requests.top = request->next;
-    free_requests.room++;
-    request->object.kind = OBJECT_REQUEST;
-    request->type = type;
-    request->active = true;
-    atomic_store_explicit(&request->comm, comm, memory_order_relaxed);
+    request_pop(request, type, comm);
     tally_pin((Object *)comm);
     if (datatype)
         request_pin_datatype(request, datatype);

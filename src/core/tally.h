@@ -27,12 +27,17 @@ static ALWAYS_INLINE size_t tally_home(const TallyTable *table, const Object *ob
     return (uint32_t)(uintptr_t)object * 0x9e3779b1U >> 20 & table->mask;
 }
 
-static ALWAYS_INLINE Tally *tally_of(Object *object)
+/* NULL if it takes a search. */
+static ALWAYS_INLINE Tally *tally_at_home(const Object *object)
 {
     Tally *tally = &thread_tallies.slots[tally_home(&thread_tallies, object)];
-    return LIKELY(atomic_load_explicit(&tally->object, memory_order_relaxed) == object)
-               ? tally
-               : tally_search(object);
+    return LIKELY(atomic_load_explicit(&tally->object, memory_order_relaxed) == object) ? tally : NULL;
+}
+
+static ALWAYS_INLINE Tally *tally_of(Object *object)
+{
+    Tally *tally = tally_at_home(object);
+    return LIKELY(tally) ? tally : tally_search(object);
 }
 
 static ALWAYS_INLINE void tally_count(_Atomic uint32_t *count)
@@ -46,6 +51,17 @@ static ALWAYS_INLINE void tally_pin(Object *object)
 {
     if (object && atomic_load_explicit(&object->pinning, memory_order_relaxed) != PINNED_NEVER)
         tally_count(&tally_of(object)->pinned);
+}
+
+/* tally_pin with no call. Returns false, having done nothing, if it would take one. */
+static ALWAYS_INLINE bool tally_try_pin(Object *object)
+{
+    if (atomic_load_explicit(&object->pinning, memory_order_relaxed) == PINNED_NEVER)
+        return true;
+    Tally *tally = tally_at_home(object);
+    if (LIKELY(tally))
+        tally_count(&tally->pinned);
+    return tally;
 }
 
 /* The last pin of a released object destroys it, so call with no lock held. */

@@ -29,17 +29,24 @@ COLD int request_raise_kept(Request *failed, int code, const char *function);
 /* request_end for the cases that matter most. Returns false, having done nothing, for the others. */
 static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *handle, MPI_Status *status)
 {
+    const Operation *operation = &request->transfer.operation;
     if (request == &completed_request) {
         status_fill_empty(status);
-    } else if (LIKELY(request->type == &receive_request && request->transfer.operation.result == RESULT_OK &&
-                      !request->transfer.operation.buffer.layout)) {
-        const Matched *matched = &request->transfer.operation.status;
-        status_fill(status, matched->source, matched->tag, (int64_t)matched->size);
-        request_give_back(request);
-    } else {
-        return false;
+        *handle = MPI_REQUEST_NULL;
+        return true;
     }
-    *handle = MPI_REQUEST_NULL;
+    if (UNLIKELY(!request->type->plain_transfer || operation->result != RESULT_OK || operation->buffer.layout))
+        return false;
+    if (request->transfer.sending)
+        status_fill_empty(status);
+    else
+        status_fill(status, operation->status.source, operation->status.tag, (int64_t)operation->status.size);
+    if (request->type->start) {
+        request->active = false;
+    } else {
+        request_give_back(request);
+        *handle = MPI_REQUEST_NULL;
+    }
     return true;
 }
 

@@ -5,25 +5,6 @@
 #include "src/p2p/completion.h"
 #include "src/p2p/quick.h"
 
-/* NULL if the call has to go the general way. */
-static ALWAYS_INLINE Request *post_quickly(void *base, MPI_Count count, MPI_Datatype type, int source,
-                                           int tag, MPI_Comm handle)
-{
-    Comm *comm = object_from(handle, OBJECT_COMM);
-    const size_t size = quick_size(base, quick_count(count), type);
-    if (UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX || (unsigned)source + 1 > (unsigned)comm->remote_size ||
-                 (tag < 0 && tag != MPI_ANY_TAG)))
-        return NULL;
-    Request *request = request_take(&receive_request, comm, NULL);
-    if (LIKELY(request) &&
-        UNLIKELY(transfer_receive_inline(&request->transfer, &comm->contexts[PURPOSE_USER], source, tag,
-                                         buffer_of_bytes(base, size)) != RESULT_OK)) {
-        request_discard(request);
-        return NULL;
-    }
-    return request;
-}
-
 static NOINLINE int post(void *base, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
                          MPI_Request *request, const char *function)
 {
@@ -34,14 +15,39 @@ static NOINLINE int post(void *base, MPI_Count count, MPI_Datatype type, int sou
     return comm_raise(receive.comm, error, function);
 }
 
-static ALWAYS_INLINE int receive_later(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
-                                       MPI_Comm comm, MPI_Request *handle, const char *function)
+static NOINLINE int finish_posting(MPI_Request *handle, QuickPost posted, const char *function)
 {
-    Request *request = LIKELY(handle) ? post_quickly(base, count, type, source, tag, comm) : NULL;
-    if (UNLIKELY(!request))
-        return post(base, count, type, source, tag, comm, handle, function);
+    Request *request = (Request *)*handle;
+    const Result result = receive_finish_posting(&request->transfer, posted);
+    if (LIKELY(result == RESULT_OK))
+        return MPI_SUCCESS;
+    *handle = MPI_REQUEST_NULL;
+    const int error = comm_raise(request->comm, error_from(result), function);
+    request_discard(request);
+    return error;
+}
+
+/* The fast path makes no call but its last, so that it need save few registers. */
+static ALWAYS_INLINE int receive_later(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
+                                       MPI_Comm given, MPI_Request *handle, const char *function)
+{
+    Comm *comm = object_from(given, OBJECT_COMM);
+    const size_t size = quick_size(base, quick_count(count), type);
+    Request *request = free_requests.top;
+    const unsigned endpoint = thread_endpoint;
+    if (UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX || (unsigned)source + 1 > (unsigned)comm->remote_size ||
+                 (tag < 0 && tag != MPI_ANY_TAG) || !handle || !request || endpoint == ENDPOINT_NONE || !tally_try_pin(&comm->object)))
+        return post(base, count, type, source, tag, given, handle, function);
+    request_pop(request, &receive_request, comm);
     *handle = request_handle(request);
-    return MPI_SUCCESS;
+    Transfer *receive = &request->transfer;
+    Context *context = &comm->contexts[PURPOSE_USER];
+    operation_start_on(&receive->operation, endpoint);
+    receive_prepare(receive, context, source, tag, buffer_of_bytes(base, size));
+    const BinKey key = bin_key(context->id, source, tag);
+    const QuickPost posted = LIKELY(lock_hold_needed() == HOLD_TAKEN) ? receive_post_quickly(receive, endpoint, key, HOLD_TAKEN)
+                                                                      : receive_post_quickly(receive, endpoint, key, HOLD_SKIPPED);
+    return LIKELY(posted == POST_DONE) ? MPI_SUCCESS : finish_posting(handle, posted, function);
 }
 
 static ALWAYS_INLINE int receive_now(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,

@@ -1,19 +1,9 @@
 /* Standard, synchronous and ready sends. A ready send is a standard one. */
 #include "endpoints/protocol/send.h"
 
+#include "endpoints/base/settings.h"
 #include "src/p2p/completion.h"
 #include "src/p2p/quick.h"
-
-static ALWAYS_INLINE bool sent_quickly(const void *base, MPI_Count count, MPI_Datatype type, int dest,
-                                       int tag, MPI_Comm handle)
-{
-    Comm *comm = object_from(handle, OBJECT_COMM);
-    const size_t size = quick_size(base, quick_count(count), type);
-    if (UNLIKELY(!comm || size - 1 >= BYTES_FEW || (unsigned)dest >= (unsigned)comm->remote_size || tag < 0))
-        return false;
-    return transfer_try_send(&comm->contexts[PURPOSE_USER], comm_peer(comm, dest), comm->rank, tag, base,
-                             size);
-}
 
 static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
                                   MPI_Comm comm, unsigned flags, const char *function)
@@ -40,21 +30,79 @@ static NOINLINE int send_later(const void *base, MPI_Count count, MPI_Datatype t
     return comm_raise(send.comm, error, function);
 }
 
-static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
-                                       int tag, MPI_Comm comm, const char *function)
+/* For a standard send that has passed the quick test. `request` is NULL if it blocks. The functions below jump to
+ * each other with six arguments in registers, so one name stands for the plain and the _c form. */
+static NOINLINE int send_bytes(const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
 {
-    if (LIKELY(sent_quickly(base, count, type, dest, tag, comm)))
-        return MPI_SUCCESS;
-    return send_and_wait(base, count, type, dest, tag, comm, SEND_NOW, function);
+    PIN_UNTIL_RETURN(comm);
+    const char *function = request ? "PMPI_Isend" : "PMPI_Send";
+    const P2p send = {comm, NULL, buffer_of_bytes(base, size), dest, tag, NULL};
+    MPI_Request own = request_completed();
+    const int error = p2p_isend(&send, request ? SEND_BATCH : SEND_NOW, request ? request : &own);
+    if (error || own == request_completed())
+        return comm_raise(comm, error, function);
+    return request_complete(&own, MPI_STATUS_IGNORE, function);
+}
+
+static COLD int attend(ShmWriter *writer)
+{
+    send_attend_and_leave(writer);
+    return MPI_SUCCESS;
+}
+
+static ALWAYS_INLINE int send_to_ring_holding(LockHold hold, ShmWriter *writer, bool blocking, const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+{
+    const QuickSend sent = send_quickly(writer, hold, &comm->contexts[PURPOSE_USER], &comm->rank, tag, base, size);
+    if (UNLIKELY(sent == QUICK_REFUSED))
+        return send_bytes(base, size, request, dest, tag, comm);
+    if (!blocking)
+        *request = request_completed();
+    return LIKELY(sent == QUICK_SENT) ? MPI_SUCCESS : attend(writer);
+}
+
+static ALWAYS_INLINE int send_to_ring(bool blocking, const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+{
+    ShmWriter *writer = send_own_ring(comm_peer(comm, dest));
+    if (UNLIKELY(!writer))
+        return send_bytes(base, size, request, dest, tag, comm);
+    if (LIKELY(lock_hold_needed() == HOLD_TAKEN))
+        return send_to_ring_holding(HOLD_TAKEN, writer, blocking, base, size, request, dest, tag, comm);
+    return send_to_ring_holding(HOLD_SKIPPED, writer, blocking, base, size, request, dest, tag, comm);
+}
+
+static NOINLINE int send_lines(const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+{
+    if (size > SEND_QUICK_BYTES || size > (size_t)setting_eager_bytes)
+        return send_bytes(base, size, request, dest, tag, comm);
+    return send_to_ring(!request, base, size, request, dest, tag, comm);
+}
+
+/* Returns the communicator, and sets the size, if the call passes the quick test. */
+static ALWAYS_INLINE Comm *admit(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm handle, size_t *size)
+{
+    Comm *comm = object_from(handle, OBJECT_COMM);
+    *size = quick_size(base, quick_count(count), type);
+    return LIKELY(comm && *size - 1 < QUICK_BYTES_MAX && (unsigned)dest < (unsigned)comm->remote_size && tag >= 0) ? comm : NULL;
+}
+
+static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
+                                       int tag, MPI_Comm handle, const char *function)
+{
+    size_t size;
+    Comm *comm = admit(base, count, type, dest, tag, handle, &size);
+    if (UNLIKELY(!comm))
+        return send_and_wait(base, count, type, dest, tag, handle, SEND_NOW, function);
+    return LIKELY(size <= BYTES_FEW) ? send_to_ring(true, base, size, NULL, dest, tag, comm) : send_lines(base, size, NULL, dest, tag, comm);
 }
 
 static ALWAYS_INLINE int isend_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
-                                        int tag, MPI_Comm comm, MPI_Request *request, const char *function)
+                                        int tag, MPI_Comm handle, MPI_Request *request, const char *function)
 {
-    if (UNLIKELY(!request || !sent_quickly(base, count, type, dest, tag, comm)))
-        return send_later(base, count, type, dest, tag, comm, request, SEND_NOW, function);
-    *request = request_completed();
-    return MPI_SUCCESS;
+    size_t size;
+    Comm *comm = admit(base, count, type, dest, tag, handle, &size);
+    if (UNLIKELY(!comm || !request))
+        return send_later(base, count, type, dest, tag, handle, request, SEND_NOW, function);
+    return LIKELY(size <= BYTES_FEW) ? send_to_ring(false, base, size, request, dest, tag, comm) : send_lines(base, size, request, dest, tag, comm);
 }
 
 int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)

@@ -63,6 +63,8 @@ static int exchange_now(Exchange *exchange, int error, MPI_Status *status, const
         free(exchange->copy);
         return comm_raise(exchange->send.comm, error, function);
     }
+    if (LIKELY(parts[SEND] == request_completed() && !exchange->copy))
+        return request_complete(&parts[RECEIVE], status, function);
     requests_await_all(2, parts, function);
     error = request_wait(&parts[SEND], MPI_STATUS_IGNORE);
     free(exchange->copy);

@@ -157,8 +157,19 @@ static COLD int raise_in_status(Mode mode, const Errors *errors, const char *fun
 
 int request_complete(MPI_Request *handle, MPI_Status *status, const char *function)
 {
-    await_all(1, handle, function);
-    if (LIKELY(request_end_quickly((Request *)*handle, handle, status)))
+    Request *request = (Request *)*handle;
+    if (request_done(request)) {
+        progress_flush();
+        progress_poll_while_working();
+    } else {
+        Waiter waiter = waiter_start(request->transfer.operation.topic);
+        const RequestList list = {1, handle};
+        call_note(function, requests_describe, &list);
+        await_one(&waiter, request);
+        waiter_finish(&waiter);
+        call_note(function, NULL, NULL);
+    }
+    if (LIKELY(request_end_quickly(request, handle, status)))
         return MPI_SUCCESS;
     return conclude_one(MODE_WAIT, handle, status, function);
 }
@@ -232,7 +243,7 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
     for (; i < count; i++) {
         Request *request = (Request *)handles[i];
         if (request != &completed_request) {
-            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || request->type != &receive_request))
+            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || !request->active || !request->type->plain_transfer))
                 break;
             await_one(waiter, request);
         }

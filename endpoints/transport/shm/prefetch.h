@@ -22,7 +22,7 @@ typedef struct {
     uint32_t bypasses;     /* how many more long payloads go straight to memory */
     uint8_t long_payloads; /* counts towards the next timing */
     bool to_push_down;     /* a long payload is still in the first-level cache */
-    bool idled;            /* since its last short send */
+    bool idled;            /* since it last took lines ahead in a ring */
 } WritePrefetch;
 
 extern THREAD_LOCAL WritePrefetch write_prefetch;

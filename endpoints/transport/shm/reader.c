@@ -166,9 +166,13 @@ static NOINLINE unsigned read_batch(ShmReader *reader)
                 break;
             packets++;
         } else {
+            Record *after = record + 1;
+            if (shape >> 8 > sizeof record->body) /* its other lines come while it is matched */
+                for (const Record *end = record + record_inline_lines(shape >> 8); after < end; after++)
+                    __builtin_prefetch(after);
             if (UNLIKELY(!deliver(reader, (uint8_t)shape, record_body(record), shape >> 8)))
                 break;
-            reader->next = record + record_inline_lines(shape >> 8);
+            reader->next = after;
             packets++;
         }
     }

@@ -7,7 +7,7 @@
 
 enum {
     RING_PAGE_LINES = 64,
-    RECORD_INLINE_LINES = 8,
+    RECORD_INLINE_LINES = 17,
     RECORD_JUMP = 0x7f,     /* a type: the ring goes on in `block` */
     RECORD_INDIRECT = 0x80, /* added to a type: the body is in `block` */
     /* Where a body starts in its block. A message's payload is then on a cache line boundary. */

@@ -137,7 +137,8 @@ void shm_commit(Channel *channel, unsigned flags)
         writer->next->loan = block->loan;
         writer->origin += record_block_lines(shape >> 8) - 1;
     }
-    shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8));
+    if (shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8)))
+        shm_attend(writer);
     if (UNLIKELY(flags & PACKET_URGENT))
         shm_alert_send(channel->peer);
 }

@@ -47,33 +47,34 @@ static inline uint64_t shm_position(const ShmWriter *writer)
     return writer->origin + record_line(writer->next);
 }
 
-/* Publishes `record`, which is the next one and takes `lines` of the page. The channel has counted it. */
-static ALWAYS_INLINE void shm_publish(ShmWriter *writer, Record *record, uint32_t shape, size_t lines)
+/* Publishes `record`, which is the next one and takes `lines` of the page. The channel has counted it. Returns
+ * whether shm_attend has to follow. */
+static ALWAYS_INLINE bool shm_publish(ShmWriter *writer, Record *record, uint32_t shape, size_t lines)
 {
     RingControl *control = writer->control;
+    const uint64_t sent = writer->channel.sent;
     writer->next = record + lines;
     sanitizer_release(&control->consumed); /* the block's reuse is ordered by another process */
     atomic_store_explicit(&record->header, shape, memory_order_release);
-    atomic_store_explicit(&control->sent, writer->channel.sent, memory_order_release);
+    atomic_store_explicit(&control->sent, sent, memory_order_release);
 
     atomic_signal_fence(memory_order_seq_cst); /* park_light_fence; ATTENTION_FENCE asks for a real one */
-    if (UNLIKELY(atomic_load_explicit(&control->attention, memory_order_relaxed) != writer->expected ||
-                 doorbell_is_armed(writer->doorbell)))
-        shm_attend(writer);
+    return UNLIKELY(atomic_load_explicit(&control->attention, memory_order_relaxed) != writer->expected ||
+                 doorbell_is_armed(writer->doorbell));
 }
 
 /* A receiver that keeps up with a burst prefetches lines that are yet to be written, and each would cost its
- * send a miss. So after publishing a line, a burst now and then takes back several at once, leaving the one
+ * send a miss. So after publishing a record, a burst now and then takes back several at once, leaving the one
  * that the receiver polls. */
-static ALWAYS_INLINE void shm_keep_ahead(const ShmWriter *writer)
+static ALWAYS_INLINE void shm_keep_ahead(const ShmWriter *writer, Record *next, size_t lines_published)
 {
     enum { RUN_LINES = 8 };
-    Record *next = writer->next;
-    const size_t left = (size_t)((char *)writer->last - (char *)next);
-    if (UNLIKELY(left % (RUN_LINES * sizeof *next) == 0) && left && !write_prefetch.idled) {
+    if (LIKELY(record_line(next) % RUN_LINES >= lines_published) || writer->last - next < RUN_LINES)
+        return;
+    if (!write_prefetch.idled) {
 #pragma GCC unroll 8
-        for (int line = 1; line <= RUN_LINES; line++)
-            atomic_store_explicit(&next[line].header, 0, memory_order_relaxed);
+        for (int ahead = 1; ahead <= RUN_LINES; ahead++)
+            atomic_store_explicit(&next[ahead].header, 0, memory_order_relaxed);
     }
     write_prefetch.idled = false;
 }
