@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 #include <unistd.h>
 
 _Atomic Locking locking;
@@ -76,11 +77,32 @@ static void queue_for_ticket(Lock *lock)
     sanitizer_acquire(lock);
 }
 
+static uint64_t nanoseconds(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000U + (uint64_t)now.tv_nsec;
+}
+
+/* Threads that keep meeting at a lock do more in turns than together, since what it guards then stays in one
+ * cache. So a thread that has only just waited stands aside before it tries again, for longer each time. */
+static void stand_aside(void)
+{
+    enum { AGAIN_NANOSECONDS = 30000, STEP_NANOSECONDS = 250, MOST_NANOSECONDS = 3000 };
+    static THREAD_LOCAL uint64_t until;
+    static THREAD_LOCAL uint32_t pause;
+    const uint64_t now = nanoseconds();
+    pause = now - until < AGAIN_NANOSECONDS ? (uint32_t)size_min(pause + STEP_NANOSECONDS, MOST_NANOSECONDS) : 0;
+    for (until = now + pause; pause && nanoseconds() < until;)
+        cpu_relax();
+}
+
 /* A queue of tickets moves at the scheduler's pace once one of its threads is descheduled, so a thread
  * joins it only after others have overtaken it for long. */
 static void word_acquire(Lock *lock)
 {
     ck_backoff_t backoff = FIRST_BACKOFF;
+    stand_aside();
     for (int attempt = 0; attempt < SPINS + YIELDS_BEFORE_QUEUEING; attempt++) {
         if (attempt < SPINS)
             ck_backoff_eb(&backoff);

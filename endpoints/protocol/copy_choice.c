@@ -103,9 +103,9 @@ CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending)
     sending = size_max(sending, lately - size_min(lately, size_max(size / 2, lately / 16)));
     POKE(costs->sending, sending);
     const size_t row = row_of(size, sending);
-    if (table[row].staged_if_cheaper && (X3?X3==2:should_stage(costs, band_of(costs, size))))
+    if (table[row].staged_if_cheaper && should_stage(costs, band_of(costs, size)))
         return COPY_STAGED;
-    const CopyWay way = sending && !X4 ? table[row].both_ways : table[row].one_way;
+    const CopyWay way = sending ? table[row].both_ways : table[row].one_way;
     return size < (size_t)setting_shared_copy_bytes ? COPY_SINGLE : way;
 }
 

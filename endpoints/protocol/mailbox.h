@@ -38,9 +38,9 @@ typedef struct Mailbox {
 
     /* Since the last regrouping. */
     _Atomic unsigned wildcards; /* the patterns that were posted, ORed */
-    _Atomic uint32_t pressure;  /* what a finer pattern, or an end of ordered matching, might have spared */
+    OWN_LINE _Atomic uint32_t pressure;  /* what a finer pattern, or an end of ordered matching, might have spared */
 
-    Member first_member;
+    OWN_LINE Member first_member;
 
     /* While its directory is larger than MAILBOX_KEPT_UNITS. Guarded by the lock of mailboxes. */
     ListLink link;

@@ -381,8 +381,6 @@ void matcher_clear(Matcher *matcher)
         next = spare->loose.next;
         message_free(spare);
     }
-    if (matcher->returned)
-        message_free(matcher->returned);
     free(matcher->bins);
     map_clear(&matcher->members);
     *matcher = (Matcher){0};

@@ -48,7 +48,6 @@ typedef struct {
     /* unexpected.c's. */
     Message *spares;
     uint32_t spare_count;
-    Message *_Atomic returned; /* a spare from a thread that does not hold the lock */
     size_t held;   /* bytes of the messages made and not yet recycled */
     size_t peak;   /* of that, since the heap was last told */
     Map throttled; /* the inlets whose channels were told to withhold payloads */

@@ -102,7 +102,7 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
     operation_start(&transfer->operation);
     receive_prepare(transfer, NULL, message->rts.envelope.source, message->rts.envelope.tag, buffer);
     arrival_give(transfer, message->inlet, &message->rts, message->payload, message->answer);
-    message_return(&matchers[transfer->operation.topic], message);
+    message_return(transfer->operation.topic, message);
     operations_resume();
 }
 
@@ -122,7 +122,7 @@ Result transfer_probe(Context *context, int source, int tag, Matched *found, Mes
     if (message && taken) {
         take_message(place.matcher, message, source, tag);
         message_discharge(place.matcher, message);
-        message_adopt_returned(place.matcher, own);
+        message_adopt_returned(place.matcher, matcher_endpoint(own));
         *taken = message;
     } else if (!message && watch && place.bin) {
         operation_start(&watch->operation);

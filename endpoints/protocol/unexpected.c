@@ -10,6 +10,11 @@ typedef struct {
     uint32_t throttled;
 } Throttle;
 
+/* By endpoint, and apart from its matcher, which other threads may be using. */
+static struct {
+    OWN_LINE_PAIR Message *_Atomic message;
+} returned[ENDPOINTS_MAX];
+
 static size_t footprint(const Rts *rts)
 {
     return sizeof(Message) + size_max(rts_payload_size(rts), SMALL_PAYLOAD);
@@ -126,17 +131,17 @@ void message_recycle(Matcher *matcher, Message *message)
     keep_spare(matcher, message);
 }
 
-void message_return(Matcher *own, Message *message)
+void message_return(unsigned endpoint, Message *message)
 {
     if (could_be_spare(message))
-        message = atomic_exchange(&own->returned, message);
+        message = atomic_exchange(&returned[endpoint].message, message);
     if (message)
         message_free(message);
 }
 
-void message_adopt_returned(Matcher *matcher, Matcher *own)
+void message_adopt_returned(Matcher *matcher, unsigned endpoint)
 {
-    Message *message = atomic_exchange(&own->returned, NULL);
+    Message *message = atomic_exchange(&returned[endpoint].message, NULL);
     if (message)
         keep_spare(matcher, message);
 }

@@ -19,8 +19,8 @@ void message_recycle(Matcher *matcher, Message *message);
 
 /* The end of a message that a probe has taken. No lock is held for the first. The endpoint's next probe makes it a
  * spare of the matcher that it looks in. */
-void message_return(Matcher *own, Message *message);
-void message_adopt_returned(Matcher *matcher, Matcher *own);
+void message_return(unsigned endpoint, Message *message);
+void message_adopt_returned(Matcher *matcher, unsigned endpoint);
 
 static inline bool message_is_rts(const Message *message, int peer, const Rts *rts)
 {

@@ -18,7 +18,7 @@ typedef enum {
 } Loan;
 
 /* Shorter payloads gain nothing. */
-enum { LOAN_LEAST_LINES = 34 };
+enum { LOAN_LEAST_LINES = 18 };
 
 typedef struct {
     void *address; /* NULL if there is none */

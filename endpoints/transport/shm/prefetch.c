@@ -2,7 +2,6 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
-#include "endpoints/base/settings.h"
 #include "endpoints/transport/shm/record.h"
 
 #include <string.h>
@@ -94,7 +93,7 @@ void write_prefetch_push_down(void)
 {
     write_prefetch.to_push_down = false;
     const volatile char *bytes = filler.bytes;
-    const size_t size = X2 ? 0 : filler.size;
+    const size_t size = filler.size;
 #pragma GCC unroll 4
     for (size_t at = 0; at < size; at += CACHE_LINE)
         (void)bytes[at];

@@ -99,7 +99,7 @@ static bool jump(ShmWriter *writer)
 
 static void *reserve_block(ShmWriter *writer, size_t lines, bool optional)
 {
-    LoanBlock taken = lines >= LOAN_LEAST_LINES && !X1 ? loan_take(writer->pool, writer->receiver, lines, optional) : (LoanBlock){0};
+    LoanBlock taken = lines >= LOAN_LEAST_LINES ? loan_take(writer->pool, writer->receiver, lines, optional) : (LoanBlock){0};
     if (!taken.address) {
         const Block *block = pool_take_and_lend(writer->pool, lines, optional, writer->control, shm_position(writer) + 1);
         if (!block)
