@@ -63,6 +63,6 @@ void groups_swap_reductions(Schedule *schedule, const void *in, void *out, int64
 void team_reduce(Schedule *schedule, const Team *team, const void *in, void *out, int64_t count);
 void team_allreduce(Schedule *schedule, const Team *team, const void *in, void *out, int64_t count);
 
-/* Leaves each member its piece, counted in elements, in `out`. For commutative operations. */
+/* Leaves each member its piece, counted in elements, in `out`. */
 void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out,
                          const Pieces *pieces);

@@ -1,16 +1,18 @@
 /* Runs a blocking collective in its caller: through the node's shared buffer where that applies, or else as a
  * schedule. */
+#include "endpoints/base/memory.h"
 #include "src/coll/direct.h"
 #include "src/coll/forms.h"
 #include "src/coll/state.h"
 #include "src/core/settings.h"
 
-/* The same in all ranks, even if their sizes disagree. */
-static bool suits_shared_buffer(const Collective *call, const Comm *comm)
+/* The same in all ranks, even if their sizes disagree. Where there are several nodes, schedules have steps for the
+ * first four. */
+static bool suits_shared_buffer(const Collective *call, const Comm *comm, const CollState *state)
 {
-    if (call->kind == COLL_REDUCE || call->kind == COLL_ALLREDUCE)
-        return !comm->inter && call->reduction.op->code != OP_USER;
-    return !comm->inter && (call->kind == COLL_BARRIER || call->kind == COLL_BCAST);
+    if (comm->inter || (call->reduction.op && call->reduction.op->code == OP_USER))
+        return false;
+    return call->kind <= (state->placement.nodes == 1 ? COLL_ALLTOALL : COLL_ALLREDUCE);
 }
 
 /* A shared buffer costs a few system calls and pages, so only a communicator that is in real use gets one. */
@@ -25,51 +27,66 @@ static NOINLINE void count_towards_shared_buffer(CollState *state, Comm *comm)
     schedule_clear(&schedule);
 }
 
-static void cache_plan(CollState *state, const Collective *call)
-{
-    const Datatype *type = call->reduction.type;
-    if (type->object.destroy || !type->dense || !type->size)
-        return;
-    state->cached_plan = (CachedPlan){.type = datatype_handle(type),
-                                      .op = object_handle(&call->reduction.op->object),
-                                      .count_bound = state->shared->slot_room / (size_t)type->size + 1,
-                                      .element = (size_t)type->size,
-                                      .kernel = op_kernel(call->reduction.op, type)};
-}
-
-static int run_in_shared_buffer(const Collective *call, CollState *state)
-{
-    if (call->kind == COLL_BARRIER) {
-        direct_barrier(state->shared);
-        return MPI_SUCCESS;
-    }
-    if (call->kind == COLL_BCAST) {
-        const Buffer data = blocks_joined(&call->receive, 1);
-        return direct_bcast(state->shared, &data, call->root, MPI_SUCCESS);
-    }
-    if (call->kind == COLL_ALLREDUCE)
-        cache_plan(state, call);
-    return direct_reduce(state->shared, &call->reduction, collective_input(call), call->receive.base,
-                         call->send.count, call->kind == COLL_REDUCE ? call->root : DIRECT_TO_ALL,
-                         MPI_SUCCESS);
-}
-
 static NOINLINE int run_schedule(const Collective *call, Comm *comm, CollState *state, SharedBuffer *shared)
 {
     Schedule schedule;
     coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
     schedule.shared = shared;
-    int error = schedule_build(&schedule, call);
-    if (!error) {
-        schedule_advance(&schedule, true);
-        error = schedule.error;
-    } else {
-        coll_state_return_turn(state, FORM_BLOCKING);
-        if (suits_shared_buffer(call, comm) && state->calls <= setting_coll_direct_after)
-            state->calls--;
-    }
+    const int error = schedule_build(&schedule, call);
+    if (!error)
+        return schedule_run_once(&schedule);
+    coll_state_return_turn(state, FORM_BLOCKING);
+    if (suits_shared_buffer(call, comm, state) && !state->shared && state->calls <= setting_coll_direct_after)
+        state->calls--;
     schedule_clear(&schedule);
     return error;
+}
+
+/* A call that has taken its steps in the shared buffer cannot be repeated, so it waits for memory. */
+static NOINLINE int run_scan(const Collective *call, CollState *state)
+{
+    bool done;
+    int error = direct_scan(state->shared, call, &done);
+    for (unsigned attempts = 0; !done;) {
+        error = run_schedule(call, state->shared->comm, state, NULL);
+        done = !error || error_class_of(error) != MPI_ERR_NO_MEM;
+        if (!done)
+            memory_wait(&attempts);
+    }
+    return error;
+}
+
+static int collective_run_directly(const Collective *call, CollState *state)
+{
+    SharedBuffer *shared = state->shared;
+    switch (call->kind) {
+    case COLL_BARRIER:
+        direct_barrier(shared);
+        return MPI_SUCCESS;
+    case COLL_BCAST: {
+        const Buffer data = blocks_joined(&call->receive, 1);
+        return shared->size == 2 ? direct_bcast_to_one(shared, call) : direct_bcast(shared, &data, call->root, MPI_SUCCESS);
+    }
+    case COLL_REDUCE:
+        return direct_reduce_to_root(shared, call);
+    case COLL_ALLREDUCE: {
+        const Buffer in = datatype_buffer(collective_input(call), call->send.count, call->reduction.type);
+        const Buffer out = datatype_buffer(call->receive.base, call->send.count, call->reduction.type);
+        return direct_allreduce(shared, op_kernel(call->reduction.op, call->reduction.type), &in, &out);
+    }
+    case COLL_REDUCE_SCATTER:
+        return direct_reduce_scatter(shared, call);
+    case COLL_GATHER:
+        return direct_gather(shared, call);
+    case COLL_SCATTER:
+        return direct_scatter(shared, call);
+    case COLL_ALLGATHER:
+        return (shared->size == 2 ? direct_allgather_with_one : direct_allgather)(shared, call);
+    case COLL_ALLTOALL:
+        return direct_alltoall(shared, call);
+    default:
+        return run_scan(call, state);
+    }
 }
 
 int collective_run(const Collective *call, Comm *comm, const char *function)
@@ -78,11 +95,11 @@ int collective_run(const Collective *call, Comm *comm, const char *function)
     int error = coll_state_enter(comm, function, &state);
     if (error)
         return error;
-    const bool suits = suits_shared_buffer(call, comm);
+    const bool suits = suits_shared_buffer(call, comm, state);
     if (suits && !state->shared)
         count_towards_shared_buffer(state, comm);
     SharedBuffer *shared = suits ? state->shared : NULL;
-    error = shared && state->placement.nodes == 1 ? run_in_shared_buffer(call, state)
+    error = shared && state->placement.nodes == 1 ? collective_run_directly(call, state)
                                                   : run_schedule(call, comm, state, shared);
     coll_state_leave(state);
     progress_poll_while_working(); /* a rank that never has to wait would not poll at all */

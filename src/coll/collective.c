@@ -1,12 +1,9 @@
 /* Addressing, copying and combining the data of a collective. Any thread may enter. */
 #include "src/coll/collective.h"
 
-Buffer blocks_at(const Blocks *blocks, int i)
+Buffer blocks_displaced_at(const Blocks *blocks, int i)
 {
     const int64_t count = blocks_count(blocks, i);
-    if (blocks->shape == BLOCKS_EVEN)
-        return datatype_buffer(address_plus(blocks->base, i * count * blocks->type->extent), count,
-                               blocks->type);
     if (!count)
         return (Buffer){0};
     const int64_t displacement = numbers_at(blocks->displacements, i);

@@ -83,8 +83,27 @@ static inline int64_t blocks_used_count(const Blocks *blocks, int i)
     return blocks->ranks && blocks->ranks[i] == MPI_PROC_NULL ? 0 : blocks_count(blocks, i);
 }
 
+Buffer blocks_displaced_at(const Blocks *blocks, int i);
+
 /* Block i. Not for BLOCKS_COUNTED. */
-Buffer blocks_at(const Blocks *blocks, int i);
+static ALWAYS_INLINE Buffer blocks_at(const Blocks *blocks, int i)
+{
+    if (blocks->shape != BLOCKS_EVEN)
+        return blocks_displaced_at(blocks, i);
+    return datatype_buffer(address_plus(blocks->base, i * blocks->count * blocks->type->extent), blocks->count, blocks->type);
+}
+
+/* Copies as much as fits. */
+static ALWAYS_INLINE void buffers_copy(const Buffer *to, const Buffer *from)
+{
+    const size_t size = size_min(to->size, from->size);
+    if (LIKELY(!from->layout))
+        buffer_write(to, 0, size, from->base);
+    else if (!to->layout)
+        buffer_read(from, 0, size, to->base);
+    else
+        datatype_copy(to, from, size);
+}
 
 /* The first `count` blocks of BLOCKS_EVEN, as one. */
 static inline Buffer blocks_joined(const Blocks *blocks, int count)

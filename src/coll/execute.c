@@ -85,12 +85,7 @@ static bool land_round(Schedule *schedule, bool wait)
 static void copy(Schedule *schedule, const Buffer *to, const Buffer *from)
 {
     const size_t size = size_min(to->size, from->size);
-    if (!from->layout)
-        buffer_write(to, 0, size, from->base);
-    else if (!to->layout)
-        buffer_read(from, 0, size, to->base);
-    else
-        datatype_copy(to, from, size);
+    buffers_copy(to, from);
     if (!schedule->error && (size < from->size || (size < to->size && schedule->exact)))
         schedule->error = collective_size_error(from->size, to->size);
 }
@@ -139,4 +134,11 @@ bool schedule_advance(Schedule *schedule, bool wait)
         run_step(schedule, step);
     }
     return true;
+}
+
+int schedule_run_once(Schedule *schedule)
+{
+    schedule_advance(schedule, true);
+    schedule_clear(schedule);
+    return schedule->error;
 }

@@ -5,10 +5,11 @@
 #include "locks/lock.h"
 #include "src/coll/shared_buffer.h"
 
+#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { SURPLUS_BYTES = 1 << 20 };
+enum { SURPLUS_BYTES = 1 << 20, EMPTYING = -1 };
 
 static THREAD_LOCAL size_t surplus; /* freed, and not taken again */
 
@@ -48,13 +49,14 @@ void idle_memory_note_freed(size_t bytes)
 static bool all_have_finished(const SharedBuffer *shared, uint64_t step)
 {
     for (int member = 0; member < shared->size; member++)
-        if (!shared_reached(shared, member, 0, step))
+        if (!shared_reached(shared, member, AREA_FINISHED, step))
             return false;
     return true;
 }
 
-/* Another member touches these slices only after this one has posted a step, so not between its calls once
- * all have finished the last. A call that finds them empty takes the lock, and so waits until they are. */
+/* Any member may write any slice, so those that have written some count themselves as users, and the last to
+ * leave empties them all. One leaves between its calls, once all have finished reading what it wrote. A call that
+ * finds it gone takes the lock, and so waits until it is. */
 static void tidy_slices_locked(SharedBuffer *shared)
 {
     SlicesUse *use = &shared->slices_use;
@@ -64,12 +66,13 @@ static void tidy_slices_locked(SharedBuffer *shared)
         !atomic_compare_exchange_strong(&use->state, &state, SLICES_EMPTY))
         return;
     list_remove(&use->link);
-    const size_t page = (size_t)getpagesize();
-    const uintptr_t own = (uintptr_t)shared_slice_of(shared, shared->me, 0);
-    const uintptr_t start = size_round_up(own, page),
-                    end = (own + SHARED_SLICES * shared->slice_bytes) / page * page;
+    _Atomic int *users = &shared->header->slices_users;
+    if (--*users || !atomic_compare_exchange_strong(users, &(int){0}, EMPTYING))
+        return;
+    char *start = (char *)size_round_up((uintptr_t)shared->slices, (size_t)getpagesize()), *end = (char *)shared->header + shared->mapping_bytes;
     if (start < end)
-        madvise((void *)start, end - start, MADV_REMOVE);
+        madvise(start, (size_t)(end - start), MADV_REMOVE);
+    *users = 0;
 }
 
 static bool tidy_slices(void)
@@ -103,6 +106,9 @@ void idle_memory_enter_slices(SharedBuffer *shared)
     lock_acquire(&filled.lock, LOCK_LEAF);
     list_push(&filled.buffers, &use->link);
     lock_release(&filled.lock);
+    _Atomic int *users = &shared->header->slices_users;
+    for (int seen; (seen = *users) == EMPTYING || !atomic_compare_exchange_strong(users, &seen, seen + 1);)
+        sched_yield();
 }
 
 void idle_memory_leave_slices(SharedBuffer *shared)

@@ -14,16 +14,16 @@ void idle_memory_note_freed(size_t bytes);
 
 typedef enum { SLICES_EMPTY, SLICES_IN_USE, SLICES_USED, SLICES_IDLE } SlicesState;
 
-/* Of this member's slices. Zeroed: empty. */
+/* Of what this member has written to slices and shares. Zeroed: nothing. */
 typedef struct {
     _Atomic SlicesState state;
-    _Atomic uint64_t last_step; /* in which any member may touch them */
+    _Atomic uint64_t last_step; /* in which any member may read it */
     ListLink link;              /* in the list of those that are not empty, under its lock */
 } SlicesUse;
 
-/* Round the steps in which this member's slices are written, by it or by another. */
+/* Round the steps in which this member writes slices or shares, and others read that. */
 void idle_memory_enter_slices(struct SharedBuffer *shared);
 void idle_memory_leave_slices(struct SharedBuffer *shared);
 
-/* Before a shared buffer is unmapped. */
+/* Before a shared buffer is unmapped. The member still counts as a user, since others may be reading. */
 void idle_memory_forget_slices(struct SharedBuffer *shared);

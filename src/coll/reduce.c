@@ -91,32 +91,75 @@ static Buffer piece_of_vector(const Schedule *schedule, const void *vector, cons
     return schedule_elements(schedule, vector, first, pieces_offset(pieces, rank + 1) - first);
 }
 
-/* Pieces arrive from ever lower ranks, and then from the highest down. Those two runs are summed apart, each
- * from right to left, which keeps rank order. */
+/* Sums over runs of ranks, each a node of the tree that groups a reduction's operands, and spare room for more. */
+enum { PARTIALS_MAX = 2 * 32 + 2 };
+
+typedef struct {
+    struct Partial {
+        int first, end;
+        void *sum;
+    } held[PARTIALS_MAX];
+    void *spare[PARTIALS_MAX];
+    int held_count, spare_count;
+} Partials;
+
+static void *room_for_partial(Schedule *schedule, Partials *partials, int64_t count)
+{
+    return partials->spare_count ? partials->spare[--partials->spare_count] : schedule_scratch_elements(schedule, count);
+}
+
+/* The other half of the node that the run is one half of. */
+static struct Partial sibling_of(struct Partial run, int size)
+{
+    const Fold fold = fold_make(size);
+    for (int first = 0, end = size;;) {
+        const int middle = fold_split(fold, first, end);
+        if (run.first == first && run.end == middle)
+            return (struct Partial){middle, end, NULL};
+        if (run.first == middle && run.end == end)
+            return (struct Partial){first, middle, NULL};
+        *(run.first < middle ? &end : &first) = middle;
+    }
+}
+
+/* Combines a run with its sibling for as long as that is held. The last sum goes to `out`. */
+static void add_partial(Schedule *schedule, Partials *partials, struct Partial run, void *out, int64_t count)
+{
+    const int size = schedule->placement->size;
+    while (run.end - run.first < size) {
+        const int wanted = sibling_of(run, size).first;
+        struct Partial *other = partials->held, *end = other + partials->held_count;
+        while (other < end && (other->first != wanted || other->end != sibling_of(run, size).end))
+            other++;
+        if (other == end)
+            break;
+        const struct Partial low = wanted < run.first ? *other : run, high = wanted < run.first ? run : *other;
+        *other = partials->held[--partials->held_count];
+        run = (struct Partial){low.first, high.end, high.end - low.first == size ? out : high.sum};
+        schedule_combine(schedule, low.sum, high.sum, run.sum, count);
+        partials->spare[partials->spare_count++] = low.sum;
+    }
+    partials->held[partials->held_count++] = run;
+}
+
+/* Pieces arrive from ever lower ranks, and then from the highest down, so few sums are held at a time. */
 static void reduce_scatter_pairwise(Schedule *schedule, const Team *team, const void *in, void *out,
                                     const Pieces *pieces, int64_t count)
 {
-    void *lower = schedule_scratch_elements(schedule, count);
-    void *higher = schedule_scratch_elements(schedule, count);
-    void *arriving = schedule_scratch_elements(schedule, count);
-    schedule_copy(schedule, schedule_elements(schedule, lower, 0, count),
-                  piece_of_vector(schedule, in, pieces, team->me));
+    Partials partials = {0};
+    void *own = room_for_partial(schedule, &partials, count);
+    schedule_copy(schedule, schedule_elements(schedule, own, 0, count), piece_of_vector(schedule, in, pieces, team->me));
+    add_partial(schedule, &partials, (struct Partial){team->me, team->me + 1, own}, out, count);
+    if (team->size == 1)
+        schedule_copy(schedule, schedule_elements(schedule, out, 0, count), schedule_elements(schedule, own, 0, count));
     for (int distance = 1; distance < team->size; distance++) {
         const int source = team_after(team, -distance), destination = team_after(team, distance);
-        const bool highest = source == team->size - 1;
-        schedule_receive(schedule, team, source,
-                         schedule_elements(schedule, highest ? higher : arriving, 0, count));
+        void *arriving = room_for_partial(schedule, &partials, count);
+        schedule_receive(schedule, team, source, schedule_elements(schedule, arriving, 0, count));
         schedule_send(schedule, team, destination, piece_of_vector(schedule, in, pieces, destination));
         schedule_wait(schedule);
-        void *sum = source < team->me ? lower : higher;
-        if (!highest)
-            schedule_combine(schedule, arriving, sum, sum, count);
+        add_partial(schedule, &partials, (struct Partial){source, source + 1, arriving}, out, count);
     }
-    if (team->me < team->size - 1)
-        schedule_combine(schedule, lower, higher, out, count);
-    else
-        schedule_copy(schedule, schedule_elements(schedule, out, 0, count),
-                      schedule_elements(schedule, lower, 0, count));
 }
 
 static void reduce_scatter_between_groups(Schedule *schedule, const Team *team, const void *in, Buffer own,

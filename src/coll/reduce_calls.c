@@ -1,5 +1,4 @@
 /* The entry points of the reductions and scans. */
-#include "src/coll/cached_plan.h"
 #include "src/coll/forms.h"
 
 static int combine(CollKind kind, Blocks send, void *receive, MPI_Op op, int root, MPI_Comm comm, Form form)
@@ -18,21 +17,6 @@ static int allreduce(const void *send, void *receive, MPI_Count count, MPI_Datat
                      MPI_Comm comm, Form form)
 {
     return combine(COLL_ALLREDUCE, blocks_even(send, count, type), receive, op, 0, comm, form);
-}
-
-static NOINLINE int allreduce_in_full(const void *send, void *receive, MPI_Count count, MPI_Datatype type,
-                                      MPI_Op op, MPI_Comm comm, const char *function)
-{
-    return allreduce(send, receive, count, type, op, comm, form_blocking(function));
-}
-
-static ALWAYS_INLINE int allreduce_blocking(const void *send, void *receive, MPI_Count count,
-                                            MPI_Datatype type, MPI_Op op, MPI_Comm comm, const char *function)
-{
-    const int outcome = cached_plan_allreduce(send, receive, count, type, op, comm, function);
-    return LIKELY(outcome != NO_CACHED_PLAN)
-               ? outcome
-               : allreduce_in_full(send, receive, count, type, op, comm, function);
 }
 
 static int reduce_scatter(Blocks send, void *receive, MPI_Op op, MPI_Comm comm, Form form)
@@ -92,14 +76,14 @@ MPI_ALIAS(MPI_Reduce_init_c);
 int PMPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                    MPI_Comm comm)
 {
-    return allreduce_blocking(sendbuf, recvbuf, count, datatype, op, comm, __func__);
+    return allreduce(sendbuf, recvbuf, count, datatype, op, comm, form_blocking(__func__));
 }
 MPI_ALIAS(MPI_Allreduce);
 
 int PMPI_Allreduce_c(const void *sendbuf, void *recvbuf, MPI_Count count, MPI_Datatype datatype, MPI_Op op,
                      MPI_Comm comm)
 {
-    return allreduce_blocking(sendbuf, recvbuf, count, datatype, op, comm, __func__);
+    return allreduce(sendbuf, recvbuf, count, datatype, op, comm, form_blocking(__func__));
 }
 MPI_ALIAS(MPI_Allreduce_c);
 

@@ -152,3 +152,6 @@ Team schedule_partners(const Schedule *schedule);
  * outcome in `error`. */
 void schedule_start(Schedule *schedule);
 bool schedule_advance(Schedule *schedule, bool wait);
+
+/* Runs a new one to its end, clears it, and returns its error. */
+int schedule_run_once(Schedule *schedule);

@@ -1,51 +1,88 @@
 /* The shared-memory collective buffer: the memory that the members of a node share for one communicator's
  * blocking collectives.
  *
- * All members go through the same numbered steps. In a step, a member may post: it fills its slot, and
- * perhaps its slice, and then writes the step into the slot. Slots and slices are rings, so before it writes
- * one, a member claims it: it waits until all have finished the step that used it last.
+ * All members go through the same numbered steps. In a step, a member may post: it fills its slot, and perhaps
+ * its slice or its shares (shared_pair.h), and then writes the step into the slot. Slots and slices are rings, so
+ * before it writes one, a member claims it: it waits until those who read it last have finished that step.
  *
  * One thread at a time uses a shared buffer: the occupant of the communicator's CollState. */
 #pragma once
 
 #include "endpoints/progress/wait.h"
 #include "src/coll/idle_memory.h"
+#include "src/coll/node_tree.h"
 #include "src/coll/schedule.h"
 
 enum {
-    SHARED_MEMBERS_MAX = 64,
     SHARED_SLOTS = 8,
     SHARED_SLICES = 3,
     SHARED_SLICES_AHEAD = SHARED_SLICES - 1, /* for claims: a slice is still read in the step after its own */
-    SHARED_APART = 2 * CACHE_LINE            /* processors fetch lines in pairs */
+    SHARED_APART = 2 * CACHE_LINE,           /* processors fetch lines in pairs */
+    SLOT_ROOM_MAX = 4096
 };
+
+/* In place of a member. */
+enum { MEMBER_ALL = -1, MEMBER_NONE = -2 };
+
+/* Where a member's area has the last step that it finished, its wishes (shared_pair.h), and its slots. */
+enum { AREA_FINISHED = 0, AREA_WISHES = SHARED_APART, AREA_SLOTS = 2 * SHARED_APART };
 
 /* The step number shares its line with the first 48 bytes of data. */
 typedef struct {
     _Atomic uint64_t step;
-    uint64_t size; /* of the member's whole vector, or SLOT_FAILED */
+    uint64_t size; /* of the member's whole vector, or one of the values below */
     char data[];
 } Slot;
 
 #define SLOT_FAILED UINT64_MAX
+#define SLOT_ELSEWHERE (UINT64_MAX - 1) /* the shares say how much there is, or messages will */
+#define SLOT_DIGEST ((uint64_t)1 << 63) /* with a hash of several sizes */
+
+/* The start of the mapping. */
+typedef struct {
+    _Alignas(SHARED_APART) _Atomic int sleepers; /* counted only where there are trees */
+    _Alignas(SHARED_APART) _Atomic int slices_users;
+} SharedHeader;
+
+/* What a member keeps of each other. */
+typedef struct {
+    Peer *peer;
+    uint64_t finished;   /* a step that it is known to have finished */
+    uint64_t written[2]; /* the last step in which this member wrote each of their two shares */
+    uint8_t outgoing;    /* which of those it writes next */
+    uint8_t uses;        /* of them in the current step: ShareUse bits */
+} Partner;
 
 typedef struct SharedBuffer {
     uint64_t step;     /* the current one, from 1 */
     uint64_t finished; /* a step that all members are known to have finished */
+    size_t ahead;      /* the bytes of a slot that the last post with data took */
+    bool in_slices, shares_used;
 
-    /* Fixed. A member's area has the last step that it finished, and then its slots. */
+    /* Fixed. */
+    bool flat; /* the top group is all the members */
+    Topic topic;
     int size, me;
     char *areas;
     size_t area_bytes, slot_bytes, slot_room;
-    char *slices;
-    size_t slice_bytes, share_bytes; /* a slice has a share for each member */
-    _Atomic int *processors;         /* where each member last waited */
-    void *mapping;
+    Partner *partners;     /* by member */
+    const char **operands; /* by member; room for formula_evaluate's */
+    NodeTree ordered, by_location;
+    Formula all;
+    char *slices, *shares;
+    size_t slice_bytes, share_bytes, share_room;
+    _Atomic int *processors; /* where each member last waited */
+    Location *locations;
+    SharedHeader *header;
     size_t mapping_bytes;
-    Topic topic;
+    struct Comm *comm;
+    const Placement *placement;
 
+    struct {
+        uint64_t step;
+        int reader; /* or MEMBER_ALL */
+    } posts[SHARED_SLOTS];
     SlicesUse slices_use;
-    Peer *others[];
 } SharedBuffer;
 
 /* Collective over the node, by messages with the tag of the empty schedule. All its members get a shared
@@ -62,7 +99,7 @@ static ALWAYS_INLINE _Atomic uint64_t *shared_word(const SharedBuffer *shared, i
 
 static ALWAYS_INLINE size_t shared_slot_offset(const SharedBuffer *shared, uint64_t step)
 {
-    return SHARED_APART + step % SHARED_SLOTS * shared->slot_bytes;
+    return AREA_SLOTS + step % SHARED_SLOTS * shared->slot_bytes;
 }
 
 static ALWAYS_INLINE Slot *shared_slot(const SharedBuffer *shared, int member)
@@ -70,21 +107,10 @@ static ALWAYS_INLINE Slot *shared_slot(const SharedBuffer *shared, int member)
     return (Slot *)shared_word(shared, member, shared_slot_offset(shared, shared->step));
 }
 
-static inline char *shared_slice_of(const SharedBuffer *shared, int member, uint64_t step)
+/* The members' slices of one step lie end to end. */
+static inline char *shared_slice(const SharedBuffer *shared, int member, uint64_t step)
 {
-    return shared->slices + ((size_t)member * SHARED_SLICES + step % SHARED_SLICES) * shared->slice_bytes;
-}
-
-static inline char *shared_slice(const SharedBuffer *shared, int member)
-{
-    return shared_slice_of(shared, member, shared->step);
-}
-
-/* Written after all have posted `step`, and read after all have posted the next. It replaces an operand that
- * its writer has just fetched, which takes a third less time than moving other lines between the caches. */
-static inline char *shared_result(const SharedBuffer *shared, int member, uint64_t step)
-{
-    return shared_slice_of(shared, (member + 1) % shared->size, step) + (size_t)member * shared->share_bytes;
+    return shared->slices + (step % SHARED_SLICES * (size_t)shared->size + (size_t)member) * shared->slice_bytes;
 }
 
 /* Waits until the word at `offset` in the areas of members [first, end) has reached `step`. */
@@ -92,7 +118,7 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
 
 static ALWAYS_INLINE bool shared_reached(const SharedBuffer *shared, int member, size_t offset, uint64_t step)
 {
-    /* Pairs with shared_publish and shared_finish. A member's own line may be in a reader's cache by now. */
+    /* Pairs with shared_post and shared_finish. A member's own line may be in a reader's cache by now. */
     return member == shared->me ||
            atomic_load_explicit(shared_word(shared, member, offset), memory_order_acquire) >= step;
 }
@@ -105,41 +131,85 @@ static ALWAYS_INLINE void shared_await(SharedBuffer *shared, size_t offset, uint
         shared_wait(shared, offset, step, first, end);
 }
 
-/* Waits until all have finished `step`, and notes how far the slowest is. */
-void shared_catch_up(SharedBuffer *shared, uint64_t step);
+/* Waits until a member, or MEMBER_ALL, has finished `step`, and notes how far it is. */
+void shared_catch_up(SharedBuffer *shared, int member, uint64_t step);
 
-/* For the current step's place in a ring of that length. */
-static ALWAYS_INLINE void shared_claim(SharedBuffer *shared, unsigned ring)
+static ALWAYS_INLINE void shared_await_finish(SharedBuffer *shared, int member, uint64_t step)
 {
-    if (UNLIKELY(shared->step > shared->finished + ring))
-        shared_catch_up(shared, shared->step - ring);
+    if (UNLIKELY(step > shared->finished))
+        shared_catch_up(shared, member, step);
 }
 
-/* A member does this once in every step, which also serves those who wait for it to finish the step before:
- * they are further on, so they have entered this step's collective and may wait for it. */
-static ALWAYS_INLINE void shared_wake(const SharedBuffer *shared)
+/* This member's slot of the current step, for `reader` or MEMBER_ALL. */
+static ALWAYS_INLINE Slot *shared_claim_slot(SharedBuffer *shared, int reader)
 {
-    for (int i = 0; i < shared->size - 1; i++)
-        peer_wake(shared->others[i], shared->topic);
+    const size_t place = shared->step % SHARED_SLOTS;
+    shared_await_finish(shared, shared->posts[place].reader, shared->posts[place].step);
+    shared->posts[place].step = shared->step;
+    shared->posts[place].reader = reader;
+    return shared_slot(shared, shared->me);
 }
 
-static ALWAYS_INLINE void shared_publish(const SharedBuffer *shared, Slot *own, uint64_t size)
+/* Before slices or shares are written. shared_leave_slices follows once the call's last step is finished. */
+static ALWAYS_INLINE void shared_enter_slices(SharedBuffer *shared)
 {
-    own->size = size;
-    atomic_store_explicit(&own->step, shared->step, memory_order_release);
-    /* The next post then finds its line in this cache, and its readers pay the only miss. */
-    prefetch_for_write(shared_word(shared, shared->me, shared_slot_offset(shared, shared->step + 1)));
+    if (!shared->in_slices)
+        idle_memory_enter_slices(shared);
+    shared->in_slices = true;
+}
+
+static ALWAYS_INLINE void shared_leave_slices(SharedBuffer *shared)
+{
+    if (shared->in_slices)
+        idle_memory_leave_slices(shared);
+    shared->in_slices = false;
+}
+
+/* For all members' slices of the current step. */
+static inline void shared_claim_slices(SharedBuffer *shared)
+{
+    shared_enter_slices(shared);
+    shared_await_finish(shared, MEMBER_ALL, shared->step - size_min(shared->step, SHARED_SLICES_AHEAD));
+}
+
+/* A member does this at least once in every step. That also serves those who wait for it to finish the step
+ * before: they are two steps further on, so they have entered this step's collective and may wait for it. */
+void shared_wake(const SharedBuffer *shared);
+
+/* Has the next post find its lines in this cache, so that its readers pay the only miss. */
+static ALWAYS_INLINE void shared_prepare_next_slot(const SharedBuffer *shared, uint64_t step)
+{
+    const char *next = (char *)shared_word(shared, shared->me, shared_slot_offset(shared, step));
+    size_t at = 0;
+    do
+        prefetch_for_write(next + at);
+    while ((at += CACHE_LINE) < shared->ahead);
+}
+
+/* Copies data to a place in a slot. */
+static ALWAYS_INLINE void shared_fill_slot(SharedBuffer *shared, Slot *own, size_t offset, const Buffer *data)
+{
+    if (data->size)
+        shared->ahead = sizeof *own + offset + data->size;
+    buffer_read(data, 0, data->size, own->data + offset);
 }
 
 static ALWAYS_INLINE void shared_post(const SharedBuffer *shared, Slot *own, uint64_t size)
 {
-    shared_publish(shared, own, size);
+    const uint64_t step = shared->step;
+    own->size = size;
+    atomic_store_explicit(&own->step, step, memory_order_release);
+    shared_prepare_next_slot(shared, step + 1);
     shared_wake(shared);
 }
 
-static ALWAYS_INLINE void shared_await_post(SharedBuffer *shared, int member)
+static ALWAYS_INLINE const Slot *shared_await_post(SharedBuffer *shared, int member)
 {
-    shared_await(shared, shared_slot_offset(shared, shared->step), shared->step, member, member + 1);
+    const size_t offset = shared_slot_offset(shared, shared->step);
+    const Slot *slot = (Slot *)shared_word(shared, member, offset);
+    if (atomic_load_explicit(&slot->step, memory_order_acquire) < shared->step)
+        shared_wait(shared, offset, shared->step, member, member + 1);
+    return slot;
 }
 
 static ALWAYS_INLINE void shared_await_all_posts(SharedBuffer *shared)
@@ -151,5 +221,16 @@ static ALWAYS_INLINE void shared_await_all_posts(SharedBuffer *shared)
 /* This member reads nothing more of the current step. */
 static ALWAYS_INLINE void shared_finish(SharedBuffer *shared)
 {
-    atomic_store_explicit(shared_word(shared, shared->me, 0), shared->step++, memory_order_release);
+    atomic_store_explicit(shared_word(shared, shared->me, AREA_FINISHED), shared->step++, memory_order_release);
 }
+
+/* The same for a step in which it has not posted. */
+static ALWAYS_INLINE void shared_pass(SharedBuffer *shared)
+{
+    shared_finish(shared);
+    shared_prepare_next_slot(shared, shared->step);
+    shared_wake(shared);
+}
+
+/* MPI_ERR_TRUNCATE, for a slot's size that should have been `size`. */
+COLD int shared_size_error(uint64_t announced, uint64_t size);

@@ -5,10 +5,6 @@
 #include "src/coll/shared_buffer.h"
 #include "src/core/runtime.h"
 
-/* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
- * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */
-enum { TURNS = 1 << 28 };
-
 static int node_of_rank(const void *map, int rank)
 {
     return runtime_node_of(rank_map_peer(map, rank));
@@ -74,7 +70,7 @@ void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule 
     const uint32_t turn = state->turns[form]++;
     schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
     schedule->comm = comm;
-    schedule->tag = (int)(form * TURNS + turn % TURNS) * 2;
+    schedule->tag = (int)(form * COLL_TURNS + turn % COLL_TURNS) * 2;
 }
 
 void coll_state_return_turn(CollState *state, FormKind form)

@@ -6,14 +6,9 @@
 
 typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
 
-/* The last predefined datatype and operation of a short MPI_Allreduce through a shared buffer. */
-typedef struct {
-    MPI_Datatype type;
-    MPI_Op op;
-    uint64_t count_bound; /* counts below it fit a slot; 0 before any such call */
-    size_t element;
-    OpKernel kernel;
-} CachedPlan;
+/* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
+ * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */
+enum { COLL_TURNS = 1 << 28, COLL_TAG_DIRECT = FORM_KINDS * COLL_TURNS * 2 };
 
 typedef struct {
     Attachment attachment;
@@ -21,7 +16,6 @@ typedef struct {
 
     /* The occupant's. */
     struct SharedBuffer *shared;
-    CachedPlan cached_plan;
     int64_t calls; /* that could have used a shared buffer */
 
     _Atomic uint32_t turns[FORM_KINDS];

@@ -1,4 +1,4 @@
-/* Reductions over one team. All but the ring and the reduce-scatter group their operands in the same way: the
+/* Reductions over one team. All but the ring group their operands in the same way: the
  * pairs of a Fold, and then a balanced tree over its seats, lower ranks on the left. So they suit any
  * operation, and give the same bits. */
 #include "src/coll/algorithms.h"
@@ -66,17 +66,19 @@ static void absorb(Reducer *reducer, int member, Range range)
     Schedule *schedule = reducer->schedule;
     if (!reducer->has_sum)
         reducer_aim(reducer, schedule_scratch_elements(schedule, reducer->whole.count));
-    if (range.count > reducer->arriving_room) {
-        reducer->arriving = schedule_scratch_elements(schedule, range.count);
-        reducer->arriving_room = range.count;
+    void *sum = reduction_at(&schedule->reduction, reducer->sum, range.first), *arriving = sum;
+    if (reducer->have == reducer->sum || !schedule->reduction.op || schedule->reduction.op->code == OP_USER) {
+        if (range.count > reducer->arriving_room) {
+            reducer->arriving = schedule_scratch_elements(schedule, range.count);
+            reducer->arriving_room = range.count;
+        }
+        arriving = reducer->arriving;
     }
-    schedule_receive(schedule, reducer->team, member,
-                     schedule_elements(schedule, reducer->arriving, 0, range.count));
+    schedule_receive(schedule, reducer->team, member, schedule_elements(schedule, arriving, 0, range.count));
     schedule_wait(schedule);
     const void *own = reduction_at(&schedule->reduction, reducer->have, range.first);
     const bool lower = member < reducer->team->me;
-    schedule_combine(schedule, lower ? reducer->arriving : own, lower ? own : reducer->arriving,
-                     reduction_at(&schedule->reduction, reducer->sum, range.first), range.count);
+    schedule_combine(schedule, lower ? arriving : own, lower ? own : arriving, sum, range.count);
     reducer->have = reducer->sum;
 }
 
@@ -232,21 +234,35 @@ static Range seats_range(const Reducer *reducer, const Pieces *pieces, int seat,
                         fold_first_member(reducer->fold, (seat & -width) + width));
 }
 
+static int mirrored_seat(const Reducer *reducer)
+{
+    int mirrored = 0;
+    for (int bit = 1; bit < reducer->fold.seats; bit *= 2)
+        mirrored = 2 * mirrored + !!(reducer->seat & bit);
+    return mirrored;
+}
+
+/* Neighbours combine first, and each round halves a run of pieces. So a seat ends with the pieces of the seat whose
+ * number is its own backwards, and those two trade. */
 void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out,
                          const Pieces *pieces)
 {
     Reducer reducer = reducer_start(schedule, team, in, pieces->total);
     const Range own = pieces_range(pieces, team->me, team->me + 1);
-    const int mate = team->me ^ 1;
+    const int mate = team->me ^ 1, mirrored = mirrored_seat(&reducer);
     if (!fold_in(&reducer)) {
         reducer_aim(&reducer, out);
         take(&reducer, mate, (Range){0, own.count});
         return;
     }
-    for (int bit = reducer.fold.seats / 2; bit; bit /= 2) {
+    for (int bit = 1, width = reducer.fold.seats / 2; width; bit *= 2, width /= 2) {
         const int partner = seated(&reducer, reducer.seat ^ bit);
-        give(&reducer, partner, seats_range(&reducer, pieces, reducer.seat ^ bit, bit));
-        absorb(&reducer, partner, seats_range(&reducer, pieces, reducer.seat, bit));
+        give(&reducer, partner, seats_range(&reducer, pieces, mirrored ^ width, width));
+        absorb(&reducer, partner, seats_range(&reducer, pieces, mirrored, width));
+    }
+    if (mirrored != reducer.seat) {
+        give(&reducer, seated(&reducer, mirrored), seats_range(&reducer, pieces, mirrored, 1));
+        take(&reducer, seated(&reducer, mirrored), seats_range(&reducer, pieces, reducer.seat, 1));
     }
     if (shares_seat(&reducer))
         give(&reducer, mate, pieces_range(pieces, mate, mate + 1));

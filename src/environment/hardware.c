@@ -63,21 +63,31 @@ void hardware_put_name(Info *info, const char *key, int resource)
     info_put(info, key, resource_name(resource, name));
 }
 
+static int instance_holding(hwloc_const_bitmap_t processors, hwloc_obj_type_t type)
+{
+    for (hwloc_obj_t object = NULL; (object = hwloc_get_next_obj_by_type(topology, type, object));)
+        if (object->cpuset && hwloc_bitmap_isincluded(processors, object->cpuset))
+            return (int)object->logical_index;
+    return -1;
+}
+
 int hardware_instance(int resource)
 {
     if (resource == HWLOC_OBJ_MACHINE)
         return 0;
     hwloc_bitmap_t bound = loaded_topology() ? hwloc_bitmap_alloc() : NULL;
-    int instance = -1;
-    if (bound && hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0) {
-        hwloc_obj_t object = NULL;
-        while (instance < 0 &&
-               (object = hwloc_get_next_obj_by_type(topology, (hwloc_obj_type_t)resource, object)))
-            if (object->cpuset && hwloc_bitmap_isincluded(bound, object->cpuset))
-                instance = (int)object->logical_index;
-    }
+    const bool known = bound && hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0;
+    const int instance = known ? instance_holding(bound, (hwloc_obj_type_t)resource) : -1;
     hwloc_bitmap_free(bound);
     return instance;
+}
+
+void hardware_locate(int processor, int32_t instances[3])
+{
+    static const hwloc_obj_type_t types[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE};
+    hwloc_obj_t unit = processor >= 0 && loaded_topology() ? hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)processor) : NULL;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        instances[i] = unit ? instance_holding(unit->cpuset, types[i]) : processor < 0 ? hardware_instance((int)types[i]) : -1;
 }
 
 int PMPI_Get_hw_resource_info(MPI_Info *hw_info)

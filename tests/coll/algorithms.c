@@ -5,8 +5,9 @@
 
 #include <math.h>
 
-/* The first three force algorithms, the fourth chooses by shrunk thresholds, and the last is as shipped. */
-enum { FORCED_ROUNDS = 3, SHRUNK_ROUND = FORCED_ROUNDS, ROUNDS = 5, SMALL_NODE = 3 };
+/* The first three force algorithms. The next two choose by shrunk thresholds, the first of them with deep trees in
+ * shared memory. The last is as shipped. */
+enum { FORCED_ROUNDS = 3, DEEP_ROUND = FORCED_ROUNDS, SHRUNK_ROUND, ROUNDS = 6, SMALL_NODE = 3 };
 
 static uint64_t shared_random;
 
@@ -23,6 +24,8 @@ static void set_round(int round)
     setting_coll_direct_after = 2;
     if (round < FORCED_ROUNDS)
         setting_coll_direct = SETTING_OFF;
+    if (round == DEEP_ROUND)
+        setting_coll_fan_in = 2 + (int64_t)test_random(&shared_random, 2);
     if (round <= SHRUNK_ROUND) {
         setting_coll_short_bytes = 300;
         setting_coll_block_bytes = 24;
@@ -41,8 +44,9 @@ static int draw_count(Kind kind, bool long_one, uint64_t *random)
     return (int)test_random(random, !long_one ? 6 : vector ? 1500 : 60);
 }
 
-/* Sums that depend on their grouping come out the same in every rank, call and form. */
-static void check_rounding(MPI_Comm comm, int count)
+/* Sums that depend on their grouping come out the same in every rank, call and form, and on one node in every
+ * kind of reduction. */
+static void check_rounding(MPI_Comm comm, int count, bool on_one_level)
 {
     enum { MOST = 700 };
     double in[MOST], first[MOST], again[MOST];
@@ -58,6 +62,21 @@ static void check_rounding(MPI_Comm comm, int count)
     MPI_Bcast(again, count, MPI_DOUBLE, 0, comm);
     for (int i = 0; i < count; i++)
         CHECK(again[i] == first[i]);
+    if (!on_one_level)
+        return;
+
+    int rank, size;
+    MPI_Comm_rank(comm, &rank);
+    MPI_Comm_size(comm, &size);
+    for (Form form = BLOCKING; form <= NONBLOCKING; form++) {
+        IN_FORM(form, Reduce_scatter_block, Ireduce_scatter_block, , in, again, count / size, MPI_DOUBLE, MPI_SUM, comm);
+        CHECK(memcmp(again, first + (size_t)rank * (size_t)(count / size), (size_t)(count / size) * sizeof *first) == 0);
+        IN_FORM(form, Reduce, Ireduce, , in, again, count, MPI_DOUBLE, MPI_SUM, size / 2, comm);
+        CHECK(rank != size / 2 || memcmp(again, first, (size_t)count * sizeof *first) == 0);
+    }
+    IN_FORM(NONBLOCKING, Scan, Iscan, , in, first, count, MPI_DOUBLE, MPI_SUM, comm);
+    MPI_Scan(in, again, count, MPI_DOUBLE, MPI_SUM, comm);
+    CHECK(memcmp(again, first, (size_t)count * sizeof *first) == 0);
 }
 
 static void try_all(MPI_Comm parent, bool second, int round, int node_ranks)
@@ -76,8 +95,8 @@ static void try_all(MPI_Comm parent, bool second, int round, int node_ranks)
                 trial_draw(comm, second, kind, draw_count(kind, long_one, &shared_random), &shared_random);
             trial_run(&trial);
         }
-        if (!inter && round >= SHRUNK_ROUND)
-            check_rounding(comm, long_one ? 700 : 5);
+        if (!inter && round >= DEEP_ROUND)
+            check_rounding(comm, long_one ? 300 + 400 * (round % 2) : 5 + 15 * (round % 2), !node_ranks && !setting_simulated_nodes);
     }
     MPI_Comm_free(&comm);
 }
