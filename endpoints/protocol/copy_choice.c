@@ -15,17 +15,20 @@ enum {
     INTERVAL_LEAST = 64,
     INTERVAL_MOST = 2048,
     SETTLED_SAMPLES = 8,
-    /* Staging costs the receiver's copy and the sender's, in quarters of the former. */
-    STAGED_QUARTERS = 6
+    /* Staging costs the receiver's copy and the sender's, in eighths of the former. */
+    STAGED_EIGHTHS = 15
 };
+
+/* The values of STRAND_LONG_COPY. */
+enum { LONG_COPY_AUTO, LONG_COPY_SINGLE, LONG_COPY_STAGED };
 
 static const struct {
     size_t below;
-    CopyWay one_way, both_ways;
+    CopyWay one_way, to_be_read, both_ways;
     bool staged_if_cheaper;
-} table[] = {{1 << TIMED_FROM_SHIFT, COPY_SHARED, COPY_SINGLE, false},
-             {1 << TIMED_BELOW_SHIFT, COPY_SHARED, COPY_SINGLE, true},
-             {SIZE_MAX, COPY_SHARED, COPY_SINGLE, false}};
+} table[] = {{1 << TIMED_FROM_SHIFT, COPY_SHARED, COPY_SINGLE, COPY_SINGLE, false},
+             {1 << TIMED_BELOW_SHIFT, COPY_SHARED, COPY_SINGLE, COPY_SINGLE, true},
+             {SIZE_MAX, COPY_SHARED, COPY_SHARED, COPY_SINGLE, false}};
 
 /* For messages within a factor of two in size. Costs are nanoseconds for a MiB, or 0 if unknown. */
 typedef struct {
@@ -94,8 +97,10 @@ static size_t row_of(size_t size, size_t sending)
 }
 
 /* Where ranks take turns on the cores, the sender is seldom there to help. */
-CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending)
+CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending, bool read_at_once)
 {
+    if (setting_long_copy == LONG_COPY_STAGED && size < 1 << TIMED_BELOW_SHIFT)
+        return COPY_STAGED;
     if (endpoints_config.crowded)
         return COPY_SINGLE;
     Costs *costs = &endpoint_costs[endpoint];
@@ -103,15 +108,17 @@ CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending)
     sending = size_max(sending, lately - size_min(lately, size_max(size / 2, lately / 16)));
     POKE(costs->sending, sending);
     const size_t row = row_of(size, sending);
-    if (table[row].staged_if_cheaper && should_stage(costs, band_of(costs, size)))
+    if (table[row].staged_if_cheaper && setting_long_copy == LONG_COPY_AUTO && should_stage(costs, band_of(costs, size)))
         return COPY_STAGED;
-    const CopyWay way = sending ? table[row].both_ways : table[row].one_way;
+    const CopyWay way = sending ? table[row].both_ways : read_at_once ? table[row].to_be_read : table[row].one_way;
     return size < (size_t)setting_shared_copy_bytes ? COPY_SINGLE : way;
 }
 
 bool copy_would_stage(unsigned endpoint, size_t size)
 {
     Costs *costs = &endpoint_costs[endpoint];
+    if (setting_long_copy != LONG_COPY_AUTO)
+        return setting_long_copy == LONG_COPY_STAGED;
     if (endpoints_config.crowded || !table[row_of(size, PEEK(costs->sending))].staged_if_cheaper)
         return false;
     const Band *band = band_of(costs, size);
@@ -125,9 +132,10 @@ void copy_note_time(unsigned endpoint, size_t size, bool staged, size_t copied, 
         return;
     Costs *costs = &endpoint_costs[endpoint];
     _Atomic uint32_t *cost = &band_of(costs, size)->costs[staged];
-    const uint64_t weighed = nanoseconds * (staged ? STAGED_QUARTERS : 4) / 4;
+    const uint64_t weighed = nanoseconds * (staged ? STAGED_EIGHTHS : 8) / 8;
     const uint32_t sample = (uint32_t)size_min((weighed << 20) / copied + 1, INT32_MAX), before = PEEK(*cost);
     POKE(*cost, before ? (uint32_t)size_min(sample, before + before / 16) : sample);
+    if (X1) {extern int printf(const char*,...);printf("T %d %zu %d %u\n",endpoints_config.rank,size,staged,sample/1024);}
     if (!staged)
         return;
     const uint32_t least = PEEK(costs->least_staged_cost);

@@ -14,8 +14,9 @@ typedef enum {
     COPY_STAGED  /* the sender copies into shared memory, and the receiver out of it */
 } CopyWay;
 
-/* `sending` are the bytes of the long sends that the endpoint has under way too. */
-CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending);
+/* `sending` are the bytes of the long sends that the endpoint has under way too. `read_at_once` says that the
+ * receiver will go through the data next, and so wants it in its own cache. */
+CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending, bool read_at_once);
 
 /* Whether the next such choice would be COPY_STAGED. */
 bool copy_would_stage(unsigned endpoint, size_t size);

@@ -55,6 +55,7 @@ typedef struct Transfer {
     int source, tag;  /* as the caller gave them */
     size_t offered;   /* the size of the message, which is more than the status has after truncation */
     bool sending;
+    bool read_at_once; /* see transfer_receive_operand */
 
     /* For a rendezvous. */
     uint8_t stage;
@@ -86,6 +87,9 @@ Result transfer_receive(Transfer *transfer, Context *context, int source, int ta
 /* transfer_receive as a child of `parent`, which may be NULL. */
 Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
                             Buffer buffer);
+
+/* The same for data that the receiving thread goes through as soon as it has come. */
+Result transfer_receive_operand(Operation *parent, Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
 
 /* transfer_send for a message that can leave at once, and so needs no Transfer; else RESULT_RETRY. */
 Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,

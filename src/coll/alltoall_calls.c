@@ -1,9 +1,9 @@
 /* The entry points of the all-to-all exchanges. */
-#include "src/coll/forms.h"
+#include "src/coll/plain.h"
 
-static int alltoall(Blocks send, Blocks receive, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int alltoall(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
-    return collective_enter(&(Collective){.kind = COLL_ALLTOALL, .send = send, .receive = receive}, comm,
+    return collective_call(&(Collective){.kind = COLL_ALLTOALL, .send = send, .receive = receive}, comm,
                             form);
 }
 

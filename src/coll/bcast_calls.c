@@ -1,15 +1,15 @@
 /* The entry points of MPI_Barrier and MPI_Bcast. */
-#include "src/coll/forms.h"
+#include "src/coll/plain.h"
 
-static int barrier(MPI_Comm comm, Form form)
+static ALWAYS_INLINE int barrier(MPI_Comm comm, Form form)
 {
-    return collective_enter(&(Collective){.kind = COLL_BARRIER}, comm, form);
+    return collective_call(&(Collective){.kind = COLL_BARRIER}, comm, form);
 }
 
-static int bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm, Form form)
 {
     Collective call = {.kind = COLL_BCAST, .root = root, .receive = blocks_even(buffer, count, type)};
-    return collective_enter(&call, comm, form);
+    return collective_call(&call, comm, form);
 }
 
 int PMPI_Barrier(MPI_Comm comm)

@@ -2,8 +2,9 @@
  * schedule. */
 #include "endpoints/base/memory.h"
 #include "src/coll/direct.h"
-#include "src/coll/forms.h"
+#include "src/coll/plain.h"
 #include "src/coll/state.h"
+#include "src/core/call.h"
 #include "src/core/settings.h"
 
 /* The same in all ranks, even if their sizes disagree. Where there are several nodes, schedules have steps for the
@@ -24,6 +25,7 @@ static NOINLINE void count_towards_shared_buffer(CollState *state, Comm *comm)
     Schedule schedule;
     coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
     state->shared = shared_buffer_open(&schedule);
+    state->direct = state->shared && state->placement.nodes == 1;
     schedule_clear(&schedule);
 }
 
@@ -56,7 +58,7 @@ static NOINLINE int run_scan(const Collective *call, CollState *state)
     return error;
 }
 
-static int collective_run_directly(const Collective *call, CollState *state)
+static ALWAYS_INLINE int run_directly(const Collective *call, CollState *state)
 {
     SharedBuffer *shared = state->shared;
     switch (call->kind) {
@@ -99,9 +101,22 @@ int collective_run(const Collective *call, Comm *comm, const char *function)
     if (suits && !state->shared)
         count_towards_shared_buffer(state, comm);
     SharedBuffer *shared = suits ? state->shared : NULL;
-    error = shared && state->placement.nodes == 1 ? collective_run_directly(call, state)
+    error = shared && state->direct ? run_directly(call, state)
                                                   : run_schedule(call, comm, state, shared);
     coll_state_leave(state);
     progress_poll_while_working(); /* a rank that never has to wait would not poll at all */
     return error;
+}
+
+int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function)
+{
+    PIN_UNTIL_RETURN(comm);
+    const char *occupant = coll_state_try_enter(state, function);
+    if (UNLIKELY(occupant))
+        return comm_raise(comm, coll_state_refuse(comm, occupant), function);
+    call_note(function, comm_describe, comm);
+    const int error = run_directly(call, state);
+    coll_state_leave(state);
+    progress_poll_while_working();
+    return comm_raise(comm, error, function);
 }

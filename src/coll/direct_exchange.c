@@ -47,7 +47,7 @@ static ALWAYS_INLINE void send_to_all(SharedBuffer *shared, const Exchange *exch
         if (in_slot)
             shared_fill_slot(shared, own, place_among_others(shared->me, member) * size, &block);
         else
-            share_put(shared, member, &block, exchange->in_place);
+            share_put(shared, member, &block, exchange->in_place ? PUT_IF_IT_FITS : PUT_AS_WISHED);
     }
     shared_post(shared, own, in_slot ? size : SLOT_ELSEWHERE);
 }
@@ -155,7 +155,7 @@ static ALWAYS_INLINE int run(SharedBuffer *shared, const Exchange *exchange, boo
     if (out->partner == MEMBER_ALL)
         send_to_all(shared, exchange);
     else if (out->partner != MEMBER_NONE)
-        share_send(shared, out->partner, &out->block, in->partner == MEMBER_NONE);
+        share_send(shared, out->partner, &out->block, in->partner == MEMBER_NONE ? PUT_EARLY : PUT_AS_WISHED);
     const bool own_left = exchange->own_from.size > (size_t)setting_eager_bytes;
     int error = own_left ? MPI_SUCCESS : copy_own(exchange);
     if (in->partner == MEMBER_ALL)

@@ -274,8 +274,6 @@ static int combine_incoming(SharedBuffer *shared, const Ends *ends, int partner)
         if (end == incoming.size)
             break;
     }
-    if (slot->size == SLOT_ELSEWHERE)
-        share_note_read(shared, incoming.size, 0);
     return agree ? MPI_SUCCESS : shared_size_error(incoming.size, ends->in->size);
 }
 
@@ -289,7 +287,7 @@ int direct_reduce_to_root(SharedBuffer *shared, const Collective *call)
     const Buffer in = datatype_buffer(collective_input(call), call->send.count, reduction->type);
     int error = MPI_SUCCESS;
     if (call->root == partner) {
-        share_send(shared, partner, &in, true);
+        share_send(shared, partner, &in, PUT_IF_IT_FITS | PUT_EARLY);
         shared_finish(shared);
         shared_leave_slices(shared);
     } else {
@@ -297,10 +295,5 @@ int direct_reduce_to_root(SharedBuffer *shared, const Collective *call)
         error = combine_incoming(shared, &(Ends){op_kernel(reduction->op, reduction->type), &in, &out, 0, 0}, partner);
         shared_pass(shared);
     }
-    if (LIKELY(share_trade(shared, partner) <= SHARE_USED))
-        return error;
-    error = reduce_by_message(shared, call);
-    if (call->root == shared->me)
-        share_wish(shared, in.size);
-    return error;
+    return LIKELY(share_trade(shared, partner) <= SHARE_USED) ? error : reduce_by_message(shared, call);
 }

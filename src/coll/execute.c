@@ -23,7 +23,7 @@ static Result launch_once(Schedule *schedule, const Step *step, Transfer *transf
     /* The two groups of an intercommunicator have the same ranks, so the tag tells them apart. */
     const int tag = schedule->tag + step->remote;
     if (step->kind != STEP_SEND)
-        return transfer_receive_for(schedule->parent, transfer, context, step->rank, tag, step->buffer);
+        return (step->kind == STEP_RECEIVE_OPERAND ? transfer_receive_operand : transfer_receive_for)(schedule->parent, transfer, context, step->rank, tag, step->buffer);
     const int peer = rank_map_peer(step->remote ? &comm->remote : comm_local_map(comm), step->rank);
     const Buffer buffer = schedule->error && schedule->exact ? (Buffer){0} : step->buffer;
     operation_start_for(&transfer->operation, schedule->parent);
@@ -95,6 +95,7 @@ static void run_step(Schedule *schedule, const Step *step)
     switch (step->kind) {
     case STEP_SEND:
     case STEP_RECEIVE:
+    case STEP_RECEIVE_OPERAND:
     case STEP_RECEIVE_ANY_SIZE:
     case STEP_RECEIVE_TOKEN:
         launch(schedule, step);

@@ -1,21 +1,21 @@
 /* The entry points of the gathers and scatters. */
-#include "src/coll/forms.h"
+#include "src/coll/plain.h"
 
-static int gather(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int gather(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
 {
-    return collective_enter(
+    return collective_call(
         &(Collective){.kind = COLL_GATHER, .root = root, .send = send, .receive = receive}, comm, form);
 }
 
-static int scatter(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int scatter(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
 {
-    return collective_enter(
+    return collective_call(
         &(Collective){.kind = COLL_SCATTER, .root = root, .send = send, .receive = receive}, comm, form);
 }
 
-static int allgather(Blocks send, Blocks receive, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int allgather(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
-    return collective_enter(&(Collective){.kind = COLL_ALLGATHER, .send = send, .receive = receive}, comm,
+    return collective_call(&(Collective){.kind = COLL_ALLGATHER, .send = send, .receive = receive}, comm,
                             form);
 }
 

@@ -12,6 +12,7 @@
 typedef enum {
     STEP_SEND,
     STEP_RECEIVE,
+    STEP_RECEIVE_OPERAND, /* is combined next */
     STEP_RECEIVE_ANY_SIZE,
     STEP_RECEIVE_TOKEN,
     STEP_WAIT,

@@ -186,12 +186,19 @@ static ALWAYS_INLINE void shared_prepare_next_slot(const SharedBuffer *shared, u
     while ((at += CACHE_LINE) < shared->ahead);
 }
 
-/* Copies data to a place in a slot. */
+/* Copies data to a place in a slot. Readers poll its first line, and take that back after each write, so it comes
+ * last. */
 static ALWAYS_INLINE void shared_fill_slot(SharedBuffer *shared, Slot *own, size_t offset, const Buffer *data)
 {
     if (data->size)
         shared->ahead = sizeof *own + offset + data->size;
-    buffer_read(data, 0, data->size, own->data + offset);
+    const size_t head = CACHE_LINE - sizeof *own;
+    if (offset >= head || offset + data->size <= head) {
+        buffer_read(data, 0, data->size, own->data + offset);
+    } else {
+        buffer_read(data, head - offset, data->size - (head - offset), own->data + head);
+        buffer_read(data, 0, head - offset, own->data + offset);
+    }
 }
 
 static ALWAYS_INLINE void shared_post(const SharedBuffer *shared, Slot *own, uint64_t size)

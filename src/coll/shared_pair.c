@@ -46,10 +46,10 @@ static uint64_t wish_bit(size_t size)
     return (uint64_t)1 << (63 - __builtin_clzll(size));
 }
 
-static Share *open_outgoing(SharedBuffer *shared, int partner, size_t size, bool plain)
+static Share *open_outgoing(SharedBuffer *shared, int partner, size_t size, unsigned flags)
 {
     const bool by_message = size > shared->share_room ||
-        (is_matter_of_wish(size) && !plain && !(atomic_load_explicit(shared_word(shared, partner, AREA_WISHES), memory_order_relaxed) & wish_bit(size)));
+        (is_matter_of_wish(size) && !(flags & PUT_IF_IT_FITS) && !(atomic_load_explicit(shared_word(shared, partner, AREA_WISHES), memory_order_relaxed) & wish_bit(size)));
     Share *share = share_claim(shared, partner);
     shared->partners[partner].uses |= SHARE_USED | (by_message ? SHARE_SENDS_MESSAGE : 0);
     shared->shares_used = true;
@@ -66,17 +66,17 @@ static void fill(const SharedBuffer *shared, Share *share, const Buffer *data, s
     atomic_store_explicit(&share->filled, mark_of(shared, to), memory_order_release);
 }
 
-void share_put(SharedBuffer *shared, int partner, const Buffer *data, bool plain)
+void share_put(SharedBuffer *shared, int partner, const Buffer *data, unsigned flags)
 {
-    Share *share = open_outgoing(shared, partner, data->size, plain);
+    Share *share = open_outgoing(shared, partner, data->size, flags);
     if (share)
         fill(shared, share, data, 0, data->size);
 }
 
-void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, Slot *own, bool early)
+void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, Slot *own, unsigned flags)
 {
-    Share *share = open_outgoing(shared, partner, data->size, false);
-    const size_t size = share ? data->size : 0, first = early ? size_min(size, STREAMED_BYTES) : size;
+    Share *share = open_outgoing(shared, partner, data->size, flags);
+    const size_t size = share ? data->size : 0, first = flags & PUT_EARLY ? size_min(size, STREAMED_BYTES) : size;
     if (share)
         fill(shared, share, data, 0, first);
     shared_post(shared, own, SLOT_ELSEWHERE);
@@ -126,17 +126,11 @@ void share_read(SharedBuffer *shared, int partner, Incoming incoming, const Buff
         if (incoming.ready == incoming.size)
             break;
     }
-    share_note_read(shared, incoming.size, took);
-}
-
-void share_note_read(const SharedBuffer *shared, size_t size, uint64_t nanoseconds)
-{
-    if (!is_matter_of_wish(size))
-        return;
-    copy_choose(endpoint_of_thread(), size, 0); /* so that trials fall due */
-    if (nanoseconds)
-        copy_note_time(thread_endpoint, size, true, size, nanoseconds);
-    share_wish(shared, size);
+    if (timed) {
+        copy_choose(endpoint_of_thread(), incoming.size, 0, false); /* so that trials fall due */
+        copy_note_time(thread_endpoint, incoming.size, true, incoming.size, took);
+        share_wish(shared, incoming.size);
+    }
 }
 
 void share_wish(const SharedBuffer *shared, size_t size)

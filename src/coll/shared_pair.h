@@ -31,20 +31,24 @@ static ALWAYS_INLINE unsigned share_trade(SharedBuffer *shared, int partner)
     return uses;
 }
 
-/* Puts a block in the share for a partner, or leaves it for a message. SLOT_ELSEWHERE has to be posted then. With
- * `plain`, the way depends on the size alone. */
-void share_put(SharedBuffer *shared, int partner, const Buffer *data, bool plain);
+typedef enum {
+    PUT_AS_WISHED = 0,
+    PUT_IF_IT_FITS = 1, /* whatever the reader wishes */
+    PUT_EARLY = 2       /* posts after the first part, and the reader follows its progress */
+} PutFlags;
 
-/* The same for a step's only block, which also posts. With `early` it does so after the first part, and the reader
- * follows its progress. */
-void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, Slot *own, bool early);
+/* Puts a block in the share for a partner, or leaves it for a message. SLOT_ELSEWHERE has to be posted then. */
+void share_put(SharedBuffer *shared, int partner, const Buffer *data, unsigned flags);
+
+/* The same for a step's only block, which also posts. */
+void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, Slot *own, unsigned flags);
 
 /* Sends a step's only block, in the slot if it fits. */
-static ALWAYS_INLINE void share_send(SharedBuffer *shared, int partner, const Buffer *data, bool early)
+static ALWAYS_INLINE void share_send(SharedBuffer *shared, int partner, const Buffer *data, unsigned flags)
 {
     Slot *own = shared_claim_slot(shared, partner);
     if (UNLIKELY(data->size > shared->slot_room)) {
-        share_put_and_post(shared, partner, data, own, early);
+        share_put_and_post(shared, partner, data, own, flags);
         return;
     }
     shared_fill_slot(shared, own, 0, data);
@@ -66,9 +70,6 @@ void share_follow(SharedBuffer *shared, int partner, Incoming *incoming);
 
 /* Copies as much as fits. */
 void share_read(SharedBuffer *shared, int partner, Incoming incoming, const Buffer *room);
-
-/* For a block that was read from a share, in so many nanoseconds if that is known. */
-void share_note_read(const SharedBuffer *shared, size_t size, uint64_t nanoseconds);
 
 /* Renews this member's wish for blocks of that size, after it has received one. */
 void share_wish(const SharedBuffer *shared, size_t size);

@@ -46,7 +46,7 @@ CollState *coll_state_make(Comm *comm)
     return attachments_add(&comm->attachments, ATTACHMENT_COLLECTIVES, &state->attachment);
 }
 
-static COLD int two_threads_error(const Comm *comm, const char *occupant)
+int coll_state_refuse(const Comm *comm, const char *occupant)
 {
     char name[MPI_MAX_OBJECT_NAME];
     comm_describe(comm, name, sizeof name);
@@ -62,7 +62,7 @@ int coll_state_enter(Comm *comm, const char *function, CollState **state)
     if (!*state)
         return error_no_memory();
     const char *occupant = coll_state_try_enter(*state, function);
-    return occupant ? error_nonzero(two_threads_error(comm, occupant)) : MPI_SUCCESS;
+    return occupant ? error_nonzero(coll_state_refuse(comm, occupant)) : MPI_SUCCESS;
 }
 
 void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule *schedule)

@@ -13,6 +13,7 @@ enum { COLL_TURNS = 1 << 28, COLL_TAG_DIRECT = FORM_KINDS * COLL_TURNS * 2 };
 typedef struct {
     Attachment attachment;
     const char *_Atomic occupant; /* the function that a thread is inside, or NULL */
+    _Atomic bool direct;          /* it is one node, and has its shared buffer */
 
     /* The occupant's. */
     struct SharedBuffer *shared;
@@ -47,6 +48,9 @@ static ALWAYS_INLINE const char *coll_state_try_enter(CollState *state, const ch
                                             memory_order_relaxed); /* pairs with coll_state_leave */
     return occupant;
 }
+
+/* The error for that. */
+COLD int coll_state_refuse(const Comm *comm, const char *occupant);
 
 /* Fails without memory, or if another thread is inside a collective on the communicator. */
 int coll_state_enter(Comm *comm, const char *function, CollState **state);

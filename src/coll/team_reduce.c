@@ -74,7 +74,7 @@ static void absorb(Reducer *reducer, int member, Range range)
         }
         arriving = reducer->arriving;
     }
-    schedule_receive(schedule, reducer->team, member, schedule_elements(schedule, arriving, 0, range.count));
+    schedule_transfer(schedule, STEP_RECEIVE_OPERAND, reducer->team, member, schedule_elements(schedule, arriving, 0, range.count));
     schedule_wait(schedule);
     const void *own = reduction_at(&schedule->reduction, reducer->have, range.first);
     const bool lower = member < reducer->team->me;

@@ -37,6 +37,7 @@ __attribute__((constructor)) static void ops_define(void)
         Op *op = &predefined_ops[code];
         op->code = code;
         op->commutative = code < OP_REPLACE;
+        op->families = rows[code].families;
         op->name = rows[code].name;
         object_predefine(&op->object, OBJECT_OP, rows[code].handle);
     }
@@ -54,7 +55,7 @@ int op_check(MPI_Op handle, Op **op)
 
 static int type_check(const Op *op, const Datatype *type)
 {
-    if (LIKELY(type->basic && rows[op->code].families >> type->basic->family & 1) || type->size == 0)
+    if (LIKELY(type->basic && op->families >> type->basic->family & 1) || type->size == 0)
         return MPI_SUCCESS;
     if (!type->basic)
         return error_new(MPI_ERR_OP, "op is %s, which does not take a datatype that mixes basic types",

@@ -29,6 +29,7 @@ typedef struct Op {
     /* Fixed. */
     OpCode code;
     bool commutative;
+    int families; /* a bit for each that a predefined one takes */
     const char *name;
     MPI_User_function *function; /* a user's operation has one of these */
     MPI_User_function_c *large_function;
@@ -44,6 +45,19 @@ static inline Op *op_predefined(MPI_Op handle)
  * Predefined operations also take derived types whose data all has one predefined type that they take. */
 int op_check(MPI_Op handle, Op **op);
 int op_check_reduction(MPI_Op handle, const Datatype *type, Op **op);
+
+/* The same for quick paths: a predefined operation that takes a predefined type, or NULL. */
+static ALWAYS_INLINE Op *op_if_it_accumulates(MPI_Op handle, const Datatype *type)
+{
+    Op *op = LIKELY((uintptr_t)handle < PREDEFINED_HANDLES) ? object_from(handle, OBJECT_OP) : NULL;
+    return LIKELY(op && op->families >> type->family & 1) ? op : NULL;
+}
+
+static ALWAYS_INLINE Op *op_if_it_reduces(MPI_Op handle, const Datatype *type)
+{
+    Op *op = op_if_it_accumulates(handle, type);
+    return LIKELY(op && op->code < OP_REPLACE) ? op : NULL;
+}
 
 /* Takes MPI_REPLACE and MPI_NO_OP, and no user's operation. */
 int op_check_accumulate(MPI_Op handle, const Datatype *type, Op **op);

@@ -2,6 +2,7 @@
 #include "src/rma/access.h"
 
 #include "src/core/request.h"
+#include "src/rma/batching.h"
 #include "src/rma/native.h"
 #include "src/rma/range.h"
 #include "src/rma/registry.h"
@@ -198,6 +199,21 @@ static bool may_precede_its_turn(const Access *access)
            !(claim == CLAIM_SHARED && access->request && access_fetches(access));
 }
 
+/* An accumulate may not pass those that are in batches. */
+static int reach_by_copies(const Access *access)
+{
+    Target *target = access->target;
+    if (is_scattered(access))
+        return hand_to_target(*access);
+    const bool batched = !access->request && access->type->dense && batching_would_admit(target, access->kind, access->size);
+    batching_note_access();
+    if (batched)
+        return access_by_packets(access);
+    if (access->kind >= STEP_ACCUMULATE && target->win->hints.ordering)
+        target_flush_streams_but(target, NULL);
+    return access_directly(access);
+}
+
 static int carry_out(const Access *access)
 {
     Target *target = access->target;
@@ -206,8 +222,8 @@ static int carry_out(const Access *access)
         target_await(target);
     if (native && native_open(target))
         return native_access(access);
-    if (target->way == WAY_COPY && is_scattered(access))
-        return hand_to_target(*access);
+    if (target->way == WAY_COPY)
+        return reach_by_copies(access);
     return target->way == WAY_PACKETS ? access_by_packets(access) : access_directly(access);
 }
 
@@ -253,6 +269,14 @@ static int start(const Arguments *arguments, Win *win)
         return error;
     return UNLIKELY(access.kind == STEP_FETCH && access.size < target_size) ? fetch_all_first(access)
                                                                             : carry_out(&access);
+}
+
+int access_call_checked(const Access *access, const char *function)
+{
+    Win *win = access->target->win;
+    window_note_call(win, function);
+    const int error = access->target->way == WAY_MAPPED ? access_directly(access) : carry_out(access);
+    return access_fetches(access) ? window_return_polling(win, error, function) : window_raise(win, error, function);
 }
 
 int access_call(const Arguments *arguments, MPI_Win handle, const char *function)

@@ -17,24 +17,56 @@ static ALWAYS_INLINE void *plain_word(size_t size, int rank, MPI_Aint disp, MPI_
     return UNLIKELY((uintptr_t)place & (size - 1)) ? NULL : place;
 }
 
-static ALWAYS_INLINE uint64_t word_read(const void *from, size_t size)
-{
-    uint32_t narrow;
-    uint64_t wide;
-    if (size == sizeof narrow)
-        return *(uint32_t *)memcpy(&narrow, from, sizeof narrow);
-    return *(uint64_t *)memcpy(&wide, from, sizeof wide);
-}
+typedef enum { WORD_ADD, WORD_SWAP, WORD_LOAD, WORD_COMPARE } WordOperation;
 
-static ALWAYS_INLINE void word_write(void *to, uint64_t value, size_t size)
+/* Each member starts at its first byte, whatever the byte order. */
+typedef union {
+    uint8_t bits8;
+    uint16_t bits16;
+    uint32_t bits32;
+    uint64_t bits64;
+} Word;
+
+#define WORD_APPLY(operation, place, operand, old)                           \
+    ((operation) == WORD_ADD    ? atomic_fetch_add(place, operand)           \
+     : (operation) == WORD_SWAP ? atomic_exchange(place, operand)            \
+     : (operation) == WORD_LOAD ? atomic_load(place)                         \
+                                : (atomic_compare_exchange_strong(place, &(old), operand), (old)))
+
+static ALWAYS_INLINE void word_update_sized(WordOperation operation, size_t size, void *place, const void *origin, const void *compare, void *result)
 {
-    if (size == sizeof(uint32_t))
-        memcpy(to, &(uint32_t){(uint32_t)value}, sizeof(uint32_t));
+    Word operand = {.bits64 = 0}, old = {.bits64 = 0};
+    if (operation != WORD_LOAD)
+        memcpy(&operand, origin, size);
+    if (operation == WORD_COMPARE)
+        memcpy(&old, compare, size);
+    if (size == 8)
+        old.bits64 = WORD_APPLY(operation, (_Atomic uint64_t *)place, operand.bits64, old.bits64);
+    else if (size == 4)
+        old.bits32 = WORD_APPLY(operation, (_Atomic uint32_t *)place, operand.bits32, old.bits32);
+    else if (size == 2)
+        old.bits16 = WORD_APPLY(operation, (_Atomic uint16_t *)place, operand.bits16, old.bits16);
     else
-        memcpy(to, &value, sizeof value);
+        old.bits8 = WORD_APPLY(operation, (_Atomic uint8_t *)place, operand.bits8, old.bits8);
+    if (result)
+        memcpy(result, &old, size);
 }
 
 /* `result` is NULL for a call that does not fetch. */
+static ALWAYS_INLINE void word_update(WordOperation operation, size_t size, void *place, const void *origin, const void *compare, void *result)
+{
+    if (size == 8)
+        word_update_sized(operation, 8, place, origin, compare, result);
+    else if (size == 4)
+        word_update_sized(operation, 4, place, origin, compare, result);
+    else if (size == 2)
+        word_update_sized(operation, 2, place, origin, compare, result);
+    else
+        word_update_sized(operation, 1, place, origin, compare, result);
+    if (result)
+        progress_poll_in_passing();
+}
+
 static ALWAYS_INLINE bool update_quickly(const void *origin, void *result, MPI_Datatype type, int rank,
                                          MPI_Aint disp, MPI_Op op, MPI_Win win)
 {
@@ -42,40 +74,52 @@ static ALWAYS_INLINE bool update_quickly(const void *origin, void *result, MPI_D
     void *place = plain_word(size, rank, disp, win);
     if (UNLIKELY(!place))
         return false;
-    _Atomic uint32_t *narrow = place;
-    _Atomic uint64_t *wide = place;
-    uint64_t old;
     if (LIKELY(op == MPI_SUM) && plain_buffer(origin))
-        old = size == 4 ? atomic_fetch_add(narrow, (uint32_t)word_read(origin, 4))
-                        : atomic_fetch_add(wide, word_read(origin, 8));
+        word_update(WORD_ADD, size, place, origin, NULL, result);
     else if (op == MPI_REPLACE && plain_buffer(origin))
-        old = size == 4 ? atomic_exchange(narrow, (uint32_t)word_read(origin, 4))
-                        : atomic_exchange(wide, word_read(origin, 8));
+        word_update(WORD_SWAP, size, place, origin, NULL, result);
     else if (op == MPI_NO_OP && result)
-        old = size == 4 ? atomic_load(narrow) : atomic_load(wide);
+        word_update(WORD_LOAD, size, place, origin, NULL, result);
     else
         return false;
-    if (result) {
-        word_write(result, old, size);
-        progress_poll_in_passing();
-    }
     return true;
 }
 
-static bool is_one_of(const LocalArguments *local, MPI_Datatype type)
+static ALWAYS_INLINE bool is_like_target(const LocalArguments *local, const TargetArguments *target)
 {
-    return local->count == 1 && local->type == type && plain_buffer(local->base);
+    return local->count == target->count && local->type == target->type && plain_buffer(local->base);
+}
+
+/* Any operation on any number of elements, if the call is for a quick path. */
+static ALWAYS_INLINE bool describe_plainly(const Arguments *arguments, MPI_Win win, Access *access)
+{
+    const TargetArguments *remote = &arguments->target;
+    const size_t size = (uint64_t)remote->count <= INT32_MAX ? plain_size(plain_sizes, remote->type) * (size_t)remote->count : 0;
+    Target *target = size ? plain_target(win, remote->rank) : NULL;
+    int64_t offset;
+    if (!target || target->stage != STAGE_READY || !plain_offset(target, remote->disp, size, (uint64_t)target->size, &offset))
+        return false;
+    Datatype *type = datatype_predefined(remote->type);
+    const Op *op = op_if_it_accumulates(arguments->op, type);
+    if (!op || (op->code == OP_NO_OP && arguments->kind == STEP_ACCUMULATE))
+        return false;
+    *access = (Access){arguments->kind, op_kernel(op, type), target, offset, remote->count, type, size, buffer_of_bytes(arguments->origin.base, size), buffer_of_bytes(arguments->result.base, size), type, NULL, NULL};
+    return true;
 }
 
 static ALWAYS_INLINE int accumulate(Arguments arguments, MPI_Win win, const char *function)
 {
     const TargetArguments *target = &arguments.target;
-    if (target->count == 1 && (arguments.op == MPI_NO_OP || is_one_of(&arguments.origin, target->type)) &&
-        (arguments.kind == STEP_ACCUMULATE || is_one_of(&arguments.result, target->type)) &&
-        update_quickly(arguments.origin.base, (void *)arguments.result.base, target->type, target->rank,
-                       target->disp, arguments.op, win))
-        return MPI_SUCCESS;
-    return access_call(&arguments, win, function);
+    if ((arguments.op == MPI_NO_OP || is_like_target(&arguments.origin, target)) &&
+        (arguments.kind == STEP_ACCUMULATE || is_like_target(&arguments.result, target))) {
+        if (target->count == 1 && update_quickly(arguments.origin.base, (void *)arguments.result.base, target->type, target->rank, target->disp, arguments.op, win))
+            return MPI_SUCCESS;
+        Access access;
+        if (describe_plainly(&arguments, win, &access))
+            return access_call_checked(&access, function);
+    }
+    const Arguments copy = arguments; /* so that the quick paths need not store them */
+    return access_call(&copy, win, function);
 }
 
 int PMPI_Accumulate(const void *origin_addr, int origin_count, MPI_Datatype origin_datatype, int target_rank,
@@ -204,7 +248,7 @@ static NOINLINE int fetch_and_op_otherwise(const void *origin_addr, void *result
                                  {target_rank, target_disp, 1, datatype},
                                  op,
                                  .single = true};
-    return access_call(&arguments, win, "PMPI_Fetch_and_op");
+    return accumulate(arguments, win, "PMPI_Fetch_and_op");
 }
 
 int PMPI_Fetch_and_op(const void *origin_addr, void *result_addr, MPI_Datatype datatype, int target_rank,
@@ -232,15 +276,7 @@ int PMPI_Compare_and_swap(const void *origin_addr, const void *compare_addr, voi
                                      .single = true};
         return access_call(&arguments, win, __func__);
     }
-    uint64_t wide = word_read(compare_addr, size);
-    uint32_t narrow = (uint32_t)wide;
-    if (size == 4)
-        atomic_compare_exchange_strong((_Atomic uint32_t *)place, &narrow,
-                                       (uint32_t)word_read(origin_addr, 4));
-    else
-        atomic_compare_exchange_strong((_Atomic uint64_t *)place, &wide, word_read(origin_addr, 8));
-    word_write(result_addr, size == 4 ? narrow : wide, size);
-    progress_poll_in_passing();
+    word_update(WORD_COMPARE, size, place, origin_addr, compare_addr, result_addr);
     return MPI_SUCCESS;
 }
 MPI_ALIAS(MPI_Compare_and_swap);

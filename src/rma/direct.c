@@ -183,10 +183,8 @@ static size_t piece_size(const Access *access)
         return size_min(access->size, LARGE_PIECE);
     const size_t element = (size_t)access->type->basic->size,
                  hint = (size_t)access->target->win->hints.granularity;
-    if (access->size == element)
-        return element;
     const size_t most = hint > sizeof(uint64_t) ? size_min(hint, LARGE_PIECE) : LARGE_PIECE;
-    return size_min(access->size, size_round_up(most, element));
+    return access->size <= most ? access->size : size_min(access->size, size_round_up(most, element));
 }
 
 static int move_in_pieces(const Access *access)
@@ -207,6 +205,11 @@ static int move_in_pieces(const Access *access)
 
 int access_directly(const Access *access)
 {
+    if (access->kind == STEP_ACCUMULATE && access->target->way == WAY_MAPPED && !access->origin.layout) {
+        for (size_t done = 0, piece = piece_size(access); done < access->size; done += piece)
+            update_mapped(access, (Update){access->kernel, (const char *)access->origin.base + done, NULL, NULL}, done, size_min(piece, access->size - done));
+        return MPI_SUCCESS;
+    }
     if (access->kind >= STEP_ACCUMULATE)
         return move_in_pieces(access);
     const bool putting = access->kind == STEP_PUT;

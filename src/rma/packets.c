@@ -60,9 +60,7 @@ static int send_access(const Access *access, Buffer place, const void *descripti
     if (description_size > DESCRIPTION_MAX)
         return error_new(MPI_ERR_TYPE, "target_datatype takes %zu bytes to describe, and the limit is %d",
                          description_size, DESCRIPTION_MAX);
-    /* One for a target that is not reached by packets is flushed before its call returns. */
-    const bool ordered = access->kind >= STEP_ACCUMULATE && access->target->win->hints.ordering &&
-                         access->target->way == WAY_PACKETS;
+    const bool ordered = access->kind >= STEP_ACCUMULATE && access->target->win->hints.ordering;
     Stream *stream = stream_for(access, ordered);
     Request *request = NULL;
     if (access->request && access_fetches(access)) {

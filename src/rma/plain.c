@@ -14,7 +14,7 @@ static void fill(void)
             continue;
         plain_sizes[handle] = (uint8_t)type->size;
         if ((type->family == FAMILY_C_INTEGER || type->family == FAMILY_INTEGER) &&
-            (type->size == 4 || type->size == 8))
+            type->size <= WORD_BYTES)
             plain_word_sizes[handle] = (uint8_t)type->size;
     }
 }

@@ -4,7 +4,7 @@
 
 #include "src/rma/target.h"
 
-/* By handle: the size of such a type, or 0; and the same for integers of 4 and 8 bytes alone. */
+/* By handle: the size of such a type, or 0; and the same for integers of up to 8 bytes alone. */
 extern uint8_t plain_sizes[PREDEFINED_HANDLES], plain_word_sizes[PREDEFINED_HANDLES];
 
 /* Fills them, before the first window exists. */

@@ -4,6 +4,7 @@
  * each call is a function with the same arguments, which it jumps to. */
 #include "src/core/request.h"
 #include "src/rma/access.h"
+#include "src/rma/batching.h"
 #include "src/rma/plain.h"
 #include "src/rma/stream.h"
 
@@ -50,8 +51,10 @@ static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, Targ
             progress_poll_in_passing();
         return true;
     }
-    if (target->way != WAY_PACKETS || !function || size >= size_min(STEPS_BYTES, net_rma_least_bytes()))
+    if (!function || !(target->way == WAY_PACKETS ? size < size_min(STEPS_BYTES, net_rma_least_bytes()) : batching_would_admit(target, kind, size)))
         return false;
+    if (target->way == WAY_COPY)
+        batching_note_access();
     const Destination mine = {.buffer = buffer_of_bytes(local.base, size)};
     const Step step = {.kind = (uint8_t)kind, .size = (uint32_t)size, .place = offset};
     window_note_call(target->win, function);

@@ -8,6 +8,8 @@
 #include "endpoints/transport/shm/alert.h"
 #include "src/core/settings.h"
 #include "src/rma/access.h"
+#include "src/rma/batching.h"
+#include "src/rma/copied_batch.h"
 #include "src/rma/outstanding.h"
 #include "src/rma/passing.h"
 
@@ -55,6 +57,7 @@ struct Stream {
     StreamCounts counts;
     size_t used, fetching; /* by the batch that is gathering, and by its answer */
     bool requested;        /* a request depends on that batch */
+    bool for_target;       /* it has a step that only the target can take */
     Batch batch;
     char steps[STEPS_BYTES];
 };
@@ -140,10 +143,32 @@ static void stop_gathering_locked(Stream *stream)
     atomic_store_explicit(&stream->gathering, false, memory_order_release); /* pairs with stream_ask */
 }
 
+static void note_fault_locked(Stream *stream, Fault fault)
+{
+    if (fault.size && !stream->faulted) {
+        stream->fault = fault;
+        stream->faulted = true;
+    }
+}
+
+/* A batch that the origin copies itself moves no position. It may not pass those that were sent. */
+static bool try_copy_locked(Stream *stream)
+{
+    if (stream->target->way != WAY_COPY || stream->for_target || stream->batch.address.flags || stream->requested || load(&stream->answered) < load(&stream->sent))
+        return false;
+    note_fault_locked(stream, batch_copy_across(stream->target, stream->steps, stream->used));
+    stream->used = 0;
+    stream->counts.copies++;
+    stop_gathering_locked(stream);
+    return true;
+}
+
 /* Sends the batch, followed by the data of its last step if that is not in it. `awaited` says that somebody
  * is about to wait for the answer. */
 static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t offset, size_t size)
 {
+    if (try_copy_locked(stream))
+        return;
     Batch *batch = &stream->batch;
     batch->position = load(&stream->sent) + sizeof *batch + stream->used + size + stream->fetching;
     if (awaited || stream->fetching ||
@@ -161,7 +186,7 @@ static void send_locked(Stream *stream, bool awaited, const Buffer *tail, size_t
         store(&stream->fetched, batch->position);
     stream->counts.batches++;
     stream->used = stream->fetching = 0;
-    stream->requested = false;
+    stream->requested = stream->for_target = false;
     batch->address.flags = 0;
     stop_gathering_locked(stream);
 }
@@ -213,13 +238,20 @@ static void expect_locked(Stream *stream, const Destination *destination, size_t
     stream->requested = destination->request;
 }
 
+static ALWAYS_INLINE bool is_copyable(const Target *target, const Step *step)
+{
+    return target->way == WAY_COPY && !atomic_load_explicit(&target->active, memory_order_relaxed) && (step->kind == STEP_PUT || step->kind == STEP_ACCUMULATE) && !step->continues && step->size <= BATCHED_PASSIVE_BYTES;
+}
+
 void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, const Destination *destination)
 {
     const size_t carried = step_carries(&step), fetched = step_fetches(&step);
+    const bool copyable = is_copyable(stream->target, &step);
     lock_acquire(&stream->lock, LOCK_HANDLER);
     const uint64_t before = load(&stream->sent);
-    if (UNLIKELY(stream->used + sizeof step > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
+    if (UNLIKELY(stream->used + sizeof step + (copyable ? carried : 0) > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
         send_locked(stream, false, NULL, 0, 0);
+    stream->for_target |= !copyable;
     stream->counts.steps++;
     start_gathering_locked(stream);
     char *place = stream->steps + stream->used;
@@ -417,12 +449,10 @@ bool stream_receive(Win *win, const Answer *answer, size_t size)
     const bool valid = answer->position > load(&stream->answered) &&
                        answer->position <= load(&stream->sent) &&
                        deliver_locked(stream, (const char *)(answer + 1), size - sizeof *answer);
-    if (valid && answer->fault.size && !stream->faulted) {
-        stream->fault = answer->fault;
-        stream->faulted = true;
-    }
-    if (valid)
+    if (valid) {
+        note_fault_locked(stream, answer->fault);
         store(&stream->answered, answer->position);
+    }
     lock_release(&stream->lock);
     progress_wake((Topic)stream->number);
     return valid;
@@ -436,6 +466,7 @@ StreamCounts stream_counts(const Win *win)
             lock_acquire(&stream->lock, LOCK_HANDLER);
             sum.steps += stream->counts.steps;
             sum.batches += stream->counts.batches;
+            sum.copies += stream->counts.copies;
             sum.asks += stream->counts.asks;
             lock_release(&stream->lock);
         }

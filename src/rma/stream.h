@@ -87,6 +87,7 @@ bool stream_receive(Win *win, const Answer *answer, size_t size);
 /* For tests: the steps and the packets that this process has sent for a window. */
 typedef struct {
     uint64_t steps, batches;
+    uint64_t copies; /* batches that the origin carried out itself */
     uint64_t asks; /* that took a stream's lock */
 } StreamCounts;
 

@@ -3,6 +3,7 @@
 
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/shm/segment.h"
+#include "src/rma/batching.h"
 #include "src/rma/guard.h"
 #include "src/rma/node_lock.h"
 #include "src/rma/ordering.h"
@@ -11,6 +12,8 @@
 /* So many stay among the outstanding, or threads that take turns with a few would write the window's lines.
  */
 enum { IDLE_TARGETS_KEPT = 8 };
+
+THREAD_LOCAL Burst thread_burst;
 
 static void choose_way(Target *target)
 {
@@ -83,7 +86,8 @@ static void make_ready_locked(Target *target)
     const uint64_t limit = target->way == WAY_MAPPED ? (uint64_t)target->size : 0;
     atomic_store_explicit(&target->word_starts, limit < WORD_BYTES ? 0 : limit - WORD_BYTES + 1,
                           memory_order_release);
-    atomic_store_explicit(&target->flush_is_fence, passive && win->on_node, memory_order_release);
+    atomic_store_explicit(&target->flush_is_fence, passive && win->on_node && target->way == WAY_MAPPED, memory_order_release);
+    atomic_store_explicit(&target->active, !passive, memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_READY, memory_order_release);
 }
 
@@ -114,7 +118,7 @@ void target_close_locked(Target *target)
     if (atomic_load_explicit(&target->atomic_limit, memory_order_relaxed))
         target->control->unguarded--;
     atomic_store_explicit(&target->atomic_limit, 0, memory_order_relaxed);
-    if (target->way == WAY_PACKETS)
+    if (target->way != WAY_MAPPED)
         ordering_end_epoch_locked(target);
     atomic_store_explicit(&target->flush_is_fence, false, memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_CLOSED, memory_order_release);
@@ -227,6 +231,7 @@ static int take_faults(Target *target)
 
 int target_flush(Target *target, FlushKind kind)
 {
+    batching_note_flush();
     ask(target, NULL, kind);
     hear(target, NULL, kind);
     return take_faults(target);
@@ -234,8 +239,9 @@ int target_flush(Target *target, FlushKind kind)
 
 int targets_flush(Win *win, FlushKind kind)
 {
-    if (win->on_node)
+    if (win->on_node && win->mapped)
         return MPI_SUCCESS;
+    batching_note_flush();
     int idle = 0, error = MPI_SUCCESS;
     for (Target *target = outstanding_from(win, 0); target;
          target = outstanding_from(win, target->rank + 1)) {
@@ -287,6 +293,7 @@ void target_release_start(Target *target)
 {
     const Win *win = target->win;
     const Claim claim = target->claim;
+    batching_note_flush();
     if (claim == CLAIM_POST)
         target_await(target);
     if (win->epoch == EPOCH_START) {
@@ -297,6 +304,7 @@ void target_release_start(Target *target)
     } else if (claim == CLAIM_NONE) {
         ask(target, NULL, FLUSH_REMOTE);
     } else if (win->on_node) {
+        target_flush_streams_but(target, NULL);
         node_unlock(win, target->control, claim == CLAIM_EXCLUSIVE);
     } else {
         complete_all_but_home(target);

@@ -1,7 +1,7 @@
 /* Windows.
  *
  * A window is `on_node` if every rank can reach every other's memory directly. Then its locks are words in
- * shared memory, and every operation is over when its call returns. In any other window a target grants its
+ * shared memory, and an operation that joins no batch (batching.h) is over when its call returns. In any other window a target grants its
  * lock by packet, and each pair of ranks uses the best way that it has (target.h). */
 #pragma once
 

@@ -4,7 +4,7 @@
 
 #include <sys/mman.h>
 
-enum { COPIED_ALONE = 40000, COPIED_TOGETHER = 4 << 20 };
+enum { COPIED_ALONE = 65400, COPIED_TOGETHER = 4 << 20 };
 
 static void test_hole(int faulty_rank, int size, int offset, bool blocking)
 {

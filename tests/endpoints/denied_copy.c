@@ -10,7 +10,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-enum { COPIED_ALONE = 40000, COPIED_TOGETHER = 4 << 20, ROUNDS = 4, FRAGMENTS_LEAST = 8 };
+enum { COPIED_ALONE = 65400, COPIED_TOGETHER = 4 << 20, ROUNDS = 4, FRAGMENTS_LEAST = 8 };
 
 /* As a container's profile would. */
 static bool deny_own_copies(void)
