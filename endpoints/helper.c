@@ -25,6 +25,9 @@ enum { TICK_SHARE = 8, TIMER_SLACK = 10000 };
 /* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
 enum { SHORT_TICKS_NANOSECONDS = 100000000 };
 
+/* After a chore has had work, the timer goes on for this long, so that more work needs no kick. */
+enum { CHORE_NANOSECONDS = 100000000 };
+
 enum { WATCH_KICK, WATCH_ALERT, WATCH_FIXED };
 
 typedef struct {
@@ -33,6 +36,7 @@ typedef struct {
     uint64_t tick;      /* the longest that this sleep may last, or UINT64_MAX */
     uint64_t worked_at; /* when there was last something to do */
     uint64_t nudged_at;
+    uint64_t chore_due, chore_until;
     uint64_t flush_at; /* attended workers' batches are left alone until then */
     HelperSleep announced;
     bool owed[ENDPOINTS_MAX]; /* it may hold an urgent packet */
@@ -44,6 +48,12 @@ typedef struct {
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
 static _Atomic bool running;
+static HelperChore *_Atomic chore;
+
+void helper_set_chore(HelperChore *function)
+{
+    chore = function;
+}
 
 static void tick_within(Plan *plan, uint64_t now, uint64_t most)
 {
@@ -99,6 +109,17 @@ static void owe_all(Plan *plan)
     plan->owing = true;
 }
 
+/* Returns whether the timer has to go on for it. */
+static bool do_chore(Plan *plan, uint64_t now)
+{
+    HelperChore *function = chore;
+    if (function && (now >= plan->chore_due || now >= plan->chore_until) && function()) {
+        plan->chore_due = now + TICK_SHORT;
+        plan->chore_until = now + CHORE_NANOSECONDS;
+    }
+    return now < plan->chore_until;
+}
+
 /* Serves once. Returns whether it is time to sleep, as `plan` then says. */
 static bool serve(Plan *plan)
 {
@@ -118,6 +139,7 @@ static bool serve(Plan *plan)
         plan->worked_at = now;
         return false;
     }
+    owing |= do_chore(plan, now);
     plan->count = WATCH_FIXED;
     plan->tick = UINT64_MAX;
     const HelperSleep before = atomic_load(&helper_signal.sleep);

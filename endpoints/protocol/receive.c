@@ -87,7 +87,7 @@ static ALWAYS_INLINE Result start_receive(Operation *parent, Transfer *transfer,
 {
     operation_start_for(&transfer->operation, parent);
     receive_prepare(transfer, context, source, tag, buffer);
-    transfer->read_at_once = read_at_once;
+    transfer->unshared = read_at_once;
     const BinKey key = bin_key(context->id, source, tag);
     return receive_finish_posting(transfer, receive_post_quickly(transfer, transfer->operation.topic, key, lock_hold_needed()));
 }

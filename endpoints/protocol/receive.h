@@ -15,7 +15,7 @@ static ALWAYS_INLINE void receive_prepare(Transfer *receive, Context *context, i
     receive->context = context;
     receive->source = source;
     receive->tag = tag;
-    receive->sending = receive->read_at_once = false;
+    receive->sending = receive->unshared = false;
 }
 
 typedef enum {

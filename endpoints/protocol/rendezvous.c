@@ -125,7 +125,7 @@ static CopyWay choose_way(const Transfer *receive, Peer *peer)
     const unsigned endpoint = receive->operation.topic;
     if (!receive->remote_address || peer->number == peer_self || !peer->transport->can_copy || !peer->transport->can_copy(peer))
         return COPY_SINGLE;
-    return copy_choose(endpoint, receive->operation.status.size, atomic_load_explicit(&tables[endpoint].sending, memory_order_relaxed), receive->read_at_once);
+    return copy_choose(endpoint, receive->operation.status.size, atomic_load_explicit(&tables[endpoint].sending, memory_order_relaxed), receive->unshared);
 }
 
 void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer)

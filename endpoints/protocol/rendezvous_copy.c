@@ -121,7 +121,7 @@ static bool answer_locked(Transfer *send, Peer *peer, const Cts *cts)
     const Transport *transport = peer->transport;
     if (!transport->can_copy || send->operation.buffer.layout)
         return false;
-    if (transport->can_copy(peer) && rendezvous_claim_offer(peer, cts)) {
+    if (!send->unshared && transport->can_copy(peer) && rendezvous_claim_offer(peer, cts)) {
         send->stage = STAGE_PUSHING;
         send->remote_address = cts->address;
         send->operation.continuation = push_half;

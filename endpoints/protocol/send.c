@@ -145,6 +145,7 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
     transfer->source = source;
     transfer->tag = tag;
     transfer->sending = true;
+    transfer->unshared = flags & SEND_BUSY;
     Result result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
     if (result == RESULT_RETRY && buffer.size <= (size_t)setting_eager_bytes) /* its poll may have brought word that the receiver has caught up */
         result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);

@@ -55,7 +55,7 @@ typedef struct Transfer {
     int source, tag;  /* as the caller gave them */
     size_t offered;   /* the size of the message, which is more than the status has after truncation */
     bool sending;
-    bool read_at_once; /* see transfer_receive_operand */
+    bool unshared; /* this side would rather that the receiver copied all */
 
     /* For a rendezvous. */
     uint8_t stage;
@@ -74,7 +74,8 @@ typedef enum {
     SEND_SYNCHRONOUS = 2, /* completes only once it is matched */
     /* The caller has started the operation, on the endpoint or for the parent that waits for it. A send that
      * leaves at once is done when the call returns, and its parent is not told. */
-    SEND_STARTED = 4
+    SEND_STARTED = 4,
+    SEND_BUSY = 8 /* the caller has a long copy of its own to make, and so will not help with this one */
 } SendFlags;
 
 /* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have

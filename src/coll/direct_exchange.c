@@ -57,21 +57,23 @@ static ALWAYS_INLINE int check_size(size_t size, size_t room, bool exact)
     return LIKELY(size == room || (size < room && !exact)) ? MPI_SUCCESS : collective_size_error(size, room);
 }
 
+static void copy_what_fits(void *room, const char *data, size_t from, size_t to)
+{
+    to = size_min(to, ((const Buffer *)room)->size);
+    if (from < to)
+        buffer_write(room, from, to - from, data + from);
+}
+
 /* `among_others` says that the sender has blocks for all. */
 static ALWAYS_INLINE int receive_from(SharedBuffer *shared, const Exchange *exchange, int member, bool among_others)
 {
     const Buffer room = block_of(&exchange->in, member);
     const Slot *slot = shared_await_post(shared, member);
     size_t size = slot->size;
-    if (LIKELY(size != SLOT_ELSEWHERE)) {
+    if (LIKELY(size != SLOT_ELSEWHERE))
         buffer_write(&room, 0, size_min(size, room.size), slot->data + (among_others ? place_among_others(member, shared->me) * size : 0));
-    } else {
-        const Incoming incoming = share_open(shared, member, room.size);
-        if (!incoming.data)
-            return MPI_SUCCESS;
-        share_read(shared, member, incoming, &room);
-        size = incoming.size;
-    }
+    else if (!share_read(shared, member, room.size, copy_what_fits, &(Buffer){room.base, room.size, room.layout}, &size))
+        return MPI_SUCCESS;
     return check_size(size, room.size, exchange->exact);
 }
 
@@ -120,6 +122,7 @@ static NOINLINE int exchange_messages(SharedBuffer *shared, const Exchange *exch
     for (unsigned attempts = 0;; memory_wait(&attempts)) {
         share_start_messages(shared, &schedule);
         schedule.exact = exchange->exact;
+        schedule.copies_too = with_own;
         build_messages(&schedule, shared, exchange);
         if (with_own)
             schedule_copy(&schedule, exchange->own_to, exchange->own_from);
@@ -198,7 +201,7 @@ int direct_scatter(SharedBuffer *shared, const Collective *call)
     Exchange exchange = {.exact = call->send.shape == BLOCKS_EVEN};
     if (call->root != shared->me)
         return run(shared, &(Exchange){no_flow, one_block(call->root, &call->receive, 0), .exact = exchange.exact}, true);
-    exchange.out = (Flow){MEMBER_ALL, &call->send, {0}};
+    exchange.out = shared->size == 2 ? one_block(!shared->me, &call->send, !shared->me) : (Flow){MEMBER_ALL, &call->send, {0}};
     exchange.in = no_flow;
     if (!blocks_in_place(&call->receive)) {
         exchange.own_from = blocks_at(&call->send, shared->me);

@@ -258,23 +258,34 @@ static int reduce_by_message(SharedBuffer *shared, const Collective *call)
     }
 }
 
-static int combine_incoming(SharedBuffer *shared, const Ends *ends, int partner)
+typedef struct {
+    SharedBuffer *shared;
+    Ends ends;
+    int partner;
+    size_t done;
+} Combining;
+
+/* An element that has only partly come waits for the next call. */
+static void combine_arrived(void *argument, const char *data, UNUSED size_t from, size_t to)
 {
+    Combining *combining = argument;
+    const size_t size = combining->ends.in->size, end = to >= size ? size : whole_elements(to, combining->ends.kernel);
+    combining->shared->operands[combining->partner] = data;
+    if (end > combining->done)
+        combine_range(combining->shared, &combining->ends, combining->done, end);
+    combining->done = end;
+}
+
+static int combine_incoming(SharedBuffer *shared, Ends ends, int partner)
+{
+    Combining combining = {shared, ends, partner, 0};
     const Slot *slot = shared_await_post(shared, partner);
-    Incoming incoming = slot->size == SLOT_ELSEWHERE ? share_open(shared, partner, ends->in->size) : (Incoming){slot->data, slot->size, slot->size};
-    if (!incoming.data)
+    size_t size = slot->size;
+    if (LIKELY(size != SLOT_ELSEWHERE))
+        combine_arrived(&combining, slot->data, 0, size);
+    else if (!share_read(shared, partner, ends.in->size, combine_arrived, &combining, &size))
         return MPI_SUCCESS;
-    const bool agree = incoming.size == ends->in->size;
-    shared->operands[partner] = incoming.data;
-    for (size_t done = 0;; share_follow(shared, partner, &incoming)) {
-        const size_t end = incoming.ready == incoming.size ? incoming.size : whole_elements(incoming.ready, ends->kernel);
-        if (agree && end > done)
-            combine_range(shared, ends, done, end);
-        done = end;
-        if (end == incoming.size)
-            break;
-    }
-    return agree ? MPI_SUCCESS : shared_size_error(incoming.size, ends->in->size);
+    return size == ends.in->size ? MPI_SUCCESS : shared_size_error(size, ends.in->size);
 }
 
 /* Dividing a vector between two members would spare the root no reading, so there it has one reader. */
@@ -287,13 +298,18 @@ int direct_reduce_to_root(SharedBuffer *shared, const Collective *call)
     const Buffer in = datatype_buffer(collective_input(call), call->send.count, reduction->type);
     int error = MPI_SUCCESS;
     if (call->root == partner) {
-        share_send(shared, partner, &in, PUT_IF_IT_FITS | PUT_EARLY);
+        share_send(shared, partner, &in, PUT_EARLY);
         shared_finish(shared);
         shared_leave_slices(shared);
     } else {
         const Buffer out = datatype_buffer(call->receive.base, call->send.count, reduction->type);
-        error = combine_incoming(shared, &(Ends){op_kernel(reduction->op, reduction->type), &in, &out, 0, 0}, partner);
+        error = combine_incoming(shared, (Ends){op_kernel(reduction->op, reduction->type), &in, &out, 0, 0}, partner);
         shared_pass(shared);
     }
-    return LIKELY(share_trade(shared, partner) <= SHARE_USED) ? error : reduce_by_message(shared, call);
+    if (LIKELY(share_trade(shared, partner) <= SHARE_USED))
+        return error;
+    error = reduce_by_message(shared, call);
+    if (call->root == shared->me)
+        share_wish(shared, in.size);
+    return error;
 }

@@ -27,7 +27,7 @@ static Result launch_once(Schedule *schedule, const Step *step, Transfer *transf
     const int peer = rank_map_peer(step->remote ? &comm->remote : comm_local_map(comm), step->rank);
     const Buffer buffer = schedule->error && schedule->exact ? (Buffer){0} : step->buffer;
     operation_start_for(&transfer->operation, schedule->parent);
-    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer, SEND_NOW | SEND_STARTED);
+    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer, SEND_NOW | SEND_STARTED | (schedule->copies_too ? SEND_BUSY : 0));
     return RESULT_OK;
 }
 

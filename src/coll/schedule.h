@@ -81,6 +81,7 @@ typedef struct Schedule {
     Operation *parent; /* of its transfers; NULL in a blocking call */
     int tag, next, started, landed, error;
     bool given_up;
+    bool copies_too; /* a long block, while its sends are under way */
 
     /* Room that spares small schedules any allocation. */
     Step small_steps[40];

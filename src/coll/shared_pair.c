@@ -86,13 +86,16 @@ void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, S
         shared_wake(shared);
 }
 
-static size_t ready_of(const Share *share, size_t size)
+/* Waits until more than `done` bytes are written, and returns how many are. */
+static size_t follow(SharedBuffer *shared, int partner, const Share *share, size_t done)
 {
+    const size_t offset = (size_t)((char *)&share->filled - (char *)shared_word(shared, partner, 0));
+    shared_await(shared, offset, mark_of(shared, done + 1), partner, partner + 1);
     const uint64_t filled = atomic_load_explicit(&share->filled, memory_order_acquire);
-    return size_min(size, filled % ((uint64_t)1 << LINES_BITS) * CACHE_LINE);
+    return size_min(share->size, filled % ((uint64_t)1 << LINES_BITS) * CACHE_LINE);
 }
 
-Incoming share_open(SharedBuffer *shared, int partner, size_t expected)
+bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument, size_t *size)
 {
     const Share *share = share_from(shared, partner);
     for (size_t at = 0; expected <= shared->share_room && at < size_min(expected, PREFETCHED_BYTES); at += CACHE_LINE)
@@ -100,37 +103,22 @@ Incoming share_open(SharedBuffer *shared, int partner, size_t expected)
     shared->partners[partner].uses |= SHARE_USED | (share->by_message ? SHARE_RECEIVES_MESSAGE : 0);
     shared->shares_used = true;
     if (share->by_message)
-        return (Incoming){NULL, share->size, 0};
-    return (Incoming){share->data, share->size, ready_of(share, share->size)};
-}
-
-void share_follow(SharedBuffer *shared, int partner, Incoming *incoming)
-{
-    const Share *share = share_from(shared, partner);
-    const size_t offset = (size_t)((char *)&share->filled - (char *)shared_word(shared, partner, 0));
-    shared_await(shared, offset, mark_of(shared, incoming->ready + 1), partner, partner + 1);
-    incoming->ready = ready_of(share, incoming->size);
-}
-
-/* The sender is followed to the end whatever fits, since this member writes that share next. */
-void share_read(SharedBuffer *shared, int partner, Incoming incoming, const Buffer *room)
-{
-    const bool timed = is_matter_of_wish(incoming.size) && !room->layout;
+        return false;
+    const size_t whole = *size = share->size;
+    const bool timed = is_matter_of_wish(whole);
     uint64_t took = 0;
-    for (size_t done = 0;; share_follow(shared, partner, &incoming)) {
-        const size_t end = size_min(incoming.ready, room->size);
+    for (size_t done = 0, end; done < whole; done = end) {
+        end = follow(shared, partner, share, done);
         const uint64_t start = timed ? clock_nanoseconds() : 0;
-        buffer_write(room, done, end - done, incoming.data + done);
+        read(argument, share->data, done, end);
         took += timed ? clock_nanoseconds() - start : 0;
-        done = end;
-        if (incoming.ready == incoming.size)
-            break;
     }
     if (timed) {
-        copy_choose(endpoint_of_thread(), incoming.size, 0, false); /* so that trials fall due */
-        copy_note_time(thread_endpoint, incoming.size, true, incoming.size, took);
-        share_wish(shared, incoming.size);
+        copy_choose(endpoint_of_thread(), whole, 0, false); /* so that trials fall due */
+        copy_note_time(thread_endpoint, whole, true, whole, took);
+        share_wish(shared, whole);
     }
+    return true;
 }
 
 void share_wish(const SharedBuffer *shared, size_t size)

@@ -55,21 +55,12 @@ static ALWAYS_INLINE void share_send(SharedBuffer *shared, int partner, const Bu
     shared_post(shared, own, data->size);
 }
 
-/* A block on its way in. */
-typedef struct {
-    const char *data; /* NULL if it comes as a message */
-    size_t size;
-    size_t ready; /* of `size` */
-} Incoming;
+/* Is given each further part of a block as it is written: bytes [from, to) of `data`. */
+typedef void ShareReader(void *argument, const char *data, size_t from, size_t to);
 
-/* For a partner that has posted SLOT_ELSEWHERE. `expected` is the size that it should have. */
-Incoming share_open(SharedBuffer *shared, int partner, size_t expected);
-
-/* Waits until more is ready. */
-void share_follow(SharedBuffer *shared, int partner, Incoming *incoming);
-
-/* Copies as much as fits. */
-void share_read(SharedBuffer *shared, int partner, Incoming incoming, const Buffer *room);
+/* For a partner that has posted SLOT_ELSEWHERE: reads its block, which should have the `expected` size, and sets the
+ * `size` that it had. Returns false instead if it comes as a message. */
+bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument, size_t *size);
 
 /* Renews this member's wish for blocks of that size, after it has received one. */
 void share_wish(const SharedBuffer *shared, size_t size);

@@ -1,58 +1,35 @@
-/* Partitioned communication. Any thread may enter, and nothing here takes a lock of its own.
+/* Partitioned communication. Any thread may enter.
  *
  * MPI_Psend_init sends a plan on PURPOSE_PARTITIONED, which MPI_Precv_init receives; that matches the two.
- * The plan names a context of their own, in which each of the sender's partitions is an ordinary message
- * whose tag is its number. So each thread sends its partitions on its own channel, and the sender never waits
- * for the receiver to start. The receiver posts a receive for each of the sender's partitions, whatever its
- * own are. A continuation does that once the plan is there, and completes the request when all the messages
- * are done. It is parked in between, so a pending request costs other calls nothing. */
+ * The plan names a context of their own, and cuts the sender's partitions into parts: one each if they are long, and
+ * else runs of neighbours. A part travels in ordinary messages whose tag is its number. So each thread sends on its
+ * own channel, and the sender never waits for the receiver to start. The receiver posts a receive for each part,
+ * whatever its own partitions are. A continuation does that once the plan is there, and completes the request when
+ * all the parts are over. It is parked in between, so a pending request costs other calls nothing. */
 #include "endpoints/base/memory.h"
+#include "src/core/settings.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
 #include "src/p2p/p2p.h"
 #include "src/p2p/partitioned_request.h"
 
-static void part_pack(const Layout *layout, UNUSED const void *base, size_t offset, size_t size, void *packed)
-{
-    const Part *part = CONTAINER_OF(layout, Part, layout);
-    buffer_read(part->whole, part->offset + offset, size, packed);
-}
-
-static void part_unpack(const Layout *layout, UNUSED void *base, size_t offset, size_t size,
-                        const void *packed)
-{
-    const Part *part = CONTAINER_OF(layout, Part, layout);
-    buffer_write(part->whole, part->offset + offset, size, packed);
-}
-
-Buffer part_buffer(Partitioned *self, int64_t index)
-{
-    const Buffer *whole = &self->buffer;
-    const size_t offset = size_min((size_t)(index * self->plan.part_size), whole->size);
-    const size_t size = size_min((size_t)self->plan.part_size, whole->size - offset);
-    if (!whole->layout)
-        return buffer_of_bytes((const void *)((uintptr_t)whole->base + offset), size);
-    Part *part = &self->parts[index];
-    part->layout = (Layout){part_pack, part_unpack};
-    part->whole = whole;
-    part->offset = offset;
-    return (Buffer){whole->base, size, &part->layout};
-}
-
 /* Fails only without memory. */
 static bool plan_adopt(Partitioned *self, Plan plan)
 {
-    if (plan.parts && !(self->parts = memory_lines((size_t)plan.parts * sizeof(Part))))
+    plan.per_part = (int64_t)size_min(size_max((size_t)plan.per_part, 1), PART_PARTITIONS_MAX);
+    const int64_t count = (plan.partitions + plan.per_part - 1) / plan.per_part;
+    if (count && !(self->parts = memory_lines((size_t)count * sizeof(Part))))
         return false;
+    for (int64_t i = 0; i < count; i++) {
+        const size_t partitions = size_min((size_t)plan.per_part, (size_t)(plan.partitions - i * plan.per_part));
+        self->parts[i].whole = self;
+        self->parts[i].all = UINT64_MAX >> (PART_PARTITIONS_MAX - partitions);
+    }
     self->plan = plan;
+    self->part_count = count;
     context_open(&self->context, plan.context, CONTEXT_UNORDERED);
     atomic_store_explicit(&self->planned, true, memory_order_release);
     return true;
-}
-
-static Operation *operation_of(const Partitioned *self)
-{
-    return &self->request->transfer.operation;
 }
 
 /* For a request whose handshake is over. Returns false if memory ran out, and then has to be called again. */
@@ -67,12 +44,11 @@ static bool parts_prepare(Partitioned *self)
     if (!is_planned(self) &&
         !plan_adopt(self, result == RESULT_OK ? plan : (Plan){.context = context_new_id()}))
         return false;
-    for (; self->posted < self->plan.parts; self->posted++) {
+    for (; self->posted < self->part_count; self->posted++) {
         Part *part = &self->parts[self->posted];
-        if (transfer_receive_for(operation_of(self), &part->transfer, &self->context, 0, (int)self->posted,
-                                 part_buffer(self, self->posted)) != RESULT_OK)
+        if (part_receive(part) != RESULT_OK)
             return false;
-        atomic_store_explicit(&part->stage, PART_STARTED, memory_order_release);
+        atomic_store_explicit(&part->posted, true, memory_order_release);
     }
     return true;
 }
@@ -82,23 +58,16 @@ static bool awaits_handshake(Partitioned *self)
 {
     if (handshake_pending_on(self->handshake) == TOPIC_NONE)
         return false;
-    operation_start_for(&self->signal, operation_of(self));
+    operation_start_for(&self->signal, partitioned_operation(self));
     if (handshake_watch(self->handshake, &self->signal))
         return true;
     operation_set_done(&self->signal);
     return false;
 }
 
-/* The same for a part, and its start or its end. */
-static bool awaits_part(Partitioned *self, Part *part)
+static bool is_over(const Partitioned *self, Part *part)
 {
-    if (!(atomic_load(&part->stage) & PART_STARTED)) {
-        operation_start_for(&self->signal, operation_of(self));
-        if (!(atomic_fetch_or(&part->stage, PART_WATCHED) & PART_STARTED))
-            return true;
-        operation_set_done(&self->signal);
-    }
-    return !operation_done(&part->transfer.operation);
+    return self->sending ? part_finish_sending(part) : operation_done(&part->transfer.operation) && !part->tended;
 }
 
 static Advance partitioned_advance(Operation *operation)
@@ -108,9 +77,9 @@ static Advance partitioned_advance(Operation *operation)
         return ADVANCE_PARKED;
     if (!parts_prepare(self))
         return ADVANCE_BUSY;
-    for (; self->finished < self->plan.parts; self->finished++) {
+    for (; self->finished < self->part_count; self->finished++) {
         Part *part = &self->parts[self->finished];
-        if (awaits_part(self, part))
+        if (!is_over(self, part))
             return ADVANCE_PARKED;
         const Result result = part->transfer.operation.result;
         if (self->result == RESULT_OK && result != RESULT_TRUNCATED) /* the query tells that by the sizes */
@@ -132,8 +101,11 @@ static int partitioned_start(Request *request)
     self->posted = self->finished = 0;
     self->result = RESULT_OK;
     operation_set_done(&self->signal);
-    for (int64_t i = 0; i < self->plan.parts; i++)
-        atomic_store_explicit(&self->parts[i].stage, 0, memory_order_relaxed);
+    for (int64_t i = 0; i < self->part_count; i++) {
+        self->parts[i].claimed = 0;
+        atomic_store_explicit(&self->parts[i].arrived, 0, memory_order_relaxed);
+        atomic_store_explicit(&self->parts[i].posted, false, memory_order_relaxed);
+    }
     const Topic pending = handshake_pending_on(self->handshake);
     if (pending != TOPIC_NONE)
         operation_start_on(operation, pending); /* so that a wait for the request polls there */
@@ -148,7 +120,7 @@ static int partitioned_query(Request *request, MPI_Status *status)
     const Partitioned *self = request->state;
     if (self->sending || request->transfer.operation.result != RESULT_OK)
         return error_from(request->transfer.operation.result);
-    const size_t sent = (size_t)(self->plan.parts * self->plan.part_size);
+    const size_t sent = (size_t)(self->plan.partitions * self->plan.partition_size);
     status_fill(status, self->rank, self->handshake ? self->tag : MPI_ANY_TAG,
                 (int64_t)size_min(sent, self->buffer.size));
     if (sent <= self->buffer.size)
@@ -161,6 +133,7 @@ static int partitioned_query(Request *request, MPI_Status *status)
 static int partitioned_release(Request *request)
 {
     Partitioned *self = request->state;
+    parts_forget(self);
     if (self->handshake)
         handshake_leave(self->handshake, request->comm);
     if (is_planned(self) && self->sending)
@@ -185,8 +158,9 @@ const RequestType partitioned_receive_type = {.name = "a partitioned receive",
 
 static Result matching_start(Partitioned *self, Comm *comm)
 {
-    if (self->sending &&
-        !plan_adopt(self, (Plan){context_new_id(), self->partitions, (int64_t)self->partition_size}))
+    const int64_t size = (int64_t)self->partition_size;
+    const int64_t per_part = self->partitions > 1 ? setting_partition_run_bytes / (size ? size : 1) : 1;
+    if (self->sending && !plan_adopt(self, (Plan){context_new_id(), self->partitions, size, per_part}))
         return RESULT_NO_MEMORY;
     return handshake_start(comm, self->rank, self->tag, self->sending ? &self->plan : NULL, &self->handshake);
 }

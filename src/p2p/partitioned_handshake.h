@@ -6,7 +6,8 @@
 
 typedef struct {
     uint64_t context;
-    int64_t parts, part_size;
+    int64_t partitions, partition_size; /* the sender's */
+    int64_t per_part;                   /* how many of those share their messages */
 } Plan;
 
 typedef struct Handshake Handshake;

@@ -1,11 +1,11 @@
 /* Marking partitions ready, and asking whether they have arrived. Many threads may be here on one request:
- * each writes only its own partitions, and takes only the lock of its own channel. */
+ * each takes only the locks of the parts that it marks, and of its own channel. */
 #include "src/comm/comm.h"
 #include "src/core/runtime.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Sets *comm to the communicator that gets the errors, if there is one. */
-static int request_find(MPI_Request handle, const RequestType *type, Partitioned **self, Comm **comm)
+static ALWAYS_INLINE int request_find(MPI_Request handle, const RequestType *type, Partitioned **self, Comm **comm)
 {
     const Request *request = object_from(handle, OBJECT_REQUEST);
     *comm = request ? atomic_load_explicit(&request->comm, memory_order_relaxed) : NULL;
@@ -39,57 +39,89 @@ static int choice_at(const Choice *choice, int64_t i)
     return choice->list ? choice->list[i] : (int)(choice->first + i);
 }
 
-/* Claims all the partitions or none. */
-static int parts_claim(Partitioned *self, const Choice *choice)
+/* The next run of a choice's partitions that lie in one part. */
+typedef struct {
+    Part *part;
+    uint64_t mask;
+    int64_t end; /* in the choice */
+} Run;
+
+/* One that is named twice ends a run, so that its second claim fails. */
+static ALWAYS_INLINE Run run_from(const Partitioned *self, const Choice *choice, int64_t i)
 {
-    for (int64_t i = 0; i < choice->count; i++) {
-        const int partition = choice_at(choice, i);
-        int error = partition_check(self, partition);
-        if (!error && self->handshake &&
-            atomic_fetch_or(&self->parts[partition].stage, PART_CLAIMED) & PART_CLAIMED)
-            error = error_new(MPI_ERR_ARG, "partition %d has already been marked ready", partition);
-        if (!error)
-            continue;
-        while (self->handshake && i-- > 0)
-            atomic_fetch_and(&self->parts[choice_at(choice, i)].stage, ~(unsigned)PART_CLAIMED);
-        return error;
+    const unsigned per_part = (unsigned)self->plan.per_part, part = (unsigned)choice_at(choice, i) / per_part;
+    Run run = {&self->parts[part], 0, i};
+    for (; run.end < choice->count; run.end++) {
+        const unsigned bit = (unsigned)choice_at(choice, run.end) - part * per_part;
+        if (bit >= per_part || run.mask >> bit & 1)
+            break;
+        run.mask |= (uint64_t)1 << bit;
+    }
+    return run;
+}
+
+static void parts_unclaim(const Partitioned *self, const Choice *choice, int64_t first, int64_t end)
+{
+    for (Run run = {.end = first}; run.end < end;) {
+        run = run_from(self, choice, run.end);
+        part_unclaim(run.part, run.mask);
+    }
+}
+
+static COLD int error_marked_twice(const Partitioned *self, const Part *part, uint64_t mask)
+{
+    return error_new(MPI_ERR_ARG, "partition %lld has already been marked ready", (long long)((part - self->parts) * self->plan.per_part + __builtin_ctzll(mask)));
+}
+
+/* Claims the partitions from `first` on, or none of them. */
+static int parts_claim(Partitioned *self, const Choice *choice, int64_t first)
+{
+    for (int64_t i = first; i < choice->count;) {
+        const Run run = run_from(self, choice, i);
+        const uint64_t taken = part_claim(run.part, run.mask);
+        if (taken) {
+            parts_unclaim(self, choice, first, i);
+            return error_marked_twice(self, run.part, taken);
+        }
+        i = run.end;
     }
     return MPI_SUCCESS;
 }
 
-/* Once the last part is started, another thread may complete the request and free it. */
-static int parts_send(Partitioned *self, const Comm *comm, const Choice *choice)
+/* Nothing is sent unless all can be claimed. The first run is claimed last, under the lock that sending it takes. */
+static ALWAYS_INLINE int parts_send(Partitioned *self, const Choice *choice)
 {
-    const int peer = comm_peer(comm, self->rank);
-    Operation *parent = &self->request->transfer.operation;
-    Result result = RESULT_OK;
-    for (int64_t i = 0; i < choice->count; i++) {
-        const int partition = choice_at(choice, i);
-        Part *part = &self->parts[partition];
-        operation_start_for(&part->transfer.operation, parent);
-        if (result == RESULT_OK)
-            result = transfer_send(&part->transfer, &self->context, peer, 0, partition,
-                                   part_buffer(self, partition), SEND_STARTED);
-        if (result != RESULT_OK)
-            atomic_fetch_and(&part->stage, ~(unsigned)PART_CLAIMED);
-        else if (atomic_fetch_or(&part->stage, PART_STARTED) & PART_WATCHED) /* pairs with awaits_part */
-            operation_finish(&self->signal, RESULT_OK);
+    Run run = run_from(self, choice, 0);
+    const int error = run.end < choice->count ? parts_claim(self, choice, run.end) : MPI_SUCCESS;
+    if (error)
+        return error;
+    const bool hold = parts_may_hold(self);
+    uint64_t taken = 0;
+    Result result = part_make_ready(run.part, run.mask, hold, &taken);
+    while (result == RESULT_OK && run.end < choice->count) {
+        run = run_from(self, choice, run.end);
+        result = part_make_ready(run.part, run.mask, hold, NULL);
     }
-    return error_from(result);
+    if (LIKELY(result == RESULT_OK))
+        return MPI_SUCCESS;
+    parts_unclaim(self, choice, run.end, choice->count);
+    return taken ? error_marked_twice(self, run.part, taken) : error_from(result);
 }
 
 /* `error` is one that the caller found in its other arguments. */
-static int mark_ready(MPI_Request handle, const Choice *choice, int error, const char *function)
+static ALWAYS_INLINE int mark_ready(MPI_Request handle, const Choice *choice, int error, const char *function)
 {
     Partitioned *self;
     Comm *comm;
     const int bad_request = request_find(handle, &partitioned_send_type, &self, &comm);
     if (bad_request || error)
         return comm_raise(comm, bad_request ? bad_request : error, function);
-    error = self->request->active ? parts_claim(self, choice)
-                                  : error_new(MPI_ERR_REQUEST, "request is not active; call MPI_Start first");
-    if (!error && self->handshake)
-        error = parts_send(self, comm, choice);
+    if (!self->request->active)
+        error = error_new(MPI_ERR_REQUEST, "request is not active; call MPI_Start first");
+    for (int64_t i = 0; !error && i < choice->count; i++)
+        error = partition_check(self, choice_at(choice, i));
+    if (!error && self->handshake && choice->count)
+        error = parts_send(self, choice);
     if (error)
         return comm_raise(comm, error, function);
     progress_poll_while_working();
@@ -128,15 +160,15 @@ static bool has_arrived(const Partitioned *self, int partition)
 {
     if (!is_planned(self))
         return false;
-    if (self->plan.parts == 0)
+    if (self->plan.partitions == 0 || request_done(self->request))
         return true;
     /* Empty partitions are given the sizes that would make the two sides equally long. */
-    const bool empty = self->plan.part_size == 0 || self->partition_size == 0;
-    const int64_t own_size = empty ? self->plan.parts : (int64_t)self->partition_size;
-    const int64_t part_size = empty ? self->partitions : self->plan.part_size;
-    const int64_t start = partition * own_size, last = (start + own_size - 1) / part_size;
-    for (int64_t i = start / part_size; i <= last && i < self->plan.parts; i++)
-        if (!part_done(&self->parts[i]))
+    const bool empty = self->plan.partition_size == 0 || self->partition_size == 0;
+    const int64_t own_size = empty ? self->plan.partitions : (int64_t)self->partition_size;
+    const int64_t sent_size = empty ? self->partitions : self->plan.partition_size;
+    const int64_t start = partition * own_size, last = (start + own_size - 1) / sent_size;
+    for (int64_t i = start / sent_size; i <= last && i < self->plan.partitions; i++)
+        if (!partition_has_arrived(self, i))
             return false;
     return true;
 }
