@@ -7,7 +7,8 @@
 Result helper_start(void);
 void helper_stop(void);
 
-/* Work that the program's threads usually do first. It returns whether there has been any since its last call. The
- * helper thread calls it within a few milliseconds of each helper_remind, with no lock held. There is one. */
+/* Work that the program's threads usually do first. It returns whether there has been any since its last
+ * call. The helper thread calls it within a few milliseconds of each helper_remind, with no lock held. There
+ * is one. */
 typedef bool HelperChore(void);
 void helper_set_chore(HelperChore *function);

@@ -92,7 +92,8 @@ static void stand_aside(void)
     static THREAD_LOCAL uint64_t until;
     static THREAD_LOCAL uint32_t pause;
     const uint64_t now = nanoseconds();
-    pause = now - until < AGAIN_NANOSECONDS ? (uint32_t)size_min(pause + STEP_NANOSECONDS, MOST_NANOSECONDS) : 0;
+    pause =
+        now - until < AGAIN_NANOSECONDS ? (uint32_t)size_min(pause + STEP_NANOSECONDS, MOST_NANOSECONDS) : 0;
     for (until = now + pause; pause && nanoseconds() < until;)
         cpu_relax();
 }

@@ -11,8 +11,8 @@ typedef enum {
     COUNTER_COUNT
 } Counter;
 
-/* Sends, arrivals and waits for locks are counted by each channel, matcher and lock instead. endpoint_counter adds
- * those. */
+/* Sends, arrivals and waits for locks are counted by each channel, matcher and lock instead. endpoint_counter
+ * adds those. */
 typedef struct {
     OWN_LINE_PAIR _Atomic uint64_t values[COUNTER_COUNT];
 } Counters;

@@ -98,19 +98,21 @@ static NOINLINE PacketOutcome handle_any_eager(Inlet *inlet, const void *body, s
 
 _Static_assert(offsetof(Matcher, lock) == 0, "the lock that an inlet keeps leads to its matcher");
 
-/* The later packets of a run, where nothing is unusual: it makes no call, and so saves no registers. No receive
- * waits in a wildcard's bin then, so an envelope with a wildcard finds none. */
+/* The later packets of a run, where nothing is unusual: it makes no call, and so saves no registers. No
+ * receive waits in a wildcard's bin then, so an envelope with a wildcard finds none. */
 static PacketOutcome handle_eager(Inlet *inlet, const void *body, size_t size)
 {
     enum { COPIED_INLINE_BYTES = 256 };
     const Envelope *envelope = body;
     Matcher *matcher = (Matcher *)inlet->kept;
     const size_t length = size - sizeof *envelope;
-    if (UNLIKELY(!matcher || length > COPIED_INLINE_BYTES || order_diverts(matcher, envelope) || matcher->wildcard_receives))
+    if (UNLIKELY(!matcher || length > COPIED_INLINE_BYTES || order_diverts(matcher, envelope) ||
+                 matcher->wildcard_receives))
         return handle_any_eager(inlet, body, size);
     Bin *bin = matcher_bin_at_home(matcher, envelope_key(envelope));
     Operation *receive = bin ? bin->first : NULL;
-    if (UNLIKELY(!receive || receive->buffer.layout || receive->buffer.size < length || receive->parent || receive->topic != inlet_endpoint(inlet)))
+    if (UNLIKELY(!receive || receive->buffer.layout || receive->buffer.size < length || receive->parent ||
+                 receive->topic != inlet_endpoint(inlet)))
         return handle_any_eager(inlet, body, size);
     bin->first = receive->next;
     counter_add(&matcher->arrivals, 1);

@@ -82,7 +82,8 @@ static bool should_stage(Costs *costs, Band *band)
     if (is_trial_due(costs, band)) {
         POKE(band->costs[!staged], 0);
         POKE(band->choices, 0);
-        POKE(band->interval, (uint32_t)size_min(size_max(4 * (size_t)PEEK(band->interval), INTERVAL_LEAST), INTERVAL_MOST));
+        POKE(band->interval,
+             (uint32_t)size_min(size_max(4 * (size_t)PEEK(band->interval), INTERVAL_LEAST), INTERVAL_MOST));
         POKE(band->trial_left, TRIAL_COPIES);
     }
     return staged;
@@ -108,9 +109,12 @@ CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending, bool read_at
     sending = size_max(sending, lately - size_min(lately, size_max(size / 2, lately / 16)));
     POKE(costs->sending, sending);
     const size_t row = row_of(size, sending);
-    if (table[row].staged_if_cheaper && setting_long_copy == LONG_COPY_AUTO && should_stage(costs, band_of(costs, size)))
+    if (table[row].staged_if_cheaper && setting_long_copy == LONG_COPY_AUTO &&
+        should_stage(costs, band_of(costs, size)))
         return COPY_STAGED;
-    const CopyWay way = sending ? table[row].both_ways : read_at_once ? table[row].to_be_read : table[row].one_way;
+    const CopyWay way = sending        ? table[row].both_ways
+                        : read_at_once ? table[row].to_be_read
+                                       : table[row].one_way;
     return size < (size_t)setting_shared_copy_bytes ? COPY_SINGLE : way;
 }
 
@@ -135,7 +139,6 @@ void copy_note_time(unsigned endpoint, size_t size, bool staged, size_t copied, 
     const uint64_t weighed = nanoseconds * (staged ? STAGED_EIGHTHS : 8) / 8;
     const uint32_t sample = (uint32_t)size_min((weighed << 20) / copied + 1, INT32_MAX), before = PEEK(*cost);
     POKE(*cost, before ? (uint32_t)size_min(sample, before + before / 16) : sample);
-    if (X1) {extern int printf(const char*,...);printf("T %d %zu %d %u\n",endpoints_config.rank,size,staged,sample/1024);}
     if (!staged)
         return;
     const uint32_t least = PEEK(costs->least_staged_cost);

@@ -2,8 +2,8 @@
  *
  * What the ways cost depends on the processor, on where the two cores are, and on the program: a cross-memory
  * copy is slow for data that lies freshly written in the sender's cache, and fast for all other. So between
- * two sizes each endpoint times its copies, and takes the way that has lately been the cheaper. Any thread may
- * enter, with any locks held. */
+ * two sizes each endpoint times its copies, and takes the way that has lately been the cheaper. Any thread
+ * may enter, with any locks held. */
 #pragma once
 
 #include "locks/compiler.h"

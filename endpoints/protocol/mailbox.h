@@ -38,7 +38,8 @@ typedef struct Mailbox {
 
     /* Since the last regrouping. */
     _Atomic unsigned wildcards; /* the patterns that were posted, ORed */
-    OWN_LINE _Atomic uint32_t pressure;  /* what a finer pattern, or an end of ordered matching, might have spared */
+    OWN_LINE _Atomic uint32_t
+        pressure; /* what a finer pattern, or an end of ordered matching, might have spared */
 
     OWN_LINE Member first_member;
 

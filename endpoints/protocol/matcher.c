@@ -47,8 +47,8 @@ void matcher_validate(const Matcher *matcher)
     VALIDATE(messages == matcher->message_count);
 }
 
-/* In a very large table, longer searches cost less than the pages of the next size would. A small one is kept sparse, so
- * that its bins are at home. */
+/* In a very large table, longer searches cost less than the pages of the next size would. A small one is kept
+ * sparse, so that its bins are at home. */
 static uint32_t most_used(uint32_t capacity)
 {
     if (capacity < BINS_KEPT)
@@ -222,8 +222,8 @@ static bool covers(BinKey key, unsigned pattern, BinKey other)
     return other.context == key.context && address_under(other.address, pattern) == key.address;
 }
 
-/* Filing may drop the bin, which is empty, so its flags are carried over. A request to send is always filed, since
- * fetch.c looks at its neighbours there. */
+/* Filing may drop the bin, which is empty, so its flags are carried over. A request to send is always filed,
+ * since fetch.c looks at its neighbours there. */
 Message *matcher_find_message(Matcher *matcher, Bin **bin)
 {
     Message *oldest = matcher->oldest;

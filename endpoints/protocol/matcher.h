@@ -1,9 +1,9 @@
 /* An endpoint's posted receives and unexpected messages, in hash bins by (context, source, tag). The caller
  * holds the matcher's lock. mailbox.h says which endpoint's matcher holds what.
  *
- * A wildcard is a key like any other: a receive waits in the bin of its pattern. Messages wait in the order of
- * their arrival, and are filed in a pattern's bins once a search by that pattern has to look past the oldest. So
- * nothing is compared with more than one thing that it cannot match. */
+ * A wildcard is a key like any other: a receive waits in the bin of its pattern. Messages wait in the order
+ * of their arrival, and are filed in a pattern's bins once a search by that pattern has to look past the
+ * oldest. So nothing is compared with more than one thing that it cannot match. */
 #pragma once
 
 #include "endpoints/protocol/envelope.h"
@@ -34,7 +34,7 @@ typedef struct {
     uint64_t mask; /* of the offset of a bin, in bytes */
     uint64_t postings;
     _Atomic uint64_t arrivals; /* any thread may read it */
-    uint64_t diverted; /* messages whose stamp has one of these bits go to order.c */
+    uint64_t diverted;         /* messages whose stamp has one of these bits go to order.c */
     uint32_t wildcard_receives;
     uint32_t capacity, used;
     unsigned patterns; /* bit p: receives have used wildcard pattern p */

@@ -83,21 +83,25 @@ NOINLINE Result receive_post_slowly_locked(Transfer *receive)
     return place.bin ? RESULT_OK : RESULT_NO_MEMORY;
 }
 
-static ALWAYS_INLINE Result start_receive(Operation *parent, Transfer *transfer, Context *context, int source, int tag, Buffer buffer, bool read_at_once)
+static ALWAYS_INLINE Result start_receive(Operation *parent, Transfer *transfer, Context *context, int source,
+                                          int tag, Buffer buffer, bool read_at_once)
 {
     operation_start_for(&transfer->operation, parent);
     receive_prepare(transfer, context, source, tag, buffer);
     transfer->unshared = read_at_once;
     const BinKey key = bin_key(context->id, source, tag);
-    return receive_finish_posting(transfer, receive_post_quickly(transfer, transfer->operation.topic, key, lock_hold_needed()));
+    return receive_finish_posting(
+        transfer, receive_post_quickly(transfer, transfer->operation.topic, key, lock_hold_needed()));
 }
 
-Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag, Buffer buffer)
+Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
+                            Buffer buffer)
 {
     return start_receive(parent, transfer, context, source, tag, buffer, false);
 }
 
-Result transfer_receive_operand(Operation *parent, Transfer *transfer, Context *context, int source, int tag, Buffer buffer)
+Result transfer_receive_operand(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
+                                Buffer buffer)
 {
     return start_receive(parent, transfer, context, source, tag, buffer, true);
 }

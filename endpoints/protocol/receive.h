@@ -25,7 +25,8 @@ typedef enum {
 } QuickPost;
 
 /* For a receive that has started on that endpoint and is prepared with that key. It makes no call. */
-static ALWAYS_INLINE QuickPost receive_post_quickly(Transfer *receive, unsigned endpoint, BinKey key, LockHold hold)
+static ALWAYS_INLINE QuickPost receive_post_quickly(Transfer *receive, unsigned endpoint, BinKey key,
+                                                    LockHold hold)
 {
     Matcher *matcher = &matchers[endpoint];
     KEEP_IN_REGISTER(matcher);

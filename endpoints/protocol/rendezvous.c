@@ -13,8 +13,10 @@ typedef struct {
 
 static Table tables[ENDPOINTS_MAX];
 
-static const Scheme *const schemes[SCHEMES] = {
-    [SCHEME_STAGED] = &staged_scheme, [SCHEME_COPY] = &copy_scheme, [SCHEME_BULK] = &bulk_scheme, [SCHEME_PIPELINE] = &pipeline_scheme};
+static const Scheme *const schemes[SCHEMES] = {[SCHEME_STAGED] = &staged_scheme,
+                                               [SCHEME_COPY] = &copy_scheme,
+                                               [SCHEME_BULK] = &bulk_scheme,
+                                               [SCHEME_PIPELINE] = &pipeline_scheme};
 
 static Table *table_of(uint64_t id)
 {
@@ -98,7 +100,8 @@ void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t
 
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address)
 {
-    const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme, receive->word};
+    const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme,
+                     receive->word};
     packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0, PACKET_NOW);
 }
 
@@ -123,9 +126,12 @@ void rendezvous_withdraw(Transfer *send)
 static CopyWay choose_way(const Transfer *receive, Peer *peer)
 {
     const unsigned endpoint = receive->operation.topic;
-    if (!receive->remote_address || peer->number == peer_self || !peer->transport->can_copy || !peer->transport->can_copy(peer))
+    if (!receive->remote_address || peer->number == peer_self || !peer->transport->can_copy ||
+        !peer->transport->can_copy(peer))
         return COPY_SINGLE;
-    return copy_choose(endpoint, receive->operation.status.size, atomic_load_explicit(&tables[endpoint].sending, memory_order_relaxed), receive->unshared);
+    return copy_choose(endpoint, receive->operation.status.size,
+                       atomic_load_explicit(&tables[endpoint].sending, memory_order_relaxed),
+                       receive->unshared);
 }
 
 void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const void *payload, unsigned answer)

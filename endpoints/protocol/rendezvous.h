@@ -67,10 +67,12 @@ Transfer *rendezvous_find_locked(Inlet *inlet, uint64_t id, Stage stage, bool se
 void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t value);
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address);
 
-/* An offer is a receive's id in a shared word of its endpoint. Whichever side first takes it out does the work. */
+/* An offer is a receive's id in a shared word of its endpoint. Whichever side first takes it out does the
+ * work. */
 static inline bool rendezvous_make_offer(_Atomic uint64_t *word, uint64_t id)
 {
-    return !atomic_load_explicit(word, memory_order_relaxed) && atomic_compare_exchange_strong(word, &(uint64_t){0}, id);
+    return !atomic_load_explicit(word, memory_order_relaxed) &&
+           atomic_compare_exchange_strong(word, &(uint64_t){0}, id);
 }
 
 static inline bool rendezvous_take_offer(_Atomic uint64_t *word, uint64_t id)
@@ -85,8 +87,8 @@ static inline bool rendezvous_claim_offer(const Peer *peer, const Cts *cts)
     return rendezvous_take_offer(&words[cts->word % SHARED_WORDS], cts->receive_id);
 }
 
-/* What the staged scheme takes from the others. With `at_once` the sender waits for no credit unless it is short
- * of memory. pipeline_leave is for each of a receive's `copiers`. */
+/* What the staged scheme takes from the others. With `at_once` the sender waits for no credit unless it is
+ * short of memory. pipeline_leave is for each of a receive's `copiers`. */
 Continuation copy_read_all;
 void pipeline_send_locked(Transfer *send, bool at_once);
 void pipeline_leave(Transfer *receive);

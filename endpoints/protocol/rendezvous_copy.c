@@ -62,11 +62,12 @@ Advance copy_read_all(Operation *operation)
     return conclude((Transfer *)operation, operation->result);
 }
 
-/* A sender that helped with the last message may still be at that one. If the receiver did its half instead, a
- * stream would never get back in step. */
+/* A sender that helped with the last message may still be at that one. If the receiver did its half instead,
+ * a stream would never get back in step. */
 static bool take_half_back(_Atomic uint64_t *word, uint64_t id, uint64_t patience)
 {
-    for (uint64_t end = 0; was_helped && atomic_load_explicit(word, memory_order_relaxed) == id; cpu_relax()) {
+    for (uint64_t end = 0; was_helped && atomic_load_explicit(word, memory_order_relaxed) == id;
+         cpu_relax()) {
         const uint64_t now = clock_nanoseconds();
         end = end ? end : now + patience;
         if (now >= end)

@@ -52,7 +52,8 @@ static PacketOutcome handle_fragment(Inlet *inlet, const void *body, size_t size
     const uint64_t start = timed ? clock_nanoseconds() : 0;
     buffer_write(&operation->buffer, note->value, size - sizeof *note, note + 1);
     if (timed)
-        copy_note_time(operation->topic, operation->status.size, true, size - sizeof *note, clock_nanoseconds() - start);
+        copy_note_time(operation->topic, operation->status.size, true, size - sizeof *note,
+                       clock_nanoseconds() - start);
     if (receive->moved == operation->status.size)
         pipeline_leave(receive);
     else if (note->wants_credit)
@@ -72,12 +73,14 @@ static size_t window_of(const Transfer *send)
 static size_t fragment_size_of(const Transfer *send)
 {
     size_t size = (size_t)setting_fragment_bytes;
-    while (peer_get(send->operation.peer)->local && size / 2 >= OVERLAPPING_BYTES_LEAST && size * FRAGMENTS_LEAST > send->operation.status.size)
+    while (peer_get(send->operation.peer)->local && size / 2 >= OVERLAPPING_BYTES_LEAST &&
+           size * FRAGMENTS_LEAST > send->operation.status.size)
         size /= 2;
     return size;
 }
 
-/* Short of memory, a fragment shrinks to what needs none, and so does the window. Sets the size that it had. */
+/* Short of memory, a fragment shrinks to what needs none, and so does the window. Sets the size that it had.
+ */
 static Result send_fragment(const Transfer *send, size_t offset, size_t *size, size_t *window)
 {
     for (unsigned attempts = 0;; memory_wait(&attempts)) {

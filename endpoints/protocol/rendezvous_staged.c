@@ -1,8 +1,8 @@
 /* The scheme of two copies through shared memory, where those are cheaper than one across.
  *
- * It needs the sender, which may be outside MPI. So the receiver only offers it: it puts the transfer's id in a
- * shared word. A sender that takes the id out sends all the fragments at once. If none does in about the time
- * that a copy would take, the receiver takes it out itself, and reads the sender's memory. */
+ * It needs the sender, which may be outside MPI. So the receiver only offers it: it puts the transfer's id in
+ * a shared word. A sender that takes the id out sends all the fragments at once. If none does in about the
+ * time that a copy would take, the receiver takes it out itself, and reads the sender's memory. */
 #include "endpoints/base/clock.h"
 #include "endpoints/protocol/rendezvous.h"
 

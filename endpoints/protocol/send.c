@@ -69,8 +69,8 @@ static ALWAYS_INLINE void leave(Channel *channel, const Context *context, int ta
         contention_note(context, CONTENTION_SENDING, tag);
 }
 
-static NOINLINE Result send_by_transport(Context *context, int peer, int source, int tag, const Buffer *buffer,
-                             unsigned flags)
+static NOINLINE Result send_by_transport(Context *context, int peer, int source, int tag,
+                                         const Buffer *buffer, unsigned flags)
 {
     Departure departure;
     Result result = depart(context, peer, tag, &departure);
@@ -103,7 +103,9 @@ Result transfer_send_eagerly(Context *context, int peer, int source, int tag, co
     if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
         return RESULT_RETRY;
     ShmWriter *writer = buffer->size <= SEND_QUICK_BYTES && !buffer->layout ? send_own_ring(peer) : NULL;
-    const QuickSend sent = writer ? send_quickly(writer, lock_hold_needed(), context, &source, tag, buffer->base, buffer->size) : QUICK_REFUSED;
+    const QuickSend sent =
+        writer ? send_quickly(writer, lock_hold_needed(), context, &source, tag, buffer->base, buffer->size)
+               : QUICK_REFUSED;
     if (UNLIKELY(sent == QUICK_TO_ATTEND))
         send_attend_and_leave(writer);
     return sent != QUICK_REFUSED ? RESULT_OK : send_by_transport(context, peer, source, tag, buffer, flags);
@@ -147,7 +149,9 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
     transfer->sending = true;
     transfer->unshared = flags & SEND_BUSY;
     Result result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
-    if (result == RESULT_RETRY && buffer.size <= (size_t)setting_eager_bytes) /* its poll may have brought word that the receiver has caught up */
+    if (result == RESULT_RETRY &&
+        buffer.size <=
+            (size_t)setting_eager_bytes) /* its poll may have brought word that the receiver has caught up */
         result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
     if (result == RESULT_OK)
         operation_set_done(operation);

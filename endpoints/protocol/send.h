@@ -42,8 +42,8 @@ typedef enum {
 } QuickSend;
 
 /* For at most SEND_QUICK_BYTES. It makes no call, so that its caller need save no registers. */
-static ALWAYS_INLINE QuickSend send_quickly(ShmWriter *writer, LockHold hold, Context *context, const int *source, int tag,
-                                            const void *data, size_t size)
+static ALWAYS_INLINE QuickSend send_quickly(ShmWriter *writer, LockHold hold, Context *context,
+                                            const int *source, int tag, const void *data, size_t size)
 {
     Channel *channel = &writer->channel;
     if (UNLIKELY(!lock_try_own(&channel->lock, LOCK_CHANNEL, hold)))
@@ -53,7 +53,8 @@ static ALWAYS_INLINE QuickSend send_quickly(ShmWriter *writer, LockHold hold, Co
     Sender *sender;
     if (UNLIKELY((lines == 1 ? record == writer->last : (size_t)(writer->last - record) < lines) ||
                  (channel->congested | atomic_load_explicit(&channel->throttled, memory_order_relaxed)) ||
-                 !route_is_open_locked(context, channel, tag, &sender) || (sender && !stamp_needs_no_call()))) {
+                 !route_is_open_locked(context, channel, tag, &sender) ||
+                 (sender && !stamp_needs_no_call()))) {
         lock_release_own(&channel->lock, hold);
         return QUICK_REFUSED;
     }

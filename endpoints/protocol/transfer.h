@@ -90,7 +90,8 @@ Result transfer_receive_for(Operation *parent, Transfer *transfer, Context *cont
                             Buffer buffer);
 
 /* The same for data that the receiving thread goes through as soon as it has come. */
-Result transfer_receive_operand(Operation *parent, Transfer *transfer, Context *context, int source, int tag, Buffer buffer);
+Result transfer_receive_operand(Operation *parent, Transfer *transfer, Context *context, int source, int tag,
+                                Buffer buffer);
 
 /* transfer_send for a message that can leave at once, and so needs no Transfer; else RESULT_RETRY. */
 Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,

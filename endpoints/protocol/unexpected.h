@@ -17,8 +17,8 @@ void message_add_payload(Matcher *matcher, Message *message, const void *payload
 
 void message_recycle(Matcher *matcher, Message *message);
 
-/* The end of a message that a probe has taken. No lock is held for the first. The endpoint's next probe makes it a
- * spare of the matcher that it looks in. */
+/* The end of a message that a probe has taken. No lock is held for the first. The endpoint's next probe makes
+ * it a spare of the matcher that it looks in. */
 void message_return(unsigned endpoint, Message *message);
 void message_adopt_returned(Matcher *matcher, unsigned endpoint);
 

@@ -4,7 +4,7 @@
 static ALWAYS_INLINE int alltoall(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
     return collective_call(&(Collective){.kind = COLL_ALLTOALL, .send = send, .receive = receive}, comm,
-                            form);
+                           form);
 }
 
 int PMPI_Alltoall(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount,

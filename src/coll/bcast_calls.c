@@ -6,7 +6,8 @@ static ALWAYS_INLINE int barrier(MPI_Comm comm, Form form)
     return collective_call(&(Collective){.kind = COLL_BARRIER}, comm, form);
 }
 
-static ALWAYS_INLINE int bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int bcast(void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm,
+                               Form form)
 {
     Collective call = {.kind = COLL_BCAST, .root = root, .receive = blocks_even(buffer, count, type)};
     return collective_call(&call, comm, form);

@@ -7,8 +7,8 @@
 #include "src/core/call.h"
 #include "src/core/settings.h"
 
-/* The same in all ranks, even if their sizes disagree. Where there are several nodes, schedules have steps for the
- * first four. */
+/* The same in all ranks, even if their sizes disagree. Where there are several nodes, schedules have steps
+ * for the first four. */
 static bool suits_shared_buffer(const Collective *call, const Comm *comm, const CollState *state)
 {
     if (comm->inter || (call->reduction.op && call->reduction.op->code == OP_USER))
@@ -67,7 +67,8 @@ static ALWAYS_INLINE int run_directly(const Collective *call, CollState *state)
         return MPI_SUCCESS;
     case COLL_BCAST: {
         const Buffer data = blocks_joined(&call->receive, 1);
-        return shared->size == 2 ? direct_bcast_to_one(shared, call) : direct_bcast(shared, &data, call->root, MPI_SUCCESS);
+        return shared->size == 2 ? direct_bcast_to_one(shared, call)
+                                 : direct_bcast(shared, &data, call->root, MPI_SUCCESS);
     }
     case COLL_REDUCE:
         return direct_reduce_to_root(shared, call);
@@ -101,8 +102,7 @@ int collective_run(const Collective *call, Comm *comm, const char *function)
     if (suits && !state->shared)
         count_towards_shared_buffer(state, comm);
     SharedBuffer *shared = suits ? state->shared : NULL;
-    error = shared && state->direct ? run_directly(call, state)
-                                                  : run_schedule(call, comm, state, shared);
+    error = shared && state->direct ? run_directly(call, state) : run_schedule(call, comm, state, shared);
     coll_state_leave(state);
     progress_poll_while_working(); /* a rank that never has to wait would not poll at all */
     return error;

@@ -90,7 +90,8 @@ static ALWAYS_INLINE Buffer blocks_at(const Blocks *blocks, int i)
 {
     if (blocks->shape != BLOCKS_EVEN)
         return blocks_displaced_at(blocks, i);
-    return datatype_buffer(address_plus(blocks->base, i * blocks->count * blocks->type->extent), blocks->count, blocks->type);
+    return datatype_buffer(address_plus(blocks->base, i * blocks->count * blocks->type->extent),
+                           blocks->count, blocks->type);
 }
 
 /* Copies as much as fits. */

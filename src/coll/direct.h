@@ -6,8 +6,9 @@
 
 #include "src/coll/shared_buffer.h"
 
-/* These three also serve the nodes of a communicator that has several. A member that has already failed passes
- * its `error`: it still takes part, and those who depend on it fail too. They return that error, or a new one. */
+/* These three also serve the nodes of a communicator that has several. A member that has already failed
+ * passes its `error`: it still takes part, and those who depend on it fail too. They return that error, or a
+ * new one. */
 void direct_barrier(SharedBuffer *shared);
 int direct_bcast(SharedBuffer *shared, const Buffer *data, int root, int error);
 
@@ -33,16 +34,18 @@ int direct_scan(SharedBuffer *shared, const Collective *call, bool *done);
 
 /* What they have in common. */
 
-/* A meeting along a tree: returns once all members have come, with an error unless all gave the same `size`. They
- * may then read each other's slices and shares. Its last step is left to be finished. */
+/* A meeting along a tree: returns once all members have come, with an error unless all gave the same `size`.
+ * They may then read each other's slices and shares. Its last step is left to be finished. */
 int direct_meet(SharedBuffer *shared, const NodeTree *tree, uint64_t size);
 
-/* The same for a reduction of contiguous data that fits a slot, whose step it finishes. `root` may be MEMBER_ALL.
- * `size` is what the members compare. */
-int direct_reduce_in_slots(SharedBuffer *shared, OpKernel kernel, const void *in, void *out, size_t bytes, uint64_t size, int root);
+/* The same for a reduction of contiguous data that fits a slot, whose step it finishes. `root` may be
+ * MEMBER_ALL. `size` is what the members compare. */
+int direct_reduce_in_slots(SharedBuffer *shared, OpKernel kernel, const void *in, void *out, size_t bytes,
+                           uint64_t size, int root);
 
 /* Combines `size` bytes from `offset` in the shared buffer's `operands`. `out` may be one of those. */
-void formula_evaluate(const Formula *formula, const char *const *operands, OpKernel kernel, size_t offset, size_t size, void *out);
+void formula_evaluate(const Formula *formula, const char *const *operands, OpKernel kernel, size_t offset,
+                      size_t size, void *out);
 
 /* What stands for the sizes of `count` blocks in a meeting. */
 uint64_t direct_digest(const Blocks *blocks, int count);

@@ -34,7 +34,8 @@ static size_t piece_of(const SharedBuffer *shared, size_t size, size_t done)
 }
 
 /* The pieces of one meeting lie end to end, so many short blocks take few lines. */
-static int gather_in_slices(SharedBuffer *shared, const Blocks *all, const Buffer *own, uint64_t digest, size_t largest)
+static int gather_in_slices(SharedBuffer *shared, const Blocks *all, const Buffer *own, uint64_t digest,
+                            size_t largest)
 {
     int error = MPI_SUCCESS;
     for (size_t done = 0; !error && (!done || done < largest); done += shared->slice_bytes) {
@@ -72,7 +73,9 @@ int direct_allgather(SharedBuffer *shared, const Collective *call)
     for (int member = 0; all->shape != BLOCKS_EVEN && member < shared->size; member++)
         largest = size_max(largest, block_size(all, member));
     const uint64_t digest = direct_digest(all, shared->size);
-    const int error = shared->flat && largest <= shared->slot_room ? gather_in_slots(shared, all, &own, digest) : gather_in_slices(shared, all, &own, digest, largest);
+    const int error = shared->flat && largest <= shared->slot_room
+                          ? gather_in_slots(shared, all, &own, digest)
+                          : gather_in_slices(shared, all, &own, digest, largest);
     if (!blocks_in_place(&call->send))
         buffers_copy(&place, &own);
     return error;

@@ -1,5 +1,6 @@
 /* Collectives in which each block has one reader, through a shared buffer: one step, in which senders say how
- * their blocks travel, and then messages for the long ones. Only the two ends of a block need know its size. */
+ * their blocks travel, and then messages for the long ones. Only the two ends of a block need know its size.
+ */
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "src/coll/direct.h"
@@ -65,14 +66,17 @@ static void copy_what_fits(void *room, const char *data, size_t from, size_t to)
 }
 
 /* `among_others` says that the sender has blocks for all. */
-static ALWAYS_INLINE int receive_from(SharedBuffer *shared, const Exchange *exchange, int member, bool among_others)
+static ALWAYS_INLINE int receive_from(SharedBuffer *shared, const Exchange *exchange, int member,
+                                      bool among_others)
 {
     const Buffer room = block_of(&exchange->in, member);
     const Slot *slot = shared_await_post(shared, member);
     size_t size = slot->size;
     if (LIKELY(size != SLOT_ELSEWHERE))
-        buffer_write(&room, 0, size_min(size, room.size), slot->data + (among_others ? place_among_others(member, shared->me) * size : 0));
-    else if (!share_read(shared, member, room.size, copy_what_fits, &(Buffer){room.base, room.size, room.layout}, &size))
+        buffer_write(&room, 0, size_min(size, room.size),
+                     slot->data + (among_others ? place_among_others(member, shared->me) * size : 0));
+    else if (!share_read(shared, member, room.size, copy_what_fits,
+                         &(Buffer){room.base, room.size, room.layout}, &size))
         return MPI_SUCCESS;
     return check_size(size, room.size, exchange->exact);
 }
@@ -94,7 +98,8 @@ static void build_messages(Schedule *schedule, const SharedBuffer *shared, const
             count++;
         }
     }
-    char *spare = schedule_scratch(schedule, largest * size_min(count, (size_t)setting_coll_few_ranks)), *free_room = spare;
+    char *spare = schedule_scratch(schedule, largest * size_min(count, (size_t)setting_coll_few_ranks)),
+         *free_room = spare;
     for (int turn = 0; turn < shared->size; turn++) {
         if (turn % setting_coll_few_ranks == 0) {
             schedule_wait(schedule);
@@ -144,14 +149,17 @@ static NOINLINE int conclude(SharedBuffer *shared, const Exchange *exchange, boo
     shared_leave_slices(shared);
     for (int member = 0; member < shared->size; member++)
         uses |= shared->partners[member].uses;
-    const int late = uses > SHARE_USED ? exchange_messages(shared, exchange, own_left) : own_left ? copy_own(exchange) : MPI_SUCCESS;
+    const int late = uses > SHARE_USED ? exchange_messages(shared, exchange, own_left)
+                     : own_left        ? copy_own(exchange)
+                                       : MPI_SUCCESS;
     for (int member = 0; member < shared->size; member++)
         share_trade(shared, member);
     shared->shares_used = false;
     return error ? error : late;
 }
 
-/* The own block is copied while the others are on their way: for a long one, that is once messages have started. */
+/* The own block is copied while the others are on their way: for a long one, that is once messages have
+ * started. */
 static ALWAYS_INLINE int run(SharedBuffer *shared, const Exchange *exchange, bool among_others)
 {
     const Flow *out = &exchange->out, *in = &exchange->in;
@@ -163,9 +171,11 @@ static ALWAYS_INLINE int run(SharedBuffer *shared, const Exchange *exchange, boo
     int error = own_left ? MPI_SUCCESS : copy_own(exchange);
     if (in->partner == MEMBER_ALL)
         shared_await_all_posts(shared);
-    const int first = in->partner == MEMBER_ALL ? 0 : in->partner, end = in->partner == MEMBER_ALL ? shared->size : first + 1;
+    const int first = in->partner == MEMBER_ALL ? 0 : in->partner,
+              end = in->partner == MEMBER_ALL ? shared->size : first + 1;
     for (int member = first; in->partner != MEMBER_NONE && member < end; member++) {
-        const int failure = member == shared->me ? MPI_SUCCESS : receive_from(shared, exchange, member, among_others);
+        const int failure =
+            member == shared->me ? MPI_SUCCESS : receive_from(shared, exchange, member, among_others);
         error = error ? error : failure;
     }
     if (out->partner == MEMBER_NONE)
@@ -186,7 +196,9 @@ int direct_gather(SharedBuffer *shared, const Collective *call)
 {
     Exchange exchange = {.exact = call->receive.shape == BLOCKS_EVEN};
     if (call->root != shared->me)
-        return run(shared, &(Exchange){one_block(call->root, &call->send, 0), no_flow, .exact = exchange.exact}, false);
+        return run(shared,
+                   &(Exchange){one_block(call->root, &call->send, 0), no_flow, .exact = exchange.exact},
+                   false);
     exchange.out = no_flow;
     exchange.in = (Flow){MEMBER_ALL, &call->receive, {0}};
     if (!blocks_in_place(&call->send)) {
@@ -200,8 +212,11 @@ int direct_scatter(SharedBuffer *shared, const Collective *call)
 {
     Exchange exchange = {.exact = call->send.shape == BLOCKS_EVEN};
     if (call->root != shared->me)
-        return run(shared, &(Exchange){no_flow, one_block(call->root, &call->receive, 0), .exact = exchange.exact}, true);
-    exchange.out = shared->size == 2 ? one_block(!shared->me, &call->send, !shared->me) : (Flow){MEMBER_ALL, &call->send, {0}};
+        return run(shared,
+                   &(Exchange){no_flow, one_block(call->root, &call->receive, 0), .exact = exchange.exact},
+                   true);
+    exchange.out = shared->size == 2 ? one_block(!shared->me, &call->send, !shared->me)
+                                     : (Flow){MEMBER_ALL, &call->send, {0}};
     exchange.in = no_flow;
     if (!blocks_in_place(&call->receive)) {
         exchange.own_from = blocks_at(&call->send, shared->me);

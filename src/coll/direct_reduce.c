@@ -1,5 +1,5 @@
-/* Reductions through a shared buffer whose data may be longer than a slot. All of them group their operands as
- * team_reduce.c does, so the way that one takes never changes its bits. */
+/* Reductions through a shared buffer whose data may be longer than a slot. All of them group their operands
+ * as team_reduce.c does, so the way that one takes never changes its bits. */
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/shm/prefetch.h"
 #include "src/coll/algorithms.h"
@@ -7,9 +7,9 @@
 #include "src/coll/shared_pair.h"
 
 enum {
-    CHUNK_BYTES = 4096,      /* packed or unpacked at a time */
-    PART_BYTES_LEAST = 512,  /* fewer members work on a vector that has less for each */
-    UNDIVIDED_BYTES = 8192   /* that a member reads, up to which one step beats two with less to read */
+    CHUNK_BYTES = 4096,     /* packed or unpacked at a time */
+    PART_BYTES_LEAST = 512, /* fewer members work on a vector that has less for each */
+    UNDIVIDED_BYTES = 8192  /* that a member reads, up to which one step beats two with less to read */
 };
 
 _Static_assert((int)CHUNK_BYTES >= (int)SLOT_ROOM_MAX, "what fits a slot is one chunk");
@@ -22,7 +22,8 @@ static size_t whole_elements(size_t bytes, OpKernel kernel)
 static int reduce_short(SharedBuffer *shared, OpKernel kernel, const Buffer *in, const Buffer *out, int root)
 {
     if (LIKELY(!in->layout))
-        return direct_reduce_in_slots(shared, kernel, in->base, out ? out->base : NULL, in->size, in->size, root);
+        return direct_reduce_in_slots(shared, kernel, in->base, out ? out->base : NULL, in->size, in->size,
+                                      root);
     char packed[CHUNK_BYTES];
     buffer_read(in, 0, in->size, packed);
     const int error = direct_reduce_in_slots(shared, kernel, packed, packed, in->size, in->size, root);
@@ -45,7 +46,8 @@ static void combine_range(SharedBuffer *shared, const Ends *ends, size_t from, s
     const bool shifted = in->base == out->base && ends->in_offset != ends->out_offset;
     if (!in->layout && !out->layout && !shifted) {
         shared->operands[shared->me] = address_plus(in->base, (int64_t)ends->in_offset);
-        formula_evaluate(&shared->all, shared->operands, ends->kernel, from, to - from, address_plus(out->base, (int64_t)(ends->out_offset + from)));
+        formula_evaluate(&shared->all, shared->operands, ends->kernel, from, to - from,
+                         address_plus(out->base, (int64_t)(ends->out_offset + from)));
         return;
     }
     char packed[CHUNK_BYTES];
@@ -58,7 +60,8 @@ static void combine_range(SharedBuffer *shared, const Ends *ends, size_t from, s
     }
 }
 
-/* A reduction in which each member gets a piece of the result, for which all others send it their operands. */
+/* A reduction in which each member gets a piece of the result, for which all others send it their operands.
+ */
 typedef struct {
     Ends ends;
     const Blocks *pieces; /* NULL if each one's is the whole vector */
@@ -77,7 +80,8 @@ static bool hand_out_pieces(SharedBuffer *shared, Scattering *scattering, size_t
     bool more = false;
     size_t offset = 0;
     for (int member = 0; member < shared->size; member++) {
-        const size_t size = piece_size(scattering, member), part = size_min(room, size - size_min(size, done));
+        const size_t size = piece_size(scattering, member),
+                     part = size_min(room, size - size_min(size, done));
         more |= size > done + room;
         if (member == shared->me)
             scattering->ends.in_offset = offset + done;
@@ -91,7 +95,8 @@ static bool hand_out_pieces(SharedBuffer *shared, Scattering *scattering, size_t
 
 static int reduce_by_shares(SharedBuffer *shared, Scattering scattering)
 {
-    const size_t room = whole_elements(shared->share_room, scattering.ends.kernel), own = piece_size(&scattering, shared->me);
+    const size_t room = whole_elements(shared->share_room, scattering.ends.kernel),
+                 own = piece_size(&scattering, shared->me);
     int error = MPI_SUCCESS;
     for (size_t done = 0, more = true; more && !error; done += room) {
         more = hand_out_pieces(shared, &scattering, done, room);
@@ -101,7 +106,8 @@ static int reduce_by_shares(SharedBuffer *shared, Scattering scattering)
                 continue;
             shared->operands[member] = share_from(shared, member)->data;
             shared->partners[member].uses = SHARE_USED;
-            shared->partners[member].written[shared->partners[member].outgoing] = shared->step; /* it is read in this one */
+            shared->partners[member].written[shared->partners[member].outgoing] =
+                shared->step; /* it is read in this one */
             share_trade(shared, member);
         }
         scattering.ends.out_offset = done;
@@ -152,8 +158,8 @@ static size_t part_size(const Dividing *dividing, size_t offset)
     return offset < dividing->in->size ? size_min(dividing->part, dividing->in->size - offset) : 0;
 }
 
-/* It replaces an operand that its writer has just fetched, which takes a third less time than moving other lines
- * between the caches. */
+/* It replaces an operand that its writer has just fetched, which takes a third less time than moving other
+ * lines between the caches. */
 static char *result_of(const Dividing *dividing, int member, uint64_t step)
 {
     const SharedBuffer *shared = dividing->shared;
@@ -165,7 +171,8 @@ static void hand_out_parts(const Dividing *dividing, size_t offset)
     const SharedBuffer *shared = dividing->shared;
     for (int member = 0; member < dividing->workers; member++, offset += dividing->part)
         if (member != shared->me || dividing->in->layout)
-            buffer_read(dividing->in, offset, part_size(dividing, offset), shared_slice(shared, shared->me, shared->step) + (size_t)member * dividing->spacing);
+            buffer_read(dividing->in, offset, part_size(dividing, offset),
+                        shared_slice(shared, shared->me, shared->step) + (size_t)member * dividing->spacing);
     write_prefetch_note_payload(dividing->part);
 }
 
@@ -174,7 +181,8 @@ static void combine_own_part(const Dividing *dividing, size_t offset, uint64_t s
     SharedBuffer *shared = dividing->shared;
     offset += (size_t)shared->me * dividing->part;
     for (int member = 0; member < shared->size; member++)
-        shared->operands[member] = shared_slice(shared, member, step) + (size_t)shared->me * dividing->spacing;
+        shared->operands[member] =
+            shared_slice(shared, member, step) + (size_t)shared->me * dividing->spacing;
     if (!dividing->in->layout)
         shared->operands[shared->me] = address_plus(dividing->in->base, (int64_t)offset);
     char *result = result_of(dividing, shared->me, step);
@@ -191,14 +199,16 @@ static void collect_results(const Dividing *dividing, size_t offset, uint64_t st
 {
     for (int member = 0; member < dividing->workers; member++, offset += dividing->part)
         if (member != dividing->shared->me)
-            buffer_write(dividing->out, offset, part_size(dividing, offset), result_of(dividing, member, step));
+            buffer_write(dividing->out, offset, part_size(dividing, offset),
+                         result_of(dividing, member, step));
 }
 
 /* A meeting's results are read after the next. */
 static int reduce_divided(SharedBuffer *shared, OpKernel kernel, const Buffer *in, const Buffer *out)
 {
     const size_t members = (size_t)shared->size, room = shared->slice_bytes / members;
-    const size_t even = size_round_up(size_max((in->size + members - 1) / members, PART_BYTES_LEAST), op_kernel_size(kernel));
+    const size_t even =
+        size_round_up(size_max((in->size + members - 1) / members, PART_BYTES_LEAST), op_kernel_size(kernel));
     const size_t part = size_min(even, whole_elements(room, kernel));
     const int workers = (int)size_min(members, (in->size + part - 1) / part);
     const Dividing dividing = {shared, kernel, in, out, part, room, workers};
@@ -234,14 +244,16 @@ int direct_reduce(SharedBuffer *shared, const Reduction *reduction, const void *
                   int root, int error)
 {
     if (error || !count) {
-        const int disagreement = direct_reduce_in_slots(shared, 0, NULL, NULL, 0, error ? SLOT_FAILED : 0, root);
+        const int disagreement =
+            direct_reduce_in_slots(shared, 0, NULL, NULL, 0, error ? SLOT_FAILED : 0, root);
         return error ? error : disagreement;
     }
     const OpKernel kernel = op_kernel(reduction->op, reduction->type);
     const Buffer input = datatype_buffer(in, count, reduction->type);
     const Buffer output = datatype_buffer(out, count, reduction->type);
     const Buffer *wanted = root == MEMBER_ALL || root == shared->me ? &output : NULL;
-    return input.size <= shared->slot_room ? reduce_short(shared, kernel, &input, wanted, root) : reduce_divided(shared, kernel, &input, wanted);
+    return input.size <= shared->slot_room ? reduce_short(shared, kernel, &input, wanted, root)
+                                           : reduce_divided(shared, kernel, &input, wanted);
 }
 
 static int reduce_by_message(SharedBuffer *shared, const Collective *call)
@@ -269,7 +281,8 @@ typedef struct {
 static void combine_arrived(void *argument, const char *data, UNUSED size_t from, size_t to)
 {
     Combining *combining = argument;
-    const size_t size = combining->ends.in->size, end = to >= size ? size : whole_elements(to, combining->ends.kernel);
+    const size_t size = combining->ends.in->size,
+                 end = to >= size ? size : whole_elements(to, combining->ends.kernel);
     combining->shared->operands[combining->partner] = data;
     if (end > combining->done)
         combine_range(combining->shared, &combining->ends, combining->done, end);
@@ -293,7 +306,8 @@ int direct_reduce_to_root(SharedBuffer *shared, const Collective *call)
 {
     const Reduction *reduction = &call->reduction;
     if (shared->size > 2)
-        return direct_reduce(shared, reduction, collective_input(call), call->receive.base, call->send.count, call->root, MPI_SUCCESS);
+        return direct_reduce(shared, reduction, collective_input(call), call->receive.base, call->send.count,
+                             call->root, MPI_SUCCESS);
     const int partner = !shared->me;
     const Buffer in = datatype_buffer(collective_input(call), call->send.count, reduction->type);
     int error = MPI_SUCCESS;
@@ -303,7 +317,8 @@ int direct_reduce_to_root(SharedBuffer *shared, const Collective *call)
         shared_leave_slices(shared);
     } else {
         const Buffer out = datatype_buffer(call->receive.base, call->send.count, reduction->type);
-        error = combine_incoming(shared, (Ends){op_kernel(reduction->op, reduction->type), &in, &out, 0, 0}, partner);
+        error = combine_incoming(shared, (Ends){op_kernel(reduction->op, reduction->type), &in, &out, 0, 0},
+                                 partner);
         shared_pass(shared);
     }
     if (LIKELY(share_trade(shared, partner) <= SHARE_USED))

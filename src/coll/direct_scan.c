@@ -1,5 +1,5 @@
-/* Short scans through a shared buffer. They double the distance in each step as scan.c does, and so give the same
- * bits. Members with a long vector take the same steps with no data, which finds any that disagree. */
+/* Short scans through a shared buffer. They double the distance in each step as scan.c does, and so give the
+ * same bits. Members with a long vector take the same steps with no data, which finds any that disagree. */
 #include "src/coll/direct.h"
 #include "src/coll/shared_pair.h"
 #include "src/core/settings.h"
@@ -8,10 +8,10 @@ enum { SCAN_BYTES_MAX = 8192 };
 
 typedef struct {
     OpKernel kernel;
-    size_t size;    /* 0 for a long vector */
-    uint64_t told;  /* what this member's slot says */
-    char *partial;  /* over the members that end with this one */
-    char *before;   /* the same without this one; NULL in an inclusive scan */
+    size_t size;   /* 0 for a long vector */
+    uint64_t told; /* what this member's slot says */
+    char *partial; /* over the members that end with this one */
+    char *before;  /* the same without this one; NULL in an inclusive scan */
 } Scan;
 
 static void send_partial(SharedBuffer *shared, const Scan *scan, int reader, int error)
@@ -48,9 +48,11 @@ int direct_scan(SharedBuffer *shared, const Collective *call, bool *done)
     OWN_LINE char partial[SCAN_BYTES_MAX], before[SCAN_BYTES_MAX];
     const Reduction *reduction = &call->reduction;
     const Buffer in = datatype_buffer(collective_input(call), call->send.count, reduction->type);
-    const size_t most = size_min(size_min(SCAN_BYTES_MAX, (size_t)setting_coll_short_bytes), size_max(shared->share_room, shared->slot_room));
+    const size_t most = size_min(size_min(SCAN_BYTES_MAX, (size_t)setting_coll_short_bytes),
+                                 size_max(shared->share_room, shared->slot_room));
     *done = in.size <= most;
-    const Scan scan = {op_kernel(reduction->op, reduction->type), *done ? in.size : 0, *done ? in.size : SLOT_ELSEWHERE, partial, call->kind == COLL_EXSCAN ? before : NULL};
+    const Scan scan = {op_kernel(reduction->op, reduction->type), *done ? in.size : 0,
+                       *done ? in.size : SLOT_ELSEWHERE, partial, call->kind == COLL_EXSCAN ? before : NULL};
     buffer_read(&in, 0, scan.size, partial);
     int error = MPI_SUCCESS;
     for (int distance = 1; distance < shared->size; distance *= 2) {

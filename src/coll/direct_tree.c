@@ -8,7 +8,8 @@ enum {
     PIECES_MIN = 4 /* of a broadcast that is long enough, so that copying in and out overlap */
 };
 
-static NOINLINE void evaluate_in_chunks(const Formula *formula, const char *const *operands, OpKernel kernel, size_t offset, size_t size, char *out)
+static NOINLINE void evaluate_in_chunks(const Formula *formula, const char *const *operands, OpKernel kernel,
+                                        size_t offset, size_t size, char *out)
 {
     OWN_LINE char partial[FORMULA_DEPTH_MAX][CHUNK_BYTES];
     const char *stack[FORMULA_DEPTH_MAX + 1] = {0};
@@ -20,17 +21,20 @@ static NOINLINE void evaluate_in_chunks(const Formula *formula, const char *cons
                 stack[++depth] = operands[formula->terms[i]] + offset + done;
             } else if (--depth > 0) {
                 char *result = i + 1 == formula->length ? out + done : partial[depth - 1];
-                op_kernel_combine(kernel, stack[depth], stack[depth + 1], result, size_min(chunk, size - done));
+                op_kernel_combine(kernel, stack[depth], stack[depth + 1], result,
+                                  size_min(chunk, size - done));
                 stack[depth] = result;
             }
         }
     }
 }
 
-void formula_evaluate(const Formula *formula, const char *const *operands, OpKernel kernel, size_t offset, size_t size, void *out)
+void formula_evaluate(const Formula *formula, const char *const *operands, OpKernel kernel, size_t offset,
+                      size_t size, void *out)
 {
     if (formula->length == 3) /* one operation has no partial results */
-        op_kernel_combine(kernel, operands[formula->terms[0]] + offset, operands[formula->terms[1]] + offset, out, size);
+        op_kernel_combine(kernel, operands[formula->terms[0]] + offset, operands[formula->terms[1]] + offset,
+                          out, size);
     else
         evaluate_in_chunks(formula, operands, kernel, offset, size, out);
 }
@@ -141,9 +145,11 @@ void direct_barrier(SharedBuffer *shared)
     shared_finish(shared);
 }
 
-int direct_reduce_in_slots(SharedBuffer *shared, OpKernel kernel, const void *in, void *out, size_t bytes, uint64_t size, int root)
+int direct_reduce_in_slots(SharedBuffer *shared, OpKernel kernel, const void *in, void *out, size_t bytes,
+                           uint64_t size, int root)
 {
-    const int error = climb_from(shared, &(Climb){&shared->ordered, kernel, buffer_of_bytes(in, bytes), out, size, root}, MPI_SUCCESS);
+    const int error = climb_from(
+        shared, &(Climb){&shared->ordered, kernel, buffer_of_bytes(in, bytes), out, size, root}, MPI_SUCCESS);
     shared_finish(shared);
     return error;
 }
@@ -155,7 +161,8 @@ uint64_t direct_digest(const Blocks *blocks, int count)
         return (uint64_t)blocks->count * element;
     uint64_t digest = 0;
     for (int i = 0; i < count; i++)
-        digest = ((digest ^ digest >> 29) + (uint64_t)blocks_count(blocks, i) * element) * 0x9e3779b97f4a7c15U;
+        digest =
+            ((digest ^ digest >> 29) + (uint64_t)blocks_count(blocks, i) * element) * 0x9e3779b97f4a7c15U;
     return SLOT_DIGEST | digest >> 2;
 }
 
@@ -165,7 +172,8 @@ static size_t bcast_piece(const SharedBuffer *shared, size_t size)
     return size_min(shared->slice_bytes, size_max(even, PIECE_BYTES_MIN));
 }
 
-/* Long data goes through the slices of member 0 whatever the root, since the next root has just read those. */
+/* Long data goes through the slices of member 0 whatever the root, since the next root has just read those.
+ */
 static void bcast_from_here(SharedBuffer *shared, const Buffer *data, bool failed)
 {
     const size_t size = failed ? 0 : data->size, piece = bcast_piece(shared, size);
@@ -208,7 +216,8 @@ static uint64_t bcast_to_here(SharedBuffer *shared, const Buffer *data, int root
         if (tree->own.length > 1)
             pass_down(shared, slot);
         if (offset < kept)
-            buffer_write(data, offset, size_min(piece, kept - offset), size <= shared->slot_room ? slot->data : shared_slice(shared, 0, shared->step));
+            buffer_write(data, offset, size_min(piece, kept - offset),
+                         size <= shared->slot_room ? slot->data : shared_slice(shared, 0, shared->step));
         shared_pass(shared);
     }
     return announced;

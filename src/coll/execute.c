@@ -23,11 +23,13 @@ static Result launch_once(Schedule *schedule, const Step *step, Transfer *transf
     /* The two groups of an intercommunicator have the same ranks, so the tag tells them apart. */
     const int tag = schedule->tag + step->remote;
     if (step->kind != STEP_SEND)
-        return (step->kind == STEP_RECEIVE_OPERAND ? transfer_receive_operand : transfer_receive_for)(schedule->parent, transfer, context, step->rank, tag, step->buffer);
+        return (step->kind == STEP_RECEIVE_OPERAND ? transfer_receive_operand : transfer_receive_for)(
+            schedule->parent, transfer, context, step->rank, tag, step->buffer);
     const int peer = rank_map_peer(step->remote ? &comm->remote : comm_local_map(comm), step->rank);
     const Buffer buffer = schedule->error && schedule->exact ? (Buffer){0} : step->buffer;
     operation_start_for(&transfer->operation, schedule->parent);
-    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer, SEND_NOW | SEND_STARTED | (schedule->copies_too ? SEND_BUSY : 0));
+    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer,
+                          SEND_NOW | SEND_STARTED | (schedule->copies_too ? SEND_BUSY : 0));
     return RESULT_OK;
 }
 

@@ -3,8 +3,8 @@
 
 static ALWAYS_INLINE int gather(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
 {
-    return collective_call(
-        &(Collective){.kind = COLL_GATHER, .root = root, .send = send, .receive = receive}, comm, form);
+    return collective_call(&(Collective){.kind = COLL_GATHER, .root = root, .send = send, .receive = receive},
+                           comm, form);
 }
 
 static ALWAYS_INLINE int scatter(Blocks send, Blocks receive, int root, MPI_Comm comm, Form form)
@@ -16,7 +16,7 @@ static ALWAYS_INLINE int scatter(Blocks send, Blocks receive, int root, MPI_Comm
 static ALWAYS_INLINE int allgather(Blocks send, Blocks receive, MPI_Comm comm, Form form)
 {
     return collective_call(&(Collective){.kind = COLL_ALLGATHER, .send = send, .receive = receive}, comm,
-                            form);
+                           form);
 }
 
 int PMPI_Gather(const void *sendbuf, int sendcount, MPI_Datatype sendtype, void *recvbuf, int recvcount,

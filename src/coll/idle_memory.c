@@ -55,8 +55,8 @@ static bool all_have_finished(const SharedBuffer *shared, uint64_t step)
 }
 
 /* Any member may write any slice, so those that have written some count themselves as users, and the last to
- * leave empties them all. One leaves between its calls, once all have finished reading what it wrote. A call that
- * finds it gone takes the lock, and so waits until it is. */
+ * leave empties them all. One leaves between its calls, once all have finished reading what it wrote. A call
+ * that finds it gone takes the lock, and so waits until it is. */
 static void tidy_slices_locked(SharedBuffer *shared)
 {
     SlicesUse *use = &shared->slices_use;
@@ -69,7 +69,8 @@ static void tidy_slices_locked(SharedBuffer *shared)
     _Atomic int *users = &shared->header->slices_users;
     if (--*users || !atomic_compare_exchange_strong(users, &(int){0}, EMPTYING))
         return;
-    char *start = (char *)size_round_up((uintptr_t)shared->slices, (size_t)getpagesize()), *end = (char *)shared->header + shared->mapping_bytes;
+    char *start = (char *)size_round_up((uintptr_t)shared->slices, (size_t)getpagesize()),
+         *end = (char *)shared->header + shared->mapping_bytes;
     if (start < end)
         madvise(start, (size_t)(end - start), MADV_REMOVE);
     *users = 0;

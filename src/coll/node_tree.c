@@ -56,7 +56,8 @@ static int split(const NodeShape *shape, int first, int end)
     int best = first + 1, widest = -1;
     for (int position = first + 1; position < end; position++) {
         const int gap = spread_of(shape, position - 1, position + 1);
-        if (gap > widest || (gap == widest && abs(2 * position - first - end) < abs(2 * best - first - end))) {
+        if (gap > widest ||
+            (gap == widest && abs(2 * position - first - end) < abs(2 * best - first - end))) {
             best = position;
             widest = gap;
         }
@@ -72,7 +73,8 @@ static Parts parts_of(const NodeShape *shape, int first, int end)
     while (parts.count < shape->fan_in) {
         int *largest = NULL;
         for (int *part = parts.bounds; part < parts.bounds + parts.count; part++)
-            if (part[1] - part[0] > (largest ? largest[1] - largest[0] : 1) && (!spread || spread_of(shape, part[0], part[1]) == spread))
+            if (part[1] - part[0] > (largest ? largest[1] - largest[0] : 1) &&
+                (!spread || spread_of(shape, part[0], part[1]) == spread))
                 largest = part;
         if (!largest)
             break;
@@ -92,7 +94,8 @@ static int part_holding(const Parts *parts, int position)
 }
 
 /* With `opening_first`, the part that the group's leader leads is written out in full. */
-static void write_formula(Formula *formula, const NodeShape *shape, const Parts *parts, int first, int end, bool opening_first)
+static void write_formula(Formula *formula, const NodeShape *shape, const Parts *parts, int first, int end,
+                          bool opening_first)
 {
     if (parts->bounds[part_holding(parts, first) + 1] < end) {
         const int middle = split(shape, first, end);

@@ -1,9 +1,9 @@
 /* The trees along which the members of a node pass short data through shared memory. Plain arithmetic.
  *
- * A tree is a binary grouping of the members, cut into groups of at most `fan_in` parts. The first member of a
- * part leads it, and a group's leader reads the other parts' leaders. A part that lies closer together than its
- * group is never opened up, so a line crosses to another cache, NUMA node or package once for each part. The
- * leaders of the top group all read each other; with few members that is all of them, in one step. */
+ * A tree is a binary grouping of the members, cut into groups of at most `fan_in` parts. The first member of
+ * a part leads it, and a group's leader reads the other parts' leaders. A part that lies closer together than
+ * its group is never opened up, so a line crosses to another cache, NUMA node or package once for each part.
+ * The leaders of the top group all read each other; with few members that is all of them, in one step. */
 #pragma once
 
 #include "src/coll/team.h"

@@ -1,5 +1,6 @@
-/* The short way into a blocking collective: on one node, with equal blocks of predefined datatypes without gaps,
- * and every argument valid. Anything else, errors included, goes to collective_enter, which says what is wrong. */
+/* The short way into a blocking collective: on one node, with equal blocks of predefined datatypes without
+ * gaps, and every argument valid. Anything else, errors included, goes to collective_enter, which says what
+ * is wrong. */
 #pragma once
 
 #include "src/coll/forms.h"
@@ -19,8 +20,13 @@ static ALWAYS_INLINE bool plain_blocks(Blocks *blocks)
 static ALWAYS_INLINE bool plain_reduction(Collective *call, bool receives)
 {
     const bool in_place = receives && blocks_in_place(&call->send);
-    Blocks input = {.shape = call->send.shape, .base = in_place ? call->receive.base : call->send.base, .count = call->send.count, .handle = call->send.handle};
-    if (UNLIKELY(!plain_blocks(&input) || (receives && ((uintptr_t)call->receive.base <= (uintptr_t)MPI_IN_PLACE || call->send.base == call->receive.base))))
+    Blocks input = {.shape = call->send.shape,
+                    .base = in_place ? call->receive.base : call->send.base,
+                    .count = call->send.count,
+                    .handle = call->send.handle};
+    if (UNLIKELY(!plain_blocks(&input) ||
+                 (receives && ((uintptr_t)call->receive.base <= (uintptr_t)MPI_IN_PLACE ||
+                               call->send.base == call->receive.base))))
         return false;
     call->reduction = (Reduction){op_if_it_reduces(call->op, input.type), input.type};
     call->send.type = call->receive.type = input.type;
@@ -33,7 +39,9 @@ static ALWAYS_INLINE bool plain_blocks_beside(Blocks *own, Blocks *all, bool as_
 {
     if (UNLIKELY(!plain_blocks(all)))
         return false;
-    return blocks_in_place(own) || (plain_blocks(own) && address_plus(own->base, as_many ? rank * own->count * own->type->size : 0) != address_plus(all->base, rank * all->count * all->type->size));
+    return blocks_in_place(own) ||
+           (plain_blocks(own) && address_plus(own->base, as_many ? rank * own->count * own->type->size : 0) !=
+                                     address_plus(all->base, rank * all->count * all->type->size));
 }
 
 /* Does what collective_check does, if it returns true. */
@@ -48,9 +56,11 @@ static ALWAYS_INLINE bool collective_is_plain(Collective *call, const Comm *comm
     case COLL_BCAST:
         return plain_blocks(&call->receive);
     case COLL_GATHER:
-        return is_root ? plain_blocks_beside(&call->send, &call->receive, false, comm->rank) : plain_blocks(&call->send);
+        return is_root ? plain_blocks_beside(&call->send, &call->receive, false, comm->rank)
+                       : plain_blocks(&call->send);
     case COLL_SCATTER:
-        return is_root ? plain_blocks_beside(&call->receive, &call->send, false, comm->rank) : plain_blocks(&call->receive);
+        return is_root ? plain_blocks_beside(&call->receive, &call->send, false, comm->rank)
+                       : plain_blocks(&call->receive);
     case COLL_ALLGATHER:
     case COLL_ALLTOALL:
         return plain_blocks_beside(&call->send, &call->receive, call->kind == COLL_ALLTOALL, comm->rank);
@@ -64,7 +74,8 @@ static ALWAYS_INLINE int collective_call(Collective *call, MPI_Comm handle, Form
 {
     Comm *comm = form.kind == FORM_BLOCKING ? object_from(handle, OBJECT_COMM) : NULL;
     CollState *state = comm ? coll_state_peek(comm) : NULL;
-    if (state && LIKELY(atomic_load_explicit(&state->direct, memory_order_relaxed) && !comm->freed && collective_is_plain(call, comm)))
+    if (state && LIKELY(atomic_load_explicit(&state->direct, memory_order_relaxed) && !comm->freed &&
+                        collective_is_plain(call, comm)))
         return collective_run_plain(call, comm, state, form.function);
     return collective_enter(call, handle, form);
 }

@@ -91,7 +91,8 @@ static Buffer piece_of_vector(const Schedule *schedule, const void *vector, cons
     return schedule_elements(schedule, vector, first, pieces_offset(pieces, rank + 1) - first);
 }
 
-/* Sums over runs of ranks, each a node of the tree that groups a reduction's operands, and spare room for more. */
+/* Sums over runs of ranks, each a node of the tree that groups a reduction's operands, and spare room for
+ * more. */
 enum { PARTIALS_MAX = 2 * 32 + 2 };
 
 typedef struct {
@@ -105,7 +106,8 @@ typedef struct {
 
 static void *room_for_partial(Schedule *schedule, Partials *partials, int64_t count)
 {
-    return partials->spare_count ? partials->spare[--partials->spare_count] : schedule_scratch_elements(schedule, count);
+    return partials->spare_count ? partials->spare[--partials->spare_count]
+                                 : schedule_scratch_elements(schedule, count);
 }
 
 /* The other half of the node that the run is one half of. */
@@ -133,7 +135,8 @@ static void add_partial(Schedule *schedule, Partials *partials, struct Partial r
             other++;
         if (other == end)
             break;
-        const struct Partial low = wanted < run.first ? *other : run, high = wanted < run.first ? run : *other;
+        const struct Partial low = wanted < run.first ? *other : run,
+                             high = wanted < run.first ? run : *other;
         *other = partials->held[--partials->held_count];
         run = (struct Partial){low.first, high.end, high.end - low.first == size ? out : high.sum};
         schedule_combine(schedule, low.sum, high.sum, run.sum, count);
@@ -148,10 +151,12 @@ static void reduce_scatter_pairwise(Schedule *schedule, const Team *team, const 
 {
     Partials partials = {0};
     void *own = room_for_partial(schedule, &partials, count);
-    schedule_copy(schedule, schedule_elements(schedule, own, 0, count), piece_of_vector(schedule, in, pieces, team->me));
+    schedule_copy(schedule, schedule_elements(schedule, own, 0, count),
+                  piece_of_vector(schedule, in, pieces, team->me));
     add_partial(schedule, &partials, (struct Partial){team->me, team->me + 1, own}, out, count);
     if (team->size == 1)
-        schedule_copy(schedule, schedule_elements(schedule, out, 0, count), schedule_elements(schedule, own, 0, count));
+        schedule_copy(schedule, schedule_elements(schedule, out, 0, count),
+                      schedule_elements(schedule, own, 0, count));
     for (int distance = 1; distance < team->size; distance++) {
         const int source = team_after(team, -distance), destination = team_after(team, distance);
         void *arriving = room_for_partial(schedule, &partials, count);

@@ -1,20 +1,21 @@
 /* The entry points of the reductions and scans. */
 #include "src/coll/plain.h"
 
-static ALWAYS_INLINE int combine(CollKind kind, Blocks send, void *receive, MPI_Op op, int root, MPI_Comm comm, Form form)
+static ALWAYS_INLINE int combine(CollKind kind, Blocks send, void *receive, MPI_Op op, int root,
+                                 MPI_Comm comm, Form form)
 {
     Collective call = {.kind = kind, .root = root, .send = send, .receive = {.base = receive}, .op = op};
     return collective_call(&call, comm, form);
 }
 
-static ALWAYS_INLINE int reduce(const void *send, void *receive, MPI_Count count, MPI_Datatype type, MPI_Op op, int root,
-                  MPI_Comm comm, Form form)
+static ALWAYS_INLINE int reduce(const void *send, void *receive, MPI_Count count, MPI_Datatype type,
+                                MPI_Op op, int root, MPI_Comm comm, Form form)
 {
     return combine(COLL_REDUCE, blocks_even(send, count, type), receive, op, root, comm, form);
 }
 
-static ALWAYS_INLINE int allreduce(const void *send, void *receive, MPI_Count count, MPI_Datatype type, MPI_Op op,
-                     MPI_Comm comm, Form form)
+static ALWAYS_INLINE int allreduce(const void *send, void *receive, MPI_Count count, MPI_Datatype type,
+                                   MPI_Op op, MPI_Comm comm, Form form)
 {
     return combine(COLL_ALLREDUCE, blocks_even(send, count, type), receive, op, 0, comm, form);
 }

@@ -23,7 +23,8 @@ static _Atomic int64_t open_buffers;
 /* The mapping: SharedHeader | processors | locations | areas | slices | shares. */
 static size_t locations_offset(const SharedBuffer *shared)
 {
-    return sizeof(SharedHeader) + size_round_up((size_t)shared->size * sizeof *shared->processors, SHARED_APART);
+    return sizeof(SharedHeader) +
+           size_round_up((size_t)shared->size * sizeof *shared->processors, SHARED_APART);
 }
 
 static size_t areas_offset(const SharedBuffer *shared)
@@ -58,7 +59,8 @@ static void choose_sizes(SharedBuffer *shared)
     shared->mapping_bytes = shares_offset(shared) + members * (members - 1) * shared->share_bytes;
 }
 
-/* NULL without memory, or past the limit. Its arrays follow it, the last being room for an order of the members. */
+/* NULL without memory, or past the limit. Its arrays follow it, the last being room for an order of the
+ * members. */
 static SharedBuffer *shared_buffer_new(const Schedule *schedule, const Team *node)
 {
     const size_t members = (size_t)node->size;
@@ -80,11 +82,13 @@ static SharedBuffer *shared_buffer_new(const Schedule *schedule, const Team *nod
     choose_sizes(shared);
     shared->partners = (Partner *)(shared + 1);
     shared->operands = (const char **)(shared->partners + members);
-    Formula *formulas[FORMULAS] = {&shared->ordered.own, &shared->ordered.top, &shared->by_location.own, &shared->by_location.top, &shared->all};
+    Formula *formulas[FORMULAS] = {&shared->ordered.own, &shared->ordered.top, &shared->by_location.own,
+                                   &shared->by_location.top, &shared->all};
     for (size_t i = 0; i < FORMULAS; i++)
         formulas[i]->terms = (int16_t *)(shared->operands + members) + 2 * i * members;
     for (int member = 0; member < node->size; member++)
-        shared->partners[member] = (Partner){peer_get(comm_peer(shared->comm, team_rank(node, member))), .outgoing = member < node->me};
+        shared->partners[member] = (Partner){peer_get(comm_peer(shared->comm, team_rank(node, member))),
+                                             .outgoing = member < node->me};
     return shared;
 }
 

@@ -1,9 +1,10 @@
 /* The shared-memory collective buffer: the memory that the members of a node share for one communicator's
  * blocking collectives.
  *
- * All members go through the same numbered steps. In a step, a member may post: it fills its slot, and perhaps
- * its slice or its shares (shared_pair.h), and then writes the step into the slot. Slots and slices are rings, so
- * before it writes one, a member claims it: it waits until those who read it last have finished that step.
+ * All members go through the same numbered steps. In a step, a member may post: it fills its slot, and
+ * perhaps its slice or its shares (shared_pair.h), and then writes the step into the slot. Slots and slices
+ * are rings, so before it writes one, a member claims it: it waits until those who read it last have finished
+ * that step.
  *
  * One thread at a time uses a shared buffer: the occupant of the communicator's CollState. */
 #pragma once
@@ -110,7 +111,8 @@ static ALWAYS_INLINE Slot *shared_slot(const SharedBuffer *shared, int member)
 /* The members' slices of one step lie end to end. */
 static inline char *shared_slice(const SharedBuffer *shared, int member, uint64_t step)
 {
-    return shared->slices + (step % SHARED_SLICES * (size_t)shared->size + (size_t)member) * shared->slice_bytes;
+    return shared->slices +
+           (step % SHARED_SLICES * (size_t)shared->size + (size_t)member) * shared->slice_bytes;
 }
 
 /* Waits until the word at `offset` in the areas of members [first, end) has reached `step`. */
@@ -186,8 +188,8 @@ static ALWAYS_INLINE void shared_prepare_next_slot(const SharedBuffer *shared, u
     while ((at += CACHE_LINE) < shared->ahead);
 }
 
-/* Copies data to a place in a slot. Readers poll its first line, and take that back after each write, so it comes
- * last. */
+/* Copies data to a place in a slot. Readers poll its first line, and take that back after each write, so it
+ * comes last. */
 static ALWAYS_INLINE void shared_fill_slot(SharedBuffer *shared, Slot *own, size_t offset, const Buffer *data)
 {
     if (data->size)
@@ -228,7 +230,8 @@ static ALWAYS_INLINE void shared_await_all_posts(SharedBuffer *shared)
 /* This member reads nothing more of the current step. */
 static ALWAYS_INLINE void shared_finish(SharedBuffer *shared)
 {
-    atomic_store_explicit(shared_word(shared, shared->me, AREA_FINISHED), shared->step++, memory_order_release);
+    atomic_store_explicit(shared_word(shared, shared->me, AREA_FINISHED), shared->step++,
+                          memory_order_release);
 }
 
 /* The same for a step in which it has not posted. */

@@ -11,9 +11,11 @@ enum { LINES_BITS = 21, STREAMED_BYTES = 8192, PREFETCHED_BYTES = 1024 };
 /* Each of the two lies among the shares of one of the pair. */
 static Share *share_of(const SharedBuffer *shared, int partner, unsigned which)
 {
-    const size_t low = size_min((size_t)partner, (size_t)shared->me), high = size_max((size_t)partner, (size_t)shared->me);
+    const size_t low = size_min((size_t)partner, (size_t)shared->me),
+                 high = size_max((size_t)partner, (size_t)shared->me);
     const size_t others = (size_t)shared->size - 1;
-    return (Share *)(shared->shares + (which ? high * others + low : low * others + high - 1) * shared->share_bytes);
+    return (Share *)(shared->shares +
+                     (which ? high * others + low : low * others + high - 1) * shared->share_bytes);
 }
 
 Share *share_claim(SharedBuffer *shared, int partner)
@@ -48,8 +50,11 @@ static uint64_t wish_bit(size_t size)
 
 static Share *open_outgoing(SharedBuffer *shared, int partner, size_t size, unsigned flags)
 {
-    const bool by_message = size > shared->share_room ||
-        (is_matter_of_wish(size) && !(flags & PUT_IF_IT_FITS) && !(atomic_load_explicit(shared_word(shared, partner, AREA_WISHES), memory_order_relaxed) & wish_bit(size)));
+    const bool by_message =
+        size > shared->share_room ||
+        (is_matter_of_wish(size) && !(flags & PUT_IF_IT_FITS) &&
+         !(atomic_load_explicit(shared_word(shared, partner, AREA_WISHES), memory_order_relaxed) &
+           wish_bit(size)));
     Share *share = share_claim(shared, partner);
     shared->partners[partner].uses |= SHARE_USED | (by_message ? SHARE_SENDS_MESSAGE : 0);
     shared->shares_used = true;
@@ -76,12 +81,14 @@ void share_put(SharedBuffer *shared, int partner, const Buffer *data, unsigned f
 void share_put_and_post(SharedBuffer *shared, int partner, const Buffer *data, Slot *own, unsigned flags)
 {
     Share *share = open_outgoing(shared, partner, data->size, flags);
-    const size_t size = share ? data->size : 0, first = flags & PUT_EARLY ? size_min(size, STREAMED_BYTES) : size;
+    const size_t size = share ? data->size : 0,
+                 first = flags & PUT_EARLY ? size_min(size, STREAMED_BYTES) : size;
     if (share)
         fill(shared, share, data, 0, first);
     shared_post(shared, own, SLOT_ELSEWHERE);
     for (size_t done = first, end; done < size; done = end)
-        fill(shared, share, data, done, end = size_min(size, done + size_min(done, 2 * (size_t)STREAMED_BYTES)));
+        fill(shared, share, data, done,
+             end = size_min(size, done + size_min(done, 2 * (size_t)STREAMED_BYTES)));
     if (size > first)
         shared_wake(shared);
 }
@@ -95,10 +102,12 @@ static size_t follow(SharedBuffer *shared, int partner, const Share *share, size
     return size_min(share->size, filled % ((uint64_t)1 << LINES_BITS) * CACHE_LINE);
 }
 
-bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument, size_t *size)
+bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument,
+                size_t *size)
 {
     const Share *share = share_from(shared, partner);
-    for (size_t at = 0; expected <= shared->share_room && at < size_min(expected, PREFETCHED_BYTES); at += CACHE_LINE)
+    for (size_t at = 0; expected <= shared->share_room && at < size_min(expected, PREFETCHED_BYTES);
+         at += CACHE_LINE)
         __builtin_prefetch(share->data + at);
     shared->partners[partner].uses |= SHARE_USED | (share->by_message ? SHARE_RECEIVES_MESSAGE : 0);
     shared->shares_used = true;

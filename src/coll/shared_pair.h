@@ -1,6 +1,6 @@
-/* Data that has one reader. Every two members of a shared buffer have two shares, which they write in turn: after
- * each step that used them they trade. A member then writes the lines that it has just read, which are in its
- * cache, so data costs one transfer of each line instead of two.
+/* Data that has one reader. Every two members of a shared buffer have two shares, which they write in turn:
+ * after each step that used them they trade. A member then writes the lines that it has just read, which are
+ * in its cache, so data costs one transfer of each line instead of two.
  *
  * A block travels in its sender's slot, in a share, or as a message once the step is over. For a long one the
  * reader has a wish, since it knows what its copies cost (copy_choice.h). */
@@ -37,7 +37,8 @@ typedef enum {
     PUT_EARLY = 2       /* posts after the first part, and the reader follows its progress */
 } PutFlags;
 
-/* Puts a block in the share for a partner, or leaves it for a message. SLOT_ELSEWHERE has to be posted then. */
+/* Puts a block in the share for a partner, or leaves it for a message. SLOT_ELSEWHERE has to be posted then.
+ */
 void share_put(SharedBuffer *shared, int partner, const Buffer *data, unsigned flags);
 
 /* The same for a step's only block, which also posts. */
@@ -58,9 +59,10 @@ static ALWAYS_INLINE void share_send(SharedBuffer *shared, int partner, const Bu
 /* Is given each further part of a block as it is written: bytes [from, to) of `data`. */
 typedef void ShareReader(void *argument, const char *data, size_t from, size_t to);
 
-/* For a partner that has posted SLOT_ELSEWHERE: reads its block, which should have the `expected` size, and sets the
- * `size` that it had. Returns false instead if it comes as a message. */
-bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument, size_t *size);
+/* For a partner that has posted SLOT_ELSEWHERE: reads its block, which should have the `expected` size, and
+ * sets the `size` that it had. Returns false instead if it comes as a message. */
+bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader *read, void *argument,
+                size_t *size);
 
 /* Renews this member's wish for blocks of that size, after it has received one. */
 void share_wish(const SharedBuffer *shared, size_t size);

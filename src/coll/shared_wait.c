@@ -27,7 +27,8 @@ static ALWAYS_INLINE bool arrived(Awaited *awaited)
     return false;
 }
 
-/* Whether one of the awaited members probably needs this thread's processor. In a tree, those whom they await may. */
+/* Whether one of the awaited members probably needs this thread's processor. In a tree, those whom they await
+ * may. */
 static ALWAYS_INLINE bool in_the_way(const Awaited *awaited)
 {
     const SharedBuffer *shared = awaited->shared;
@@ -104,18 +105,21 @@ void shared_wake(const SharedBuffer *shared)
 
 NOINLINE void shared_catch_up(SharedBuffer *shared, int member, uint64_t step)
 {
-    const int first = member == MEMBER_ALL ? 0 : member, end = member == MEMBER_ALL ? shared->size : member + 1;
+    const int first = member == MEMBER_ALL ? 0 : member,
+              end = member == MEMBER_ALL ? shared->size : member + 1;
     if (member != MEMBER_ALL && shared->partners[member].finished >= step)
         return;
     shared_await(shared, AREA_FINISHED, step, first, end);
     uint64_t slowest = shared->step - 1;
     for (int other = first; other < end; other++)
         if (other != shared->me)
-            slowest = size_min(slowest, atomic_load_explicit(shared_word(shared, other, AREA_FINISHED), memory_order_acquire));
+            slowest = size_min(slowest, atomic_load_explicit(shared_word(shared, other, AREA_FINISHED),
+                                                             memory_order_acquire));
     *(member == MEMBER_ALL ? &shared->finished : &shared->partners[member].finished) = slowest;
 }
 
 int shared_size_error(uint64_t announced, uint64_t size)
 {
-    return (announced | size) & SLOT_DIGEST ? collective_disagreement() : collective_size_error(announced, size);
+    return (announced | size) & SLOT_DIGEST ? collective_disagreement()
+                                            : collective_size_error(announced, size);
 }

@@ -113,8 +113,8 @@ static inline int fold_first_member(Fold fold, int seat)
     return seat < fold.extra ? 2 * seat : seat + fold.extra;
 }
 
-/* Reductions group their operands as a binary tree. For the members [first, end) of one of its nodes, this is the
- * first member of the right half. */
+/* Reductions group their operands as a binary tree. For the members [first, end) of one of its nodes, this is
+ * the first member of the right half. */
 static inline int fold_split(Fold fold, int first, int end)
 {
     const int low = fold_seat(fold, first), high = fold_seat(fold, end - 1);

@@ -74,7 +74,8 @@ static void absorb(Reducer *reducer, int member, Range range)
         }
         arriving = reducer->arriving;
     }
-    schedule_transfer(schedule, STEP_RECEIVE_OPERAND, reducer->team, member, schedule_elements(schedule, arriving, 0, range.count));
+    schedule_transfer(schedule, STEP_RECEIVE_OPERAND, reducer->team, member,
+                      schedule_elements(schedule, arriving, 0, range.count));
     schedule_wait(schedule);
     const void *own = reduction_at(&schedule->reduction, reducer->have, range.first);
     const bool lower = member < reducer->team->me;
@@ -242,8 +243,8 @@ static int mirrored_seat(const Reducer *reducer)
     return mirrored;
 }
 
-/* Neighbours combine first, and each round halves a run of pieces. So a seat ends with the pieces of the seat whose
- * number is its own backwards, and those two trade. */
+/* Neighbours combine first, and each round halves a run of pieces. So a seat ends with the pieces of the seat
+ * whose number is its own backwards, and those two trade. */
 void team_reduce_scatter(Schedule *schedule, const Team *team, const void *in, void *out,
                          const Pieces *pieces)
 {

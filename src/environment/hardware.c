@@ -85,9 +85,13 @@ int hardware_instance(int resource)
 void hardware_locate(int processor, int32_t instances[3])
 {
     static const hwloc_obj_type_t types[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE};
-    hwloc_obj_t unit = processor >= 0 && loaded_topology() ? hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)processor) : NULL;
+    hwloc_obj_t unit = processor >= 0 && loaded_topology()
+                           ? hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)processor)
+                           : NULL;
     for (size_t i = 0; i < COUNT_OF(types); i++)
-        instances[i] = unit ? instance_holding(unit->cpuset, types[i]) : processor < 0 ? hardware_instance((int)types[i]) : -1;
+        instances[i] = unit            ? instance_holding(unit->cpuset, types[i])
+                       : processor < 0 ? hardware_instance((int)types[i])
+                                       : -1;
 }
 
 int PMPI_Get_hw_resource_info(MPI_Info *hw_info)

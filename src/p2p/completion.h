@@ -35,7 +35,8 @@ static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *han
         *handle = MPI_REQUEST_NULL;
         return true;
     }
-    if (UNLIKELY(!request->type->plain_transfer || operation->result != RESULT_OK || operation->buffer.layout))
+    if (UNLIKELY(!request->type->plain_transfer || operation->result != RESULT_OK ||
+                 operation->buffer.layout))
         return false;
     if (request->transfer.sending)
         status_fill_empty(status);

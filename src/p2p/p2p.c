@@ -17,8 +17,8 @@ int p2p_check_envelope_slow(const Comm *comm, int rank, int tag, bool receiving)
     return MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int check(P2p *call, const void *base, MPI_Count count, MPI_Datatype type, int rank, int tag,
-                 MPI_Comm comm, bool receiving)
+static ALWAYS_INLINE int check(P2p *call, const void *base, MPI_Count count, MPI_Datatype type, int rank,
+                               int tag, MPI_Comm comm, bool receiving)
 {
     call->rank = rank;
     call->tag = tag;

@@ -1,11 +1,12 @@
 /* Partitioned communication. Any thread may enter.
  *
  * MPI_Psend_init sends a plan on PURPOSE_PARTITIONED, which MPI_Precv_init receives; that matches the two.
- * The plan names a context of their own, and cuts the sender's partitions into parts: one each if they are long, and
- * else runs of neighbours. A part travels in ordinary messages whose tag is its number. So each thread sends on its
- * own channel, and the sender never waits for the receiver to start. The receiver posts a receive for each part,
- * whatever its own partitions are. A continuation does that once the plan is there, and completes the request when
- * all the parts are over. It is parked in between, so a pending request costs other calls nothing. */
+ * The plan names a context of their own, and cuts the sender's partitions into parts: one each if they are
+ * long, and else runs of neighbours. A part travels in ordinary messages whose tag is its number. So each
+ * thread sends on its own channel, and the sender never waits for the receiver to start. The receiver posts a
+ * receive for each part, whatever its own partitions are. A continuation does that once the plan is there,
+ * and completes the request when all the parts are over. It is parked in between, so a pending request costs
+ * other calls nothing. */
 #include "endpoints/base/memory.h"
 #include "src/core/settings.h"
 #include "src/core/status.h"
@@ -21,7 +22,8 @@ static bool plan_adopt(Partitioned *self, Plan plan)
     if (count && !(self->parts = memory_lines((size_t)count * sizeof(Part))))
         return false;
     for (int64_t i = 0; i < count; i++) {
-        const size_t partitions = size_min((size_t)plan.per_part, (size_t)(plan.partitions - i * plan.per_part));
+        const size_t partitions =
+            size_min((size_t)plan.per_part, (size_t)(plan.partitions - i * plan.per_part));
         self->parts[i].whole = self;
         self->parts[i].all = UINT64_MAX >> (PART_PARTITIONS_MAX - partitions);
     }
@@ -67,7 +69,8 @@ static bool awaits_handshake(Partitioned *self)
 
 static bool is_over(const Partitioned *self, Part *part)
 {
-    return self->sending ? part_finish_sending(part) : operation_done(&part->transfer.operation) && !part->tended;
+    return self->sending ? part_finish_sending(part)
+                         : operation_done(&part->transfer.operation) && !part->tended;
 }
 
 static Advance partitioned_advance(Operation *operation)

@@ -1,7 +1,8 @@
 /* The messages of a partitioned request's parts, and their receipt. Packet handlers enter too.
  *
- * A part of one partition is sent as it is. The message of a larger one is a mask, and then the partitions that it
- * names, which the receiver copies straight to their places. If some are still missing, it receives again. */
+ * A part of one partition is sent as it is. The message of a larger one is a mask, and then the partitions
+ * that it names, which the receiver copies straight to their places. If some are still missing, it receives
+ * again. */
 #include "src/p2p/partitioned_request.h"
 
 enum { MASK_BYTES = sizeof(uint64_t) };
@@ -16,16 +17,18 @@ static size_t bytes_of(const Part *part, uint64_t mask)
     return (size_t)__builtin_popcountll(mask) * (size_t)part->whole->plan.partition_size;
 }
 
-/* Copies bytes [offset, offset + size) of the carried partitions, a run of neighbours at a time, but for those past
- * the end of the buffer. */
+/* Copies bytes [offset, offset + size) of the carried partitions, a run of neighbours at a time, but for
+ * those past the end of the buffer. */
 static void copy_carried(const Part *part, size_t offset, size_t size, char *packed, bool packing)
 {
     const Buffer *buffer = &part->whole->buffer;
     const size_t each = (size_t)part->whole->plan.partition_size;
     for (uint64_t left = part->carried, run; left && size; left &= ~run) {
         run = left & ~(left + (left & -left));
-        const size_t skipped = size_min(offset, bytes_of(part, run)), length = size_min(size, bytes_of(part, run) - skipped);
-        const size_t place = size_min((size_t)(first_partition(part) + __builtin_ctzll(run)) * each + skipped, buffer->size);
+        const size_t skipped = size_min(offset, bytes_of(part, run)),
+                     length = size_min(size, bytes_of(part, run) - skipped);
+        const size_t place =
+            size_min((size_t)(first_partition(part) + __builtin_ctzll(run)) * each + skipped, buffer->size);
         if (packing)
             buffer_read(buffer, place, length, packed);
         else
@@ -41,7 +44,8 @@ static void pack_bare(const Layout *layout, UNUSED const void *base, size_t offs
     copy_carried(CONTAINER_OF(layout, Part, layout), offset, size, packed, true);
 }
 
-static void unpack_bare(const Layout *layout, UNUSED void *base, size_t offset, size_t size, const void *packed)
+static void unpack_bare(const Layout *layout, UNUSED void *base, size_t offset, size_t size,
+                        const void *packed)
 {
     copy_carried(CONTAINER_OF(layout, Part, layout), offset, size, (char *)packed, false);
 }
@@ -101,7 +105,8 @@ Buffer part_buffer(Part *part)
     const Buffer *buffer = &self->buffer;
     if (self->plan.per_part > 1) {
         part->layout = (Layout){pack_masked, unpack_masked};
-        return (Buffer){buffer->base, MASK_BYTES + bytes_of(part, self->sending ? part->carried : part->all), &part->layout};
+        return (Buffer){buffer->base, MASK_BYTES + bytes_of(part, self->sending ? part->carried : part->all),
+                        &part->layout};
     }
     const size_t offset = size_min((size_t)first_partition(part) * bytes_of(part, 1), buffer->size);
     const size_t size = size_min(bytes_of(part, 1), buffer->size - offset);
@@ -115,7 +120,8 @@ Buffer part_buffer(Part *part)
 Result part_receive(Part *part)
 {
     Partitioned *self = part->whole;
-    return transfer_receive_for(partitioned_operation(self), &part->transfer, &self->context, 0, (int)(part - self->parts), part_buffer(part));
+    return transfer_receive_for(partitioned_operation(self), &part->transfer, &self->context, 0,
+                                (int)(part - self->parts), part_buffer(part));
 }
 
 bool partition_has_arrived(const Partitioned *self, int64_t partition)
@@ -124,5 +130,6 @@ bool partition_has_arrived(const Partitioned *self, int64_t partition)
     const Part *part = &self->parts[partition / per_part];
     if (per_part > 1)
         return atomic_load_explicit(&part->arrived, memory_order_acquire) >> partition % per_part & 1;
-    return atomic_load_explicit(&part->posted, memory_order_acquire) && operation_done(&part->transfer.operation);
+    return atomic_load_explicit(&part->posted, memory_order_acquire) &&
+           operation_done(&part->transfer.operation);
 }

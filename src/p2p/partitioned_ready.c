@@ -5,7 +5,8 @@
 #include "src/p2p/partitioned_request.h"
 
 /* Sets *comm to the communicator that gets the errors, if there is one. */
-static ALWAYS_INLINE int request_find(MPI_Request handle, const RequestType *type, Partitioned **self, Comm **comm)
+static ALWAYS_INLINE int request_find(MPI_Request handle, const RequestType *type, Partitioned **self,
+                                      Comm **comm)
 {
     const Request *request = object_from(handle, OBJECT_REQUEST);
     *comm = request ? atomic_load_explicit(&request->comm, memory_order_relaxed) : NULL;
@@ -70,7 +71,8 @@ static void parts_unclaim(const Partitioned *self, const Choice *choice, int64_t
 
 static COLD int error_marked_twice(const Partitioned *self, const Part *part, uint64_t mask)
 {
-    return error_new(MPI_ERR_ARG, "partition %lld has already been marked ready", (long long)((part - self->parts) * self->plan.per_part + __builtin_ctzll(mask)));
+    return error_new(MPI_ERR_ARG, "partition %lld has already been marked ready",
+                     (long long)((part - self->parts) * self->plan.per_part + __builtin_ctzll(mask)));
 }
 
 /* Claims the partitions from `first` on, or none of them. */
@@ -88,7 +90,8 @@ static int parts_claim(Partitioned *self, const Choice *choice, int64_t first)
     return MPI_SUCCESS;
 }
 
-/* Nothing is sent unless all can be claimed. The first run is claimed last, under the lock that sending it takes. */
+/* Nothing is sent unless all can be claimed. The first run is claimed last, under the lock that sending it
+ * takes. */
 static ALWAYS_INLINE int parts_send(Partitioned *self, const Choice *choice)
 {
     Run run = run_from(self, choice, 0);

@@ -7,18 +7,18 @@
 
 enum { PART_PARTITIONS_MAX = 64 };
 
-/* A run of the sender's partitions, on either side, with one message under way at a time. A mask has a bit for each
- * of them. Threads that work on different parts share no cache line. */
+/* A run of the sender's partitions, on either side, with one message under way at a time. A mask has a bit
+ * for each of them. Threads that work on different parts share no cache line. */
 typedef struct {
     /* The sender's, guarded by the lock. */
     OWN_LINE Lock lock;
     uint64_t claimed, ready, sent;
     bool watched; /* whoever starts its last message finishes the request's signal */
 
-    _Atomic uint64_t arrived; /* at the receiver */
-    _Atomic bool tended;      /* `tender` is driven */
-    _Atomic bool posted;      /* the receiver's transfer has started */
-    uint64_t carried;         /* by the message under way */
+    _Atomic uint64_t arrived;  /* at the receiver */
+    _Atomic bool tended;       /* `tender` is driven */
+    _Atomic bool posted;       /* the receiver's transfer has started */
+    uint64_t carried;          /* by the message under way */
     struct Partitioned *whole; /* these two are fixed */
     uint64_t all;
     Layout layout;
@@ -88,9 +88,9 @@ bool parts_may_hold(Partitioned *self);
 uint64_t part_claim(Part *part, uint64_t mask);
 void part_unclaim(Part *part, uint64_t mask);
 
-/* Sends them, or with `hold` perhaps leaves them for a while. Unless `taken` is NULL it claims them first, and puts
- * the outcome there. If it fails they are not claimed. Once it has been given the last partition, another thread may
- * complete the request and free it. */
+/* Sends them, or with `hold` perhaps leaves them for a while. Unless `taken` is NULL it claims them first,
+ * and puts the outcome there. If it fails they are not claimed. Once it has been given the last partition,
+ * another thread may complete the request and free it. */
 Result part_make_ready(Part *part, uint64_t mask, bool hold, uint64_t *taken);
 
 /* For the request's continuation: whether a sender's part is over. If not, something will bring that back. */

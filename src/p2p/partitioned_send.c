@@ -1,8 +1,8 @@
 /* Sends the partitions that are ready. Any thread may enter, and the helper thread too.
  *
- * A thread that marks small partitions in a burst holds them until their part is complete, so that they travel as
- * one piece. What is held leaves at the next poll of the request's endpoint, or with the helper thread's timer if the
- * program makes no further call. */
+ * A thread that marks small partitions in a burst holds them until their part is complete, so that they
+ * travel as one piece. What is held leaves at the next poll of the request's endpoint, or with the helper
+ * thread's timer if the program makes no further call. */
 #include "endpoints/base/clock.h"
 #include "endpoints/helper.h"
 #include "endpoints/progress/helper_signal.h"
@@ -37,7 +37,8 @@ static Result send_locked(Part *part, uint64_t ready)
     const Comm *comm = atomic_load_explicit(&self->request->comm, memory_order_relaxed);
     part->carried = ready & ~part->sent;
     operation_start_for(&part->transfer.operation, partitioned_operation(self));
-    const Result result = transfer_send(&part->transfer, &self->context, comm_peer(comm, self->rank), 0, (int)(part - self->parts), part_buffer(part), SEND_STARTED);
+    const Result result = transfer_send(&part->transfer, &self->context, comm_peer(comm, self->rank), 0,
+                                        (int)(part - self->parts), part_buffer(part), SEND_STARTED);
     if (result == RESULT_OK)
         part->sent = ready;
     else
@@ -62,7 +63,9 @@ static Advance tend(Operation *operation)
     Part *part = CONTAINER_OF(operation, Part, tender);
     lock_acquire(&part->lock, LOCK_OUTER);
     send_held_locked(part);
-    const Advance advance = part->ready == part->sent ? ADVANCE_FINISHED : is_busy_locked(part) ? ADVANCE_IDLE : ADVANCE_BUSY;
+    const Advance advance = part->ready == part->sent ? ADVANCE_FINISHED
+                            : is_busy_locked(part)    ? ADVANCE_IDLE
+                                                      : ADVANCE_BUSY;
     atomic_store_explicit(&part->tended, advance != ADVANCE_FINISHED, memory_order_relaxed);
     signal_if_watched_locked(part);
     lock_release(&part->lock);

@@ -36,7 +36,8 @@ static ALWAYS_INLINE int receive_later(void *base, MPI_Count count, MPI_Datatype
     Request *request = free_requests.top;
     const unsigned endpoint = thread_endpoint;
     if (UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX || (unsigned)source + 1 > (unsigned)comm->remote_size ||
-                 (tag < 0 && tag != MPI_ANY_TAG) || !handle || !request || endpoint == ENDPOINT_NONE || !tally_try_pin(&comm->object)))
+                 (tag < 0 && tag != MPI_ANY_TAG) || !handle || !request || endpoint == ENDPOINT_NONE ||
+                 !tally_try_pin(&comm->object)))
         return post(base, count, type, source, tag, given, handle, function);
     request_pop(request, &receive_request, comm);
     *handle = request_handle(request);
@@ -45,8 +46,9 @@ static ALWAYS_INLINE int receive_later(void *base, MPI_Count count, MPI_Datatype
     operation_start_on(&receive->operation, endpoint);
     receive_prepare(receive, context, source, tag, buffer_of_bytes(base, size));
     const BinKey key = bin_key(context->id, source, tag);
-    const QuickPost posted = LIKELY(lock_hold_needed() == HOLD_TAKEN) ? receive_post_quickly(receive, endpoint, key, HOLD_TAKEN)
-                                                                      : receive_post_quickly(receive, endpoint, key, HOLD_SKIPPED);
+    const QuickPost posted = LIKELY(lock_hold_needed() == HOLD_TAKEN)
+                                 ? receive_post_quickly(receive, endpoint, key, HOLD_TAKEN)
+                                 : receive_post_quickly(receive, endpoint, key, HOLD_SKIPPED);
     return LIKELY(posted == POST_DONE) ? MPI_SUCCESS : finish_posting(handle, posted, function);
 }
 

@@ -30,9 +30,10 @@ static NOINLINE int send_later(const void *base, MPI_Count count, MPI_Datatype t
     return comm_raise(send.comm, error, function);
 }
 
-/* For a standard send that has passed the quick test. `request` is NULL if it blocks. The functions below jump to
- * each other with six arguments in registers, so one name stands for the plain and the _c form. */
-static NOINLINE int send_bytes(const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+/* For a standard send that has passed the quick test. `request` is NULL if it blocks. The functions below
+ * jump to each other with six arguments in registers, so one name stands for the plain and the _c form. */
+static NOINLINE int send_bytes(const void *base, size_t size, MPI_Request *request, int dest, int tag,
+                               Comm *comm)
 {
     PIN_UNTIL_RETURN(comm);
     const char *function = request ? "PMPI_Isend" : "PMPI_Send";
@@ -50,9 +51,12 @@ static COLD int attend(ShmWriter *writer)
     return MPI_SUCCESS;
 }
 
-static ALWAYS_INLINE int send_to_ring_holding(LockHold hold, ShmWriter *writer, bool blocking, const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+static ALWAYS_INLINE int send_to_ring_holding(LockHold hold, ShmWriter *writer, bool blocking,
+                                              const void *base, size_t size, MPI_Request *request, int dest,
+                                              int tag, Comm *comm)
 {
-    const QuickSend sent = send_quickly(writer, hold, &comm->contexts[PURPOSE_USER], &comm->rank, tag, base, size);
+    const QuickSend sent =
+        send_quickly(writer, hold, &comm->contexts[PURPOSE_USER], &comm->rank, tag, base, size);
     if (UNLIKELY(sent == QUICK_REFUSED))
         return send_bytes(base, size, request, dest, tag, comm);
     if (!blocking)
@@ -60,7 +64,8 @@ static ALWAYS_INLINE int send_to_ring_holding(LockHold hold, ShmWriter *writer, 
     return LIKELY(sent == QUICK_SENT) ? MPI_SUCCESS : attend(writer);
 }
 
-static ALWAYS_INLINE int send_to_ring(bool blocking, const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+static ALWAYS_INLINE int send_to_ring(bool blocking, const void *base, size_t size, MPI_Request *request,
+                                      int dest, int tag, Comm *comm)
 {
     ShmWriter *writer = send_own_ring(comm_peer(comm, dest));
     if (UNLIKELY(!writer))
@@ -70,7 +75,8 @@ static ALWAYS_INLINE int send_to_ring(bool blocking, const void *base, size_t si
     return send_to_ring_holding(HOLD_SKIPPED, writer, blocking, base, size, request, dest, tag, comm);
 }
 
-static NOINLINE int send_lines(const void *base, size_t size, MPI_Request *request, int dest, int tag, Comm *comm)
+static NOINLINE int send_lines(const void *base, size_t size, MPI_Request *request, int dest, int tag,
+                               Comm *comm)
 {
     if (size > SEND_QUICK_BYTES || size > (size_t)setting_eager_bytes)
         return send_bytes(base, size, request, dest, tag, comm);
@@ -78,11 +84,15 @@ static NOINLINE int send_lines(const void *base, size_t size, MPI_Request *reque
 }
 
 /* Returns the communicator, and sets the size, if the call passes the quick test. */
-static ALWAYS_INLINE Comm *admit(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag, MPI_Comm handle, size_t *size)
+static ALWAYS_INLINE Comm *admit(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
+                                 MPI_Comm handle, size_t *size)
 {
     Comm *comm = object_from(handle, OBJECT_COMM);
     *size = quick_size(base, quick_count(count), type);
-    return LIKELY(comm && *size - 1 < QUICK_BYTES_MAX && (unsigned)dest < (unsigned)comm->remote_size && tag >= 0) ? comm : NULL;
+    return LIKELY(comm && *size - 1 < QUICK_BYTES_MAX && (unsigned)dest < (unsigned)comm->remote_size &&
+                  tag >= 0)
+               ? comm
+               : NULL;
 }
 
 static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
@@ -92,7 +102,8 @@ static ALWAYS_INLINE int send_standard(const void *base, MPI_Count count, MPI_Da
     Comm *comm = admit(base, count, type, dest, tag, handle, &size);
     if (UNLIKELY(!comm))
         return send_and_wait(base, count, type, dest, tag, handle, SEND_NOW, function);
-    return LIKELY(size <= BYTES_FEW) ? send_to_ring(true, base, size, NULL, dest, tag, comm) : send_lines(base, size, NULL, dest, tag, comm);
+    return LIKELY(size <= BYTES_FEW) ? send_to_ring(true, base, size, NULL, dest, tag, comm)
+                                     : send_lines(base, size, NULL, dest, tag, comm);
 }
 
 static ALWAYS_INLINE int isend_standard(const void *base, MPI_Count count, MPI_Datatype type, int dest,
@@ -102,7 +113,8 @@ static ALWAYS_INLINE int isend_standard(const void *base, MPI_Count count, MPI_D
     Comm *comm = admit(base, count, type, dest, tag, handle, &size);
     if (UNLIKELY(!comm || !request))
         return send_later(base, count, type, dest, tag, handle, request, SEND_NOW, function);
-    return LIKELY(size <= BYTES_FEW) ? send_to_ring(false, base, size, request, dest, tag, comm) : send_lines(base, size, request, dest, tag, comm);
+    return LIKELY(size <= BYTES_FEW) ? send_to_ring(false, base, size, request, dest, tag, comm)
+                                     : send_lines(base, size, request, dest, tag, comm);
 }
 
 int PMPI_Send(const void *buf, int count, MPI_Datatype datatype, int dest, int tag, MPI_Comm comm)

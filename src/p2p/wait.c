@@ -243,7 +243,8 @@ static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Re
     for (; i < count; i++) {
         Request *request = (Request *)handles[i];
         if (request != &completed_request) {
-            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || !request->active || !request->type->plain_transfer))
+            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || !request->active ||
+                         !request->type->plain_transfer))
                 break;
             await_one(waiter, request);
         }

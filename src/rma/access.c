@@ -205,7 +205,8 @@ static int reach_by_copies(const Access *access)
     Target *target = access->target;
     if (is_scattered(access))
         return hand_to_target(*access);
-    const bool batched = !access->request && access->type->dense && batching_would_admit(target, access->kind, access->size);
+    const bool batched =
+        !access->request && access->type->dense && batching_would_admit(target, access->kind, access->size);
     batching_note_access();
     if (batched)
         return access_by_packets(access);
@@ -276,7 +277,8 @@ int access_call_checked(const Access *access, const char *function)
     Win *win = access->target->win;
     window_note_call(win, function);
     const int error = access->target->way == WAY_MAPPED ? access_directly(access) : carry_out(access);
-    return access_fetches(access) ? window_return_polling(win, error, function) : window_raise(win, error, function);
+    return access_fetches(access) ? window_return_polling(win, error, function)
+                                  : window_raise(win, error, function);
 }
 
 int access_call(const Arguments *arguments, MPI_Win handle, const char *function)

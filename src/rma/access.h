@@ -46,7 +46,8 @@ typedef struct {
     MPI_Request *request; /* NULL, or preset to a complete one, which a way that ends later replaces */
 } Access;
 
-/* access_call for one that a quick path has checked: of predefined types, with no request, to a ready target. */
+/* access_call for one that a quick path has checked: of predefined types, with no request, to a ready target.
+ */
 int access_call_checked(const Access *access, const char *function);
 
 static inline bool access_fetches(const Access *access)

@@ -27,13 +27,14 @@ typedef union {
     uint64_t bits64;
 } Word;
 
-#define WORD_APPLY(operation, place, operand, old)                           \
-    ((operation) == WORD_ADD    ? atomic_fetch_add(place, operand)           \
-     : (operation) == WORD_SWAP ? atomic_exchange(place, operand)            \
-     : (operation) == WORD_LOAD ? atomic_load(place)                         \
+#define WORD_APPLY(operation, place, operand, old)                 \
+    ((operation) == WORD_ADD    ? atomic_fetch_add(place, operand) \
+     : (operation) == WORD_SWAP ? atomic_exchange(place, operand)  \
+     : (operation) == WORD_LOAD ? atomic_load(place)               \
                                 : (atomic_compare_exchange_strong(place, &(old), operand), (old)))
 
-static ALWAYS_INLINE void word_update_sized(WordOperation operation, size_t size, void *place, const void *origin, const void *compare, void *result)
+static ALWAYS_INLINE void word_update_sized(WordOperation operation, size_t size, void *place,
+                                            const void *origin, const void *compare, void *result)
 {
     Word operand = {.bits64 = 0}, old = {.bits64 = 0};
     if (operation != WORD_LOAD)
@@ -53,7 +54,8 @@ static ALWAYS_INLINE void word_update_sized(WordOperation operation, size_t size
 }
 
 /* `result` is NULL for a call that does not fetch. */
-static ALWAYS_INLINE void word_update(WordOperation operation, size_t size, void *place, const void *origin, const void *compare, void *result)
+static ALWAYS_INLINE void word_update(WordOperation operation, size_t size, void *place, const void *origin,
+                                      const void *compare, void *result)
 {
     if (size == 8)
         word_update_sized(operation, 8, place, origin, compare, result);
@@ -94,16 +96,31 @@ static ALWAYS_INLINE bool is_like_target(const LocalArguments *local, const Targ
 static ALWAYS_INLINE bool describe_plainly(const Arguments *arguments, MPI_Win win, Access *access)
 {
     const TargetArguments *remote = &arguments->target;
-    const size_t size = (uint64_t)remote->count <= INT32_MAX ? plain_size(plain_sizes, remote->type) * (size_t)remote->count : 0;
+    const size_t size = (uint64_t)remote->count <= INT32_MAX
+                            ? plain_size(plain_sizes, remote->type) * (size_t)remote->count
+                            : 0;
     Target *target = size ? plain_target(win, remote->rank) : NULL;
     int64_t offset;
-    if (!target || target->stage != STAGE_READY || !plain_offset(target, remote->disp, size, (uint64_t)target->size, &offset))
+    if (!target || target->stage != STAGE_READY ||
+        !plain_offset(target, remote->disp, size, (uint64_t)target->size, &offset))
         return false;
     Datatype *type = datatype_predefined(remote->type);
     const Op *op = op_if_it_accumulates(arguments->op, type);
     if (!op || (op->code == OP_NO_OP && arguments->kind == STEP_ACCUMULATE))
         return false;
-    *access = (Access){arguments->kind, op_kernel(op, type), target, offset, remote->count, type, size, buffer_of_bytes(arguments->origin.base, size), buffer_of_bytes(arguments->result.base, size), type, NULL, NULL};
+    *access = (Access){.kind = arguments->kind,
+                       .kernel = op_kernel(op, type),
+                       .target = target,
+                       .offset = offset,
+                       .count = remote->count,
+                       .type = type,
+                       .size = size};
+    if (op->code != OP_NO_OP)
+        access->origin = buffer_of_bytes(arguments->origin.base, size);
+    if (arguments->kind != STEP_ACCUMULATE) {
+        access->result = buffer_of_bytes(arguments->result.base, size);
+        access->result_type = type;
+    }
     return true;
 }
 
@@ -112,7 +129,8 @@ static ALWAYS_INLINE int accumulate(Arguments arguments, MPI_Win win, const char
     const TargetArguments *target = &arguments.target;
     if ((arguments.op == MPI_NO_OP || is_like_target(&arguments.origin, target)) &&
         (arguments.kind == STEP_ACCUMULATE || is_like_target(&arguments.result, target))) {
-        if (target->count == 1 && update_quickly(arguments.origin.base, (void *)arguments.result.base, target->type, target->rank, target->disp, arguments.op, win))
+        if (target->count == 1 && update_quickly(arguments.origin.base, (void *)arguments.result.base,
+                                                 target->type, target->rank, target->disp, arguments.op, win))
             return MPI_SUCCESS;
         Access access;
         if (describe_plainly(&arguments, win, &access))

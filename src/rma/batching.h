@@ -1,8 +1,10 @@
-/* Which accesses to a target that is reached by cross-memory copies join a batch, and spare their system calls.
+/* Which accesses to a target that is reached by cross-memory copies join a batch, and spare their system
+ * calls.
  *
- * In an active epoch the target is about to call the library, so small ones travel as packets. In a passive one it
- * may be computing, so the origin copies a batch of small puts and accumulates itself (copied_batch.h). A batch
- * makes the flushes of all threads look at it, so there a thread that flushes after each access makes none. */
+ * In an active epoch the target is about to call the library, so small ones travel as packets. In a passive
+ * one it may be computing, so the origin copies a batch of small puts and accumulates itself
+ * (copied_batch.h). A batch makes the flushes of all threads look at it, so there a thread that flushes after
+ * each access makes none. */
 #pragma once
 
 #include "src/rma/format.h"
@@ -22,7 +24,8 @@ static ALWAYS_INLINE bool batching_would_admit(const Target *target, StepKind ki
 {
     if (atomic_load_explicit(&target->active, memory_order_relaxed))
         return size <= BATCHED_ACTIVE_BYTES;
-    return size <= BATCHED_PASSIVE_BYTES && !step_kind_fetches(kind) && (thread_burst.since_flush || thread_burst.before_flush == 2);
+    return size <= BATCHED_PASSIVE_BYTES && !step_kind_fetches(kind) &&
+           (thread_burst.since_flush || thread_burst.before_flush == 2);
 }
 
 static ALWAYS_INLINE void batching_note_access(void)

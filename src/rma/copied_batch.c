@@ -1,5 +1,5 @@
-/* The bytes that the steps touch are laid end to end in an image, on which the steps are taken in their order. No
- * byte between them is written. */
+/* The bytes that the steps touch are laid end to end in an image, on which the steps are taken in their
+ * order. No byte between them is written. */
 #include "src/rma/copied_batch.h"
 
 #include "endpoints/transport/shm/segment.h"
@@ -61,7 +61,8 @@ static int64_t lay_out(Image *image, const Target *target)
 static bool copy(const Target *target, const Image *image, char *bytes, bool writing)
 {
     const struct iovec local = {bytes, image->size};
-    return (writing ? process_vm_writev : process_vm_readv)(peer_pid(target->peer), &local, 1, image->runs, image->run_count, 0) == (ssize_t)image->size;
+    return (writing ? process_vm_writev : process_vm_readv)(peer_pid(target->peer), &local, 1, image->runs,
+                                                            image->run_count, 0) == (ssize_t)image->size;
 }
 
 static void take_steps(const Image *image, char *bytes)
@@ -84,7 +85,9 @@ Fault batch_copy_across(const Target *target, const char *steps, size_t size)
     if (!image.count)
         return (Fault){0};
     const int64_t start = image.steps[image.by_place[0]]->place, end = lay_out(&image, target);
-    const Guards guards = image.accumulates ? guards_of(target->control, target->size, (uint64_t)start, (uint64_t)(end - start)) : (Guards){target->control, 0, 0};
+    const Guards guards =
+        image.accumulates ? guards_of(target->control, target->size, (uint64_t)start, (uint64_t)(end - start))
+                          : (Guards){target->control, 0, 0};
     guards_acquire(guards);
     bool copied = !image.accumulates || copy(target, &image, bytes, false);
     if (copied) {

@@ -1,5 +1,6 @@
 /* Carries out a batch of small puts and accumulates at the origin, with one cross-memory copy each way, where
- * each of them alone would take a system call or two. Any thread may call this, with its stream's lock held. */
+ * each of them alone would take a system call or two. Any thread may call this, with its stream's lock held.
+ */
 #pragma once
 
 #include "src/rma/format.h"

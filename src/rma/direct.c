@@ -207,7 +207,9 @@ int access_directly(const Access *access)
 {
     if (access->kind == STEP_ACCUMULATE && access->target->way == WAY_MAPPED && !access->origin.layout) {
         for (size_t done = 0, piece = piece_size(access); done < access->size; done += piece)
-            update_mapped(access, (Update){access->kernel, (const char *)access->origin.base + done, NULL, NULL}, done, size_min(piece, access->size - done));
+            update_mapped(access,
+                          (Update){access->kernel, (const char *)access->origin.base + done, NULL, NULL},
+                          done, size_min(piece, access->size - done));
         return MPI_SUCCESS;
     }
     if (access->kind >= STEP_ACCUMULATE)

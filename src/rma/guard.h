@@ -17,7 +17,8 @@ typedef struct {
 static inline Guards guards_of(Control *control, int64_t memory_size, uint64_t offset, uint64_t size)
 {
     enum { LEAST_BLOCK = 512, DYNAMIC_BLOCK = 256 };
-    const uint64_t block = memory_size ? size_max((uint64_t)memory_size / GUARDS, LEAST_BLOCK) : DYNAMIC_BLOCK;
+    const uint64_t block =
+        memory_size ? size_max((uint64_t)memory_size / GUARDS, LEAST_BLOCK) : DYNAMIC_BLOCK;
     const int shift = 64 - __builtin_clzll(block - 1);
     const uint64_t first = offset >> shift, last = (offset + size - 1) >> shift;
     return (Guards){control, (unsigned)(first % GUARDS), (unsigned)size_min(last - first + 1, GUARDS)};

@@ -13,8 +13,7 @@ static void fill(void)
         if (!type || !type->dense)
             continue;
         plain_sizes[handle] = (uint8_t)type->size;
-        if ((type->family == FAMILY_C_INTEGER || type->family == FAMILY_INTEGER) &&
-            type->size <= WORD_BYTES)
+        if ((type->family == FAMILY_C_INTEGER || type->family == FAMILY_INTEGER) && type->size <= WORD_BYTES)
             plain_word_sizes[handle] = (uint8_t)type->size;
     }
 }

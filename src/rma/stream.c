@@ -154,7 +154,8 @@ static void note_fault_locked(Stream *stream, Fault fault)
 /* A batch that the origin copies itself moves no position. It may not pass those that were sent. */
 static bool try_copy_locked(Stream *stream)
 {
-    if (stream->target->way != WAY_COPY || stream->for_target || stream->batch.address.flags || stream->requested || load(&stream->answered) < load(&stream->sent))
+    if (stream->target->way != WAY_COPY || stream->for_target || stream->batch.address.flags ||
+        stream->requested || load(&stream->answered) < load(&stream->sent))
         return false;
     note_fault_locked(stream, batch_copy_across(stream->target, stream->steps, stream->used));
     stream->used = 0;
@@ -240,7 +241,9 @@ static void expect_locked(Stream *stream, const Destination *destination, size_t
 
 static ALWAYS_INLINE bool is_copyable(const Target *target, const Step *step)
 {
-    return target->way == WAY_COPY && !atomic_load_explicit(&target->active, memory_order_relaxed) && (step->kind == STEP_PUT || step->kind == STEP_ACCUMULATE) && !step->continues && step->size <= BATCHED_PASSIVE_BYTES;
+    return target->way == WAY_COPY && !atomic_load_explicit(&target->active, memory_order_relaxed) &&
+           (step->kind == STEP_PUT || step->kind == STEP_ACCUMULATE) && !step->continues &&
+           step->size <= BATCHED_PASSIVE_BYTES;
 }
 
 void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, const Destination *destination)
@@ -249,7 +252,8 @@ void stream_add(Stream *stream, Step step, const Buffer *data, size_t offset, co
     const bool copyable = is_copyable(stream->target, &step);
     lock_acquire(&stream->lock, LOCK_HANDLER);
     const uint64_t before = load(&stream->sent);
-    if (UNLIKELY(stream->used + sizeof step + (copyable ? carried : 0) > STEPS_BYTES || stream->fetching + fetched > FETCHED_MAX))
+    if (UNLIKELY(stream->used + sizeof step + (copyable ? carried : 0) > STEPS_BYTES ||
+                 stream->fetching + fetched > FETCHED_MAX))
         send_locked(stream, false, NULL, 0, 0);
     stream->for_target |= !copyable;
     stream->counts.steps++;

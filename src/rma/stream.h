@@ -88,7 +88,7 @@ bool stream_receive(Win *win, const Answer *answer, size_t size);
 typedef struct {
     uint64_t steps, batches;
     uint64_t copies; /* batches that the origin carried out itself */
-    uint64_t asks; /* that took a stream's lock */
+    uint64_t asks;   /* that took a stream's lock */
 } StreamCounts;
 
 StreamCounts stream_counts(const Win *win);

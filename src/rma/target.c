@@ -86,7 +86,8 @@ static void make_ready_locked(Target *target)
     const uint64_t limit = target->way == WAY_MAPPED ? (uint64_t)target->size : 0;
     atomic_store_explicit(&target->word_starts, limit < WORD_BYTES ? 0 : limit - WORD_BYTES + 1,
                           memory_order_release);
-    atomic_store_explicit(&target->flush_is_fence, passive && win->on_node && target->way == WAY_MAPPED, memory_order_release);
+    atomic_store_explicit(&target->flush_is_fence, passive && win->on_node && target->way == WAY_MAPPED,
+                          memory_order_release);
     atomic_store_explicit(&target->active, !passive, memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_READY, memory_order_release);
 }

@@ -1,8 +1,9 @@
 /* Windows.
  *
  * A window is `on_node` if every rank can reach every other's memory directly. Then its locks are words in
- * shared memory, and an operation that joins no batch (batching.h) is over when its call returns. In any other window a target grants its
- * lock by packet, and each pair of ranks uses the best way that it has (target.h). */
+ * shared memory, and an operation that joins no batch (batching.h) is over when its call returns. In any
+ * other window a target grants its lock by packet, and each pair of ranks uses the best way that it has
+ * (target.h). */
 #pragma once
 
 #include "endpoints/transport/net/rma.h"

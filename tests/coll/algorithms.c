@@ -5,8 +5,8 @@
 
 #include <math.h>
 
-/* The first three force algorithms. The next two choose by shrunk thresholds, the first of them with deep trees in
- * shared memory. The last is as shipped. */
+/* The first three force algorithms. The next two choose by shrunk thresholds, the first of them with deep
+ * trees in shared memory. The last is as shipped. */
 enum { FORCED_ROUNDS = 3, DEEP_ROUND = FORCED_ROUNDS, SHRUNK_ROUND, ROUNDS = 6, SMALL_NODE = 3 };
 
 static uint64_t shared_random;
@@ -69,8 +69,10 @@ static void check_rounding(MPI_Comm comm, int count, bool on_one_level)
     MPI_Comm_rank(comm, &rank);
     MPI_Comm_size(comm, &size);
     for (Form form = BLOCKING; form <= NONBLOCKING; form++) {
-        IN_FORM(form, Reduce_scatter_block, Ireduce_scatter_block, , in, again, count / size, MPI_DOUBLE, MPI_SUM, comm);
-        CHECK(memcmp(again, first + (size_t)rank * (size_t)(count / size), (size_t)(count / size) * sizeof *first) == 0);
+        IN_FORM(form, Reduce_scatter_block, Ireduce_scatter_block, , in, again, count / size, MPI_DOUBLE,
+                MPI_SUM, comm);
+        CHECK(memcmp(again, first + (size_t)rank * (size_t)(count / size),
+                     (size_t)(count / size) * sizeof *first) == 0);
         IN_FORM(form, Reduce, Ireduce, , in, again, count, MPI_DOUBLE, MPI_SUM, size / 2, comm);
         CHECK(rank != size / 2 || memcmp(again, first, (size_t)count * sizeof *first) == 0);
     }
@@ -96,7 +98,8 @@ static void try_all(MPI_Comm parent, bool second, int round, int node_ranks)
             trial_run(&trial);
         }
         if (!inter && round >= DEEP_ROUND)
-            check_rounding(comm, long_one ? 300 + 400 * (round % 2) : 5 + 15 * (round % 2), !node_ranks && !setting_simulated_nodes);
+            check_rounding(comm, long_one ? 300 + 400 * (round % 2) : 5 + 15 * (round % 2),
+                           !node_ranks && !setting_simulated_nodes);
     }
     MPI_Comm_free(&comm);
 }

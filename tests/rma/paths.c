@@ -9,7 +9,7 @@ enum { MEMORY = 1 << 16, BURST = 64 };
 static char data[MEMORY];
 
 typedef struct {
-    uint64_t steps, batches, counted, reported, atomics;
+    uint64_t steps, batches, copies, counted, reported, atomics;
 } Counts;
 
 /* Since the last call, which was on the same window or is to be ignored. */
@@ -19,8 +19,10 @@ static Counts counts_since(const Window *window)
     const StreamCounts packets = stream_counts(window_from(window->win));
     const NetRmaCounts network = net_rma_counts();
     const Counts before = last;
-    last = (Counts){packets.steps, packets.batches, network.counted, network.reported, network.atomics};
-    return (Counts){last.steps - before.steps, last.batches - before.batches, last.counted - before.counted,
+    last = (Counts){packets.steps,   packets.batches,  packets.copies,
+                    network.counted, network.reported, network.atomics};
+    return (Counts){last.steps - before.steps,       last.batches - before.batches,
+                    last.copies - before.copies,     last.counted - before.counted,
                     last.reported - before.reported, last.atomics - before.atomics};
 }
 
@@ -40,7 +42,9 @@ static void lock_burst_and_unlock(const Window *window, bool by_packets)
         MPI_Put(data, 8, MPI_BYTE, 1, window->starts[1] + 8 * i, 8, MPI_BYTE, window->win);
     MPI_Win_unlock(1, window->win);
     const Counts counts = counts_since(window);
-    CHECK_EQUAL(counts.steps, by_packets ? BURST : 0);
+    const bool by_copies = !by_packets && !window_from(window->win)->mapped;
+    CHECK_EQUAL(counts.steps, by_packets ? BURST : by_copies ? BURST - 1 : 0); /* the first is no burst yet */
+    CHECK_EQUAL(counts.copies, by_copies);
     CHECK_EQUAL(counts.batches, by_packets);
     CHECK_EQUAL(gate_requests(window_from(window->win)), 2 * by_packets);
 }

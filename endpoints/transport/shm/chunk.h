@@ -11,7 +11,8 @@ enum { CHUNK_BYTES = 512 * 1024, CHUNK_LINES = CHUNK_BYTES / CACHE_LINE };
 void *chunk_take(bool optional, uint32_t *line);
 void chunk_release(uint32_t line);
 
-/* For ThreadSanitizer, which cannot see the order that another process gives to two threads' uses of a block. */
+/* For ThreadSanitizer, which cannot see the order that another process gives to two threads' uses of a block.
+ */
 static ALWAYS_INLINE void chunk_note_visit(void *block, uint32_t line)
 {
     void *chunk = (char *)block - (size_t)(line % CHUNK_LINES) * CACHE_LINE;

@@ -1,12 +1,12 @@
 /* Loans: two processes that send to each other use each other's blocks in turn.
  *
  * Reading a line that another core has written moves it to the reader's cache. So the cheapest place to write
- * a payload is a block that this core has just read, and a payload then costs one transfer of each line instead
- * of two. A sender that has lately received long payloads from its receiver lends it the block. The borrower
- * returns the block with a payload of its own in it, or gives it up once it has lain idle.
+ * a payload is a block that this core has just read, and a payload then costs one transfer of each line
+ * instead of two. A sender that has lately received long payloads from its receiver lends it the block. The
+ * borrower returns the block with a payload of its own in it, or gives it up once it has lain idle.
  *
- * Only processes of one job lend, since they keep each other's memory mapped to the end. Any thread may enter,
- * with locks held up to LOCK_CHANNEL. */
+ * Only processes of one job lend, since they keep each other's memory mapped to the end. Any thread may
+ * enter, with locks held up to LOCK_CHANNEL. */
 #pragma once
 
 #include "endpoints/transport/shm/pool.h"

@@ -142,7 +142,8 @@ static NOINLINE bool read_from_block(ShmReader *reader, uint32_t shape)
         return false;
     chunk_note_visit(block, first);
     if (lines >= LOAN_LEAST_LINES)
-        loan_note_read(inlet_endpoint(&reader->inlet), reader->sender, lines, (LoanBlock){block, first, loan});
+        loan_note_read(inlet_endpoint(&reader->inlet), reader->sender, lines,
+                       (LoanBlock){block, first, loan});
     reader->next++;
     reader->origin += lines - 1;
     mark_consumed(reader); /* at once, so that a pipeline's blocks are reused while they are warm */

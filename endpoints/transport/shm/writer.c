@@ -99,9 +99,11 @@ static bool jump(ShmWriter *writer)
 
 static void *reserve_block(ShmWriter *writer, size_t lines, bool optional)
 {
-    LoanBlock taken = lines >= LOAN_LEAST_LINES ? loan_take(writer->pool, writer->receiver, lines, optional) : (LoanBlock){0};
+    LoanBlock taken = lines >= LOAN_LEAST_LINES ? loan_take(writer->pool, writer->receiver, lines, optional)
+                                                : (LoanBlock){0};
     if (!taken.address) {
-        const Block *block = pool_take_and_lend(writer->pool, lines, optional, writer->control, shm_position(writer) + 1);
+        const Block *block =
+            pool_take_and_lend(writer->pool, lines, optional, writer->control, shm_position(writer) + 1);
         if (!block)
             return NULL;
         write_prefetch_expect(writer->pool, lines);
@@ -122,7 +124,8 @@ void *shm_reserve(Channel *channel, unsigned type, size_t size, unsigned flags)
         return NULL;
     Record *record = writer->next;
     writer->reserved = record_shape(fits ? type : type | RECORD_INDIRECT, size);
-    return fits ? record_body(record) : reserve_block(writer, record_block_lines(size), flags & PACKET_OPTIONAL);
+    return fits ? record_body(record)
+                : reserve_block(writer, record_block_lines(size), flags & PACKET_OPTIONAL);
 }
 
 void shm_commit(Channel *channel, unsigned flags)
@@ -137,7 +140,8 @@ void shm_commit(Channel *channel, unsigned flags)
         writer->next->loan = block->loan;
         writer->origin += record_block_lines(shape >> 8) - 1;
     }
-    if (shm_publish(writer, writer->next, shape, shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8)))
+    if (shm_publish(writer, writer->next, shape,
+                    shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8)))
         shm_attend(writer);
     if (UNLIKELY(flags & PACKET_URGENT))
         shm_alert_send(channel->peer);

@@ -47,8 +47,8 @@ static inline uint64_t shm_position(const ShmWriter *writer)
     return writer->origin + record_line(writer->next);
 }
 
-/* Publishes `record`, which is the next one and takes `lines` of the page. The channel has counted it. Returns
- * whether shm_attend has to follow. */
+/* Publishes `record`, which is the next one and takes `lines` of the page. The channel has counted it.
+ * Returns whether shm_attend has to follow. */
 static ALWAYS_INLINE bool shm_publish(ShmWriter *writer, Record *record, uint32_t shape, size_t lines)
 {
     RingControl *control = writer->control;
@@ -60,7 +60,7 @@ static ALWAYS_INLINE bool shm_publish(ShmWriter *writer, Record *record, uint32_
 
     atomic_signal_fence(memory_order_seq_cst); /* park_light_fence; ATTENTION_FENCE asks for a real one */
     return UNLIKELY(atomic_load_explicit(&control->attention, memory_order_relaxed) != writer->expected ||
-                 doorbell_is_armed(writer->doorbell));
+                    doorbell_is_armed(writer->doorbell));
 }
 
 /* A receiver that keeps up with a burst prefetches lines that are yet to be written, and each would cost its
