@@ -276,7 +276,8 @@ int access_call_checked(const Access *access, const char *function)
 {
     Win *win = access->target->win;
     window_note_call(win, function);
-    const int error = access->target->way == WAY_MAPPED ? access_directly(access) : carry_out(access);
+    const bool direct = access->target->way == WAY_MAPPED && win->atomics != ATOMICS_NETWORK;
+    const int error = direct ? access_directly(access) : carry_out(access);
     return access_fetches(access) ? window_return_polling(win, error, function)
                                   : window_raise(win, error, function);
 }

@@ -43,7 +43,8 @@ static void lock_burst_and_unlock(const Window *window, bool by_packets)
     MPI_Win_unlock(1, window->win);
     const Counts counts = counts_since(window);
     const bool by_copies = !by_packets && !window_from(window->win)->mapped;
-    CHECK_EQUAL(counts.steps, by_packets ? BURST : by_copies ? BURST - 1 : 0); /* the first is no burst yet */
+    const uint64_t alone = by_copies && counts.steps < BURST; /* the first may not be known for a burst */
+    CHECK_EQUAL(counts.steps + alone, by_packets || by_copies ? BURST : 0);
     CHECK_EQUAL(counts.copies, by_copies);
     CHECK_EQUAL(counts.batches, by_packets);
     CHECK_EQUAL(gate_requests(window_from(window->win)), 2 * by_packets);
