@@ -76,7 +76,8 @@ static PacketOutcome handle_fetch(Inlet *inlet, const void *body, size_t size)
         return PACKET_MALFORMED;
     lock_acquire(rendezvous_lock_of(rts->id), LOCK_HANDLER);
     const Transfer *send = rendezvous_find_locked(inlet, rts->id, STAGE_ANNOUNCED, true);
-    if (send && send->operation.buffer.size == rts->size && rts->size <= (size_t)setting_eager_bytes)
+    if (send && send->operation.buffer.size == rts->size && rts->size <= (size_t)setting_eager_bytes &&
+        !inlet->transport->can_copy)
         packet_send(send->channel, PACKET_PAYLOAD, rts, sizeof *rts, &send->operation.buffer, 0, rts->size,
                     PACKET_OPTIONAL);
     lock_release(rendezvous_lock_of(rts->id));

@@ -26,6 +26,14 @@ static bool is_poll_due_after_refusal(unsigned flags)
     return true;
 }
 
+static bool is_eager_size(int peer, size_t size)
+{
+    if (size <= eager_bytes_on_node())
+        return true;
+    const Peer *found = size <= (size_t)setting_eager_bytes ? peer_find(peer) : NULL;
+    return found && !found->transport->can_copy;
+}
+
 /* Whether the receiver is too far behind to be sent payloads that it has not asked for. */
 static ALWAYS_INLINE bool backed_up_locked(Channel *channel)
 {
@@ -100,7 +108,7 @@ void send_attend_and_leave(ShmWriter *writer)
 Result transfer_send_eagerly(Context *context, int peer, int source, int tag, const Buffer *buffer,
                              unsigned flags)
 {
-    if ((flags & SEND_SYNCHRONOUS) || buffer->size > (size_t)setting_eager_bytes)
+    if ((flags & SEND_SYNCHRONOUS) || !is_eager_size(peer, buffer->size))
         return RESULT_RETRY;
     ShmWriter *writer = buffer->size <= SEND_QUICK_BYTES && !buffer->layout ? send_own_ring(peer) : NULL;
     const QuickSend sent =
@@ -125,7 +133,7 @@ static Result emit_rts(Transfer *send, unsigned flags)
     Rts rts = {.envelope = {context->id, send->source, tag, 0}, .size = buffer.size, .id = send->id};
     if (!buffer.layout)
         rts.address = channel->peer->local ? (uintptr_t)buffer.base : 1;
-    rts.with_payload = buffer.size <= (size_t)setting_eager_bytes &&
+    rts.with_payload = is_eager_size(send->operation.peer, buffer.size) &&
                        (buffer.size <= NEVER_WITHHELD_BYTES || !backed_up_locked(channel));
     while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
                                  rts_payload_size(&rts), flags)) == RESULT_RETRY)
@@ -149,9 +157,8 @@ Result transfer_send(Transfer *transfer, Context *context, int peer, int source,
     transfer->sending = true;
     transfer->unshared = flags & SEND_BUSY;
     Result result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
-    if (result == RESULT_RETRY &&
-        buffer.size <=
-            (size_t)setting_eager_bytes) /* its poll may have brought word that the receiver has caught up */
+    /* Its poll may have brought word that the receiver has caught up. */
+    if (result == RESULT_RETRY && is_eager_size(peer, buffer.size))
         result = transfer_send_eagerly(context, peer, source, tag, &buffer, flags);
     if (result == RESULT_OK)
         operation_set_done(operation);

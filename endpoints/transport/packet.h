@@ -1,9 +1,17 @@
 /* Packets: the active messages under every protocol, and the channels and inlets that carry them. */
 #pragma once
 
+#include "endpoints/base/settings.h"
 #include "endpoints/transport/transport.h"
 
-enum { PACKET_MAX = 65536 - 256 }; /* the largest body */
+/* The largest body on a network, and the largest payload that fits a block of shared memory with its header.
+ */
+enum { PACKET_MAX = 65536 + 256, PAYLOAD_ON_NODE_MAX = 65000 };
+
+static inline size_t eager_bytes_on_node(void)
+{
+    return size_min((size_t)setting_eager_bytes, PAYLOAD_ON_NODE_MAX);
+}
 
 typedef enum {
     PACKET_EAGER = 1,

@@ -2,7 +2,7 @@
  * their blocks travel, and then messages for the long ones. Only the two ends of a block need know its size.
  */
 #include "endpoints/base/memory.h"
-#include "endpoints/base/settings.h"
+#include "endpoints/transport/packet.h"
 #include "src/coll/direct.h"
 #include "src/coll/shared_pair.h"
 #include "src/core/settings.h"
@@ -167,7 +167,7 @@ static ALWAYS_INLINE int run(SharedBuffer *shared, const Exchange *exchange, boo
         send_to_all(shared, exchange);
     else if (out->partner != MEMBER_NONE)
         share_send(shared, out->partner, &out->block, in->partner == MEMBER_NONE ? PUT_EARLY : PUT_AS_WISHED);
-    const bool own_left = exchange->own_from.size > (size_t)setting_eager_bytes;
+    const bool own_left = exchange->own_from.size > eager_bytes_on_node();
     int error = own_left ? MPI_SUCCESS : copy_own(exchange);
     if (in->partner == MEMBER_ALL)
         shared_await_all_posts(shared);

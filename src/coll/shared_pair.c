@@ -1,8 +1,8 @@
 #include "src/coll/shared_pair.h"
 
 #include "endpoints/base/clock.h"
-#include "endpoints/base/settings.h"
 #include "endpoints/protocol/copy_choice.h"
+#include "endpoints/transport/packet.h"
 #include "endpoints/transport/shm/prefetch.h"
 #include "src/coll/state.h"
 
@@ -40,7 +40,7 @@ static uint64_t mark_of(const SharedBuffer *shared, size_t bytes)
 /* A shorter message would be copied twice too. */
 static bool is_matter_of_wish(size_t size)
 {
-    return size > (size_t)setting_eager_bytes;
+    return size > eager_bytes_on_node();
 }
 
 static uint64_t wish_bit(size_t size)

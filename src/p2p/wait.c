@@ -95,18 +95,52 @@ static int first_done(int count, const MPI_Request handles[])
     return result;
 }
 
-static int find_done(Mode mode, int count, const MPI_Request handles[], const char *function)
+/* What one pass over the handles found. */
+typedef struct {
+    int first;     /* as from first_done */
+    int end;       /* past the last complete request */
+    Topic pending; /* as from pending_topic */
+} Survey;
+
+/* Returns false for a bad argument. */
+static ALWAYS_INLINE bool survey(int count, const MPI_Request handles[], Survey *found)
+{
+    *found = (Survey){count, 0, TOPIC_NONE};
+    if (UNLIKELY(runtime_check() || count < 0 || (count && !handles)))
+        return false;
+    for (int i = 0; i < count; i++) {
+        if (handles[i] == MPI_REQUEST_NULL)
+            continue;
+        const Request *request = object_from(handles[i], OBJECT_REQUEST);
+        if (UNLIKELY(!request))
+            return false;
+        if (UNLIKELY(!request->active))
+            continue;
+        if (request_done(request)) {
+            found->first = found->end ? found->first : i;
+            found->end = i + 1;
+        } else if (UNLIKELY(request->transfer.operation.topic != found->pending)) {
+            found->pending = topic_join(found->pending, request->transfer.operation.topic);
+        }
+    }
+    if (!found->end && found->pending == TOPIC_NONE)
+        found->first = MPI_UNDEFINED;
+    return true;
+}
+
+/* Polls or waits if the survey found all requests pending, and brings it up to date. */
+static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handles[], Survey *found,
+                                   const char *function)
 {
     progress_flush();
     progress_poll_in_passing();
-    int index = first_done(count, handles);
+    int index = found->first;
     if (index != count)
         return index;
-    Waiter waiter = waiter_start(pending_topic(count, handles));
-    if (mode != MODE_WAIT) {
-        progress_poll(waiter.topic);
-        return first_done(count, handles);
-    }
+    found->end = count;
+    if (mode != MODE_WAIT)
+        return progress_poll(found->pending) ? first_done(count, handles) : count;
+    Waiter waiter = waiter_start(found->pending);
     const RequestList list = {count, handles};
     call_note(function, requests_describe, &list);
     while ((index = first_done(count, handles)) == count)
@@ -177,10 +211,10 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
 static int complete_any(Mode mode, int count, MPI_Request handles[], int *index, int *flag,
                         MPI_Status *status, const char *function)
 {
-    const int error = check_call(count, handles, !index ? "index" : !flag ? "flag" : NULL);
-    if (error || !index || !flag)
-        return error_raise(error, function);
-    const int found = find_done(mode, count, handles, function);
+    Survey seen;
+    if (UNLIKELY(!index || !flag || !survey(count, handles, &seen)))
+        return error_raise(check_call(count, handles, !index ? "index" : !flag ? "flag" : NULL), function);
+    const int found = find_done(mode, count, handles, &seen, function);
     *flag = found != count;
     *index = *flag ? found : MPI_UNDEFINED;
     if (found == MPI_UNDEFINED)
@@ -191,16 +225,14 @@ static int complete_any(Mode mode, int count, MPI_Request handles[], int *index,
 static int complete_some(Mode mode, int count, MPI_Request handles[], int *outcount, int indices[],
                          MPI_Status statuses[], const char *function)
 {
-    const int error = check_call(count, handles,
-                                 !outcount               ? "outcount"
-                                 : count > 0 && !indices ? "array_of_indices"
-                                                         : NULL);
-    if (error || !outcount)
-        return error_raise(error, function);
-    const int first = find_done(mode, count, handles, function);
+    const char *missing = !outcount ? "outcount" : count > 0 && !indices ? "array_of_indices" : NULL;
+    Survey seen;
+    if (UNLIKELY(missing || !survey(count, handles, &seen)))
+        return error_raise(check_call(count, handles, missing), function);
+    const int first = find_done(mode, count, handles, &seen, function);
     Errors errors = {0};
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
-    for (int i = first; first != MPI_UNDEFINED && i < count; i++) {
+    for (int i = first; first != MPI_UNDEFINED && i < seen.end; i++) {
         const Request *request = request_if_active(handles[i]);
         if (request && request_done(request)) {
             indices[*outcount] = i;

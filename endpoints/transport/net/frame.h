@@ -4,7 +4,7 @@
 
 #include "endpoints/transport/net/driver.h"
 
-enum { FRAME_MAX = 65536, FRAME_ALIGNMENT = 8, FRAME_WINDOW = 1 << 24 };
+enum { FRAME_MAX = 65536 + 512, FRAME_ALIGNMENT = 8, FRAME_WINDOW = 1 << 24 };
 
 typedef enum { FRAME_PACKETS = 1, FRAME_CONTROL } FrameKind;
 
