@@ -23,3 +23,15 @@ strand_test(idle_memory RANKS 3 PATHS shm ENV STRAND_COLL_DIRECT_AFTER=0 STRAND_
 if(STRAND_SANITIZE STREQUAL none) # the sanitizers have heaps of their own
   strand_test(idle_memory RANKS 2 PATHS shm SUFFIX heap ARGS heap ENV STRAND_TIDY_MILLISECONDS=10)
 endif()
+
+# Packages, NUMA nodes in each, caches in each, and cores in each.
+foreach(topology 2x4x2x8 2x4x1x16 1x1x1x64 2x1x12x4 3x2x3x6)
+  string(REPLACE x ";" arities ${topology})
+  strand_test(trees INTERNAL SUFFIX ${topology} ARGS ${arities} TIMEOUT 60)
+endforeach()
+target_sources(test_coll_trees PRIVATE ${PROJECT_SOURCE_DIR}/perf/trees/transfers.c)
+
+set(at_once STRAND_COLL_DIRECT_AFTER=0)
+strand_test(direct RANKS 2 PATHS shm INTERNAL SUFFIX pair TIMEOUT 60 ENV ${at_once})
+strand_test(direct RANKS 3 PATHS shm INTERNAL TIMEOUT 60 ENV ${at_once})
+strand_test(direct RANKS 5 PATHS shm INTERNAL SUFFIX tree TIMEOUT 60 ENV ${at_once} STRAND_COLL_FAN_IN=2)
