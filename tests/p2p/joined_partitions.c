@@ -1,0 +1,144 @@
+/* Ready partitions travel together, in whatever order they are marked, and those that are held back arrive
+ * without their sender. Marks are held only if they come fast, so the sender stops its clock as it marks. */
+#include "tests/endpoints/inside.h"
+#include "tests/p2p/outside.h"
+
+#include <sys/syscall.h>
+#include <time.h>
+
+/* The last message is not full. */
+enum { PARTITIONS = 250, INTS = 5, MESSAGES_LEAST = 4, ROUNDS = 8, UNTOUCHED = -1 };
+
+static int data[PARTITIONS][INTS], order[PARTITIONS], serial;
+static MPI_Request request;
+static uint64_t seed, sent_before;
+static _Thread_local bool clock_stopped;
+static struct timespec stopped_at;
+
+__attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
+{
+    if (!clock_stopped || clock != CLOCK_MONOTONIC)
+        return (int)syscall(SYS_clock_gettime, clock, time);
+    *time = stopped_at;
+    return 0;
+}
+
+static int value(int partition, int index)
+{
+    return (serial * PARTITIONS + partition) * INTS + index;
+}
+
+static void start_round(bool shuffled)
+{
+    serial++;
+    for (int i = 0; i < PARTITIONS; i++) {
+        const int place = shuffled ? (int)test_random(&seed, (uint32_t)i + 1) : i;
+        order[i] = order[place];
+        order[place] = i;
+    }
+    memset(data, UNTOUCHED, sizeof data);
+    sent_before = counter_total(COUNTER_MESSAGES_SENT);
+    MPI_Start(&request);
+}
+
+static void fill(int partition)
+{
+    for (int i = 0; i < INTS; i++)
+        data[partition][i] = value(partition, i);
+}
+
+static void verify(int partition)
+{
+    for (int i = 0; i < INTS; i++)
+        CHECK_EQUAL(data[partition][i], value(partition, i));
+}
+
+/* Returns the messages that this rank sent in the round. */
+static uint64_t finish_round(void)
+{
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    for (int partition = 0; partition < PARTITIONS; partition++)
+        verify(partition);
+    return counter_total(COUNTER_MESSAGES_SENT) - sent_before;
+}
+
+/* Places [first, end) of the order. */
+static void mark_in_burst(int first, int end)
+{
+    clock_gettime(CLOCK_MONOTONIC, &stopped_at);
+    clock_stopped = true;
+    for (int i = first; i < end; i++) {
+        fill(order[i]);
+        MPI_Pready(order[i], request);
+    }
+    clock_stopped = false;
+}
+
+/* Returns the messages that this rank sent. */
+static uint64_t mark_as_range(void)
+{
+    start_round(false);
+    for (int partition = 0; world_rank == 0 && partition < PARTITIONS; partition++)
+        fill(partition);
+    if (world_rank == 0)
+        MPI_Pready_range(0, PARTITIONS - 1, request);
+    return finish_round();
+}
+
+/* Polls and the helper thread's timer each send what is held by then. */
+static void mark_one_by_one(bool shuffled)
+{
+    start_round(shuffled);
+    if (world_rank == 0)
+        mark_in_burst(0, PARTITIONS);
+    CHECK(finish_round() <= PARTITIONS / 2);
+}
+
+static bool has_arrived(int partition)
+{
+    int flag;
+    MPI_Parrived(request, partition, &flag);
+    return flag;
+}
+
+static void leave_some_held(int marked)
+{
+    start_round(true);
+    if (world_rank == 0) {
+        mark_in_burst(0, marked);
+        outside_wait();
+        mark_in_burst(marked, PARTITIONS);
+    } else {
+        for (int i = 0; i < marked; i++) {
+            while (!has_arrived(order[i]))
+                usleep(50);
+            verify(order[i]);
+        }
+        for (int i = marked; i < PARTITIONS; i++)
+            CHECK(!has_arrived(order[i]) && data[order[i]][0] == UNTOUCHED);
+        outside_release_other();
+    }
+    finish_round();
+}
+
+int main(void)
+{
+    seed = test_seed();
+    test_start(MPI_THREAD_SINGLE);
+    outside_start();
+    if (world_rank == 0)
+        MPI_Psend_init(data, PARTITIONS, INTS, MPI_INT, 1, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    else
+        MPI_Precv_init(data, PARTITIONS, INTS, MPI_INT, 0, 0, MPI_COMM_WORLD, MPI_INFO_NULL, &request);
+    mark_as_range(); /* with the handshake */
+    CHECK_EQUAL(mark_as_range(), world_rank == 0 ? MESSAGES_LEAST : 0);
+    for (int round = 0; round < ROUNDS; round++)
+        mark_one_by_one(round > 0);
+    /* A message that is not eager may need its sender, held or not. */
+    for (int round = 0; !getenv("STRAND_EAGER_BYTES") && round < ROUNDS; round++) {
+        MPI_Barrier(MPI_COMM_WORLD);
+        leave_some_held(3 + 13 * round);
+    }
+    MPI_Request_free(&request);
+    return test_finish();
+}
