@@ -1,13 +1,19 @@
 # strand_sweep builds its worker when it runs, with the mpicc of each MPI that it measures.
 configure_file(strand_sweep.py ${STRAND_BIN}/strand_sweep COPYONLY)
-configure_file(worker.c ${PROJECT_BINARY_DIR}/share/strand/sweep/worker.c COPYONLY)
+set(worker worker.c worker.h collectives.c halos.c messages.c one_sided.c polling.c)
+set(modules __init__ files libraries measuring options ratios scaling sizes workloads)
+list(TRANSFORM modules REPLACE ".+" "sweeping/\\0.py")
+foreach(file IN LISTS worker modules)
+  configure_file(${file} ${PROJECT_BINARY_DIR}/share/strand/sweep/${file} COPYONLY)
+endforeach()
 add_custom_target(strand_sweep)
 add_dependencies(strand_sweep mpi_abi mpicc mpiexec)
 install(PROGRAMS ${STRAND_BIN}/strand_sweep DESTINATION bin)
-install(FILES worker.c DESTINATION share/strand/sweep)
+install(FILES ${worker} DESTINATION share/strand/sweep)
+install(FILES ${modules} DESTINATION share/strand/sweep/sweeping)
 
 # Only so that the project's warnings and analysis cover it.
-add_library(sweep_worker OBJECT worker.c)
+add_library(sweep_worker OBJECT ${worker})
 target_include_directories(sweep_worker PRIVATE ${PROJECT_SOURCE_DIR}/include)
 
 # Builds Strand again with one global lock, and sweeps the two builds side by side.

@@ -1,50 +1,50 @@
-/* One measurement of strand_sweep, in standard MPI with no hints, so that any implementation can run it.
- *
- * A lane is one stream of work between two ends. The first ends of all lanes are dealt out to the first ranks
- * and the second ends to the others, a thread for each end; so the same lanes run as threads or as processes.
- * Rank 0 prints the operations a second of all lanes together. */
-#include <mpi.h>
-#include <pthread.h>
-#include <stdbool.h>
-#include <stdint.h>
+/* One job of strand_sweep: deals the ends of the lanes out to ranks and threads, and times one pattern at
+ * each size in turn. For each size, rank 0 prints the operations a second of all lanes together. */
+#include "worker.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-enum { BATCH = 64, BATCH_OF_LARGE = 8, HALO_STEPS = 16, LARGE_WORDS = 8192, PAGE = 4096, LINE = 128 };
+enum { LINE_WORDS = 8, LARGE_WORDS = 8192, ROUND_WORDS = 128 << 10, DEEP_WORDS = 4 << 20 };
+enum { MOST_STEPS = 16, TRADES = 10, PAGE = 4096 };
+enum {
+    LAYOUT = 1,
+    PATTERN,
+    SHARING,
+    WILDCARD,
+    HISTORY,
+    TARGET,
+    LANES,
+    ENDS,
+    FIRST_RANKS,
+    FACES,
+    SECONDS,
+    SIZES
+};
 
-typedef struct {
-    _Alignas(LINE) int id;
-    bool first;    /* this is the end that sends, or that starts one-sided operations */
-    bool thorough; /* every word is written and checked, not only the outer two of a message */
-    MPI_Comm comm;
-    int peer, tag;      /* a halo's faces count up from this tag */
-    int from, from_tag; /* what receives name, which may be wildcards */
-    uint64_t *out, *in; /* a batch of messages each */
-    int64_t serial;     /* operations so far */
-    double deadline;
-    pthread_t thread;
-} Lane;
+/* What keeps the lanes apart. With NOTHING, a message may reach another lane's thread. */
+typedef enum { OWN_COMM, OWN_TAG, OWN_PEER, ONE_WINDOW, NOTHING } Sharing;
+typedef enum { EXACT, ANY_SOURCE, ANY_TAG, ANY_BOTH } Wildcard;
+/* Which threads use a lane before its own does. */
+typedef enum { FRESH, INHERITED, TRADED } History;
 
-typedef enum { OWN_COMM, OWN_TAG, OWN_PEER, ONE_WINDOW } Sharing;
-typedef enum { EXACT, ANY_SOURCE, ANY_TAG } Wildcard;
+Job job;
 
-/* A round is a few operations. Both ends return false from the same one, soon after the deadline. */
-static bool (*run_round)(Lane *lane);
 static Sharing sharing;
 static Wildcard wildcard;
-static int rank, ranks, first_ranks, lanes, words, batch;
-static int faces; /* of a halo, each with a tag; 0 in the other patterns */
+static History history;
+static bool target_naps; /* the target of an allocated window leaves its core to the origins */
+static int faces;        /* of a halo, each with a tag; 0 in the other patterns */
 static double seconds, start;
-static MPI_Win window = MPI_WIN_NULL;
-static pthread_barrier_t start_line;
+static Lane *ends; /* those of this rank */
+static int end_count;
+static pthread_barrier_t all_threads;
 
-static void require(bool holds, const char *otherwise)
+void fail(const char *why)
 {
-    if (holds)
-        return;
-    fprintf(stderr, "rank %d: %s\n", rank, otherwise);
+    fprintf(stderr, "rank %d: %s\n", job.rank, why);
     MPI_Abort(MPI_COMM_WORLD, 1);
     abort();
 }
@@ -57,7 +57,7 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-static void *allocate(size_t size)
+void *allocate(size_t size)
 {
     size = (size + PAGE - 1) / PAGE * PAGE;
     void *block = aligned_alloc(PAGE, size);
@@ -65,380 +65,253 @@ static void *allocate(size_t size)
     return memset(block, 0, size);
 }
 
-/* The first word of a message. The others count up from it. */
-static uint64_t word_of(const Lane *lane, int64_t serial)
+bool has_time(const Lane *lane)
 {
-    return ((uint64_t)lane->id << 48) + ((uint64_t)serial << 8);
+    return now() < lane->deadline;
 }
 
-static int stride(const Lane *lane)
+/* The last end decides, which also keeps the first from running ahead. */
+bool agree_to_go_on(const Lane *lane)
 {
-    return lane->thorough || faces || words == 1 ? 1 : words - 1;
-}
-
-static uint64_t *sent(const Lane *lane, int slot)
-{
-    return lane->out + (size_t)slot * words;
-}
-
-static uint64_t *received(const Lane *lane, int slot)
-{
-    return lane->in + (size_t)slot * words;
-}
-
-static uint64_t *fill(const Lane *lane, uint64_t *message, int64_t serial)
-{
-    const uint64_t first = word_of(lane, serial);
-    for (int i = 0, end = words, step = stride(lane); i < end; i += step)
-        message[i] = first + (uint64_t)i;
-    return message;
-}
-
-/* The message is the sum of that many copies of what fill writes. */
-static void check(const Lane *lane, const uint64_t *message, int64_t serial, unsigned copies)
-{
-    const uint64_t first = word_of(lane, serial);
-    uint64_t wrong = 0;
-    for (int i = 0, end = words, step = stride(lane); i < end; i += step)
-        wrong |= message[i] ^ copies * (first + (uint64_t)i);
-    require(!wrong, "wrong data arrived");
-}
-
-static void post_sends(const Lane *lane, MPI_Request *requests)
-{
-    for (int i = 0; i < batch; i++)
-        MPI_Isend(fill(lane, sent(lane, i), lane->serial + i), words, MPI_UINT64_T, lane->peer, lane->tag,
-                  lane->comm, &requests[i]);
-}
-
-static void post_receives(const Lane *lane, MPI_Request *requests)
-{
-    for (int i = 0; i < batch; i++)
-        MPI_Irecv(received(lane, i), words, MPI_UINT64_T, lane->from, lane->from_tag, lane->comm,
-                  &requests[i]);
-}
-
-static void check_batch(const Lane *lane)
-{
-    for (int i = 0; i < batch; i++)
-        check(lane, received(lane, i), lane->serial + i, 1);
-}
-
-/* The second end decides, which also keeps the first from running ahead. */
-static bool agree_to_go_on(const Lane *lane)
-{
-    int more = !lane->first && now() < lane->deadline;
-    if (lane->first)
-        MPI_Recv(&more, 1, MPI_INT, lane->peer, lane->tag, lane->comm, MPI_STATUS_IGNORE);
-    else
-        MPI_Send(&more, 1, MPI_INT, lane->peer, lane->tag, lane->comm);
+    int more = lane->end == job.ends - 1 && has_time(lane);
+    if (job.ends > 2)
+        MPI_Bcast(&more, 1, MPI_INT, job.ends - 1, lane->control);
+    else if (job.ends == 2 && lane->first)
+        MPI_Recv(&more, 1, MPI_INT, lane->control_peer, lane->control_tag, lane->control, MPI_STATUS_IGNORE);
+    else if (job.ends == 2)
+        MPI_Send(&more, 1, MPI_INT, lane->control_peer, lane->control_tag, lane->control);
     return more;
-}
-
-static bool loopback(Lane *lane)
-{
-    MPI_Request requests[2 * BATCH];
-    post_receives(lane, requests);
-    post_sends(lane, requests + batch);
-    MPI_Waitall(2 * batch, requests, MPI_STATUSES_IGNORE);
-    check_batch(lane);
-    lane->serial += batch;
-    return now() < lane->deadline;
-}
-
-static bool stream(Lane *lane)
-{
-    MPI_Request requests[BATCH];
-    (lane->first ? post_sends : post_receives)(lane, requests);
-    MPI_Waitall(batch, requests, MPI_STATUSES_IGNORE);
-    if (!lane->first)
-        check_batch(lane);
-    lane->serial += batch;
-    return agree_to_go_on(lane);
-}
-
-/* Both ends send and receive every face, and as in a solver they write and read all of it. */
-static void exchange_faces(Lane *lane)
-{
-    MPI_Request requests[2 * BATCH];
-    for (int i = 0; i < faces; i++)
-        MPI_Irecv(received(lane, i), words, MPI_UINT64_T, lane->peer, lane->tag + i, lane->comm,
-                  &requests[i]);
-    for (int i = 0; i < faces; i++)
-        MPI_Isend(fill(lane, sent(lane, i), lane->serial + i), words, MPI_UINT64_T, lane->peer, lane->tag + i,
-                  lane->comm, &requests[faces + i]);
-    MPI_Waitall(2 * faces, requests, MPI_STATUSES_IGNORE);
-    check_batch(lane);
-    lane->serial += faces;
-}
-
-static bool halo_loopback(Lane *lane)
-{
-    for (int step = 0; step < HALO_STEPS; step++)
-        exchange_faces(lane);
-    return now() < lane->deadline;
-}
-
-static bool halo(Lane *lane)
-{
-    for (int step = 0; step < HALO_STEPS; step++)
-        exchange_faces(lane);
-    return agree_to_go_on(lane);
-}
-
-/* The last answer of a round is the one that says whether to go on. */
-static bool pingpong(Lane *lane)
-{
-    for (int i = 0; i < batch - 1; i++, lane->serial++) {
-        if (lane->first == (i % 2 == 0)) {
-            MPI_Send(fill(lane, lane->out, lane->serial), words, MPI_UINT64_T, lane->peer, lane->tag,
-                     lane->comm);
-        } else {
-            MPI_Recv(lane->in, words, MPI_UINT64_T, lane->from, lane->from_tag, lane->comm,
-                     MPI_STATUS_IGNORE);
-            check(lane, lane->in, lane->serial, 1);
-        }
-    }
-    lane->serial++;
-    return agree_to_go_on(lane);
-}
-
-static bool allreduce(Lane *lane)
-{
-    for (int i = 0; i < batch; i++, lane->serial++) {
-        MPI_Allreduce(fill(lane, lane->out, lane->serial), lane->in, words, MPI_UINT64_T, MPI_SUM,
-                      lane->comm);
-        check(lane, lane->in, lane->serial, 2);
-    }
-    return agree_to_go_on(lane);
-}
-
-static bool broadcast(Lane *lane)
-{
-    for (int i = 0; i < batch; i++, lane->serial++) {
-        uint64_t *message = lane->first ? fill(lane, lane->out, lane->serial) : lane->in;
-        MPI_Bcast(message, words, MPI_UINT64_T, 0, lane->comm);
-        check(lane, message, lane->serial, 1);
-    }
-    return agree_to_go_on(lane);
-}
-
-/* Each lane has a batch of places in its target's window. */
-static MPI_Aint place(const Lane *lane, int slot)
-{
-    const int lanes_of_target = lanes / (ranks - first_ranks);
-    return ((MPI_Aint)(lane->id % lanes_of_target) * batch + slot) * words;
-}
-
-static void get_batch(const Lane *lane)
-{
-    for (int i = 0; i < batch; i++)
-        MPI_Get(received(lane, i), words, MPI_UINT64_T, lane->peer, place(lane, i), words, MPI_UINT64_T,
-                window);
-    MPI_Win_flush(lane->peer, window);
-}
-
-static void put_batch(const Lane *lane, int64_t serial)
-{
-    for (int i = 0; i < batch; i++)
-        MPI_Put(fill(lane, sent(lane, i), serial + i), words, MPI_UINT64_T, lane->peer, place(lane, i), words,
-                MPI_UINT64_T, window);
-    MPI_Win_flush(lane->peer, window);
-}
-
-static bool put(Lane *lane)
-{
-    put_batch(lane, lane->serial);
-    const bool more = now() < lane->deadline;
-    if (lane->thorough || !more) {
-        get_batch(lane);
-        check_batch(lane);
-    }
-    lane->serial += batch;
-    return more;
-}
-
-static bool get(Lane *lane)
-{
-    if (lane->serial == 0)
-        put_batch(lane, 0);
-    get_batch(lane);
-    for (int i = 0; i < batch; i++) {
-        check(lane, received(lane, i), i, 1);
-        *received(lane, i) = UINT64_MAX;
-    }
-    lane->serial += batch;
-    return now() < lane->deadline;
-}
-
-static bool fetch_add(Lane *lane)
-{
-    const int64_t one = 1;
-    for (int i = 0; i < batch; i++, lane->serial++) {
-        int64_t before;
-        MPI_Fetch_and_op(&one, &before, MPI_INT64_T, lane->peer, place(lane, 0), MPI_SUM, window);
-        MPI_Win_flush(lane->peer, window);
-        require(before == lane->serial, "a wrong value was fetched");
-    }
-    return now() < lane->deadline;
 }
 
 static void run_until(Lane *lane, double deadline)
 {
     lane->deadline = deadline;
     if (lane->first || sharing != ONE_WINDOW)
-        while (run_round(lane))
+        while (job.pattern->round(lane))
             ;
 }
 
-/* Returns the operations of the timed part. The main thread leads, since it alone may be allowed to call MPI.
- */
-static int64_t run_lane(Lane *lane, bool leads)
+static void open_end(Lane *lane)
 {
-    lane->out = allocate(sizeof *lane->out * batch * words);
-    lane->in = allocate(sizeof *lane->in * batch * words);
-    lane->thorough = true;
-    run_until(lane, now() + seconds / 4);
-    lane->thorough = false;
-    const int64_t warm_up = lane->serial;
+    lane->out = allocate(sizeof *lane->out * job.batch * job.words);
+    lane->in = allocate(sizeof *lane->in * job.batch * job.words);
+    lane->requests = allocate(sizeof *lane->requests * 2 * job.batch);
+    lane->serial = lane->arrived = 0;
+    lane->warming = true;
+    lane->stride = 1;
+    /* A deep batch has a receive posted for every tag below its depth. */
+    lane->control_tag = job.pattern->depth ? job.pattern->depth : lane->tag;
+    if (job.pattern->open)
+        job.pattern->open(lane);
+}
 
-    pthread_barrier_wait(&start_line);
-    if (leads) {
+static void close_end(Lane *lane)
+{
+    if (job.pattern->close)
+        job.pattern->close(lane);
+    free(lane->out);
+    free(lane->in);
+    free(lane->requests);
+}
+
+/* A deadline of 0 gives one round. */
+static void warm_up(Lane *lane)
+{
+    const int thread = (int)(lane - ends);
+    pthread_barrier_wait(&all_threads);
+    for (int i = 0; history == INHERITED && thread == 0 && i < end_count; i++)
+        run_until(&ends[i], 0);
+    for (int trade = TRADES; history == TRADED && trade > 0; trade--) {
+        run_until(&ends[(thread + trade) % end_count], 0);
+        pthread_barrier_wait(&all_threads);
+    }
+    pthread_barrier_wait(&all_threads);
+    run_until(lane, now() + seconds / 4);
+    lane->warming = false;
+    if (job.pattern->touch == EVERY_LINE)
+        lane->stride = LINE_WORDS;
+    else if (job.pattern->touch == OUTER_WORDS && job.words > 1)
+        lane->stride = job.words - 1;
+}
+
+static void meet_other_ranks(void)
+{
+    if (!target_naps || sharing != ONE_WINDOW) {
         MPI_Barrier(MPI_COMM_WORLD);
+        return;
+    }
+    MPI_Request barrier;
+    MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
+    for (int done = ends[0].first; !done; MPI_Test(&barrier, &done, MPI_STATUS_IGNORE))
+        nanosleep(&(struct timespec){.tv_nsec = 500000}, NULL);
+    MPI_Wait(&barrier, MPI_STATUS_IGNORE);
+}
+
+/* Returns the operations of the timed part. The main thread has the first lane, and leads, since it alone may
+ * be allowed to call MPI. */
+static void *run_end(void *argument)
+{
+    Lane *lane = argument;
+    open_end(lane);
+    warm_up(lane);
+    const int64_t untimed = lane->serial;
+
+    pthread_barrier_wait(&all_threads);
+    if (lane == ends) {
+        meet_other_ranks();
         start = now();
     }
-    pthread_barrier_wait(&start_line);
+    pthread_barrier_wait(&all_threads);
     run_until(lane, start + seconds);
-    return lane->serial - warm_up;
-}
-
-static void *run_follower(void *lane)
-{
-    return (void *)(intptr_t)run_lane(lane, false);
-}
-
-static int rank_of_end(int lane, bool first)
-{
-    if (first || ranks == first_ranks)
-        return lane * first_ranks / lanes;
-    return first_ranks + lane * (ranks - first_ranks) / lanes;
-}
-
-/* Fills in the ends that this rank has, and returns how many. All ranks call it together. */
-static int find_ends(Lane *ends)
-{
-    const bool first = rank < first_ranks;
-    int count = 0;
-    for (int id = 0; id < lanes; id++) {
-        const bool mine = rank_of_end(id, first) == rank;
-        Lane lane = {.id = id, .first = first, .comm = MPI_COMM_WORLD, .peer = rank_of_end(id, !first)};
-        if (sharing == OWN_COMM) {
-            MPI_Comm_split(MPI_COMM_WORLD, mine ? 0 : MPI_UNDEFINED, rank, &lane.comm);
-            lane.peer = lane.peer > rank;
-        }
-        lane.tag = sharing == OWN_TAG ? id * (faces ? faces : 1) : 0;
-        lane.from = wildcard == ANY_SOURCE ? MPI_ANY_SOURCE : lane.peer;
-        lane.from_tag = wildcard == ANY_TAG ? MPI_ANY_TAG : lane.tag;
-        if (mine)
-            ends[count++] = lane;
-    }
-    return count;
-}
-
-static void open_window(int ends)
-{
-    const size_t size = rank < first_ranks ? 0 : sizeof(uint64_t) * ends * batch * words;
-    void *base;
-    MPI_Win_allocate((MPI_Aint)size, sizeof(uint64_t), MPI_INFO_NULL, MPI_COMM_WORLD, &base, &window);
-    if (size)
-        memset(base, 0, size);
-    MPI_Win_fence(MPI_MODE_NOSUCCEED, window);
-    MPI_Barrier(MPI_COMM_WORLD);
-    MPI_Win_lock_all(0, window);
+    return (void *)(intptr_t)(lane->serial - untimed);
 }
 
 /* All operations over the time of the slowest rank, so that lanes which take turns do not count twice. */
-static double measure(Lane *ends, int count)
+static double measure(void)
 {
-    pthread_barrier_init(&start_line, NULL, (unsigned)count);
-    for (int i = 1; i < count; i++)
-        require(pthread_create(&ends[i].thread, NULL, run_follower, &ends[i]) == 0, "cannot start a thread");
-    int64_t operations = run_lane(&ends[0], true);
-    for (int i = 1; i < count; i++) {
+    windows_open(ends, end_count);
+    for (int i = 1; i < end_count; i++)
+        require(pthread_create(&ends[i].thread, NULL, run_end, &ends[i]) == 0, "cannot start a thread");
+    int64_t operations = (intptr_t)run_end(ends);
+    for (int i = 1; i < end_count; i++) {
         void *theirs;
         pthread_join(ends[i].thread, &theirs);
         operations += (intptr_t)theirs;
     }
     double elapsed = now() - start;
+    meet_other_ranks();
     operations = ends[0].first ? operations : 0;
     MPI_Allreduce(MPI_IN_PLACE, &operations, 1, MPI_INT64_T, MPI_SUM, MPI_COMM_WORLD);
     MPI_Allreduce(MPI_IN_PLACE, &elapsed, 1, MPI_DOUBLE, MPI_MAX, MPI_COMM_WORLD);
+    for (int i = 0; i < end_count; i++)
+        close_end(&ends[i]);
+    windows_close(ends, end_count);
+    /* No receive of this size may be left when a message of the next is sent. */
+    MPI_Barrier(MPI_COMM_WORLD);
     return (double)operations / elapsed;
+}
+
+/* Long messages go in smaller batches and shorter rounds, which bounds the memory and the overrun. */
+static void set_size(int bytes)
+{
+    job.words = bytes / (int)sizeof(uint64_t);
+    require(job.words > 0, "a size is too small");
+    const bool large = job.words > LARGE_WORDS;
+    job.batch = faces ? faces : large ? BATCH_OF_LARGE : BATCH;
+    const int steps = ROUND_WORDS / job.words / job.batch;
+    job.steps = steps < 1 ? 1 : steps < MOST_STEPS ? steps : MOST_STEPS;
+    const int fitting = DEEP_WORDS / job.words;
+    if (job.pattern->depth && fitting > job.batch)
+        job.batch = fitting < job.pattern->depth ? fitting : job.pattern->depth;
+}
+
+static int ranks_of_later_end(void)
+{
+    return job.ends == 1 ? 0 : (job.ranks - job.first_ranks) / (job.ends - 1);
+}
+
+/* The first ends of all lanes are in the first ranks, the second ends in the next, and so on. */
+static int rank_of_end(int lane, int end)
+{
+    if (end == 0)
+        return lane * job.first_ranks / job.lanes;
+    return job.first_ranks + (end - 1) * ranks_of_later_end() + lane * ranks_of_later_end() / job.lanes;
+}
+
+/* All ranks call it together. */
+static void find_ends(void)
+{
+    int end = job.ends - 1;
+    while (rank_of_end(0, end) > job.rank)
+        end--;
+    const int next = (end + 1) % job.ends;
+    ends = allocate(job.lanes * sizeof *ends);
+    for (int id = 0; id < job.lanes; id++) {
+        const bool mine = rank_of_end(id, end) == job.rank;
+        Lane lane = {.id = id, .end = end, .first = end == 0};
+        lane.control = MPI_COMM_WORLD;
+        lane.control_peer = rank_of_end(id, next);
+        if (sharing == OWN_COMM || sharing == NOTHING) {
+            MPI_Comm_split(MPI_COMM_WORLD, mine ? 0 : MPI_UNDEFINED, job.rank, &lane.control);
+            lane.control_peer = next;
+        }
+        lane.comm = sharing == OWN_COMM ? lane.control : MPI_COMM_WORLD;
+        lane.peer = sharing == OWN_COMM ? next : rank_of_end(id, next);
+        lane.tag = sharing == OWN_TAG ? id * (faces ? faces : 1) : 0;
+        lane.from = wildcard == ANY_SOURCE || wildcard == ANY_BOTH ? MPI_ANY_SOURCE : lane.peer;
+        lane.from_tag = wildcard == ANY_TAG || wildcard == ANY_BOTH ? MPI_ANY_TAG : lane.tag;
+        if (mine)
+            ends[end_count++] = lane;
+    }
 }
 
 static int choose(const char *word, const char *const names[])
 {
-    int index = 0;
-    while (names[index] && strcmp(word, names[index]) != 0)
-        index++;
-    require(names[index], "an argument is not one of the words that strand_sweep gives");
-    return index;
+    for (int index = 0; names[index]; index++)
+        if (strcmp(word, names[index]) == 0)
+            return index;
+    fail("an argument is not one of the words that strand_sweep gives");
+}
+
+static const Pattern *find_pattern(const char *name)
+{
+    const Pattern *const lists[] = {message_patterns, halo_patterns, polling_patterns, collective_patterns,
+                                    one_sided_patterns};
+    for (size_t i = 0; i < sizeof lists / sizeof *lists; i++)
+        for (const Pattern *pattern = lists[i]; pattern->name; pattern++)
+            if (strcmp(name, pattern->name) == 0)
+                return pattern;
+    fail("there is no such pattern, or this MPI is too old for it");
 }
 
 static void read_arguments(char **argv)
 {
-    static bool (*const rounds[])(Lane *) = {loopback, stream, pingpong,  allreduce,     broadcast,
-                                             put,      get,    fetch_add, halo_loopback, halo};
-    run_round =
-        rounds[choose(argv[2], (const char *[]){"loopback", "stream", "pingpong", "allreduce", "broadcast",
-                                                "put", "get", "fetch-add", "halo-loopback", "halo", NULL})];
-    sharing = (Sharing)choose(argv[3], (const char *[]){"comms", "tags", "peers", "window", NULL});
-    wildcard = (Wildcard)choose(argv[4], (const char *[]){"exact", "any-source", "any-tag", NULL});
-    lanes = atoi(argv[5]);
-    first_ranks = atoi(argv[6]);
-    words = atoi(argv[7]) / (int)sizeof(uint64_t);
-    faces = atoi(argv[8]);
-    seconds = strtod(argv[9], NULL);
-    batch = faces ? faces : words > LARGE_WORDS ? BATCH_OF_LARGE : BATCH;
-    require(lanes > 0 && words > 0 && first_ranks > 0, "LANES, FIRST_RANKS or BYTES is too small");
-    require(run_round == halo_loopback || run_round == halo ? faces > 0 && faces <= BATCH : faces == 0,
-            "FACES does not suit the pattern");
-    const int others = ranks - first_ranks;
-    const bool one_end = run_round == loopback || run_round == halo_loopback;
-    require(lanes % first_ranks == 0 && (one_end ? others == 0 : others > 0 && lanes % others == 0),
+    job.pattern = find_pattern(argv[PATTERN]);
+    sharing =
+        (Sharing)choose(argv[SHARING], (const char *[]){"comms", "tags", "peers", "window", "nothing", NULL});
+    wildcard =
+        (Wildcard)choose(argv[WILDCARD], (const char *[]){"exact", "any-source", "any-tag", "any", NULL});
+    history = (History)choose(argv[HISTORY], (const char *[]){"fresh", "inherited", "traded", NULL});
+    target_naps = choose(argv[TARGET], (const char *[]){"polls", "naps", NULL});
+    job.lanes = atoi(argv[LANES]);
+    job.ends = atoi(argv[ENDS]);
+    job.first_ranks = atoi(argv[FIRST_RANKS]);
+    faces = atoi(argv[FACES]);
+    seconds = strtod(argv[SECONDS], NULL);
+    require(job.lanes > 0 && job.first_ranks > 0 && job.ends > 0 && job.ends <= BATCH_OF_LARGE && faces >= 0,
+            "LANES, ENDS, FIRST_RANKS or FACES is out of range");
+    const int later = ranks_of_later_end();
+    require(job.lanes % job.first_ranks == 0 && job.ranks == job.first_ranks + later * (job.ends - 1) &&
+                (job.ends == 1 || (later > 0 && job.lanes % later == 0)),
             "the job has the wrong number of ranks; does the launcher belong to this MPI?");
 }
 
 int main(int argc, char **argv)
 {
-    const int level = argc > 1 && strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
+    const bool threads = argc > LAYOUT && strcmp(argv[LAYOUT], "threads") == 0;
+    const int level = threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     int provided;
     MPI_Init_thread(&argc, &argv, level, &provided);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    MPI_Comm_size(MPI_COMM_WORLD, &ranks);
+    MPI_Comm_rank(MPI_COMM_WORLD, &job.rank);
+    MPI_Comm_size(MPI_COMM_WORLD, &job.ranks);
     require(provided >= level, "this MPI does not offer MPI_THREAD_MULTIPLE");
-    require(argc == 10,
-            "usage: worker threads|processes PATTERN SHARING WILDCARD LANES FIRST_RANKS BYTES FACES SECONDS");
+    require(argc > SIZES,
+            "usage: worker threads|processes PATTERN SHARING WILDCARD HISTORY polls|naps LANES ENDS "
+            "FIRST_RANKS FACES SECONDS BYTES...");
     read_arguments(argv);
+    find_ends();
+    pthread_barrier_init(&all_threads, NULL, (unsigned)end_count);
 
-    Lane *ends = allocate(lanes * sizeof *ends);
-    const int count = find_ends(ends);
-    if (sharing == ONE_WINDOW)
-        open_window(count);
-    const double rate = measure(ends, count);
-    if (rank == 0)
-        printf("operations a second: %.6g\n", rate);
+    for (int i = SIZES; i < argc; i++) {
+        set_size(atoi(argv[i]));
+        const double rate = measure();
+        if (job.rank == 0)
+            printf("operations a second: %.6g\n", rate);
+    }
 
-    if (sharing == ONE_WINDOW) {
-        MPI_Win_unlock_all(window);
-        MPI_Win_free(&window);
-    }
-    for (int i = 0; i < count; i++) {
-        if (sharing == OWN_COMM)
-            MPI_Comm_free(&ends[i].comm);
-        free(ends[i].out);
-        free(ends[i].in);
-    }
+    for (int i = 0; i < end_count; i++)
+        if (ends[i].control != MPI_COMM_WORLD)
+            MPI_Comm_free(&ends[i].control);
     free(ends);
     return MPI_Finalize();
 }
