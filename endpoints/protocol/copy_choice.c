@@ -129,10 +129,23 @@ bool copy_would_stage(unsigned endpoint, size_t size)
     return PEEK(band->staged) != (PEEK(band->trial_left) != 0);
 }
 
+static bool is_timed(size_t size)
+{
+    return size >= 1 << TIMED_FROM_SHIFT && size < 1 << TIMED_BELOW_SHIFT;
+}
+
+void copy_note_refusal(unsigned endpoint, size_t size)
+{
+    if (!is_timed(size))
+        return;
+    _Atomic uint32_t *cost = &band_of(&endpoint_costs[endpoint], size)->costs[true];
+    POKE(*cost, (uint32_t)size_min(PEEK(*cost) + PEEK(*cost) / 4, INT32_MAX));
+}
+
 /* Interrupts and page faults only ever add time, so a cost falls at once and rises slowly. */
 void copy_note_time(unsigned endpoint, size_t size, bool staged, size_t copied, uint64_t nanoseconds)
 {
-    if (size < 1 << TIMED_FROM_SHIFT || size >= 1 << TIMED_BELOW_SHIFT || !copied)
+    if (!is_timed(size) || !copied)
         return;
     Costs *costs = &endpoint_costs[endpoint];
     _Atomic uint32_t *cost = &band_of(costs, size)->costs[staged];

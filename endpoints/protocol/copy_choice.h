@@ -21,5 +21,8 @@ CopyWay copy_choose(unsigned endpoint, size_t size, size_t sending, bool read_at
 /* Whether the next such choice would be COPY_STAGED. */
 bool copy_would_stage(unsigned endpoint, size_t size);
 
+/* Says that the sender was not there to stage a message. */
+void copy_note_refusal(unsigned endpoint, size_t size);
+
 /* Says what the receiver's copy of `copied` bytes of a message took. */
 void copy_note_time(unsigned endpoint, size_t size, bool staged, size_t copied, uint64_t nanoseconds);

@@ -72,7 +72,8 @@ void rendezvous_forget(Transfer *transfer)
 void rendezvous_clear(unsigned endpoint)
 {
     map_clear(&tables[endpoint].transfers);
-    tables[endpoint].serial = tables[endpoint].sending = 0;
+    tables[endpoint].serial = 0;
+    tables[endpoint].sending = 0;
 }
 
 static Transfer *find_locked(uint64_t id, int peer, Stage stage, bool sending)

@@ -63,11 +63,13 @@ static PacketOutcome handle_fragment(Inlet *inlet, const void *body, size_t size
 
 static size_t window_of(const Transfer *send)
 {
+    if (send->at_once)
+        return SIZE_MAX;
     Channel *channel = send->channel;
     lock_acquire(&channel->lock, LOCK_CHANNEL);
     const bool congested = channel_congested_locked(channel);
     lock_release(&channel->lock);
-    return congested ? 1 : send->at_once ? SIZE_MAX : FRAGMENTS_IN_FLIGHT * (size_t)setting_fragment_bytes;
+    return congested ? 1 : FRAGMENTS_IN_FLIGHT * (size_t)setting_fragment_bytes;
 }
 
 static size_t fragment_size_of(const Transfer *send)

@@ -24,6 +24,7 @@ static Advance watch_offer(Operation *operation)
             return ADVANCE_BUSY;
         if (rendezvous_take_offer(word, receive->id)) {
             rendezvous_forget(receive);
+            copy_note_refusal(operation->topic, operation->status.size);
             return copy_read_all(operation);
         }
     }

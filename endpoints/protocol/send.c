@@ -86,9 +86,10 @@ static NOINLINE Result send_by_transport(Context *context, int peer, int source,
         return result;
     Channel *channel = departure.channel;
     Envelope envelope = {context->id, source, tag, 0};
-    result = backed_up_locked(channel) ? RESULT_RETRY
-                                       : emit_locked(departure, PACKET_EAGER, &envelope, sizeof envelope,
-                                                     buffer, buffer->size, flags);
+    result =
+        !(flags & SEND_DESPITE_BACKLOG) && backed_up_locked(channel)
+            ? RESULT_RETRY
+            : emit_locked(departure, PACKET_EAGER, &envelope, sizeof envelope, buffer, buffer->size, flags);
     const uint64_t sent = atomic_load_explicit(&channel->messages, memory_order_relaxed);
     const bool poll_due = sent - channel->messages_when_polled >= SENDS_BETWEEN_POLLS;
     if (poll_due)
@@ -133,8 +134,9 @@ static Result emit_rts(Transfer *send, unsigned flags)
     Rts rts = {.envelope = {context->id, send->source, tag, 0}, .size = buffer.size, .id = send->id};
     if (!buffer.layout)
         rts.address = channel->peer->local ? (uintptr_t)buffer.base : 1;
-    rts.with_payload = is_eager_size(send->operation.peer, buffer.size) &&
-                       (buffer.size <= NEVER_WITHHELD_BYTES || !backed_up_locked(channel));
+    rts.with_payload =
+        is_eager_size(send->operation.peer, buffer.size) &&
+        (buffer.size <= NEVER_WITHHELD_BYTES || flags & SEND_WITH_PAYLOAD || !backed_up_locked(channel));
     while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
                                  rts_payload_size(&rts), flags)) == RESULT_RETRY)
         rts.with_payload = false;

@@ -75,7 +75,12 @@ typedef enum {
     /* The caller has started the operation, on the endpoint or for the parent that waits for it. A send that
      * leaves at once is done when the call returns, and its parent is not told. */
     SEND_STARTED = 4,
-    SEND_BUSY = 8 /* the caller has a long copy of its own to make, and so will not help with this one */
+    SEND_BUSY = 8, /* the caller has a long copy of its own to make, and so will not help with this one */
+    /* These two are for a payload of eager size, and a receiver that is behind. With the first the send waits
+       for its match, but the payload travels. With the second it is eager all the same, so its caller has to
+       bound such sends. */
+    SEND_WITH_PAYLOAD = 16,
+    SEND_DESPITE_BACKLOG = 32
 } SendFlags;
 
 /* `peer` is the receiver's number, and `source` what its receive has to name. If these fail, they have

@@ -87,6 +87,7 @@ static int descend(SharedBuffer *shared, const Climb *climb, int error)
 {
     const NodeTree *tree = climb->tree;
     shared_finish(shared);
+    shared->descent = shared->step;
     if (tree->parent >= 0) {
         const Slot *slot = shared_await_post(shared, tree->parent);
         shared->finished = shared->step - 2;

@@ -20,11 +20,15 @@ enum {
 
 static _Atomic int64_t open_buffers;
 
-/* The mapping: SharedHeader | processors | locations | areas | slices | shares. */
+/* The mapping: SharedHeader | processors | awaited | locations | areas | slices | shares. */
+static size_t numbers_bytes(const SharedBuffer *shared)
+{
+    return size_round_up((size_t)shared->size * sizeof(int), SHARED_APART);
+}
+
 static size_t locations_offset(const SharedBuffer *shared)
 {
-    return sizeof(SharedHeader) +
-           size_round_up((size_t)shared->size * sizeof *shared->processors, SHARED_APART);
+    return sizeof(SharedHeader) + 2 * numbers_bytes(shared);
 }
 
 static size_t areas_offset(const SharedBuffer *shared)
@@ -50,11 +54,13 @@ static size_t part_of_slice(size_t parts)
 static void choose_sizes(SharedBuffer *shared)
 {
     const size_t members = (size_t)shared->size;
-    shared->slot_room = (size_t)setting_coll_whole_bytes;
-    shared->slot_bytes = size_round_up(sizeof(Slot) + shared->slot_room, SHARED_APART);
-    shared->area_bytes = AREA_SLOTS + SHARED_SLOTS * shared->slot_bytes;
     shared->slice_bytes = members * part_of_slice(members);
     shared->share_room = part_of_slice(members - 1);
+    /* What fits a slot would also fit a slice, or the shares. */
+    shared->slot_room = size_min((size_t)setting_coll_whole_bytes,
+                                 size_min(shared->slice_bytes, (members - 1) * shared->share_room));
+    shared->slot_bytes = size_round_up(sizeof(Slot) + shared->slot_room, SHARED_APART);
+    shared->area_bytes = AREA_SLOTS + SHARED_SLOTS * shared->slot_bytes;
     shared->share_bytes = sizeof(Share) + shared->share_room;
     shared->mapping_bytes = shares_offset(shared) + members * (members - 1) * shared->share_bytes;
 }
@@ -99,6 +105,7 @@ static bool shared_buffer_map(SharedBuffer *shared, const Peer *owner, const Seg
         return false;
     shared->header = mapping;
     shared->processors = (_Atomic int *)(shared->header + 1);
+    shared->awaited = address_plus(shared->header + 1, (int64_t)numbers_bytes(shared));
     shared->locations = address_plus(mapping, (int64_t)locations_offset(shared));
     shared->areas = (char *)mapping + areas_offset(shared);
     shared->slices = (char *)mapping + slices_offset(shared);

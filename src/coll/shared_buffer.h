@@ -57,6 +57,7 @@ typedef struct {
 typedef struct SharedBuffer {
     uint64_t step;     /* the current one, from 1 */
     uint64_t finished; /* a step that all members are known to have finished */
+    uint64_t descent;  /* the last step that was the second of a meeting */
     size_t ahead;      /* the bytes of a slot that the last post with data took */
     bool in_slices, shares_used;
 
@@ -73,6 +74,7 @@ typedef struct SharedBuffer {
     char *slices, *shares;
     size_t slice_bytes, share_bytes, share_room;
     _Atomic int *processors; /* where each member last waited */
+    _Atomic int *awaited;    /* for whom each last slept, where there are trees */
     Location *locations;
     SharedHeader *header;
     size_t mapping_bytes;
@@ -167,11 +169,13 @@ static ALWAYS_INLINE void shared_leave_slices(SharedBuffer *shared)
     shared->in_slices = false;
 }
 
-/* For all members' slices of the current step. */
+/* For all members' slices of the current step. After a meeting of two steps, they were last read before it
+ * began, and so need no look at the other members. */
 static inline void shared_claim_slices(SharedBuffer *shared)
 {
     shared_enter_slices(shared);
-    shared_await_finish(shared, MEMBER_ALL, shared->step - size_min(shared->step, SHARED_SLICES_AHEAD));
+    const uint64_t ahead = SHARED_SLICES_AHEAD + (shared->descent + 1 == shared->step);
+    shared_await_finish(shared, MEMBER_ALL, shared->step - size_min(shared->step, ahead));
 }
 
 /* A member does this at least once in every step. That also serves those who wait for it to finish the step

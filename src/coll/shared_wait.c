@@ -84,13 +84,20 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
     }
     shared->header->sleepers += !shared->flat;
     Waiter waiter = waiter_start(shared->topic);
-    while (!arrived(&awaited))
-        waiter_step(&waiter);
+    for (int named = MEMBER_NONE; !arrived(&awaited);) {
+        if (shared->flat || named == awaited.first) {
+            waiter_step(&waiter);
+        } else {
+            shared->awaited[shared->me] = named = awaited.first;
+            atomic_thread_fence(memory_order_seq_cst); /* pairs with shared_wake */
+        }
+    }
     waiter_finish(&waiter);
     shared->header->sleepers -= !shared->flat;
 }
 
-/* Among many members, a fence and one load cost less than a look at each one's doorbell. */
+/* Among many members, a fence and one load cost less than a look at each one's doorbell, and only those who
+ * wait for this member are woken. */
 void shared_wake(const SharedBuffer *shared)
 {
     if (!shared->flat) {
@@ -99,7 +106,9 @@ void shared_wake(const SharedBuffer *shared)
             return;
     }
     for (int member = 0; member < shared->size; member++)
-        if (member != shared->me)
+        if (member != shared->me &&
+            (shared->flat ||
+             atomic_load_explicit(&shared->awaited[member], memory_order_relaxed) == shared->me))
             peer_wake(shared->partners[member].peer, shared->topic);
 }
 

@@ -8,6 +8,7 @@
  * and completes the request when all the parts are over. It is parked in between, so a pending request costs
  * other calls nothing. */
 #include "endpoints/base/memory.h"
+#include "endpoints/transport/packet.h"
 #include "src/core/settings.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
@@ -162,7 +163,9 @@ const RequestType partitioned_receive_type = {.name = "a partitioned receive",
 static Result matching_start(Partitioned *self, Comm *comm)
 {
     const int64_t size = (int64_t)self->partition_size;
-    const int64_t per_part = self->partitions > 1 ? setting_partition_run_bytes / (size ? size : 1) : 1;
+    const int64_t eager = (int64_t)size_max(eager_bytes_on_node(), PART_MASK_BYTES) - PART_MASK_BYTES;
+    const int64_t run = setting_partition_run_bytes < eager ? setting_partition_run_bytes : eager;
+    const int64_t per_part = self->partitions > 1 ? run / (size ? size : 1) : 1;
     if (self->sending && !plan_adopt(self, (Plan){context_new_id(), self->partitions, size, per_part}))
         return RESULT_NO_MEMORY;
     return handshake_start(comm, self->rank, self->tag, self->sending ? &self->plan : NULL, &self->handshake);

@@ -5,8 +5,6 @@
  * again. */
 #include "src/p2p/partitioned_request.h"
 
-enum { MASK_BYTES = sizeof(uint64_t) };
-
 static int64_t first_partition(const Part *part)
 {
     return (part - part->whole->parts) * part->whole->plan.per_part;
@@ -52,11 +50,11 @@ static void unpack_bare(const Layout *layout, UNUSED void *base, size_t offset, 
 
 static void pack_masked(const Layout *layout, const void *base, size_t offset, size_t size, void *packed)
 {
-    const size_t head = size_min(size, MASK_BYTES - size_min(offset, MASK_BYTES));
+    const size_t head = size_min(size, PART_MASK_BYTES - size_min(offset, PART_MASK_BYTES));
     if (head)
         memcpy(packed, (const char *)&CONTAINER_OF(layout, Part, layout)->carried + offset, head);
     if (size > head)
-        pack_bare(layout, base, offset + head - MASK_BYTES, size - head, (char *)packed + head);
+        pack_bare(layout, base, offset + head - PART_MASK_BYTES, size - head, (char *)packed + head);
 }
 
 void part_start_tending(Part *part, Continuation *tend)
@@ -84,14 +82,14 @@ static Advance receive_again(Operation *operation)
 static void unpack_masked(const Layout *layout, void *base, size_t offset, size_t size, const void *packed)
 {
     Part *part = CONTAINER_OF(layout, Part, layout);
-    const size_t head = offset ? 0 : size_min(size, MASK_BYTES);
+    const size_t head = offset ? 0 : size_min(size, PART_MASK_BYTES);
     if (head) {
         memcpy(&part->carried, packed, head);
         part->carried &= part->all;
     }
     if (size > head)
-        unpack_bare(layout, base, offset + head - MASK_BYTES, size - head, (const char *)packed + head);
-    if (offset + size != MASK_BYTES + bytes_of(part, part->carried))
+        unpack_bare(layout, base, offset + head - PART_MASK_BYTES, size - head, (const char *)packed + head);
+    if (offset + size != PART_MASK_BYTES + bytes_of(part, part->carried))
         return;
     const uint64_t arrived = atomic_load_explicit(&part->arrived, memory_order_relaxed) | part->carried;
     atomic_store_explicit(&part->arrived, arrived, memory_order_release); /* for partition_has_arrived */
@@ -105,7 +103,8 @@ Buffer part_buffer(Part *part)
     const Buffer *buffer = &self->buffer;
     if (self->plan.per_part > 1) {
         part->layout = (Layout){pack_masked, unpack_masked};
-        return (Buffer){buffer->base, MASK_BYTES + bytes_of(part, self->sending ? part->carried : part->all),
+        return (Buffer){buffer->base,
+                        PART_MASK_BYTES + bytes_of(part, self->sending ? part->carried : part->all),
                         &part->layout};
     }
     const size_t offset = size_min((size_t)first_partition(part) * bytes_of(part, 1), buffer->size);

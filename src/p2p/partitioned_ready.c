@@ -11,11 +11,11 @@ static ALWAYS_INLINE int request_find(MPI_Request handle, const RequestType *typ
     const Request *request = object_from(handle, OBJECT_REQUEST);
     *comm = request ? atomic_load_explicit(&request->comm, memory_order_relaxed) : NULL;
     if (!request || request->type != type)
-        return error_new(MPI_ERR_REQUEST, "request is %s, not %s",
-                         request && request->type     ? request->type->name
-                         : handle == MPI_REQUEST_NULL ? "MPI_REQUEST_NULL"
-                                                      : "no request",
-                         type->name);
+        return error_nonzero(error_new(MPI_ERR_REQUEST, "request is %s, not %s",
+                                       request && request->type     ? request->type->name
+                                       : handle == MPI_REQUEST_NULL ? "MPI_REQUEST_NULL"
+                                                                    : "no request",
+                                       type->name));
     *self = request->state;
     return MPI_SUCCESS;
 }

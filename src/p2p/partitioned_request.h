@@ -5,7 +5,7 @@
 #include "src/core/request.h"
 #include "src/p2p/partitioned_handshake.h"
 
-enum { PART_PARTITIONS_MAX = 64 };
+enum { PART_PARTITIONS_MAX = 64, PART_MASK_BYTES = PART_PARTITIONS_MAX / 8 };
 
 /* A run of the sender's partitions, on either side, with one message under way at a time. A mask has a bit
  * for each of them. Threads that work on different parts share no cache line. */

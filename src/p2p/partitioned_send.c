@@ -30,6 +30,16 @@ static void signal_if_watched_locked(Part *part)
     }
 }
 
+/* A joined message whose payload was withheld would need this process to go on, and would keep the rest of
+ * its part waiting. So only the last of a round waits for a receiver that is behind, and that with its
+ * payload sent. */
+static unsigned flags_of(const Part *part, uint64_t ready)
+{
+    if (part->whole->plan.per_part == 1)
+        return SEND_STARTED;
+    return SEND_STARTED | (ready == part->all ? SEND_WITH_PAYLOAD : SEND_DESPITE_BACKLOG);
+}
+
 /* For a part that is not busy. */
 static Result send_locked(Part *part, uint64_t ready)
 {
@@ -38,7 +48,7 @@ static Result send_locked(Part *part, uint64_t ready)
     part->carried = ready & ~part->sent;
     operation_start_for(&part->transfer.operation, partitioned_operation(self));
     const Result result = transfer_send(&part->transfer, &self->context, comm_peer(comm, self->rank), 0,
-                                        (int)(part - self->parts), part_buffer(part), SEND_STARTED);
+                                        (int)(part - self->parts), part_buffer(part), flags_of(part, ready));
     if (result == RESULT_OK)
         part->sent = ready;
     else

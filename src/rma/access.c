@@ -4,6 +4,7 @@
 #include "src/core/request.h"
 #include "src/rma/batching.h"
 #include "src/rma/native.h"
+#include "src/rma/ordering.h"
 #include "src/rma/range.h"
 #include "src/rma/registry.h"
 
@@ -210,8 +211,10 @@ static int reach_by_copies(const Access *access)
     batching_note_access();
     if (batched)
         return access_by_packets(access);
-    if (access->kind >= STEP_ACCUMULATE && target->win->hints.ordering)
-        target_flush_streams_but(target, NULL);
+    if (access->kind >= STEP_ACCUMULATE && target->win->hints.ordering) {
+        const Span span = range_span(access->offset, access->count, access->type);
+        ordering_flush_before(target, (uint64_t)span.low, (uint64_t)span.low + (uint64_t)span.size);
+    }
     return access_directly(access);
 }
 

@@ -2,9 +2,9 @@
  * calls.
  *
  * In an active epoch the target is about to call the library, so small ones travel as packets. In a passive
- * one it may be computing, so the origin copies a batch of small puts and accumulates itself
- * (copied_batch.h). A batch makes the flushes of all threads look at it, so there a thread that flushes after
- * each access makes none. */
+ * one, or if it has no helper thread, it may be computing, so the origin copies a batch of small puts and
+ * accumulates itself (copied_batch.h). A batch makes the flushes of all threads look at it, so there a thread
+ * that flushes after each access makes none. */
 #pragma once
 
 #include "src/rma/format.h"

@@ -97,6 +97,21 @@ void ordering_confirm(Target *target, Stream *stream)
     }
 }
 
+void ordering_flush_before(Target *target, uint64_t low, uint64_t high)
+{
+    if (UNLIKELY(target->sharing >= SHARING_MERGING)) {
+        target_flush_streams_but(target, NULL);
+        return;
+    }
+    for (Stream *stream = target->all_streams; stream; stream = stream_next(stream)) {
+        const OwnedRange *range = stream_range(stream);
+        if (range->high > low && range->low < high) {
+            stream_ask(stream, FLUSH_REMOTE);
+            stream_wait(stream, FLUSH_REMOTE);
+        }
+    }
+}
+
 /* Ranges that kept the threads apart stay for the next epoch. */
 void ordering_end_epoch_locked(Target *target)
 {

@@ -88,7 +88,8 @@ static void make_ready_locked(Target *target)
                           memory_order_release);
     atomic_store_explicit(&target->flush_is_fence, passive && win->on_node && target->way == WAY_MAPPED,
                           memory_order_release);
-    atomic_store_explicit(&target->active, !passive, memory_order_relaxed);
+    atomic_store_explicit(&target->active, !passive && target->way == WAY_COPY && target->control->helped,
+                          memory_order_relaxed);
     atomic_store_explicit(&target->stage, STAGE_READY, memory_order_release);
 }
 

@@ -36,7 +36,7 @@ struct Target {
     char *base;                    /* here with WAY_MAPPED, there with WAY_COPY */
     int64_t disp_unit;
     _Atomic bool flush_is_fence; /* it is locked, and operations end before they return */
-    _Atomic bool active;         /* its epoch is one of a fence or of MPI_Win_start */
+    _Atomic bool active;         /* it serves batches: it has a helper thread, and the epoch is not passive */
 
     /* Fixed. */
     Way way;

@@ -77,7 +77,11 @@ void window_order_memory(Win *win)
 int window_ensure_helper(const Win *win)
 {
     const bool all_mapped = win->size == 1 || (win->mapped && win->neighbours.size == win->size);
-    return all_mapped || win->hints.no_locks ? MPI_SUCCESS : error_from(helper_start());
+    if (all_mapped || win->hints.no_locks)
+        return MPI_SUCCESS;
+    const Result result = helper_start();
+    win->control->helped = result == RESULT_OK;
+    return error_from(result);
 }
 
 static int first_rank_with_memory(const Win *win)

@@ -25,6 +25,7 @@ typedef struct {
 
     /* Only the first rank's is used, and it is set once: some rank has had an exclusive lock. */
     _Atomic bool contested;
+    _Atomic bool helped; /* its helper thread serves packets */
 
     /* Its passive-target lock, if the window is on_node (node_lock.c). */
     OWN_LINE _Atomic int holders;
