@@ -68,11 +68,11 @@ static Location *place_ranks(int size, Placing placing)
     return locations;
 }
 
-/* With no shape, the flat form. */
+/* With no shape, the flat form. The formulas' terms follow the trees, in one block. */
 static NodeTree *make_trees(int size, const NodeShape *shape)
 {
-    NodeTree *trees = allocate(size, sizeof *trees);
-    int16_t *terms = allocate(4 * size * size, sizeof *terms);
+    NodeTree *trees = allocate(size, sizeof *trees + 4 * (size_t)size * sizeof(int16_t));
+    int16_t *terms = (int16_t *)(trees + size);
     for (int rank = 0; rank < size; rank++, terms += 4 * size) {
         terms[0] = (int16_t)rank;
         trees[rank] = (NodeTree){-1, {terms, 1}, {terms + 2 * size, 0}};
@@ -97,11 +97,9 @@ Node node_make(int size, Placing placing, int fan_in)
 
 void node_free(Node *node)
 {
-    NodeTree *all[] = {node->by_location, node->ordered, node->flat};
-    for (size_t i = 0; i < COUNT_OF(all); i++) {
-        free(all[i]->own.terms);
-        free(all[i]);
-    }
+    free(node->by_location);
+    free(node->ordered);
+    free(node->flat);
     free(node->locations);
 }
 
