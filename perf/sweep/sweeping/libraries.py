@@ -76,7 +76,10 @@ class Mpi:
         return settings | LOOPBACK | self.family.paths.get(path, {}) if path else settings
 
     def takes(self, workload: Workload, path: str) -> bool:
-        """Open MPI's windows use shared memory within a host, whichever network its messages take."""
+        # With 16 VCIs in each of eight ranks, MPICH can run out of shared memory as it starts.
+        if self.family is MPICH and self.tuning and workload.ends() > 2:
+            return False
+        # Open MPI's windows use shared memory within a host, whichever network its messages take.
         return not (self.family is OPEN_MPI and path == "tcp" and workload.is_one_sided())
 
     def tuned(self) -> list["Mpi"]:
