@@ -23,7 +23,7 @@ target_include_directories(sharing_patterns PRIVATE ${PROJECT_SOURCE_DIR} ${PROJ
 target_link_libraries(sharing_patterns PRIVATE strand_locks)
 add_executable(sharing_driver EXCLUDE_FROM_ALL)
 target_link_libraries(sharing_driver PRIVATE sharing_patterns sharing_recorder PkgConfig::HWLOC ${CMAKE_DL_LIBS} m)
-target_link_options(sharing_driver PRIVATE LINKER:--wrap=net_flush_batches)
+target_link_options(sharing_driver PRIVATE LINKER:--wrap=net_flush_batches LINKER:--wrap=helper_set_chore)
 
 get_property(layers GLOBAL PROPERTY STRAND_LAYERS)
 foreach(layer IN LISTS layers)

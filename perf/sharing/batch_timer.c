@@ -1,8 +1,9 @@
-/* Holds the helper thread's timer for batches during a recording. The linker puts this in front of the
- * library's function.
+/* Holds the helper thread's timer for batches and held partitions during a recording. The linker puts these
+ * in front of the library's functions.
  *
  * A thread that loses its core between two sends would have its batch sent by that timer, and the functions
  * of every send would be reported, the more often the slower the machine. A poll still sends the batch. */
+#include "endpoints/helper.h"
 #include "endpoints/transport/net/service.h"
 #include "perf/sharing/recorder.h"
 
@@ -11,4 +12,20 @@ bool __real_net_flush_batches(WorkerSet set);
 bool __wrap_net_flush_batches(WorkerSet set)
 {
     return recorder_state == RECORDER_OFF && __real_net_flush_batches(set);
+}
+
+static HelperChore *_Atomic chore;
+
+static bool chore_unless_recording(void)
+{
+    HelperChore *function = chore;
+    return recorder_state == RECORDER_OFF && function();
+}
+
+void __real_helper_set_chore(HelperChore *function);
+
+void __wrap_helper_set_chore(HelperChore *function)
+{
+    chore = function;
+    __real_helper_set_chore(chore_unless_recording);
 }

@@ -35,3 +35,5 @@ set(at_once STRAND_COLL_DIRECT_AFTER=0)
 strand_test(direct RANKS 2 PATHS shm INTERNAL SUFFIX pair TIMEOUT 60 ENV ${at_once})
 strand_test(direct RANKS 3 PATHS shm INTERNAL TIMEOUT 60 ENV ${at_once})
 strand_test(direct RANKS 5 PATHS shm INTERNAL SUFFIX tree TIMEOUT 60 ENV ${at_once} STRAND_COLL_FAN_IN=2)
+strand_test(wide_slots RANKS 4 PATHS shm TIMEOUT 60
+            ENV ${at_once} STRAND_COLL_WHOLE_BYTES=4096 STRAND_COLL_SLICE_BYTES=4096)

@@ -121,6 +121,23 @@ static void leave_some_held(int marked)
     finish_round();
 }
 
+/* The receiver holds so much that it asks for payloads to be withheld. */
+static void mark_behind_backlog(void)
+{
+    enum { MESSAGES = 400, BYTES = 60000 };
+    static char bytes[BYTES];
+    static MPI_Request sends[MESSAGES];
+    for (int i = 0; world_rank == 0 && i < MESSAGES; i++)
+        MPI_Isend(bytes, BYTES, MPI_BYTE, 1, 1, MPI_COMM_WORLD, &sends[i]);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Barrier(MPI_COMM_WORLD);
+    leave_some_held(PARTITIONS - 1);
+    if (world_rank == 0)
+        MPI_Waitall(MESSAGES, sends, MPI_STATUSES_IGNORE);
+    for (int i = 0; world_rank == 1 && i < MESSAGES; i++)
+        MPI_Recv(bytes, BYTES, MPI_BYTE, 0, 1, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+}
+
 int main(void)
 {
     seed = test_seed();
@@ -134,11 +151,11 @@ int main(void)
     CHECK_EQUAL(mark_as_range(), world_rank == 0 ? MESSAGES_LEAST : 0);
     for (int round = 0; round < ROUNDS; round++)
         mark_one_by_one(round > 0);
-    /* A message that is not eager may need its sender, held or not. */
-    for (int round = 0; !getenv("STRAND_EAGER_BYTES") && round < ROUNDS; round++) {
+    for (int round = 0; round < ROUNDS; round++) {
         MPI_Barrier(MPI_COMM_WORLD);
         leave_some_held(3 + 13 * round);
     }
+    mark_behind_backlog();
     MPI_Request_free(&request);
     return test_finish();
 }
