@@ -114,7 +114,7 @@ static ALWAYS_INLINE int parts_send(Partitioned *self, const Choice *choice)
 /* `error` is one that the caller found in its other arguments. */
 static ALWAYS_INLINE int mark_ready(MPI_Request handle, const Choice *choice, int error, const char *function)
 {
-    Partitioned *self;
+    Partitioned *self = NULL;
     Comm *comm;
     const int bad_request = request_find(handle, &partitioned_send_type, &self, &comm);
     if (bad_request || error)
