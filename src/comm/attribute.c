@@ -11,7 +11,7 @@ typedef struct Attribute {
     ListLink link;
     struct Attribute *replaced; /* an older one of the same key, whose delete callback is or was running */
     Keyval *key;
-    void *value;
+    AttributeValue value;
     bool leaving;
 } Attribute;
 
@@ -21,7 +21,7 @@ static Attribute *attribute_at(ListLink *link)
 }
 
 /* Takes over a reference to the key, unless there is no memory. */
-static Attribute *attribute_new(Keyval *key, void *value)
+static Attribute *attribute_new(Keyval *key, AttributeValue value)
 {
     Attribute *attribute = memory_alloc(sizeof *attribute);
     if (attribute) {
@@ -92,7 +92,7 @@ static Attribute *claim(AttributeList *list, int keyval, Attribute *otherwise)
 
 static int remove_claimed(AttributeList *list, void *handle, Attribute *attribute)
 {
-    const int error = keyval_delete(attribute->key, handle, attribute->value);
+    const int error = keyval_delete(attribute->key, handle, &attribute->value);
     lock_acquire(&list->lock, LOCK_LEAF);
     attribute->leaving = false;
     if (!error)
@@ -103,7 +103,7 @@ static int remove_claimed(AttributeList *list, void *handle, Attribute *attribut
     return error;
 }
 
-int attribute_set(AttributeList *list, ObjectKind kind, void *handle, int keyval, void *value)
+int attribute_set(AttributeList *list, ObjectKind kind, void *handle, int keyval, AttributeValue value)
 {
     Keyval *key;
     int error = keyval_acquire(keyval, kind, &key);
@@ -130,14 +130,17 @@ static int check_key(int keyval, ObjectKind kind)
     return error;
 }
 
-int attribute_get(AttributeList *list, ObjectKind kind, int keyval, void *value, int *flag)
+int attribute_get(AttributeList *list, ObjectKind kind, int keyval, AttributeKind wanted, void *value,
+                  int *flag)
 {
     if (!value || !flag)
         return error_null(value ? "flag" : "attribute_val");
     lock_acquire(&list->lock, LOCK_LEAF);
-    const Attribute *found = find_locked(list, keyval);
-    if (found)
-        *(void **)value = found->value;
+    Attribute *found = find_locked(list, keyval);
+    if (found && wanted == ATTRIBUTE_ADDRESS)
+        *(void **)value = attribute_for_c(&found->value);
+    else if (found)
+        *(MPI_Aint *)value = attribute_for_fortran(&found->value);
     lock_release(&list->lock);
     *flag = found != NULL;
     return found ? MPI_SUCCESS : check_key(keyval, kind);

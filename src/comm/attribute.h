@@ -8,6 +8,7 @@
 #include "endpoints/base/map.h"
 #include "locks/lock.h"
 #include "src/core/api.h"
+#include "src/core/callback.h"
 
 /* Zeroed: empty. */
 typedef struct {
@@ -17,9 +18,11 @@ typedef struct {
 } AttributeList;
 
 /* These check the user's arguments and return MPI error codes. A predefined key (MPI_TAG_UB, MPI_WIN_BASE)
- * is MPI_ERR_KEYVAL here, so an owner answers for its own before it calls attribute_get. */
-int attribute_set(AttributeList *list, ObjectKind kind, void *handle, int keyval, void *value);
-int attribute_get(AttributeList *list, ObjectKind kind, int keyval, void *value, int *flag);
+ * is MPI_ERR_KEYVAL here, so an owner answers for its own before it calls attribute_get. That
+ * stores a pointer in `value`, or an MPI_Aint if that is `wanted`. */
+int attribute_set(AttributeList *list, ObjectKind kind, void *handle, int keyval, AttributeValue value);
+int attribute_get(AttributeList *list, ObjectKind kind, int keyval, AttributeKind wanted, void *value,
+                  int *flag);
 int attribute_delete(AttributeList *list, ObjectKind kind, void *handle, int keyval);
 
 /* Runs the copy callbacks of `from`, whose owner is `handle`. After an error `to` holds what was copied. */

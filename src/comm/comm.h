@@ -64,6 +64,11 @@ static ALWAYS_INLINE int comm_check(MPI_Comm handle, Comm **comm)
 /* Calls the communicator's error handler, or does as error_raise if `comm` is NULL. */
 COLD int comm_raise_error(Comm *comm, int code, const char *function);
 
+/* MPI_Comm_set_attr and _get_attr for any language. These raise their errors. */
+int comm_attribute_set(MPI_Comm comm, int keyval, AttributeValue value, const char *function);
+int comm_attribute_get(MPI_Comm comm, int keyval, AttributeKind wanted, void *value, int *flag,
+                       const char *function);
+
 static ALWAYS_INLINE int comm_raise(Comm *comm, int code, const char *function)
 {
     return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : comm_raise_error(comm, code, function);

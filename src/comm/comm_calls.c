@@ -146,7 +146,7 @@ int PMPI_Comm_call_errhandler(MPI_Comm comm, int errorcode)
 }
 MPI_ALIAS(MPI_Comm_call_errhandler);
 
-static int set_attribute(MPI_Comm comm, int keyval, void *value, const char *function)
+int comm_attribute_set(MPI_Comm comm, int keyval, AttributeValue value, const char *function)
 {
     PIN_UNTIL_RETURN(comm);
     Comm *found;
@@ -156,12 +156,13 @@ static int set_attribute(MPI_Comm comm, int keyval, void *value, const char *fun
     return comm_raise(found, error, function);
 }
 
-static int get_attribute(MPI_Comm comm, int keyval, void *value, int *flag, const char *function)
+int comm_attribute_get(MPI_Comm comm, int keyval, AttributeKind wanted, void *value, int *flag,
+                       const char *function)
 {
     Comm *found;
     int error = comm_check(comm, &found);
     if (!error && !(value && flag && environment_attribute(keyval, value, flag)))
-        error = attribute_get(&found->attributes, OBJECT_COMM, keyval, value, flag);
+        error = attribute_get(&found->attributes, OBJECT_COMM, keyval, wanted, value, flag);
     return comm_raise(found, error, function);
 }
 
@@ -176,13 +177,13 @@ static int delete_attribute(MPI_Comm comm, int keyval, const char *function)
 
 int PMPI_Comm_set_attr(MPI_Comm comm, int comm_keyval, void *attribute_val)
 {
-    return set_attribute(comm, comm_keyval, attribute_val, __func__);
+    return comm_attribute_set(comm, comm_keyval, attribute_from_c(attribute_val), __func__);
 }
 MPI_ALIAS(MPI_Comm_set_attr);
 
 int PMPI_Comm_get_attr(MPI_Comm comm, int comm_keyval, void *attribute_val, int *flag)
 {
-    return get_attribute(comm, comm_keyval, attribute_val, flag, __func__);
+    return comm_attribute_get(comm, comm_keyval, ATTRIBUTE_ADDRESS, attribute_val, flag, __func__);
 }
 MPI_ALIAS(MPI_Comm_get_attr);
 
@@ -194,13 +195,13 @@ MPI_ALIAS(MPI_Comm_delete_attr);
 
 int PMPI_Attr_put(MPI_Comm comm, int keyval, void *attribute_val)
 {
-    return set_attribute(comm, keyval, attribute_val, __func__);
+    return comm_attribute_set(comm, keyval, attribute_from_c(attribute_val), __func__);
 }
 MPI_ALIAS(MPI_Attr_put);
 
 int PMPI_Attr_get(MPI_Comm comm, int keyval, void *attribute_val, int *flag)
 {
-    return get_attribute(comm, keyval, attribute_val, flag, __func__);
+    return comm_attribute_get(comm, keyval, ATTRIBUTE_ADDRESS, attribute_val, flag, __func__);
 }
 MPI_ALIAS(MPI_Attr_get);
 

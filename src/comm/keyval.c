@@ -59,55 +59,48 @@ void keyval_release(Keyval *key)
         map_remove(&table, (uint64_t)key->number);
     lock_release(&table_lock);
     if (last) {
+        proxy_state_release(&key->state);
         free(key);
         heap_note_freed(sizeof *key);
     }
 }
 
-int keyval_copy(const Keyval *key, void *handle, void **value, bool *kept)
+void *keyval_state(int number)
 {
-    /* The predefined callbacks are the same two small numbers for every kind. */
-    *kept = key->copy.comm == MPI_COMM_DUP_FN;
-    if (*kept || key->copy.comm == MPI_COMM_NULL_COPY_FN)
-        return MPI_SUCCESS;
-    void *copy = NULL;
-    int flag = 0;
-    const int code = key->kind == OBJECT_COMM
-                         ? key->copy.comm(handle, key->number, key->extra_state, *value, &copy, &flag)
-                         : key->copy.type(handle, key->number, key->extra_state, *value, &copy, &flag);
-    *value = copy;
-    *kept = flag && code == MPI_SUCCESS;
+    lock_acquire(&table_lock, LOCK_LEAF);
+    const Keyval *key = map_find(&table, (uint64_t)number);
+    void *state = key ? key->state.bytes : NULL;
+    lock_release(&table_lock);
+    return state;
+}
+
+int keyval_copy(const Keyval *key, void *handle, AttributeValue *value, bool *kept)
+{
+    *kept = false;
+    const int code = key->copy(key->state.bytes, handle, key->number, value, kept);
+    *kept &= code == MPI_SUCCESS;
     return error_from_callback(code, "copy callback of an attribute");
 }
 
-int keyval_delete(const Keyval *key, void *handle, void *value)
+int keyval_delete(const Keyval *key, void *handle, AttributeValue *value)
 {
-    if (key->delete.comm == MPI_COMM_NULL_DELETE_FN)
-        return MPI_SUCCESS;
-    int code;
-    if (key->kind == OBJECT_COMM)
-        code = key->delete.comm(handle, key->number, value, key->extra_state);
-    else if (key->kind == OBJECT_WIN)
-        code = key->delete.win(handle, key->number, value, key->extra_state);
-    else
-        code = key->delete.type(handle, key->number, value, key->extra_state);
-    return error_from_callback(code, "delete callback of an attribute");
+    return error_from_callback(key->delete (key->state.bytes, handle, key->number, value),
+                               "delete callback of an attribute");
 }
 
-static int keyval_create(ObjectKind kind, CopyFunction copy, DeleteFunction delete, void *extra_state,
-                         int *number)
+int keyval_create(ObjectKind kind, CopyProxy *copy, DeleteProxy *delete, ProxyState state, int *number)
 {
     const int error = number ? runtime_check() : error_null("keyval");
     if (error)
         return error;
-    Keyval *key = memory_alloc(sizeof *key);
+    Keyval *key = proxy_owner_new(sizeof *key, &state);
     if (!key)
         return error_no_memory();
     lock_acquire(&table_lock, LOCK_LEAF);
     do
         last_number = last_number == INT_MAX ? FIRST_KEYVAL : last_number + 1;
     while (map_find(&table, (uint64_t)last_number));
-    *key = (Keyval){last_number, kind, copy, delete, extra_state, 1, false};
+    *key = (Keyval){last_number, kind, copy, delete, state, 1, false};
     const bool stored = map_put(&table, (uint64_t)last_number, key);
     lock_release(&table_lock);
     if (!stored) {
@@ -132,13 +125,62 @@ static int keyval_free(ObjectKind kind, int *number)
     return MPI_SUCCESS;
 }
 
+typedef struct {
+    ObjectKind kind;
+    union {
+        MPI_Comm_copy_attr_function *comm;
+        MPI_Type_copy_attr_function *type;
+        MPI_Win_copy_attr_function *win;
+    } copy;
+    union {
+        MPI_Comm_delete_attr_function *comm;
+        MPI_Type_delete_attr_function *type;
+        MPI_Win_delete_attr_function *win;
+    } delete;
+    void *extra_state;
+} KeyInC;
+
+static int copy_in_c(void *state, void *handle, int keyval, AttributeValue *value, bool *kept)
+{
+    const KeyInC *key = state;
+    /* The predefined callbacks are the same two small numbers for every kind. */
+    *kept = key->copy.comm == MPI_COMM_DUP_FN;
+    if (*kept || key->copy.comm == MPI_COMM_NULL_COPY_FN)
+        return MPI_SUCCESS;
+    void *old = attribute_for_c(value), *copy = NULL;
+    int flag = 0;
+    const int code = key->kind == OBJECT_COMM
+                         ? key->copy.comm(handle, keyval, key->extra_state, old, &copy, &flag)
+                         : key->copy.type(handle, keyval, key->extra_state, old, &copy, &flag);
+    attribute_set_from_c(value, copy);
+    *kept = flag;
+    return code;
+}
+
+static int delete_in_c(void *state, void *handle, int keyval, AttributeValue *value)
+{
+    const KeyInC *key = state;
+    if (key->delete.comm == MPI_COMM_NULL_DELETE_FN)
+        return MPI_SUCCESS;
+    if (key->kind == OBJECT_COMM)
+        return key->delete.comm(handle, keyval, attribute_for_c(value), key->extra_state);
+    if (key->kind == OBJECT_WIN)
+        return key->delete.win(handle, keyval, attribute_for_c(value), key->extra_state);
+    return key->delete.type(handle, keyval, attribute_for_c(value), key->extra_state);
+}
+
+static int create_in_c(KeyInC key, int *number, const char *function)
+{
+    return error_raise(keyval_create(key.kind, copy_in_c, delete_in_c, PROXY_STATE(key), number), function);
+}
+
 int PMPI_Comm_create_keyval(MPI_Comm_copy_attr_function *comm_copy_attr_fn,
                             MPI_Comm_delete_attr_function *comm_delete_attr_fn, int *comm_keyval,
                             void *extra_state)
 {
-    const CopyFunction copy = {.comm = comm_copy_attr_fn};
-    const DeleteFunction delete = {.comm = comm_delete_attr_fn};
-    return error_raise(keyval_create(OBJECT_COMM, copy, delete, extra_state, comm_keyval), __func__);
+    return create_in_c(
+        (KeyInC){OBJECT_COMM, {.comm = comm_copy_attr_fn}, {.comm = comm_delete_attr_fn}, extra_state},
+        comm_keyval, __func__);
 }
 MPI_ALIAS(MPI_Comm_create_keyval);
 
@@ -152,9 +194,9 @@ int PMPI_Type_create_keyval(MPI_Type_copy_attr_function *type_copy_attr_fn,
                             MPI_Type_delete_attr_function *type_delete_attr_fn, int *type_keyval,
                             void *extra_state)
 {
-    const CopyFunction copy = {.type = type_copy_attr_fn};
-    const DeleteFunction delete = {.type = type_delete_attr_fn};
-    return error_raise(keyval_create(OBJECT_DATATYPE, copy, delete, extra_state, type_keyval), __func__);
+    return create_in_c(
+        (KeyInC){OBJECT_DATATYPE, {.type = type_copy_attr_fn}, {.type = type_delete_attr_fn}, extra_state},
+        type_keyval, __func__);
 }
 MPI_ALIAS(MPI_Type_create_keyval);
 
@@ -168,9 +210,9 @@ int PMPI_Win_create_keyval(MPI_Win_copy_attr_function *win_copy_attr_fn,
                            MPI_Win_delete_attr_function *win_delete_attr_fn, int *win_keyval,
                            void *extra_state)
 {
-    const CopyFunction copy = {.win = win_copy_attr_fn};
-    const DeleteFunction delete = {.win = win_delete_attr_fn};
-    return error_raise(keyval_create(OBJECT_WIN, copy, delete, extra_state, win_keyval), __func__);
+    return create_in_c(
+        (KeyInC){OBJECT_WIN, {.win = win_copy_attr_fn}, {.win = win_delete_attr_fn}, extra_state}, win_keyval,
+        __func__);
 }
 MPI_ALIAS(MPI_Win_create_keyval);
 
@@ -183,9 +225,8 @@ MPI_ALIAS(MPI_Win_free_keyval);
 int PMPI_Keyval_create(MPI_Copy_function *copy_fn, MPI_Delete_function *delete_fn, int *keyval,
                        void *extra_state)
 {
-    const CopyFunction copy = {.comm = copy_fn};
-    const DeleteFunction delete = {.comm = delete_fn};
-    return error_raise(keyval_create(OBJECT_COMM, copy, delete, extra_state, keyval), __func__);
+    return create_in_c((KeyInC){OBJECT_COMM, {.comm = copy_fn}, {.comm = delete_fn}, extra_state}, keyval,
+                       __func__);
 }
 MPI_ALIAS(MPI_Keyval_create);
 

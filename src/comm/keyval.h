@@ -2,28 +2,23 @@
 #pragma once
 
 #include "src/core/api.h"
-
-typedef union {
-    MPI_Comm_copy_attr_function *comm;
-    MPI_Type_copy_attr_function *type;
-    MPI_Win_copy_attr_function *win;
-} CopyFunction;
-
-typedef union {
-    MPI_Comm_delete_attr_function *comm;
-    MPI_Type_delete_attr_function *type;
-    MPI_Win_delete_attr_function *win;
-} DeleteFunction;
+#include "src/core/callback.h"
 
 typedef struct {
     int number;
     ObjectKind kind;
-    CopyFunction copy;
-    DeleteFunction delete;
-    void *extra_state;
+    CopyProxy *copy;
+    DeleteProxy *delete;
+    ProxyState state;
     _Atomic int references;
     _Atomic bool freed; /* the handle's reference is gone */
 } Keyval;
+
+/* Returns an MPI error code. */
+int keyval_create(ObjectKind kind, CopyProxy *copy, DeleteProxy *delete, ProxyState state, int *number);
+
+/* The state of a key's proxies, or NULL. */
+void *keyval_state(int number);
 
 /* Gives a reference, or MPI_ERR_KEYVAL. */
 int keyval_acquire(int number, ObjectKind kind, Keyval **key);
@@ -33,5 +28,5 @@ void keyval_retain(Keyval *key);
 void keyval_release(Keyval *key);
 
 /* These run the callbacks, and return MPI error codes. *kept says whether the copy gets the attribute. */
-int keyval_copy(const Keyval *key, void *handle, void **value, bool *kept);
-int keyval_delete(const Keyval *key, void *handle, void *value);
+int keyval_copy(const Keyval *key, void *handle, AttributeValue *value, bool *kept);
+int keyval_delete(const Keyval *key, void *handle, AttributeValue *value);

@@ -12,17 +12,11 @@
 #include <stdio.h>
 #include <string.h>
 
-typedef union {
-    MPI_Comm_errhandler_function *comm;
-    MPI_Win_errhandler_function *win;
-    MPI_File_errhandler_function *file;
-    MPI_Session_errhandler_function *session;
-} HandlerFunction;
-
 typedef struct Errhandler {
     Object object;
     ObjectKind serves; /* OBJECT_NONE for the predefined ones, which serve every kind */
-    HandlerFunction function;
+    HandlerProxy *proxy;
+    ProxyState state;
 } Errhandler;
 
 Errhandler errhandler_return;
@@ -179,25 +173,12 @@ static _Noreturn void end_job(int code, const char *function)
                   line);
 }
 
-static int call_user(const Errhandler *handler, void *handle, int code)
-{
-    if (handler->serves == OBJECT_COMM)
-        handler->function.comm(&(MPI_Comm){handle}, &code);
-    else if (handler->serves == OBJECT_WIN)
-        handler->function.win(&(MPI_Win){handle}, &code);
-    else if (handler->serves == OBJECT_FILE)
-        handler->function.file(&(MPI_File){handle}, &code);
-    else
-        handler->function.session(&(MPI_Session){handle}, &code);
-    return code;
-}
-
 /* Returns the code as the handler left it. */
 static int slot_invoke(const ErrhandlerSlot *slot, void *handle, int code, const char *function)
 {
     Errhandler *handler = slot_read(slot);
     if (handler->serves != OBJECT_NONE)
-        code = call_user(handler, handle, code);
+        code = handler->proxy(handler->state.bytes, handle, code);
     else if (handler != &errhandler_return && code != MPI_SUCCESS)
         end_job(code, function);
     object_release(&handler->object);
@@ -235,49 +216,84 @@ int error_raise_unattached(int code, const char *function)
 
 static void errhandler_destroy(Object *object)
 {
+    proxy_state_release(&((Errhandler *)object)->state);
     free(object);
 }
 
-static int errhandler_create(ObjectKind serves, HandlerFunction function, MPI_Errhandler *handle)
+int errhandler_create(ObjectKind serves, HandlerProxy *proxy, ProxyState state, MPI_Errhandler *handle)
 {
-    if (!function.comm || !handle)
+    if (!proxy || !handle)
         return error_null(handle ? "the handler's function" : "errhandler");
-    Errhandler *handler = memory_zeroed(1, sizeof *handler);
+    Errhandler *handler = proxy_owner_new(sizeof *handler, &state);
     if (!handler)
         return error_no_memory();
     object_init(&handler->object, OBJECT_ERRHANDLER, errhandler_destroy);
     handler->serves = serves;
-    handler->function = function;
+    handler->proxy = proxy;
+    handler->state = state;
     *handle = object_handle(&handler->object);
     return MPI_SUCCESS;
 }
 
+void *errhandler_state(MPI_Errhandler handle)
+{
+    const Errhandler *handler = object_from(handle, OBJECT_ERRHANDLER);
+    return handler ? handler->state.bytes : NULL;
+}
+
+typedef struct {
+    ObjectKind serves;
+    union {
+        MPI_Comm_errhandler_function *comm;
+        MPI_Win_errhandler_function *win;
+        MPI_File_errhandler_function *file;
+        MPI_Session_errhandler_function *session;
+    };
+} HandlerInC;
+
+static int handle_in_c(void *state, void *handle, int code)
+{
+    const HandlerInC *handler = state;
+    if (handler->serves == OBJECT_COMM)
+        handler->comm(&(MPI_Comm){handle}, &code);
+    else if (handler->serves == OBJECT_WIN)
+        handler->win(&(MPI_Win){handle}, &code);
+    else if (handler->serves == OBJECT_FILE)
+        handler->file(&(MPI_File){handle}, &code);
+    else
+        handler->session(&(MPI_Session){handle}, &code);
+    return code;
+}
+
+static int create_in_c(HandlerInC handler, MPI_Errhandler *handle, const char *function)
+{
+    return error_raise(
+        errhandler_create(handler.serves, handler.comm ? handle_in_c : NULL, PROXY_STATE(handler), handle),
+        function);
+}
+
 int PMPI_Comm_create_errhandler(MPI_Comm_errhandler_function *comm_errhandler_fn, MPI_Errhandler *errhandler)
 {
-    const HandlerFunction function = {.comm = comm_errhandler_fn};
-    return error_raise(errhandler_create(OBJECT_COMM, function, errhandler), __func__);
+    return create_in_c((HandlerInC){OBJECT_COMM, .comm = comm_errhandler_fn}, errhandler, __func__);
 }
 MPI_ALIAS(MPI_Comm_create_errhandler);
 
 int PMPI_Win_create_errhandler(MPI_Win_errhandler_function *win_errhandler_fn, MPI_Errhandler *errhandler)
 {
-    const HandlerFunction function = {.win = win_errhandler_fn};
-    return error_raise(errhandler_create(OBJECT_WIN, function, errhandler), __func__);
+    return create_in_c((HandlerInC){OBJECT_WIN, .win = win_errhandler_fn}, errhandler, __func__);
 }
 MPI_ALIAS(MPI_Win_create_errhandler);
 
 int PMPI_File_create_errhandler(MPI_File_errhandler_function *file_errhandler_fn, MPI_Errhandler *errhandler)
 {
-    const HandlerFunction function = {.file = file_errhandler_fn};
-    return error_raise(errhandler_create(OBJECT_FILE, function, errhandler), __func__);
+    return create_in_c((HandlerInC){OBJECT_FILE, .file = file_errhandler_fn}, errhandler, __func__);
 }
 MPI_ALIAS(MPI_File_create_errhandler);
 
 int PMPI_Session_create_errhandler(MPI_Session_errhandler_function *session_errhandler_fn,
                                    MPI_Errhandler *errhandler)
 {
-    const HandlerFunction function = {.session = session_errhandler_fn};
-    return error_raise(errhandler_create(OBJECT_SESSION, function, errhandler), __func__);
+    return create_in_c((HandlerInC){OBJECT_SESSION, .session = session_errhandler_fn}, errhandler, __func__);
 }
 MPI_ALIAS(MPI_Session_create_errhandler);
 

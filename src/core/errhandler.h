@@ -5,6 +5,13 @@
 #pragma once
 
 #include "src/core/api.h"
+#include "src/core/callback.h"
+
+/* Returns an MPI error code. */
+int errhandler_create(ObjectKind serves, HandlerProxy *proxy, ProxyState state, MPI_Errhandler *handle);
+
+/* The state of a user's handler, or NULL. */
+void *errhandler_state(MPI_Errhandler handle);
 
 /* Zeroed: MPI_ERRORS_ARE_FATAL. */
 typedef struct {

@@ -1,45 +1,63 @@
-/* A table from integers to objects, filled as conversions are asked for. It is made of chunks, and one that
- * falls empty is freed, but for a spare one. Reading takes no lock: an integer that stands for an object
- * keeps its chunk. Any thread may enter at any time and thread level, hence a plain mutex. */
+/* The table from integers to objects. It is made of chunks, and one that falls empty is freed, but for a
+ * spare one. An integer that stands for an object keeps its chunk, so reading takes no lock.
+ *
+ * Each thread has a stock of unused integers, and goes to the chunks for a batch at a time. It may do so at
+ * any thread level, hence a plain mutex. */
 #include "src/core/integer.h"
 
 #include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/result.h"
-#include "src/core/object.h"
 
 #include <pthread.h>
+#include <string.h>
 
-enum { CHUNK = 512, CHUNKS = 1 << 17 };
+enum { BATCH = 32 }; /* a fresh batch has whole cache lines of a chunk */
 
 typedef struct {
-    Object *_Atomic objects[CHUNK];
+    IntegerChunk objects;
     ListLink link; /* among those with room */
     int number, free_count;
-    uint16_t free_places[CHUNK];
+    uint16_t free_places[INTEGER_CHUNK];
 } Chunk;
 
+IntegerChunk *_Atomic strand_integer_chunks[INTEGER_CHUNKS];
+
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static Chunk *_Atomic chunks[CHUNKS];
 static List with_room;
 static const Chunk *spare;
-static int next_unused = PREDEFINED_HANDLES / CHUNK;
-static int vacant[CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
+static int next_unused = PREDEFINED_HANDLES / INTEGER_CHUNK;
+static int vacant[INTEGER_CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
+
+typedef struct {
+    int count;
+    int integers[2 * BATCH];
+} Stock;
+
+static THREAD_LOCAL Stock *stock;
+static pthread_key_t exit_key;
+
+static Chunk *chunk_of(int integer)
+{
+    return (Chunk *)atomic_load_explicit(&strand_integer_chunks[integer / INTEGER_CHUNK],
+                                         memory_order_acquire);
+}
 
 static void add_chunk_locked(void)
 {
-    if (!vacant_count && next_unused == CHUNKS)
-        result_fatal("more than %d handles have been converted to integers and not freed", CHUNK * CHUNKS);
+    if (!vacant_count && next_unused == INTEGER_CHUNKS)
+        result_fatal("more than %d handles have been converted to integers and not freed",
+                     INTEGER_CHUNK * INTEGER_CHUNKS);
     Chunk *chunk = memory_lines_or_wait(sizeof *chunk);
     heap_note_taken(sizeof *chunk);
     chunk->number = vacant_count ? vacant[--vacant_count] : next_unused++;
-    for (int place = CHUNK; place-- > 0;)
+    for (int place = INTEGER_CHUNK; place-- > 0;)
         chunk->free_places[chunk->free_count++] = (uint16_t)place;
     list_push(&with_room, &chunk->link);
-    chunks[chunk->number] = chunk;
+    strand_integer_chunks[chunk->number] = &chunk->objects;
 }
 
-static int add_locked(Object *object)
+static int take_locked(void)
 {
     if (!with_room.first)
         add_chunk_locked();
@@ -49,57 +67,92 @@ static int add_locked(Object *object)
         list_remove(&chunk->link);
     if (chunk == spare)
         spare = NULL;
-    chunk->objects[place] = object;
-    return chunk->number * CHUNK + place;
+    return chunk->number * INTEGER_CHUNK + place;
 }
 
-static COLD int assign(Object *object)
+static void give_back_locked(int integer, List *surplus)
 {
+    Chunk *chunk = chunk_of(integer);
+    chunk->free_places[chunk->free_count++] = (uint16_t)(integer % INTEGER_CHUNK);
+    if (chunk->free_count == 1)
+        list_push(&with_room, &chunk->link);
+    if (chunk->free_count < INTEGER_CHUNK)
+        return;
+    if (!spare) {
+        spare = chunk;
+        return;
+    }
+    list_remove(&chunk->link);
+    list_push(surplus, &chunk->link);
+    strand_integer_chunks[chunk->number] = NULL;
+    vacant[vacant_count++] = chunk->number;
+}
+
+/* Gives back the integers that have lain longest in the stock. */
+static COLD void shed(int count)
+{
+    List surplus = {0};
     pthread_mutex_lock(&mutex);
-    if (!object->integer)
-        object->integer = add_locked(object);
+    for (int i = 0; i < count; i++)
+        give_back_locked(stock->integers[i], &surplus);
     pthread_mutex_unlock(&mutex);
-    return object->integer;
+    stock->count -= count;
+    memmove(stock->integers, stock->integers + count, (size_t)stock->count * sizeof *stock->integers);
+    for (ListLink *link = surplus.first, *next; link; link = next) {
+        next = link->next;
+        free(CONTAINER_OF(link, Chunk, link));
+        heap_note_freed(sizeof(Chunk));
+    }
 }
 
-int object_to_integer(const void *handle)
+static void thread_exits(UNUSED void *value)
 {
-    if ((uintptr_t)handle < PREDEFINED_HANDLES)
-        return (int)(uintptr_t)handle;
-    Object *object = (Object *)handle;
-    const int integer = atomic_load_explicit(&object->integer, memory_order_acquire);
-    return LIKELY(integer) ? integer : assign(object);
+    shed(stock->count);
+    free(stock);
+    stock = NULL;
 }
 
-void *object_from_integer(int integer)
+__attribute__((constructor)) static void create_exit_key(void)
 {
-    const unsigned number = (unsigned)integer;
-    if (number < PREDEFINED_HANDLES)
-        return (void *)(uintptr_t)number;
-    const Chunk *chunk =
-        number < CHUNK * CHUNKS ? atomic_load_explicit(&chunks[number / CHUNK], memory_order_acquire) : NULL;
-    return chunk ? atomic_load_explicit(&chunk->objects[number % CHUNK], memory_order_acquire) : NULL;
+    pthread_key_create(&exit_key, thread_exits);
+}
+
+static void need_stock(void)
+{
+    if (LIKELY(stock))
+        return;
+    stock = memory_lines_or_wait(sizeof *stock);
+    pthread_setspecific(exit_key, stock);
+}
+
+static void set_object(int integer, Object *object)
+{
+    atomic_store_explicit(&chunk_of(integer)->objects[integer % INTEGER_CHUNK], object, memory_order_release);
+}
+
+int strand_integer_assign(Object *object)
+{
+    need_stock();
+    if (!stock->count) {
+        pthread_mutex_lock(&mutex);
+        while (stock->count < BATCH)
+            stock->integers[stock->count++] = take_locked();
+        pthread_mutex_unlock(&mutex);
+    }
+    const int integer = stock->integers[--stock->count];
+    set_object(integer, object);
+    int other = 0;
+    if (atomic_compare_exchange_strong(&object->integer, &other, integer))
+        return integer;
+    integer_release(integer); /* another thread has converted it just now */
+    return other;
 }
 
 void integer_release(int integer)
 {
-    pthread_mutex_lock(&mutex);
-    Chunk *chunk = chunks[integer / CHUNK];
-    chunk->objects[integer % CHUNK] = NULL;
-    chunk->free_places[chunk->free_count++] = (uint16_t)(integer % CHUNK);
-    if (chunk->free_count == 1)
-        list_push(&with_room, &chunk->link);
-    const bool surplus = chunk->free_count == CHUNK && spare;
-    if (surplus) {
-        list_remove(&chunk->link);
-        chunks[chunk->number] = NULL;
-        vacant[vacant_count++] = chunk->number;
-    } else if (chunk->free_count == CHUNK) {
-        spare = chunk;
-    }
-    pthread_mutex_unlock(&mutex);
-    if (surplus) {
-        free(chunk);
-        heap_note_freed(sizeof *chunk);
-    }
+    set_object(integer, NULL);
+    need_stock();
+    if (stock->count == COUNT_OF(stock->integers))
+        shed(BATCH);
+    stock->integers[stock->count++] = integer;
 }

@@ -34,7 +34,7 @@ typedef enum {
 /* The first member of every object. */
 typedef struct Object {
     ObjectKind kind;
-    _Atomic int integer; /* a predefined object's handle; else 0 until object_to_integer gives it one */
+    _Atomic int integer; /* a predefined object's handle; else 0 until integer_of gives it one */
     _Atomic int references;
     _Atomic uint8_t pinning;                /* a Pinning */
     _Atomic uint8_t weight;                 /* from object_weigh */
@@ -81,7 +81,3 @@ void objects_collect(void);
  * retired object, which another thread may have destroyed by now. */
 COLD void objects_collect_reminded(unsigned reminders);
 COLD void object_reconsider(const Object *address);
-
-/* For MPI_*_toint and MPI_*_fromint. An integer that no object has gives NULL. */
-int object_to_integer(const void *handle);
-void *object_from_integer(int integer);

@@ -8,6 +8,7 @@
 
 #include "endpoints/base/buffer.h"
 #include "src/core/api.h"
+#include "src/core/callback.h"
 #include "src/datatype/loop.h"
 
 /* How a basic type is stored. */
@@ -100,6 +101,11 @@ static inline MPI_Datatype datatype_handle(const Datatype *type)
 
 /* A handle that the user must free unless the type is predefined, as MPI_File_get_view returns. */
 MPI_Datatype datatype_share(Datatype *type);
+
+/* MPI_Type_set_attr and _get_attr for any language. These raise their errors. Call with no lock held. */
+int datatype_attribute_set(MPI_Datatype datatype, int keyval, AttributeValue value, const char *function);
+int datatype_attribute_get(MPI_Datatype datatype, int keyval, AttributeKind wanted, void *value, int *flag,
+                           const char *function);
 
 /* For messages: "MPI_INT", or "a derived datatype". */
 const char *datatype_label(const Datatype *type);

@@ -89,25 +89,35 @@ int PMPI_Type_get_name(MPI_Datatype datatype, char *type_name, int *resultlen)
 }
 MPI_ALIAS(MPI_Type_get_name);
 
-int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val)
+int datatype_attribute_set(MPI_Datatype datatype, int keyval, AttributeValue value, const char *function)
 {
     PIN_UNTIL_RETURN(datatype);
     Labels *labels;
     int error = labels_for_writing(datatype, &labels);
     if (!error)
-        error = attribute_set(&labels->attributes, OBJECT_DATATYPE, datatype, type_keyval, attribute_val);
-    return error_raise(error, __func__);
+        error = attribute_set(&labels->attributes, OBJECT_DATATYPE, datatype, keyval, value);
+    return error_raise(error, function);
+}
+
+int PMPI_Type_set_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val)
+{
+    return datatype_attribute_set(datatype, type_keyval, attribute_from_c(attribute_val), __func__);
 }
 MPI_ALIAS(MPI_Type_set_attr);
 
-int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag)
+int datatype_attribute_get(MPI_Datatype datatype, int keyval, AttributeKind wanted, void *value, int *flag,
+                           const char *function)
 {
     Datatype *type;
     int error = datatype_check(datatype, "datatype", &type);
     if (!error)
-        error =
-            attribute_get(&labels_of(type)->attributes, OBJECT_DATATYPE, type_keyval, attribute_val, flag);
-    return error_raise(error, __func__);
+        error = attribute_get(&labels_of(type)->attributes, OBJECT_DATATYPE, keyval, wanted, value, flag);
+    return error_raise(error, function);
+}
+
+int PMPI_Type_get_attr(MPI_Datatype datatype, int type_keyval, void *attribute_val, int *flag)
+{
+    return datatype_attribute_get(datatype, type_keyval, ATTRIBUTE_ADDRESS, attribute_val, flag, __func__);
 }
 MPI_ALIAS(MPI_Type_get_attr);
 

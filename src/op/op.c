@@ -1,9 +1,8 @@
 /* Operation objects, the rules for which types they take, and MPI_Reduce_local. Any thread may enter. */
 #include "src/op/op.h"
 
-#include "endpoints/base/memory.h"
-
 #include <limits.h>
+#include <stdlib.h>
 
 enum {
     INTEGERS = 1 << FAMILY_C_INTEGER | 1 << FAMILY_INTEGER,
@@ -84,17 +83,11 @@ int op_check_accumulate(MPI_Op handle, const Datatype *type, Op **op)
     return type_check(*op, type);
 }
 
-/* A function that takes an int is called as often as the count needs. It gets copies of its arguments, since
- * it could write to them. */
 static void user_apply(const Op *op, uintptr_t in, uintptr_t inout, int64_t count, const Datatype *type)
 {
     while (count > 0) {
-        const int64_t part = op->large_function || count <= INT_MAX ? count : INT_MAX;
-        MPI_Datatype handle = datatype_handle(type);
-        if (op->large_function)
-            op->large_function((void *)in, (void *)inout, &(MPI_Count){part}, &handle);
-        else
-            op->function((void *)in, (void *)inout, &(int){(int)part}, &handle);
+        const int64_t part = count < op->largest_count ? count : op->largest_count;
+        op->proxy(op->state.bytes, (void *)in, (void *)inout, part, datatype_handle(type));
         in += (uintptr_t)part * (uintptr_t)type->extent;
         inout += (uintptr_t)part * (uintptr_t)type->extent;
         count -= part;
@@ -112,37 +105,51 @@ void op_apply(const Op *op, const void *in, void *inout, int64_t count, const Da
 static void op_destroy(Object *object)
 {
     object->kind = OBJECT_NONE;
+    proxy_state_release(&((Op *)object)->state);
     free(object);
 }
 
-static int op_create(MPI_User_function *function, MPI_User_function_c *large_function, int commute,
-                     MPI_Op *handle)
+int op_create(ReduceProxy *proxy, MPI_Count largest_count, ProxyState state, int commute, MPI_Op *handle)
 {
-    if (!handle || !(function || large_function))
+    if (!handle || !proxy)
         return error_null(handle ? "user_fn" : "op");
-    Op *op = memory_alloc(sizeof *op);
+    Op *op = proxy_owner_new(sizeof *op, &state);
     if (!op)
         return error_no_memory();
     *op = (Op){.code = OP_USER,
                .commutative = commute,
                .name = "a user's operation",
-               .function = function,
-               .large_function = large_function};
+               .proxy = proxy,
+               .largest_count = largest_count,
+               .state = state};
     object_init(&op->object, OBJECT_OP, op_destroy);
-    object_weigh(&op->object, sizeof *op, true);
+    object_weigh(&op->object, sizeof *op + state.size, !state.release);
     *handle = (MPI_Op)op;
     return MPI_SUCCESS;
 }
 
+static void reduce_in_c(void *state, void *in, void *inout, MPI_Count count, MPI_Datatype datatype)
+{
+    (*(MPI_User_function **)state)(in, inout, &(int){(int)count}, &datatype);
+}
+
+static void reduce_large_in_c(void *state, void *in, void *inout, MPI_Count count, MPI_Datatype datatype)
+{
+    (*(MPI_User_function_c **)state)(in, inout, &count, &datatype);
+}
+
 int PMPI_Op_create(MPI_User_function *user_fn, int commute, MPI_Op *op)
 {
-    return error_raise(op_create(user_fn, NULL, commute, op), __func__);
+    return error_raise(op_create(user_fn ? reduce_in_c : NULL, INT_MAX, PROXY_STATE(user_fn), commute, op),
+                       __func__);
 }
 MPI_ALIAS(MPI_Op_create);
 
 int PMPI_Op_create_c(MPI_User_function_c *user_fn, int commute, MPI_Op *op)
 {
-    return error_raise(op_create(NULL, user_fn, commute, op), __func__);
+    return error_raise(
+        op_create(user_fn ? reduce_large_in_c : NULL, INT64_MAX, PROXY_STATE(user_fn), commute, op),
+        __func__);
 }
 MPI_ALIAS(MPI_Op_create_c);
 

@@ -2,6 +2,7 @@
  * user, and so must have no lock held. Keep an Op past the end of a call with object_retain and _release. */
 #pragma once
 
+#include "src/core/callback.h"
 #include "src/datatype/datatype.h"
 
 typedef enum {
@@ -31,9 +32,15 @@ typedef struct Op {
     bool commutative;
     int families; /* a bit for each that a predefined one takes */
     const char *name;
-    MPI_User_function *function; /* a user's operation has one of these */
-    MPI_User_function_c *large_function;
+
+    /* Of a user's operation. */
+    ReduceProxy *proxy;
+    MPI_Count largest_count; /* that the proxy takes */
+    ProxyState state;
 } Op;
+
+/* Returns an MPI error code. */
+int op_create(ReduceProxy *proxy, MPI_Count largest_count, ProxyState state, int commute, MPI_Op *handle);
 
 /* For a handle known to be predefined: op_predefined(MPI_SUM). */
 static inline Op *op_predefined(MPI_Op handle)

@@ -165,25 +165,36 @@ static bool predefined_attribute(Win *win, int keyval, void **value)
     }
 }
 
-int PMPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag)
+int window_attribute_get(MPI_Win win, int keyval, AttributeKind wanted, void *value, int *flag,
+                         const char *function)
 {
     Win *found;
     int error = window_check(win, &found);
-    if (!error && attribute_val && flag && predefined_attribute(found, win_keyval, attribute_val))
+    if (!error && value && flag && predefined_attribute(found, keyval, value))
         *flag = 1;
     else if (!error)
-        error = attribute_get(&found->attributes, OBJECT_WIN, win_keyval, attribute_val, flag);
-    return window_raise(found, error, __func__);
+        error = attribute_get(&found->attributes, OBJECT_WIN, keyval, wanted, value, flag);
+    return window_raise(found, error, function);
+}
+
+int PMPI_Win_get_attr(MPI_Win win, int win_keyval, void *attribute_val, int *flag)
+{
+    return window_attribute_get(win, win_keyval, ATTRIBUTE_ADDRESS, attribute_val, flag, __func__);
 }
 MPI_ALIAS(MPI_Win_get_attr);
 
-int PMPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val)
+int window_attribute_set(MPI_Win win, int keyval, AttributeValue value, const char *function)
 {
     Win *found;
     int error = window_check(win, &found);
     if (!error)
-        error = attribute_set(&found->attributes, OBJECT_WIN, win, win_keyval, attribute_val);
-    return window_raise(found, error, __func__);
+        error = attribute_set(&found->attributes, OBJECT_WIN, win, keyval, value);
+    return window_raise(found, error, function);
+}
+
+int PMPI_Win_set_attr(MPI_Win win, int win_keyval, void *attribute_val)
+{
+    return window_attribute_set(win, win_keyval, attribute_from_c(attribute_val), __func__);
 }
 MPI_ALIAS(MPI_Win_set_attr);
 

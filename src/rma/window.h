@@ -160,6 +160,11 @@ int window_check_assertions(int assertions, int allowed);
 /* MPI_ERR_RMA_SYNC if an access epoch is open. The window's lock is held. */
 int window_check_no_epoch_locked(const Win *win);
 
+/* MPI_Win_set_attr and _get_attr for any language. These raise their errors. */
+int window_attribute_set(MPI_Win win, int keyval, AttributeValue value, const char *function);
+int window_attribute_get(MPI_Win win, int keyval, AttributeKind wanted, void *value, int *flag,
+                         const char *function);
+
 /* Calls the window's error handler, or does as error_raise if `win` is NULL. */
 static ALWAYS_INLINE int window_raise(Win *win, int code, const char *function)
 {

@@ -26,7 +26,7 @@ def declared() -> dict[str, list[str]]:
 
 def main(build: Path) -> int:
     library = build / "lib/libmpi_abi.so.1"
-    exported = symbols(["--dynamic", "--defined-only"], [library])
+    exported = {name for name in symbols(["--dynamic", "--defined-only"], [library]) if not name.startswith("strand_")}
     # The program of MPICH's ABI calls the same names in another library.
     called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if path.name != "mpich.c.o"])
     chapters = declared()

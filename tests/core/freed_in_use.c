@@ -4,7 +4,7 @@
  * objects and has had all unpinned objects destroyed. An object exists for as long as its integer names it.
  */
 #include "src/core/call.h"
-#include "src/core/object.h"
+#include "src/core/integer.h"
 #include "tests/support/test.h"
 
 #include <sched.h>
@@ -50,7 +50,7 @@ static void objects_make(void)
     MPI_Info_create(&objects.info);
     const void *handles[] = {objects.comm, objects.type, objects.op, objects.group, objects.info};
     for (size_t i = 0; i < COUNT_OF(handles); i++)
-        integers[i] = object_to_integer(handles[i]);
+        integers[i] = integer_of(handles[i]);
     for (int i = 0; i < 4 * ITEMS; i++) {
         in[i] = i;
         out[i] = -1;
@@ -73,7 +73,7 @@ static unsigned objects_alive(void)
     unsigned alive = 0;
     objects_collect();
     for (size_t i = 0; i < COUNT_OF(handles); i++)
-        alive |= (unsigned)(object_from_integer(integers[i]) == handles[i]) << i;
+        alive |= (unsigned)(integer_handle(integers[i]) == handles[i]) << i;
     return alive;
 }
 
@@ -191,7 +191,7 @@ static void port_open(void)
     MPI_Bcast(port, sizeof port, MPI_CHAR, 0, MPI_COMM_WORLD);
     MPI_Comm_free(&objects.comm);
     MPI_Comm_dup(MPI_COMM_SELF, &objects.comm);
-    integers[0] = object_to_integer(objects.comm);
+    integers[0] = integer_of(objects.comm);
 }
 
 static void accept_or_connect(void)
@@ -257,7 +257,7 @@ static void reduce_local_frees_its_own_arguments(void)
     objects_make();
     MPI_Op_free(&objects.op);
     MPI_Op_create(free_in_operation, 1, &objects.op);
-    integers[2] = object_to_integer(objects.op);
+    integers[2] = integer_of(objects.op);
     MPI_Reduce_local(in, out, 1, objects.type, objects.op);
     CHECK_EQUAL(out[2], 1);
     CHECK_EQUAL(objects_alive(), 0);

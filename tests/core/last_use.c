@@ -1,6 +1,6 @@
 /* A freed object lasts exactly until its last use ends, in whichever thread, with no later free to prompt it.
  * An object exists for as long as its integer names it. */
-#include "src/core/object.h"
+#include "src/core/integer.h"
 #include "tests/support/test.h"
 
 enum { MANY = 5000, CHAIN = 10000, SMALL_STACK = 256 << 10, THREADS = 4, ROUNDS = 300 };
@@ -16,12 +16,12 @@ static int data[4];
 
 static Watch watch(void *handle)
 {
-    return (Watch){handle, object_to_integer(handle)};
+    return (Watch){handle, integer_of(handle)};
 }
 
 static bool exists(Watch watched)
 {
-    return object_from_integer(watched.integer) == watched.handle;
+    return integer_handle(watched.integer) == watched.handle;
 }
 
 /* Two ints with a gap. It holds another derived type, so it never waits for a batch. */

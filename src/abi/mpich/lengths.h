@@ -2,12 +2,8 @@
  * not valid the length is 0, and the call that is being translated reports the error. */
 #pragma once
 
+#include "src/binding/binding.h"
 #include "translation.h"
-
-static inline bool comm_exists(int comm)
-{
-    return Comm_in(comm) && Comm_in(comm) != MPI_COMM_NULL;
-}
 
 static inline int count_at(const int *count)
 {
@@ -16,16 +12,12 @@ static inline int count_at(const int *count)
 
 static inline int count_at_root(int comm, int root, int count)
 {
-    int rank = 0;
-    return comm_exists(comm) && !native.Comm_rank(Comm_in(comm), &rank) && rank == root ? count : 0;
+    return strand_count_at_root(Comm_in(comm), root, count);
 }
 
 static inline int partners(int comm)
 {
-    int inter = false, size = 0;
-    if (comm_exists(comm) && !native.Comm_test_inter(Comm_in(comm), &inter))
-        (inter ? native.Comm_remote_size : native.Comm_size)(Comm_in(comm), &size);
-    return size;
+    return strand_comm_partners(Comm_in(comm));
 }
 
 static inline int partners_unless_in_place(int comm, const void *sendbuf)
@@ -33,28 +25,12 @@ static inline int partners_unless_in_place(int comm, const void *sendbuf)
     return (void *)buffer_in((intptr_t)sendbuf) == MPI_IN_PLACE ? 0 : partners(comm);
 }
 
-static inline int neighbours(int handle, bool outgoing)
-{
-    MPI_Comm comm = Comm_in(handle);
-    int topology = MPI_UNDEFINED, in = 0, out = 0, unused = 0;
-    if (comm_exists(handle))
-        native.Topo_test(comm, &topology);
-    if (topology == MPI_DIST_GRAPH)
-        native.Dist_graph_neighbors_count(comm, &in, &out, &unused);
-    if (topology == MPI_CART && !native.Cartdim_get(comm, &in))
-        return 2 * in;
-    if (topology == MPI_GRAPH && !native.Comm_rank(comm, &unused) &&
-        !native.Graph_neighbors_count(comm, unused, &in))
-        return in;
-    return outgoing ? out : in;
-}
-
 static inline int sources(int comm)
 {
-    return neighbours(comm, false);
+    return strand_comm_neighbours(Comm_in(comm), false);
 }
 
 static inline int destinations(int comm)
 {
-    return neighbours(comm, true);
+    return strand_comm_neighbours(Comm_in(comm), true);
 }
