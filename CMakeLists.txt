@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Strand VERSION 0.1.0 DESCRIPTION "An MPI library whose threads scale like processes" LANGUAGES C)
 
 include(cmake/Options.cmake)
+include(cmake/Fortran.cmake)
 
 # The build tree has the layout of an installation, so that its programs run in place.
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -28,8 +28,8 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wno-format-nonliteral -Wstrict-prototypes
-                    $<$<BOOL:${STRAND_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:-Wall;-Wextra;-Wshadow;-Wformat=2;-Wno-format-nonliteral;-Wstrict-prototypes>"
+                    $<$<AND:$<COMPILE_LANGUAGE:C>,$<BOOL:${STRAND_WERROR}>>:-Werror>)
 add_compile_definitions(_GNU_SOURCE)
 
 set(STRAND_SANITIZER_FLAGS "")
@@ -37,7 +37,7 @@ if(STRAND_SANITIZE STREQUAL address)
   set(STRAND_SANITIZER_FLAGS -fsanitize=address,undefined -fno-sanitize-recover=all)
 elseif(STRAND_SANITIZE STREQUAL thread)
   set(STRAND_SANITIZER_FLAGS -fsanitize=thread)
-  add_compile_options($<$<C_COMPILER_ID:GNU>:-Wno-tsan>)
+  add_compile_options($<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
 endif()
 add_compile_options(${STRAND_SANITIZER_FLAGS})
 add_link_options(${STRAND_SANITIZER_FLAGS})

@@ -1,8 +1,7 @@
 # Installation and packages. Nothing installed holds the prefix: the commands find bin/, include/ and lib/
 # from their own place, so those names are fixed and an installation may be moved.
 
-install(TARGETS mpi_abi mpicc mpicxx strand_info LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
-install(FILES ${STRAND_BIN}/mpic++ DESTINATION bin)
+install(TARGETS mpi_abi strand_info LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
 install(FILES include/mpi.h DESTINATION include)
 install(DIRECTORY docs/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(DIRECTORY docs/ DESTINATION share/doc/strand PATTERN man EXCLUDE)

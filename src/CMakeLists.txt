@@ -27,3 +27,6 @@ endif()
 
 add_subdirectory(tools)
 add_subdirectory(abi)
+if(STRAND_HAS_FORTRAN)
+  add_subdirectory(abi/fortran)
+endif()

@@ -35,9 +35,8 @@ static void type_weigh(Datatype *type)
                  type->nesting <= 1);
 }
 
-/* `arguments` ends with a row that has no name, or after FIELDS_MAX rows. */
-static int type_derive(int combiner, const Argument arguments[FIELDS_MAX], const MPI_Datatype *types,
-                       int64_t type_count, MPI_Datatype *newtype)
+int datatype_derive(int combiner, const Argument arguments[FIELDS_MAX], const MPI_Datatype *types,
+                    int64_t type_count, MPI_Datatype *newtype)
 {
     if (!newtype)
         return error_null("newtype");
@@ -63,21 +62,21 @@ static int type_derive(int combiner, const Argument arguments[FIELDS_MAX], const
 int PMPI_Type_contiguous(int count, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count)};
-    return error_raise(type_derive(MPI_COMBINER_CONTIGUOUS, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_CONTIGUOUS, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_contiguous);
 
 int PMPI_Type_contiguous_c(MPI_Count count, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count)};
-    return error_raise(type_derive(MPI_COMBINER_CONTIGUOUS, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_CONTIGUOUS, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_contiguous_c);
 
 int PMPI_Type_vector(int count, int blocklength, int stride, MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE(stride)};
-    return error_raise(type_derive(MPI_COMBINER_VECTOR, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_VECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_vector);
 
@@ -85,7 +84,7 @@ int PMPI_Type_vector_c(MPI_Count count, MPI_Count blocklength, MPI_Count stride,
                        MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE(stride)};
-    return error_raise(type_derive(MPI_COMBINER_VECTOR, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_VECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_vector_c);
 
@@ -93,7 +92,7 @@ int PMPI_Type_create_hvector(int count, int blocklength, MPI_Aint stride, MPI_Da
                              MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE_AINT(stride)};
-    return error_raise(type_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hvector);
 
@@ -101,7 +100,7 @@ int PMPI_Type_create_hvector_c(MPI_Count count, MPI_Count blocklength, MPI_Count
                                MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength), ONE(stride)};
-    return error_raise(type_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HVECTOR, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hvector_c);
 
@@ -110,7 +109,7 @@ int PMPI_Type_indexed(int count, const int array_of_blocklengths[], const int ar
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_indexed);
 
@@ -119,7 +118,7 @@ int PMPI_Type_indexed_c(MPI_Count count, const MPI_Count array_of_blocklengths[]
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_INDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_indexed_c);
 
@@ -129,7 +128,7 @@ int PMPI_Type_create_hindexed(int count, const int array_of_blocklengths[],
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY_AINT(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed);
 
@@ -139,7 +138,7 @@ int PMPI_Type_create_hindexed_c(MPI_Count count, const MPI_Count array_of_blockl
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HINDEXED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_c);
 
@@ -148,7 +147,8 @@ int PMPI_Type_create_indexed_block(int count, int blocklength, const int array_o
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_indexed_block);
 
@@ -158,7 +158,8 @@ int PMPI_Type_create_indexed_block_c(MPI_Count count, MPI_Count blocklength,
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_INDEXED_BLOCK, arguments, &oldtype, 1, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_indexed_block_c);
 
@@ -167,7 +168,8 @@ int PMPI_Type_create_hindexed_block(int count, int blocklength, const MPI_Aint a
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
                                             MANY_AINT(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_block);
 
@@ -177,7 +179,8 @@ int PMPI_Type_create_hindexed_block_c(MPI_Count count, MPI_Count blocklength,
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), ONE(blocklength),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_HINDEXED_BLOCK, arguments, &oldtype, 1, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_hindexed_block_c);
 
@@ -187,7 +190,8 @@ int PMPI_Type_create_struct(int count, const int array_of_blocklengths[],
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY_AINT(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_struct);
 
@@ -197,7 +201,8 @@ int PMPI_Type_create_struct_c(MPI_Count count, const MPI_Count array_of_blocklen
 {
     const Argument arguments[FIELDS_MAX] = {ONE(count), MANY(array_of_blocklengths, count),
                                             MANY(array_of_displacements, count)};
-    return error_raise(type_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_STRUCT, arguments, array_of_types, count, newtype),
+                       __func__);
 }
 MPI_ALIAS(MPI_Type_create_struct_c);
 
@@ -208,7 +213,7 @@ int PMPI_Type_create_subarray(int ndims, const int array_of_sizes[], const int a
     const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims),
                                             MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims),
                                             ONE(order)};
-    return error_raise(type_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_subarray);
 
@@ -219,7 +224,7 @@ int PMPI_Type_create_subarray_c(int ndims, const MPI_Count array_of_sizes[],
     const Argument arguments[FIELDS_MAX] = {ONE(ndims), MANY(array_of_sizes, ndims),
                                             MANY(array_of_subsizes, ndims), MANY(array_of_starts, ndims),
                                             ONE(order)};
-    return error_raise(type_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_SUBARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_subarray_c);
 
@@ -236,7 +241,7 @@ int PMPI_Type_create_darray(int size, int rank, int ndims, const int array_of_gs
                                             MANY(array_of_dargs, ndims),
                                             MANY(array_of_psizes, ndims),
                                             ONE(order)};
-    return error_raise(type_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_darray);
 
@@ -253,21 +258,21 @@ int PMPI_Type_create_darray_c(int size, int rank, int ndims, const MPI_Count arr
                                             MANY(array_of_dargs, ndims),
                                             MANY(array_of_psizes, ndims),
                                             ONE(order)};
-    return error_raise(type_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_DARRAY, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_darray_c);
 
 int PMPI_Type_create_resized(MPI_Datatype oldtype, MPI_Aint lb, MPI_Aint extent, MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE_AINT(lb), ONE_AINT(extent)};
-    return error_raise(type_derive(MPI_COMBINER_RESIZED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_RESIZED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_resized);
 
 int PMPI_Type_create_resized_c(MPI_Datatype oldtype, MPI_Count lb, MPI_Count extent, MPI_Datatype *newtype)
 {
     const Argument arguments[FIELDS_MAX] = {ONE(lb), ONE(extent)};
-    return error_raise(type_derive(MPI_COMBINER_RESIZED, arguments, &oldtype, 1, newtype), __func__);
+    return error_raise(datatype_derive(MPI_COMBINER_RESIZED, arguments, &oldtype, 1, newtype), __func__);
 }
 MPI_ALIAS(MPI_Type_create_resized_c);
 
@@ -303,7 +308,7 @@ MPI_ALIAS(MPI_Type_free);
 int PMPI_Type_dup(MPI_Datatype oldtype, MPI_Datatype *newtype)
 {
     const Argument none[FIELDS_MAX] = {0};
-    int error = type_derive(MPI_COMBINER_DUP, none, &oldtype, 1, newtype);
+    int error = datatype_derive(MPI_COMBINER_DUP, none, &oldtype, 1, newtype);
     if (error)
         return error_raise(error, __func__);
     Datatype *type = (Datatype *)*newtype, *old = type->recipe->types[0];

@@ -55,6 +55,10 @@ static inline int64_t recipe_value(const Recipe *recipe, int field, int64_t inde
     return recipe->fields[field].values[index];
 }
 
+/* What every constructor does. `arguments` ends with a row that has no name, or after FIELDS_MAX rows. */
+int datatype_derive(int combiner, const Argument arguments[FIELDS_MAX], const MPI_Datatype *types,
+                    int64_t type_count, MPI_Datatype *newtype);
+
 /* Works out the data and bounds of a blank type from a recipe, with `olds` in place of the recipe's types. */
 int datatype_build(Datatype *type, const Recipe *recipe, Datatype *const *olds);
 

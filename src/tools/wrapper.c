@@ -1,7 +1,8 @@
-/* mpicc and mpicxx: run the compiler with the flags for this installation, or print them.
+/* mpicc, mpicxx and mpifort: run the compiler with the flags for this installation, or print them.
  *
  * The installation is found from the program's own path, so it may be moved. The build gives WRAPPER_NAME,
- * WRAPPER_COMPILER, WRAPPER_VARIABLE and WRAPPER_OPTION, which tell the two apart, and WRAPPER_FLAGS. */
+ * WRAPPER_COMPILER, WRAPPER_VARIABLE, WRAPPER_OPTION and WRAPPER_LIBRARIES, which tell them apart, and
+ * WRAPPER_FLAGS. */
 #include <err.h>
 #include <errno.h>
 #include <libgen.h>
@@ -60,12 +61,17 @@ static void add(Command *command, const char *flag, const char *text, const char
     command->words[++command->count] = NULL;
 }
 
-static void add_each_word(Command *command, const char *text)
+static void add_each_word_after(Command *command, const char *flag, const char *text)
 {
     char *rest = strdupa(text);
     for (const char *word; (word = strsep(&rest, " \t\r\n"));)
         if (*word)
-            add(command, "", word, "");
+            add(command, flag, word, "");
+}
+
+static void add_each_word(Command *command, const char *text)
+{
+    add_each_word_after(command, "", text);
 }
 
 /* A compiler is a path, which may hold spaces, or a command of several words, such as "ccache gcc". */
@@ -89,7 +95,8 @@ static void add_link_flags(Command *command, const char *prefix)
         add(command, "-Wl,-rpath,", prefix, "/lib");
     }
     /* With the new tags LD_LIBRARY_PATH comes first, so the program can run on another library of the ABI. */
-    add_each_word(command, "-Wl,--enable-new-dtags -lmpi_abi");
+    add_each_word(command, "-Wl,--enable-new-dtags");
+    add_each_word_after(command, "-l", WRAPPER_LIBRARIES);
 }
 
 /* The parts that a query asks for, or 0 if the argument is none. Queries take one dash or two. */
@@ -161,7 +168,7 @@ static void assemble(Command *command, int parts, const char *compiler, const Co
     if (parts & LIBRARY_FOLDER)
         add(command, "", prefix, "/lib");
     if (parts & LIBRARY_NAME)
-        add_each_word(command, "mpi_abi");
+        add_each_word(command, WRAPPER_LIBRARIES);
     if (parts & VERSION)
         add_each_word(command, "Strand " STRAND_VERSION);
     free(program);

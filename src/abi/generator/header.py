@@ -30,7 +30,18 @@ typedef struct {
     int MPI_TAG;
     int MPI_ERROR;
     int MPI_internal[5];
-} MPI_Status;"""
+} MPI_Status;
+
+/* For C code that Fortran calls. These are not part of the standard ABI. */
+typedef int MPI_Fint;
+typedef struct {
+    MPI_Fint MPI_SOURCE;
+    MPI_Fint MPI_TAG;
+    MPI_Fint MPI_ERROR;
+    MPI_Fint MPI_internal[5];
+} MPI_F08_status;
+extern MPI_Fint *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+extern MPI_F08_status *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;"""
 
 CLOSING = """
 #ifdef __cplusplus

@@ -40,6 +40,10 @@ class Parameter:
     brackets: str
     notes: tuple[str, ...]
 
+    def note(self, key: str) -> str | None:
+        """The value of the note @key=value."""
+        return next((note.removeprefix(f"{key}=") for note in self.notes if note.startswith(f"{key}=")), None)
+
     def declaration(self, base: str | None = None) -> str:
         qualifier = "const " if self.const else ""
         return f"{qualifier}{base or c_type(self.type)} {self.stars}{self.name}{self.brackets}"
@@ -102,12 +106,17 @@ def parse_functions(line: str) -> Iterator[Function]:
         yield Function(name + suffix, result or "int", parameters, listed.endswith("..."))
 
 
-def read_chapters() -> list[Chapter]:
+def read_chapters(file: str = "functions.txt") -> list[Chapter]:
     return [
         Chapter(kind, name, title, [function for line in lines for function in parse_functions(line)])
-        for (kind, name), title, lines in sections("functions.txt")
+        for (kind, name), title, lines in sections(file)
     ]
 
 
 def read_functions() -> list[Function]:
     return [function for chapter in read_chapters() if chapter.kind == "functions" for function in chapter.functions]
+
+
+def write_files(folder: Path, notice: str, files: dict[str, Iterator[str]]) -> None:
+    for name, lines in files.items():
+        (folder / name).write_text("\n".join([notice, *lines, ""]))

@@ -1,0 +1,87 @@
+/* Reads descriptors, and has MPI_Sizeof, which needs nothing else. */
+#include "src/abi/fortran/descriptor.h"
+
+#include <stdio.h>
+
+_Static_assert(CFI_MAX_RANK <= SECTION_RANK_MAX, "a section has room for every dimension");
+
+/* Returns whether the buffer has gaps. An array of assumed size has none, and a last extent of -1. */
+static bool section_read(const CFI_cdesc_t *buffer, ArraySection *section)
+{
+    section->base = buffer->base_addr;
+    section->run = (int64_t)buffer->elem_len;
+    section->rank = 0;
+    for (int i = 0; i < buffer->rank; i++) {
+        const SectionDimension next = {buffer->dim[i].extent, buffer->dim[i].sm};
+        SectionDimension *last = section->rank ? &section->dimensions[section->rank - 1] : NULL;
+        if (next.count <= 0 || section->run == 0)
+            return false;
+        if (!last && next.stride == section->run)
+            section->run *= next.count;
+        else if (last && next.stride == last->count * last->stride)
+            last->count *= next.count;
+        else if (next.count > 1)
+            section->dimensions[section->rank++] = next;
+    }
+    return section->rank > 0;
+}
+
+void *section_described(Sections *sections, const CFI_cdesc_t *buffer, int partitions, MPI_Count *count,
+                        int *datatype)
+{
+    ArraySection section;
+    MPI_Datatype handle = integer_handle(*datatype);
+    if (section_read(buffer, &section) && handle) {
+        strand_section_describe(sections, &section, partitions, count, &handle);
+        *datatype = integer_of(handle);
+    }
+    return buffer->base_addr;
+}
+
+void *section_staged(Sections *sections, const CFI_cdesc_t *buffer, bool written)
+{
+    ArraySection section;
+    return section_read(buffer, &section) ? strand_section_stage(sections, &section, written)
+                                          : buffer->base_addr;
+}
+
+void *section_as_storage(Sections *sections, const CFI_cdesc_t *buffer, const char *argument)
+{
+    ArraySection section;
+    if (section_read(buffer, &section)) {
+        char text[MPI_MAX_ERROR_STRING];
+        snprintf(text, sizeof text, "%s is an array section with gaps, and must be contiguous", argument);
+        sections->error = strand_error_new(MPI_ERR_BUFFER, text);
+    }
+    return buffer->base_addr;
+}
+
+/* Other compilers have only the one kind of descriptor. */
+const void *descriptor_for_fortran(const CFI_cdesc_t *buffer, FortranDescriptor *room)
+{
+    if (!FORTRAN_IS_GNU)
+        return buffer;
+    enum { GFORTRAN_ASSUMED_TYPE = 11 };
+    *room = (FortranDescriptor){.base = buffer->base_addr,
+                                .element_size = buffer->elem_len,
+                                .rank = (signed char)buffer->rank,
+                                .type = GFORTRAN_ASSUMED_TYPE,
+                                .span = buffer->elem_len ? (ptrdiff_t)buffer->elem_len : 1};
+    for (int i = 0; i < buffer->rank; i++)
+        if (buffer->dim[i].sm % room->span)
+            room->span = 1;
+    for (int i = 0; i < buffer->rank; i++) {
+        room->dimensions[i].stride = buffer->dim[i].sm / room->span;
+        room->dimensions[i].lower = 1;
+        room->dimensions[i].upper = buffer->dim[i].extent;
+        room->offset -= room->dimensions[i].stride;
+    }
+    return room;
+}
+
+void PMPI_Sizeof_f08cfi(const CFI_cdesc_t *x, int *size, int *ierror)
+{
+    *size = (int)x->elem_len;
+    reply(MPI_SUCCESS, ierror);
+}
+extern __typeof__(PMPI_Sizeof_f08cfi) MPI_Sizeof_f08cfi __attribute__((alias("PMPI_Sizeof_f08cfi")));

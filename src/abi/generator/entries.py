@@ -1,0 +1,297 @@
+"""Writes the entry points of libmpifort_abi, which turn Fortran's arguments into C's.
+
+Each procedure has one body, which gets the C function to call. So mpi_send_ reaches MPI_Send, where a profiler of
+C calls sees it, and pmpi_send_ reaches PMPI_Send. mpif.h, mpi and mpi_f08 pass all but buffers alike.
+
+usage: entries.py FOLDER
+"""
+
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from interface import Function, c_type, write_files
+from procedures import CALLBACKS, DEPRECATED, HANDLES, Argument, Kind, Procedure, read_procedures
+
+NOTICE = "/* Generated from src/abi/interface by src/abi/generator/entries.py. */"
+PROCEDURES = read_procedures()
+PREFIXES = ("MPI_", "PMPI_")
+
+# The bodies in src/abi/fortran: those that call the C function, and those that go round it.
+ADJUSTED = {"Comm_spawn", "Comm_spawn_multiple", "Grequest_start", "Info_get", "Info_get_string", "Register_datarep"}
+ADJUSTED |= {"Session_get_nth_pset"}
+
+# These set the message rate. Their bodies are repeated for each name, where the others' are called.
+INLINE = {"Send", "Recv", "Isend", "Irecv", "Wait", "Waitall", "Test", "Start", "Startall", "Put", "Get", "Accumulate"}
+
+
+def is_direct(procedure: Procedure) -> bool:
+    """C's functions could not be told that a callback or an attribute is Fortran's."""
+    foreign = procedure.of_kind(Kind.PROCEDURE) or any(each.parameter.note("integer") for each in procedure.arguments)
+    return (bool(foreign) and procedure.base not in ADJUSTED) or procedure.name == "F_sync_reg"
+
+
+def fortran_type(argument: Argument) -> str:
+    if argument.kind is Kind.PROCEDURE:
+        return f"Fortran{argument.type}"
+    return "int" if argument.kind is Kind.HANDLE else c_type(argument.type)
+
+
+def parameters(procedure: Procedure, descriptors: bool = False) -> list[str]:
+    def one(argument: Argument) -> str:
+        if descriptors and argument.kind is Kind.CHOICE:
+            return f"const CFI_cdesc_t *{argument.name}"
+        const = not procedure.writes(argument) and argument.kind is not Kind.PROCEDURE
+        return f"{'const ' * const}{fortran_type(argument)} *{argument.name}"
+
+    return [one(each) for each in procedure.arguments]
+
+
+def lengths(procedure: Procedure) -> list[str]:
+    """The compiler passes the lengths of strings after all the arguments."""
+    return [f"size_t {each.name}_length" for each in procedure.of_kind(Kind.STRING)]
+
+
+def names_of(declarations: list[str]) -> list[str]:
+    return [each.split()[-1].lstrip("*") for each in declarations]
+
+
+def callee(procedure: Procedure) -> list[str]:
+    return [] if is_direct(procedure) else [f"__typeof__(PMPI_{procedure.name}) *call"]
+
+
+def head(name: str, result: str, declarations: list[str]) -> str:
+    return f"{result} {name}({', '.join(declarations) or 'void'})"
+
+
+def body_head(procedure: Procedure) -> str:
+    declarations = [*callee(procedure), *parameters(procedure), *lengths(procedure)]
+    return head(f"fortran_{procedure.name}", c_type(procedure.function.result), declarations)
+
+
+def definition(heading: str, lines: list[str]) -> str:
+    return "\n".join([heading, "{", *(f"    {line}" for line in lines), "}\n"])
+
+
+def error_owner(procedure: Procedure) -> str:
+    """The arguments that say where an error of the binding's own is raised."""
+    owners = (each for each in procedure.arguments if each.type in ("Comm", "Win", "File", "Session"))
+    owner = next((each for each in owners if not procedure.writes(each)), None)
+    place = f"OBJECT_{owner.type.upper()}, *{owner.name}" if owner else "OBJECT_NONE, 0"
+    return f'{place}, "PMPI_{procedure.name}"'
+
+
+@dataclass
+class Steps:
+    """The statements round one call."""
+
+    before: list[str] = field(default_factory=list)
+    allocated: list[str] = field(default_factory=list)
+    filling: list[str] = field(default_factory=list)
+    after: list[str] = field(default_factory=list)
+
+
+def pass_handles(procedure: Procedure, argument: Argument, steps: Steps) -> str:
+    name, ours = argument.name, f"c_{argument.name}"
+    length = argument.parameter.note("length") or ""
+    each = f"for (int64_t i = 0; i < {name}_count; i++)"
+    steps.before += [
+        f"MPI_{argument.type} {ours}_near[NEAR_ELEMENTS];",
+        f"const int64_t {name}_count = {'*' * length.isidentifier()}{length};",
+        f"MPI_{argument.type} *const {ours} = array_take({ours}_near, {name}_count, sizeof *{ours});",
+    ]
+    steps.allocated.append(ours)
+    steps.filling.append(f"{each} {ours}[i] = {f'integer_handle({name}[i])' if procedure.reads(argument) else 'NULL'};")
+    if argument.has("inout"):  # a handle either stays or becomes null
+        null = HANDLES[argument.type].constants[0]
+        steps.after.append(f"{each} if ({ours}[i] == MPI_{null.name}) {name}[i] = {null.value};")
+    elif procedure.writes(argument):
+        steps.after.append(f"{each} if ({ours}[i]) {name}[i] = integer_of({ours}[i]);")
+    return ours
+
+
+def pass_handle(procedure: Procedure, argument: Argument, steps: Steps) -> str:
+    name, ours = argument.name, f"c_{argument.name}"
+    if not argument.parameter.stars:
+        return f"integer_handle(*{name})"
+    steps.before.append(f"const MPI_{argument.type} old_{name} = {f'integer_handle(*{name})' if procedure.reads(argument) else 'NULL'};")
+    steps.before.append(f"MPI_{argument.type} {ours} = old_{name};")
+    if procedure.writes(argument):
+        steps.after.append(f"if ({ours} != old_{name}) *{name} = integer_of({ours});")
+    return f"&{ours}"
+
+
+def pass_string(procedure: Procedure, argument: Argument, steps: Steps) -> str:
+    name, ours = argument.name, f"c_{argument.name}"
+    if procedure.writes(argument):
+        steps.before.append(f'char {ours}[STRING_ROOM];\n    {ours}[0] = 0;')
+        steps.after.append(f"if (outcome == MPI_SUCCESS) string_store({name}, {name}_length, {ours});")
+        return ours
+    steps.before.append(f"char {ours}_near[NEAR_ELEMENTS];")
+    steps.before.append(f"char *const {ours} = string_take({ours}_near, {name}, {name}_length, {str(argument.has('trimmed')).lower()});")
+    steps.allocated.append(ours)
+    return ours
+
+
+def pass_number(argument: Argument, steps: Steps) -> str:
+    name = argument.name
+    if argument.has("index"):
+        count, unset = ("*outcount", "*outcount") if argument.is_array else ("1", f"*{name}")
+        steps.filling.append(f"{unset} = MPI_UNDEFINED;")
+        steps.after.append(f"indices_count_from_one({name}, {count});")
+    if argument.is_weights:
+        return f"weights_in({name})"
+    if argument.name == "ranges" or argument.parameter.type == "void":  # C does not say that it only reads
+        return f"(void *){name}"
+    return name if argument.parameter.stars or argument.parameter.brackets else f"*{name}"
+
+
+def pass_argument(procedure: Procedure, argument: Argument, steps: Steps) -> str:
+    match argument.kind:
+        case Kind.HANDLE:
+            return (pass_handles if argument.is_array else pass_handle)(procedure, argument, steps)
+        case Kind.STRING:
+            return pass_string(procedure, argument, steps)
+        case Kind.CHOICE:
+            return f"buffer_in({argument.name})"
+        case Kind.STATUS:
+            return f"status_in({argument.name})"
+        case Kind.POINTER if argument.has("buffer_address"):
+            steps.before.append("void *detached;")
+            steps.after.append(f"if ({argument.name} && !outcome) *(void **){argument.name} = buffer_out(detached);")
+            return "&detached"
+        case _:
+            return pass_number(argument, steps)
+
+
+def body(procedure: Procedure) -> str:
+    steps = Steps()
+    passed = [
+        "0" if procedure.is_left_out(each) else pass_argument(procedure, Argument(each), steps)
+        for each in procedure.function.parameters
+    ]
+    release = [f"array_give_back({ours}, {ours}_near);" for ours in steps.allocated]
+    lines = steps.before
+    if steps.allocated:
+        missing = " || ".join(f"!{ours}" for ours in steps.allocated)
+        lines.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} return refuse_memory({error_owner(procedure)}); }}")
+    lines += [*steps.filling, f"const {c_type(procedure.function.result)} outcome = call({', '.join(passed)});"]
+    inline = "ALWAYS_INLINE" if procedure.name in INLINE else "NOINLINE"
+    return definition(f"static {inline} {body_head(procedure)}", [*lines, *steps.after, *release, "return outcome;"])
+
+
+def sections_body(procedure: Procedure) -> str:
+    """Puts buffers with no gaps, or other counts and datatypes, in the place of array sections."""
+    arguments = procedure.arguments
+    lines, passed = ["Sections sections = {0};"], {each.name: each.name for each in arguments}
+    for place, argument in enumerate(arguments):
+        if argument.kind is not Kind.CHOICE:
+            continue
+        name, following = argument.name, arguments[place + 1 :]
+        partitions = f"*{following.pop(0).name}" if following and following[0].name == "partitions" else "1"
+        passed[name] = f"{name}_base"
+        if argument.has("location"):
+            base = f"{name}->base_addr"
+        elif argument.has("storage"):
+            base = f'section_as_storage(&sections, {name}, "{name}")'
+        elif argument.has("buffer") or len(following) < 2 or following[1].type != "Datatype":
+            base = f"section_staged(&sections, {name}, {str(procedure.writes(argument)).lower()})"
+        else:
+            count, datatype = following[:2]
+            lines += [f"MPI_Count {name}_count = *{count.name};", f"int {name}_datatype = *{datatype.name};"]
+            base = f"section_described(&sections, {name}, {partitions}, &{name}_count, &{name}_datatype)"
+            passed |= {count.name: f"&({c_type(count.type)}){{{name}_count}}", datatype.name: f"&{name}_datatype"}
+        lines.append(f"void *const {name}_base = {base};")
+    request = "*request" if "request" in passed else "0"
+    lines.append(f"const int outcome = sections.error ? refuse(sections.error, {error_owner(procedure)})")
+    lines.append(f"    : fortran_{procedure.name}({', '.join(['call', *passed.values()])});")
+    lines += [f"strand_sections_end(&sections, outcome ? NULL : integer_handle({request}));", "return outcome;"]
+    declarations = [*callee(procedure), *parameters(procedure, descriptors=True)]
+    return definition(f"static COLD {head(f'sections_{procedure.name}', 'int', declarations)}", lines)
+
+
+def finish(procedure: Procedure, call: str) -> str:
+    return f"reply({call}, ierror);" if procedure.has_ierror else f"return {call};" if procedure.returns else f"{call};"
+
+
+def entry_head(procedure: Procedure, symbol: str, descriptors: bool = False) -> str:
+    declarations = [*parameters(procedure, descriptors), *["int *ierror"] * procedure.has_ierror, *lengths(procedure)]
+    return head(symbol, c_type(procedure.returns or "void"), declarations)
+
+
+def called(procedure: Procedure, prefix: str) -> list[str]:
+    return [] if is_direct(procedure) else [prefix + procedure.name]
+
+
+def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
+    """The names under which buffers come as addresses. In the mpi module a detached buffer's is not returned."""
+    integer = [] if procedure.is_large else [procedure.name]
+    integer += [f"{name}_cptr" for name in integer if any(each.has("pointer") for each in procedure.arguments)]
+    f08 = [] if procedure.takes_descriptors or procedure.name in DEPRECATED else [procedure.specific]
+    unwanted = [each.name for each in procedure.arguments if each.has("buffer_address")]
+    for names, hidden in [(integer, unwanted), (f08, [])] if unwanted else [(integer + f08, [])]:
+        symbols = [f"{prefix}{name}_".lower() for name in names]
+        if not symbols:
+            continue
+        passed = ["NULL" if each in hidden else each for each in names_of(parameters(procedure) + lengths(procedure))]
+        call = f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *passed])})"
+        yield definition(entry_head(procedure, symbols[0]), [*(f"(void){each};" for each in hidden), finish(procedure, call)])
+        yield from (f'extern __typeof__({symbols[0]}) {each} __attribute__((alias("{symbols[0]}")));\n' for each in symbols[1:])
+
+
+def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
+    """mpi_f08 calls this. It hands the call to a profiler that has the standard's specific name, if there is one."""
+    buffers = [each.name for each in procedure.of_kind(Kind.CHOICE)]
+    names = names_of(parameters(procedure))
+    lines = []
+    if prefix == "MPI_":
+        profiler = f"mpi_{procedure.specific}_".lower()
+        passed = [f"descriptor_for_fortran({each}, &(FortranDescriptor){{0}})" if each in buffers else each for each in names]
+        yield f"{entry_head(procedure, profiler, descriptors=True).replace('CFI_cdesc_t', 'void')} __attribute__((weak));\n"
+        forward = [f"{profiler}({', '.join(passed + ['ierror'] * procedure.has_ierror)});"]
+        yield definition(f"static COLD {entry_head(procedure, f'profile_{procedure.name}', descriptors=True)}", forward)
+        forwarded = ", ".join(names + ["ierror"] * procedure.has_ierror)
+        lines += [f"if (UNLIKELY({profiler}))", f"    profile_{procedure.name}({forwarded});", "else"]
+    if not all(each.has("location") for each in procedure.of_kind(Kind.CHOICE)):
+        gaps = " || ".join(f"may_have_gaps({each})" for each in buffers)
+        slow = f"sections_{procedure.name}({', '.join([*called(procedure, prefix), *names])})"
+        lines += [f"if (UNLIKELY({gaps}))", f"    {finish(procedure, slow)}", "else"]
+    bases = [f"{each}->base_addr" if each in buffers else each for each in names]
+    lines.append("    " + finish(procedure, f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *bases])})"))
+    yield definition(entry_head(procedure, f"{prefix}{procedure.name}_f08cfi", descriptors=True), lines)
+
+
+def entries(procedure: Procedure) -> Iterator[str]:
+    if procedure.base not in ADJUSTED and not is_direct(procedure):
+        yield body(procedure)
+    if procedure.takes_descriptors and not all(each.has("location") for each in procedure.of_kind(Kind.CHOICE)):
+        yield sections_body(procedure)
+    for prefix in PREFIXES:
+        yield from address_entries(procedure, prefix)
+        if procedure.takes_descriptors:
+            yield from descriptor_entry(procedure, prefix)
+
+
+def callback_type(callback: Function) -> str:
+    declarations = [f"{fortran_type(Argument(each))} *{each.name}" for each in callback.parameters]
+    return f"typedef {head(f'Fortran{callback.name}', 'void', declarations + ['int *ierror'] * (callback.result == 'int'))};"
+
+
+def bodies_header() -> Iterator[str]:
+    yield '#pragma once\n\n#include "src/abi/fortran/runtime.h"\n'
+    yield from map(callback_type, CALLBACKS.values())
+    yield "\n#pragma GCC visibility push(hidden)"
+    yield from (f"{body_head(each)};" for each in PROCEDURES if each.base in ADJUSTED or is_direct(each))
+    yield "#pragma GCC visibility pop"
+
+
+def source(often: bool) -> Iterator[str]:
+    yield '#include "bodies.h"\n#include "src/abi/fortran/descriptor.h"\n#include "src/abi/fortran/lengths.h"\n'
+    for procedure in PROCEDURES:
+        if (procedure.chapter in ("p2p", "rma")) == often:
+            yield from entries(procedure)
+
+
+if __name__ == "__main__":
+    write_files(Path(sys.argv[1]), NOTICE, {"bodies.h": bodies_header(), "messages.c": source(True), "others.c": source(False)})

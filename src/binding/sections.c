@@ -1,0 +1,117 @@
+/* The datatypes of array sections. Freeing a datatype takes a lock that all threads share, so each thread
+ * keeps those that it has used last. */
+#include "src/binding/sections.h"
+
+#include "endpoints/base/memory.h"
+#include "src/datatype/datatype.h"
+
+#include <pthread.h>
+#include <string.h>
+
+enum { KEPT_TYPES = 32 };
+
+typedef struct {
+    Datatype *made; /* NULL in an empty place */
+    uint64_t last_use;
+    SectionUse use; /* with a reference to its type, whose address therefore names no other */
+    ArraySection section;
+} Kept;
+
+typedef struct {
+    uint64_t uses;
+    Kept kept[KEPT_TYPES];
+} Cache;
+
+static THREAD_LOCAL Cache *cache;
+static pthread_key_t exit_key;
+
+static void forget(Datatype *made, Datatype *type)
+{
+    if (made) {
+        object_release(&made->object);
+        object_release(&type->object);
+    }
+}
+
+static void thread_exits(UNUSED void *value)
+{
+    for (int i = 0; i < KEPT_TYPES; i++)
+        forget(cache->kept[i].made, cache->kept[i].use.type);
+    free(cache);
+    cache = NULL;
+}
+
+__attribute__((constructor)) static void create_exit_key(void)
+{
+    pthread_key_create(&exit_key, thread_exits);
+}
+
+static Datatype *recall(const ArraySection *section, SectionUse use)
+{
+    for (int i = 0; cache && i < KEPT_TYPES && cache->kept[i].made; i++) {
+        Kept *kept = &cache->kept[i];
+        if (kept->use.count == use.count && kept->use.type == use.type &&
+            kept->use.partitions == use.partitions && kept->section.run == section->run &&
+            kept->section.rank == section->rank &&
+            !memcmp(kept->section.dimensions, section->dimensions,
+                    (size_t)section->rank * sizeof(SectionDimension))) {
+            kept->last_use = ++cache->uses;
+            return kept->made;
+        }
+    }
+    return NULL;
+}
+
+/* Takes the type over, unless there is no memory. */
+static bool keep(const ArraySection *section, SectionUse use, Datatype *made)
+{
+    if (!cache && (cache = memory_lines(sizeof *cache)))
+        pthread_setspecific(exit_key, cache);
+    if (!cache)
+        return false;
+    Kept *oldest = &cache->kept[0];
+    for (int i = 1; i < KEPT_TYPES; i++)
+        if (cache->kept[i].last_use < oldest->last_use)
+            oldest = &cache->kept[i];
+    const Kept replaced = *oldest;
+    object_retain(&use.type->object);
+    *oldest = (Kept){made, ++cache->uses, use, *section};
+    forget(replaced.made, replaced.use.type);
+    return true;
+}
+
+static bool moves_data(SectionUse use)
+{
+    int64_t total;
+    return use.type && use.type->committed && use.type->size > 0 && use.count > 0 && use.partitions > 0 &&
+           !__builtin_mul_overflow(use.partitions, use.count, &total) &&
+           !datatype_check_count(use.type, total);
+}
+
+void strand_section_describe(Sections *sections, const ArraySection *section, int partitions,
+                             MPI_Count *count, MPI_Datatype *datatype)
+{
+    PIN_UNTIL_RETURN(*datatype);
+    const SectionUse use = {partitions, *count, object_from(*datatype, OBJECT_DATATYPE)};
+    if (sections->error || !moves_data(use))
+        return;
+    Datatype *made = recall(section, use);
+    if (!made) {
+        bool regular;
+        sections->error = datatype_over_section(section, use, &made, &regular);
+        if (sections->error)
+            return;
+        if (!regular || !keep(section, use, made))
+            sections->types[sections->type_count++] = made;
+    }
+    *count = 1;
+    *datatype = datatype_handle(made);
+}
+
+void strand_sections_end(Sections *sections, MPI_Request request)
+{
+    for (int i = 0; i < sections->type_count; i++)
+        object_release(&sections->types[i]->object);
+    if (sections->staging)
+        staging_end(sections->staging, request);
+}
