@@ -30,6 +30,7 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 file(CREATE_LINK libmpi.so.12 ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 SYMBOLIC)
 install(TARGETS mpich_abi LIBRARY DESTINATION ${folder} NAMELINK_SKIP)
 install(FILES ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 DESTINATION ${folder})
+target_sources(mpich_abi PRIVATE ../launcher/abi.c ../launcher/mismatch.c)
 
 # Rewrites the two generated files that are kept in the repository.
 add_custom_target(refresh

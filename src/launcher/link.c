@@ -2,6 +2,8 @@
  * a barrier may come at any time; whichever thread reads it notes it for the one that waits. */
 #include "src/launcher/link.h"
 
+#include "src/launcher/mismatch.h"
+
 #include <errno.h>
 #include <linux/sockios.h>
 #include <poll.h>
@@ -118,8 +120,10 @@ Result pmi_link_finalize(PmiLink *link)
 Result pmi_link_greet(PmiLink *link)
 {
     PmiReply reply;
+    /* Our mpiexec would otherwise have to read this process's map to learn whose library it has. */
     const Result result =
-        pmi_link_request(link, &reply, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1\n");
+        pmi_link_call(link, &reply, "response_to_init", "cmd=init pmi_version=1 pmi_subversion=1%s\n",
+                      mismatch_is_own_mpiexec(link->fd) ? " strand=1" : "");
     return result == RESULT_OK && reply.refused ? result_fail("the launcher does not speak PMI 1.1") : result;
 }
 

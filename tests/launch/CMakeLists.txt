@@ -6,6 +6,7 @@ strand_script_test(command_line)
 strand_script_test(endings)
 
 if(STRAND_SANITIZE STREQUAL none)
+  strand_script_test(mismatch) # its programs are built with no sanitizer's run time
   strand_test(footprint RANKS 2 SUFFIX pair PATHS shm ARGS Rss)
   strand_test(footprint RANKS 64 SUFFIX many PATHS shm ARGS Pss)
 endif()
@@ -16,6 +17,7 @@ if(NOT CLANG)
   return()
 endif()
 set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c src/launcher/offers.c
+    src/launcher/abi.c src/launcher/mismatch.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
     endpoints/base/result.c endpoints/base/say.c endpoints/base/memory.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)

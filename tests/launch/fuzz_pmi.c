@@ -2,6 +2,7 @@
  * to the library's client as a launcher's replies. The functions at the top stand in for the rest of mpiexec,
  * so no process is started and no name leaves this one. */
 #include "src/launcher/client.h"
+#include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/names.h"
 #include "src/tools/mpiexec/server.h"
 #include "src/tools/mpiexec/ties.h"
@@ -33,6 +34,16 @@ void rank_fail(UNUSED Rank *rank, int status, UNUSED const char *format, ...)
 void rank_disconnected(Rank *rank)
 {
     CHECK(rank->socket.fd < 0);
+}
+
+void fit_greeted(Rank *rank, UNUSED bool strand)
+{
+    CHECK(rank->stage == RANK_STARTED);
+}
+
+void fit_refuse(UNUSED Rank *rank, Abi built)
+{
+    CHECK(built != ABI_NONE);
 }
 
 Job *job_with_id(uint64_t id)

@@ -1,5 +1,6 @@
 /* Jobs on other hosts: puts the command line into the words of Hydra or prterun, and becomes that launcher.
  */
+#include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
 
 #include <errno.h>
@@ -151,6 +152,7 @@ _Noreturn void hand_over(void)
             printf("%s%c", command.items[i], i + 1 < command.count ? ' ' : '\n');
         _exit(fflush(stdout) == 0 ? 0 : STATUS_FAILED);
     }
+    fit_check_handed_over(&options.plan);
     execv(launcher, command.items);
     give_up(STATUS_CANNOT_RUN, "cannot run %s: %s", launcher, strerror(errno));
 }

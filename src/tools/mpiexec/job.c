@@ -3,6 +3,7 @@
 #include "src/tools/mpiexec/job.h"
 
 #include "src/tools/mpiexec/ending.h"
+#include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/server.h"
@@ -74,6 +75,7 @@ static Words rank_environment(const Rank *rank, const Inherited *ends)
     words_set(&environment, "PMI_SIZE", "%d", rank->job->size);
     words_set(&environment, "PMI_FD", "%d", ends->socket);
     words_set(&environment, "MPIEXEC_LIFELINE", "%d", ends->lifeline);
+    words_set(&environment, "MPIEXEC_PID", "%d", getpid());
     return environment;
 }
 
@@ -235,7 +237,7 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
     }
     if (parent->job->failed) {
         *why = text_format("the spawning job has failed");
-    } else if (plan_resolve(plan, why) == 0) {
+    } else if (plan_resolve(plan, why) == 0 && fit_check_plan(plan, true, why) == 0) {
         Job *job = job_start(plan, NULL, port);
         tie_set(job->ranks, parent->job, true); /* before it can say so itself */
         return job;
@@ -369,13 +371,17 @@ void rank_fail(Rank *rank, int status, const char *format, ...)
 
 static void judge(Rank *rank, int status)
 {
-    char what[128];
+    char what[512];
     if (WIFSIGNALED(status)) {
         const int signal = WTERMSIG(status);
         snprintf(what, sizeof what, "was killed by signal %d (%s)", signal, strsignal(signal));
         blame(rank, CAUSE_CRASH, STATUS_SIGNAL + signal, what);
     } else if (WEXITSTATUS(status) != 0) {
-        snprintf(what, sizeof what, "exited with status %d", WEXITSTATUS(status));
+        const bool unloaded = WEXITSTATUS(status) == STATUS_NOT_FOUND && rank->stage == RANK_STARTED;
+        char *advice = unloaded ? fit_advice_on_loading(rank) : NULL;
+        snprintf(what, sizeof what, "exited with status %d%s%s", WEXITSTATUS(status), advice ? "; " : "",
+                 advice ? advice : "");
+        free(advice);
         blame(rank, rank->stage == RANK_FINALISED ? CAUSE_LATE_EXIT : CAUSE_RANK, WEXITSTATUS(status), what);
     } else if (rank->stage == RANK_INITIALISED) {
         rank_fail(rank, STATUS_FAILED, "exited without calling MPI_Finalize");

@@ -2,6 +2,7 @@
  * connected stand or fall together. Only the main thread enters. */
 #pragma once
 
+#include "src/launcher/abi.h"
 #include "src/tools/mpiexec/binding.h"
 #include "src/tools/mpiexec/plan.h"
 
@@ -50,6 +51,11 @@ typedef struct Job {
 
     struct TieEnd *ties; /* ties.c's, as is the next */
     bool marked;
+
+    /* fit.c's: the first rank that has another library than Strand's, and whether any has Strand's. */
+    Rank *stranger;
+    Abi stranger_abi;
+    bool on_strand, fit_told;
 
     /* A failure is ending it while other jobs go on. The times are in milliseconds, and 0 once past. */
     bool failed;

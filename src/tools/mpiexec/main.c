@@ -1,7 +1,9 @@
 /* mpiexec starts the ranks of a job on this host, serves them PMI-1, forwards their output, and ends them all
  * if one fails. This file has the main thread's loop and its signals. */
 #include "src/tools/mpiexec/ending.h"
+#include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/job.h"
+#include "src/tools/mpiexec/libraries.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
 
@@ -76,7 +78,9 @@ static void watch_signals(void)
 static void start_job(void)
 {
     char *why;
-    const int status = plan_resolve(&options.plan, &why);
+    int status = plan_resolve(&options.plan, &why);
+    if (!status)
+        status = fit_check_plan(&options.plan, false, &why);
     if (status)
         give_up(status, "%s", why);
     Processors *masks = binding_place(options.binding, (int)plan_size(&options.plan), options.show_bindings);
@@ -131,7 +135,10 @@ int main(UNUSED int count, char **arguments)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
-    options_parse(arguments + 1);
+    options_parse(arguments);
+    if (options.abi != ABI_NONE)
+        libraries_use_abi();
+    libraries_guard_open_mpi();
     if (options.hosts.count > 0 && (options.via || !hosts_all_local(&options.hosts)))
         hand_over();
 

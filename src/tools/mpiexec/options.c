@@ -7,7 +7,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 Options options;
 
@@ -73,16 +72,8 @@ static const struct {
 };
 
 static char **unread;
+static char **uncopied; /* the first word that options.command has yet to get */
 static int per_host;
-
-/* Where each ABI's library is, below the installation's prefix. */
-typedef struct {
-    const char *name, *folder, *library;
-} Abi;
-
-static const Abi abis[] = {{"mpich", "lib/strand/mpich-abi", "libmpi.so.12"},
-                           {"standard", "lib", "libmpi_abi.so.1"}};
-static const Abi *abi; /* NULL leaves the program to find its library */
 
 static void print_help(void)
 {
@@ -204,8 +195,8 @@ static void apply_value(OptionId id, const char *option, const char *value, Prog
         options.timeout = number_for(option, value, 0);
         break;
     case OPTION_ABI:
-        abi = &abis[strcasecmp(value, abis[0].name) != 0];
-        if (strcasecmp(value, abi->name) != 0)
+        options.abi = abi_named(value);
+        if (options.abi != ABI_MPICH && options.abi != ABI_STANDARD)
             give_up(STATUS_USAGE, "%s is '%s'; it must be mpich or standard", option, value);
         break;
     case OPTION_HOSTS:
@@ -231,8 +222,15 @@ static void apply_value(OptionId id, const char *option, const char *value, Prog
     }
 }
 
+static void copy_command_until(char **end)
+{
+    for (; uncopied < end; uncopied++)
+        words_add(&options.command, *uncopied);
+}
+
 static void take_option(Program *program)
 {
+    copy_command_until(unread);
     const char *word = *unread++, *name = word + (word[1] == '-' ? 2 : 1);
     if (word[1] == 'n' && pmi_number(word + 2, 1, INT_MAX, &program->count))
         return;
@@ -249,6 +247,8 @@ static void take_option(Program *program)
             give_up(STATUS_USAGE, "%s takes no value", option);
         else
             apply_flag(id);
+        if (id == OPTION_ABI)
+            uncopied = unread;
         return;
     }
     give_up(STATUS_USAGE, "unknown option '%s'; mpiexec --help lists the options", word);
@@ -266,42 +266,6 @@ static void take_program(void)
     if (!options.serve && (program->arguments.count == 0 || !*program->arguments.items[0]))
         give_up(STATUS_USAGE, "no program to run%s; the usage is mpiexec -n N PROGRAM [ARGUMENT]...",
                 options.plan.count > 1 ? " after ':'" : "");
-}
-
-static void prepend_in(Words *environment, const char *name, const char *item, const char *inherited)
-{
-    const char *earlier = words_value(environment, name);
-    earlier = earlier ? earlier : inherited ? inherited : "";
-    words_set(environment, name, "%s%s%s", item, *earlier ? ":" : "", earlier);
-}
-
-/* Puts an item first in a variable that is a list, for every program. */
-static void prepend(const char *name, const char *item)
-{
-    prepend_in(&options.environment, name, item, getenv(name));
-    for (int i = 0; i < options.plan.count; i++)
-        if (words_value(&options.plan.programs[i].environment, name))
-            prepend_in(&options.plan.programs[i].environment, name, item, NULL);
-}
-
-static void use_abi(void)
-{
-    char *prefix = realpath("/proc/self/exe", NULL);
-    if (!prefix)
-        give_up(STATUS_FAILED, "--abi cannot find the installation without /proc");
-    for (int level = 0; level < 2 && strrchr(prefix, '/'); level++)
-        *strrchr(prefix, '/') = '\0';
-    char *folder = text_format("%s/%s", prefix, abi->folder);
-    char *library = text_format("%s/%s", folder, abi->library);
-    if (access(library, R_OK) != 0)
-        give_up(STATUS_FAILED, "--abi %s needs %s, which is not installed", abi->name, library);
-    prepend("LD_LIBRARY_PATH", folder);
-    /* A program's DT_RPATH would beat the search path. The loader cannot preload a name with these in it. */
-    if (!strpbrk(library, " :"))
-        prepend("LD_PRELOAD", library);
-    free(library);
-    free(folder);
-    free(prefix);
 }
 
 /* A lone program with no count fills the hosts that were named. */
@@ -330,11 +294,11 @@ void options_parse(char **arguments)
     options.binding = binding_named("share");
     options.timeout = number_from_environment("MPIEXEC_TIMEOUT");
     options.universe_size = number_from_environment("MPIEXEC_UNIVERSE_SIZE");
-    unread = arguments;
+    uncopied = arguments;
+    unread = arguments + 1;
     do
         take_program();
     while (*unread++);
+    copy_command_until(unread - 1);
     settle_counts();
-    if (abi)
-        use_abi();
 }

@@ -1,6 +1,7 @@
 /* The command line. */
 #pragma once
 
+#include "src/launcher/abi.h"
 #include "src/tools/mpiexec/binding.h"
 #include "src/tools/mpiexec/hosts.h"
 #include "src/tools/mpiexec/plan.h"
@@ -8,6 +9,8 @@
 typedef struct {
     Plan plan;
     Words environment; /* for every program; a program's own comes after it */
+    Words command;     /* as it was typed, but without --abi */
+    Abi abi;           /* ABI_NONE leaves a program to find its library */
     Hosts hosts;
     const char *via; /* the launcher for other hosts, or NULL for the first that is installed */
     const Binding *binding;
@@ -19,7 +22,7 @@ typedef struct {
 
 extern Options options;
 
-/* Gives up on a mistake, and exits after --help and --version. */
+/* Takes all of argv. Gives up on a mistake, and exits after --help and --version. */
 void options_parse(char **arguments);
 
 /* Becomes a launcher that can reach other hosts. */

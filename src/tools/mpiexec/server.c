@@ -2,6 +2,7 @@
 #include "src/tools/mpiexec/server.h"
 
 #include "src/launcher/wire.h"
+#include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/names.h"
 #include "src/tools/mpiexec/ties.h"
 
@@ -67,6 +68,8 @@ static bool handle_init(Rank *rank, const PmiMessage *request)
 {
     int version;
     const bool known = pmi_number(pmi_field(request, "pmi_version"), 1, 1, &version);
+    if (rank->stage == RANK_STARTED)
+        fit_greeted(rank, pmi_field(request, "strand"));
     if (known) {
         rank->job->initialised += rank->stage == RANK_STARTED;
         rank->stage = RANK_INITIALISED;
@@ -297,6 +300,15 @@ static bool handle_tie(Rank *rank, const PmiMessage *request)
     return true;
 }
 
+/* It gets no reply: the rank exits. */
+static bool handle_mismatch(Rank *rank, const PmiMessage *request)
+{
+    const Abi built = abi_named(pmi_field(request, "built"));
+    if (built != ABI_NONE)
+        fit_refuse(rank, built);
+    return built != ABI_NONE;
+}
+
 static const struct {
     const char *command;
     bool (*handle)(Rank *rank, const PmiMessage *request);
@@ -318,6 +330,7 @@ static const struct {
     {"strand_check", handle_spawn_check},
     {"strand_tie", handle_tie},
     {"strand_await", handle_await},
+    {"strand_mismatch", handle_mismatch},
 };
 
 static bool handle_line(Rank *rank, char *line, size_t length)
