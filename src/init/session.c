@@ -4,6 +4,7 @@
 #include "src/core/call.h"
 #include "src/environment/environment.h"
 #include "src/init/start.h"
+#include "src/launcher/mismatch.h"
 
 #include <stdio.h>
 
@@ -38,6 +39,7 @@ static int session_open(const ErrhandlerSlot *errhandler, MPI_Session *handle)
 
 int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *session)
 {
+    mismatch_check(); /* for code that dlopen has added, before its arguments are read */
     ErrhandlerSlot slot = {0};
     int error = errhandler_slot_set(&slot, OBJECT_SESSION, errhandler);
     if (error)

@@ -5,6 +5,7 @@
 #include "src/dynamic/dynamic.h"
 #include "src/environment/environment.h"
 #include "src/init/start.h"
+#include "src/launcher/mismatch.h"
 
 #include <stdio.h>
 
@@ -13,6 +14,7 @@ static pthread_t main_thread;
 
 static int initialize(int required, const char *function)
 {
+    mismatch_check(); /* for code that dlopen has added, before its arguments are read */
     if (!thread_level_name(required))
         return error_new(MPI_ERR_ARG, "required is %d, which is not a thread level", required);
     WorldStage found = WORLD_NEW;

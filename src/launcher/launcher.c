@@ -2,7 +2,6 @@
 #include "src/launcher/client.h"
 
 #include "src/launcher/external_wait.h"
-#include "src/launcher/mismatch.h"
 #include "src/launcher/watcher.h"
 
 #include <inttypes.h>
@@ -22,7 +21,6 @@ Result launcher_start(void)
 {
     if (client)
         return RESULT_OK;
-    mismatch_check(); /* again, for what has been opened since this library was loaded */
     /* PMI first: our mpiexec may itself run under a PMIx launcher. */
     const LauncherClient *chosen = getenv("PMI_FD")           ? &launcher_pmi
                                    : getenv("PMIX_NAMESPACE") ? &launcher_pmix

@@ -137,6 +137,13 @@ class Mismatch(JobTest):
                         self.one_line(outcome, REFUSED, f"built for {TITLES[kind]}, but was started with --abi {wrong}")
                         self.follow_advice(outcome, ranks)
 
+    def test_opened_code_is_refused_before_its_arguments_are_read(self) -> None:
+        for call in ("MPI_Init_thread(0, 0, 3, &out)", "MPI_Session_init(0x1c000000, 0x54000001, &out)"):
+            source = f"int {call.partition('(')[0]}(long, long, ...); int work(void) {{ int out; return {call}; }}"
+            make(self.work / "work.so", source, "-shared", "-Wl,--no-as-needed", MADE / "mpich/libmpi.so.12",
+                 f"-Wl,-rpath,{MADE}/mpich")
+            self.one_line(self.job("--abi=standard", "-n", 2, MADE / "opener", "./work.so"), REFUSED, "--abi mpich")
+
     def test_open_mpi_is_refused(self) -> None:
         all_ways = ways("openmpi")
         all_ways.append([MADE / "openmpi/lost"])
