@@ -21,6 +21,8 @@ endif()
 
 if(CMAKE_Fortran_COMPILER_ID STREQUAL GNU AND CMAKE_Fortran_COMPILER_VERSION VERSION_GREATER_EQUAL 11)
   set(STRAND_HAS_FORTRAN ON)
+  # For programs: with mpif.h, one procedure gets buffers of many types.
+  set(STRAND_FORTRAN_FLAGS -fallow-argument-mismatch)
   # An interface with BIND(C) has default integers, as the standard gives it.
   add_compile_options("$<$<COMPILE_LANGUAGE:Fortran>:-Wall;-Wno-c-binding-type;$<$<BOOL:${STRAND_WERROR}>:-Werror>>")
 elseif(CMAKE_Fortran_COMPILER_ID STREQUAL LLVMFlang)

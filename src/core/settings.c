@@ -46,7 +46,7 @@ static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",
                                             "STRAND_TESTS",       "STRAND_WERROR", "STRAND_TEST_PATHS"};
 
 /* Names that the compiler wrappers read. */
-static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX"};
+static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX", "STRAND_FC"};
 
 /* The fewest insertions, deletions and changes of a letter that turn one word into the other, in any case. */
 static int edit_distance(const char *typed, const char *known)

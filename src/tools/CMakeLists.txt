@@ -12,7 +12,7 @@ function(strand_wrapper name language compiler libraries)
   target_compile_definitions(${name} PRIVATE
     WRAPPER_NAME="${name}" WRAPPER_COMPILER="${compiler}" WRAPPER_VARIABLE="STRAND_${upper}"
     WRAPPER_OPTION="-${language}=" WRAPPER_FLAGS="${flags}" WRAPPER_LIBRARIES="${libraries}"
-    STRAND_VERSION="${PROJECT_VERSION}")
+    WRAPPER_IS_GFORTRAN=$<STREQUAL:${language}-${CMAKE_Fortran_COMPILER_ID},fc-GNU> STRAND_VERSION="${PROJECT_VERSION}")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STRAND_BIN})
   install(TARGETS ${name} RUNTIME DESTINATION bin)
   foreach(other IN LISTS ARGN)
@@ -32,10 +32,12 @@ if(STRAND_HAS_FORTRAN)
   strand_wrapper(mpifort fc ${fortran_name} "mpifort_abi mpi_abi" mpif90 mpif77)
 endif()
 
+set(fortran "$<IF:$<BOOL:${STRAND_HAS_FORTRAN}>,${CMAKE_Fortran_COMPILER_ID} ${CMAKE_Fortran_COMPILER_VERSION},none>")
 add_executable(strand_info strand_info.c)
 target_link_libraries(strand_info PRIVATE strand_internal)
 target_compile_definitions(strand_info PRIVATE
   BUILD_TYPE="${CMAKE_BUILD_TYPE}" BUILD_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}"
-  BUILD_GRANULARITY="${STRAND_GRANULARITY}" BUILD_LOCK="${STRAND_LOCK}" BUILD_SANITIZE="${STRAND_SANITIZE}")
+  BUILD_GRANULARITY="${STRAND_GRANULARITY}" BUILD_LOCK="${STRAND_LOCK}" BUILD_SANITIZE="${STRAND_SANITIZE}"
+  BUILD_FORTRAN="${fortran}")
 
 set_target_properties(strand_info PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STRAND_BIN})

@@ -27,9 +27,9 @@ static const char reference_opening[] =
     "- `1`, `yes` and `true` mean `on`; `0`, `no` and `false` mean `off`.\n"
     "- A wrong value, or a `STRAND_` name that is not listed here, stops `MPI_Init` with a message that\n"
     "  suggests the nearest spelling.\n\n"
-    "libfabric's own `FI_PROVIDER` chooses the provider. `STRAND_CC` and `STRAND_CXX` choose the compilers "
-    "behind\n"
-    "`mpicc` and `mpicxx`. `STRAND_GRANULARITY` and `STRAND_LOCK` are [options of the "
+    "libfabric's own `FI_PROVIDER` chooses the provider. `STRAND_CC`, `STRAND_CXX` and `STRAND_FC` choose "
+    "the compilers\n"
+    "behind `mpicc`, `mpicxx` and `mpifort`. `STRAND_GRANULARITY` and `STRAND_LOCK` are [options of the "
     "build](installing.md).\n\n"
     "<!-- Generated from the settings.def files by the build target `refresh`. -->\n\n"
     "| Name | Default | Values | Meaning |\n"
@@ -107,6 +107,7 @@ static bool print_build(void)
     print_version();
     puts("  build type          " BUILD_TYPE "\n"
          "  compiler            " BUILD_COMPILER "\n"
+         "  Fortran compiler    " BUILD_FORTRAN "\n"
          "  STRAND_GRANULARITY  " BUILD_GRANULARITY "\n"
          "  STRAND_LOCK         " BUILD_LOCK "\n"
          "  STRAND_SANITIZE     " BUILD_SANITIZE);

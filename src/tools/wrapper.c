@@ -1,8 +1,7 @@
 /* mpicc, mpicxx and mpifort: run the compiler with the flags for this installation, or print them.
  *
- * The installation is found from the program's own path, so it may be moved. The build gives WRAPPER_NAME,
- * WRAPPER_COMPILER, WRAPPER_VARIABLE, WRAPPER_OPTION and WRAPPER_LIBRARIES, which tell them apart, and
- * WRAPPER_FLAGS. */
+ * The installation is found from the program's own path, so it may be moved. The build gives the WRAPPER_
+ * macros, which tell the three apart. */
 #include <err.h>
 #include <errno.h>
 #include <libgen.h>
@@ -85,6 +84,14 @@ static void add_compiler(Command *command, const char *chosen)
         add(command, "", WRAPPER_COMPILER, "");
 }
 
+/* With mpif.h, one procedure gets buffers of many types, which gfortran refuses unless it is told. */
+static void allow_choice_buffers(Command *command, const char *chosen)
+{
+    const bool is_default = !chosen || !chosen[strspn(chosen, " \t\r\n")];
+    if (WRAPPER_IS_GFORTRAN && (is_default || strstr(chosen, "gfortran")))
+        add_each_word(command, "-fallow-argument-mismatch");
+}
+
 static void add_link_flags(Command *command, const char *prefix)
 {
     add(command, "-L", prefix, "/lib");
@@ -159,6 +166,8 @@ static void assemble(Command *command, int parts, const char *compiler, const Co
         add_compiler(command, compiler);
     if (parts & (COMPILE_FLAGS | LINK_FLAGS))
         add_each_word(command, WRAPPER_FLAGS);
+    if (parts & COMPILE_FLAGS)
+        allow_choice_buffers(command, compiler);
     if (parts & (COMPILE_FLAGS | INCLUDE_FOLDER))
         add(command, parts & COMPILE_FLAGS ? "-I" : "", prefix, "/include");
     for (size_t i = 0; i < given->count && (parts & COMPILER); i++)

@@ -32,6 +32,30 @@ add_executable(by_module "{HELLO}")
 target_link_libraries(by_module MPI::MPI_C)
 """
 
+HELLO_FORTRAN = SOURCE / "tests/abi/hello.f90"
+MPIFORT = PREFIX / "bin/mpifort"
+
+FORTRAN_PROJECT = f"""
+cmake_minimum_required(VERSION 3.22)
+project(hello C Fortran)
+find_package(Strand 0.1 REQUIRED COMPONENTS Fortran)
+add_executable(by_package "{HELLO_FORTRAN}")
+target_link_libraries(by_package Strand::mpifort)
+find_package(MPI 5.0 REQUIRED)
+if(NOT MPI_Fortran_HAVE_F77_HEADER OR NOT MPI_Fortran_HAVE_F90_MODULE OR NOT MPI_Fortran_HAVE_F08_MODULE)
+  message(FATAL_ERROR "a binding is missing")
+endif()
+add_executable(by_module "{HELLO_FORTRAN}")
+target_link_libraries(by_module MPI::MPI_Fortran)
+"""
+
+MESON_PROJECT = """
+project('hello', 'c', 'fortran')
+foreach language, source : {'c': 'hello.c', 'fortran': 'hello.f90'}
+  executable(language, source, dependencies: dependency('mpi', language: language, method: 'config-tool'))
+endforeach
+"""
+
 
 def run(*command: str | Path, status: int | None = 0, **variables: str) -> str:
     """Returns all that the command prints. A status of None stands for any failure."""
@@ -70,10 +94,23 @@ class Documents(unittest.TestCase):
                 self.assertIn(f" {option}", page, f"docs/man/{command}.1 lacks {option}")
 
 
-class Building(unittest.TestCase):
+class Programs(unittest.TestCase):
     def check_runs(self, program: str) -> None:
         self.assertEqual(run(MPIEXEC, "-n", "2", WORK / program), "sum 3\n")
 
+    def build_with_cmake(self, folder: str, project: str, **variables: str) -> None:
+        (WORK / folder).mkdir()
+        (WORK / folder / "CMakeLists.txt").write_text(project)
+        sanitizers = [flag for flag in shlex.split(run(MPICC, "-showme:link")) if flag.startswith("-f")]
+        variables |= {"PATH": f"{MPICC.parent}:{os.environ['PATH']}", "LDFLAGS": " ".join(sanitizers)}
+        run("cmake", "-S", folder, "-B", folder, status=0, **variables)
+        run("cmake", "--build", folder)
+        self.assertIn(f"MPIEXEC_EXECUTABLE:FILEPATH={MPIEXEC}", (WORK / folder / "CMakeCache.txt").read_text())
+        self.check_runs(f"{folder}/by_package")
+        self.check_runs(f"{folder}/by_module")
+
+
+class Building(Programs):
     def test_c89_in_two_steps(self) -> None:
         self.assertEqual(run(MPICC, "-std=c89", "-pedantic", "-Wall", "-Wextra", "-c", HELLO), "")
         run(MPICC, "hello.o", "-o", "it's $HOME; true")
@@ -94,13 +131,7 @@ class Building(unittest.TestCase):
         self.check_runs("configured")
 
     def test_cmake_package_and_stock_module(self) -> None:
-        (WORK / "CMakeLists.txt").write_text(PROJECT)
-        sanitizers = [flag for flag in shlex.split(run(MPICC, "-showme:link")) if flag.startswith("-f")]
-        run("cmake", "-B", "project", PATH=f"{MPICC.parent}:{os.environ['PATH']}", LDFLAGS=" ".join(sanitizers))
-        run("cmake", "--build", "project")
-        self.assertIn(f"MPIEXEC_EXECUTABLE:FILEPATH={MPIEXEC}", (WORK / "project/CMakeCache.txt").read_text())
-        self.check_runs("project/by_package")
-        self.check_runs("project/by_module")
+        self.build_with_cmake("project", PROJECT)
 
     def test_program_from_another_library_of_the_abi(self) -> None:
         """It has no run path to Strand."""
@@ -127,6 +158,44 @@ class Building(unittest.TestCase):
         self.assertIn("-showme:lnk is not a query", run(MPICC, "-showme:lnk", status=2))
         self.assertIn("'no-such-cc'", run(MPICC, "a.c", status=127, STRAND_CC="no-such-cc"))
         self.assertIn("missing.c", run(MPICC, "missing.c", status=None))
+
+
+@unittest.skipUnless((BUILD / "bin/mpifort").exists(), "built without Fortran")
+class BuildingFortran(Programs):
+    def compiler(self) -> str:
+        return shlex.split(run(MPIFORT, "-showme:command"))[0]
+
+    def test_wrappers(self) -> None:
+        for name in ("mpifort", "mpif90", "mpif77"):
+            run(PREFIX / "bin" / name, HELLO_FORTRAN, "-o", name)
+            self.check_runs(name)
+            self.assertTrue((PREFIX / f"share/man/man1/{name}.1").exists())
+        self.assertIn(str(PREFIX / "lib/libmpifort_abi.so.1"), run("ldd", "./mpifort"))
+
+    def test_another_compiler(self) -> None:
+        self.assertRegex(run(MPIFORT, "-show", STRAND_FC=" ccache  other\r"), "^ccache other -.* -lmpifort_abi -lmpi_abi")
+        self.assertNotIn("mismatch", run(MPIFORT, "-show", "-fc=other", STRAND_FC="gfortran"))
+        self.assertIn("STRAND_FC", run(MPIFORT, "a.f90", status=127, STRAND_FC="no-such-fc"))
+        run(INFO, "--settings", STRAND_FC="gfortran")
+
+    def test_pkg_config(self) -> None:
+        flags = run("pkg-config", "--cflags", "--libs", "strand-fortran", PKG_CONFIG_PATH=str(PREFIX / "lib/pkgconfig"))
+        run(self.compiler(), HELLO_FORTRAN, "-o", "configured_fortran", *shlex.split(flags))
+        self.check_runs("configured_fortran")
+
+    def test_cmake_package_and_stock_module(self) -> None:
+        self.build_with_cmake("fortran_project", FORTRAN_PROJECT, FC=self.compiler())
+
+    @unittest.skipIf("-fsanitize" in (BUILD / "lib/pkgconfig/strand.pc").read_text(), "Meson drops the flag")
+    def test_meson(self) -> None:
+        (WORK / "meson").mkdir()
+        (WORK / "meson/meson.build").write_text(MESON_PROJECT)
+        shutil.copy(HELLO, WORK / "meson")
+        shutil.copy(HELLO_FORTRAN, WORK / "meson")
+        run("meson", "setup", "meson/build", "meson", FC=self.compiler(), PATH=f"{MPICC.parent}:{os.environ['PATH']}")
+        run("meson", "compile", "-C", "meson/build")
+        self.check_runs("meson/build/c")
+        self.check_runs("meson/build/fortran")
 
 
 class Settings(unittest.TestCase):

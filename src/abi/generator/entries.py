@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from interface import Function, c_type, write_files
-from procedures import CALLBACKS, DEPRECATED, HANDLES, Argument, Kind, Procedure, read_procedures
+from procedures import CALLBACKS, HANDLES, Argument, Kind, Procedure, read_procedures
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/entries.py. */"
 PROCEDURES = read_procedures()
@@ -228,7 +228,7 @@ def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
     """The names under which buffers come as addresses. In the mpi module a detached buffer's is not returned."""
     integer = [] if procedure.is_large else [procedure.name]
     integer += [f"{name}_cptr" for name in integer if any(each.has("pointer") for each in procedure.arguments)]
-    f08 = [] if procedure.takes_descriptors or procedure.name in DEPRECATED else [procedure.specific]
+    f08 = [procedure.specific] if procedure.has_f08_form and not procedure.takes_descriptors else []
     unwanted = [each.name for each in procedure.arguments if each.has("buffer_address")]
     for names, hidden in [(integer, unwanted), (f08, [])] if unwanted else [(integer + f08, [])]:
         symbols = [f"{prefix}{name}_".lower() for name in names]

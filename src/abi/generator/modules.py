@@ -155,11 +155,11 @@ def f08_interfaces(prefix: str) -> Iterator[str]:
     """Procedures do not tell the forms of a generic name apart, so a large form that takes one has its own."""
     generics: dict[str, list[str]] = {}
     for procedure in PROCEDURES:
+        lines = generics.setdefault(procedure.name if procedure.of_kind(Kind.PROCEDURE) else procedure.base, [])
         if procedure.name in DEPRECATED:
-            yield integer_interface(procedure, prefix)
-            continue
-        generic = procedure.name if procedure.of_kind(Kind.PROCEDURE) else procedure.base
-        generics.setdefault(generic, []).extend(interface(procedure, prefix + procedure.specific, f08=True))
+            lines += interface(procedure, prefix + procedure.name, f08=False)
+        if procedure.has_f08_form:
+            lines += interface(procedure, prefix + procedure.specific, f08=True)
     yield from (block(f"interface {prefix}{generic}", lines) for generic, lines in generics.items())
 
 

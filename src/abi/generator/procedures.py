@@ -9,7 +9,7 @@ FAMILIES = [family for family in read_families() if not any(each.name.startswith
 HANDLES = {family.name: family for family in FAMILIES if family.kind == "handle" and family.constants}
 CALLBACKS = {each.name: each for each in read_chapters()[0].functions if not each.name.startswith("T_")}
 
-# MPI 2.0 deprecated these, so they have integer handles in mpi_f08 too.
+# MPI 2.0 deprecated these, so they have their interfaces of the mpi module in mpi_f08 too.
 DEPRECATED = {"Attr_delete", "Attr_get", "Attr_put", "Keyval_create", "Keyval_free", "Copy_function", "Delete_function"}
 STATUS_CONVERSIONS = {"Status_f2f08", "Status_f082f"}
 
@@ -106,6 +106,11 @@ class Procedure:
     def takes_descriptors(self) -> bool:
         """In mpi_f08. gfortran 11 has no strings in BIND(C), so the two blocking calls with one get copies."""
         return bool(self.of_kind(Kind.CHOICE)) and not self.of_kind(Kind.STRING)
+
+    @property
+    def has_f08_form(self) -> bool:
+        """A deprecated one that takes a communicator also takes TYPE(MPI_Comm), as it does on MPICH."""
+        return self.name not in DEPRECATED or bool(self.of_kind(Kind.HANDLE))
 
     @property
     def specific(self) -> str:

@@ -1,0 +1,5 @@
+if(NOT STRAND_HAS_FORTRAN)
+  return()
+endif()
+add_executable(languages languages.c halo_mpif.f90 halos.f90)
+target_link_libraries(languages PRIVATE mpifort_abi Threads::Threads)
