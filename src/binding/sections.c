@@ -6,7 +6,6 @@
 #include "src/datatype/datatype.h"
 
 #include <pthread.h>
-#include <string.h>
 
 enum { KEPT_TYPES = 32 };
 
@@ -46,15 +45,23 @@ __attribute__((constructor)) static void create_exit_key(void)
     pthread_key_create(&exit_key, thread_exits);
 }
 
+static bool same_shape(const ArraySection *a, const ArraySection *b)
+{
+    if (a->run != b->run || a->rank != b->rank)
+        return false;
+    for (int64_t i = 0; i < a->rank; i++)
+        if (a->dimensions[i].count != b->dimensions[i].count ||
+            a->dimensions[i].stride != b->dimensions[i].stride)
+            return false;
+    return true;
+}
+
 static Datatype *recall(const ArraySection *section, SectionUse use)
 {
     for (int i = 0; cache && i < KEPT_TYPES && cache->kept[i].made; i++) {
         Kept *kept = &cache->kept[i];
         if (kept->use.count == use.count && kept->use.type == use.type &&
-            kept->use.partitions == use.partitions && kept->section.run == section->run &&
-            kept->section.rank == section->rank &&
-            !memcmp(kept->section.dimensions, section->dimensions,
-                    (size_t)section->rank * sizeof(SectionDimension))) {
+            kept->use.partitions == use.partitions && same_shape(&kept->section, section)) {
             kept->last_use = ++cache->uses;
             return kept->made;
         }
@@ -88,22 +95,29 @@ static bool moves_data(SectionUse use)
            !datatype_check_count(use.type, total);
 }
 
+/* NULL if the call keeps its count and datatype. */
+static NOINLINE Datatype *make(Sections *sections, const ArraySection *section, SectionUse use)
+{
+    PIN_UNTIL_RETURN(use.type);
+    if (!moves_data(use))
+        return NULL;
+    Datatype *made = NULL;
+    bool regular;
+    sections->error = datatype_over_section(section, use, &made, &regular);
+    if (made && (!regular || !keep(section, use, made)))
+        sections->types[sections->type_count++] = made;
+    return made;
+}
+
 void strand_section_describe(Sections *sections, const ArraySection *section, int partitions,
                              MPI_Count *count, MPI_Datatype *datatype)
 {
-    PIN_UNTIL_RETURN(*datatype);
-    const SectionUse use = {partitions, *count, object_from(*datatype, OBJECT_DATATYPE)};
-    if (sections->error || !moves_data(use))
+    if (sections->error)
         return;
+    const SectionUse use = {partitions, *count, object_from(*datatype, OBJECT_DATATYPE)};
     Datatype *made = recall(section, use);
-    if (!made) {
-        bool regular;
-        sections->error = datatype_over_section(section, use, &made, &regular);
-        if (sections->error)
-            return;
-        if (!regular || !keep(section, use, made))
-            sections->types[sections->type_count++] = made;
-    }
+    if (!made && !(made = make(sections, section, use)))
+        return;
     *count = 1;
     *datatype = datatype_handle(made);
 }

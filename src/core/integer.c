@@ -1,5 +1,5 @@
-/* The table from integers to objects. It is made of chunks, and one that falls empty is freed, but for a
- * spare one. An integer that stands for an object keeps its chunk, so reading takes no lock.
+/* The table from integers to objects. It is made of chunks. One of high integers that falls empty is freed,
+ * but for a spare one. An integer that stands for an object keeps its chunk, so reading takes no lock.
  *
  * Each thread has a stock of unused integers, and goes to the chunks for a batch at a time. It may do so at
  * any thread level, hence a plain mutex. */
@@ -12,22 +12,29 @@
 #include <pthread.h>
 #include <string.h>
 
-enum { BATCH = 32 }; /* a fresh batch has whole cache lines of a chunk */
+enum {
+    CHUNK = 512,
+    CHUNKS = 1 << 17,
+    BATCH = 32,             /* a fresh batch has whole cache lines of a chunk */
+    PREDEFINED_USED = 0x400 /* the standard's handles lie below this */
+};
 
 typedef struct {
-    IntegerChunk objects;
-    ListLink link; /* among those with room */
+    void *_Atomic *handles; /* a part of strand_low_integers, or else `own` */
+    OWN_LINE ListLink link; /* among those with room */
     int number, free_count;
-    uint16_t free_places[INTEGER_CHUNK];
+    uint16_t free_places[CHUNK];
+    OWN_LINE void *_Atomic own[];
 } Chunk;
 
-IntegerChunk *_Atomic strand_integer_chunks[INTEGER_CHUNKS];
+OWN_LINE void *_Atomic strand_low_integers[LOW_INTEGERS];
+static Chunk *_Atomic chunks[CHUNKS];
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static List with_room;
+static List with_room[2]; /* of high and of low chunks */
 static const Chunk *spare;
-static int next_unused = PREDEFINED_HANDLES / INTEGER_CHUNK;
-static int vacant[INTEGER_CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
+static int next_unused = PREDEFINED_HANDLES / CHUNK;
+static int vacant[CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
 
 typedef struct {
     int count;
@@ -37,46 +44,62 @@ typedef struct {
 static THREAD_LOCAL Stock *stock;
 static pthread_key_t exit_key;
 
-static Chunk *chunk_of(int integer)
+static Chunk *chunk_of(unsigned integer)
 {
-    return (Chunk *)atomic_load_explicit(&strand_integer_chunks[integer / INTEGER_CHUNK],
-                                         memory_order_acquire);
+    return atomic_load_explicit(&chunks[integer / CHUNK], memory_order_acquire);
+}
+
+void *strand_high_integer_handle(unsigned integer)
+{
+    const Chunk *chunk = integer < CHUNK * CHUNKS ? chunk_of(integer) : NULL;
+    return chunk ? atomic_load_explicit(&chunk->handles[integer % CHUNK], memory_order_acquire) : NULL;
+}
+
+static bool is_low(int chunk_number)
+{
+    return chunk_number < LOW_INTEGERS / CHUNK;
+}
+
+static size_t chunk_size(int number)
+{
+    return sizeof(Chunk) + (is_low(number) ? 0 : CHUNK * sizeof(void *));
 }
 
 static void add_chunk_locked(void)
 {
-    if (!vacant_count && next_unused == INTEGER_CHUNKS)
-        result_fatal("more than %d handles have been converted to integers and not freed",
-                     INTEGER_CHUNK * INTEGER_CHUNKS);
-    Chunk *chunk = memory_lines_or_wait(sizeof *chunk);
-    heap_note_taken(sizeof *chunk);
-    chunk->number = vacant_count ? vacant[--vacant_count] : next_unused++;
-    for (int place = INTEGER_CHUNK; place-- > 0;)
+    if (!vacant_count && next_unused == CHUNKS)
+        result_fatal("more than %d handles have been converted to integers and not freed", CHUNK * CHUNKS);
+    const int number = vacant_count ? vacant[--vacant_count] : next_unused++;
+    Chunk *chunk = memory_lines_or_wait(chunk_size(number));
+    heap_note_taken(chunk_size(number));
+    chunk->number = number;
+    chunk->handles = is_low(number) ? &strand_low_integers[number * CHUNK] : chunk->own;
+    for (int place = CHUNK; place-- > 0;)
         chunk->free_places[chunk->free_count++] = (uint16_t)place;
-    list_push(&with_room, &chunk->link);
-    strand_integer_chunks[chunk->number] = &chunk->objects;
+    list_push(&with_room[is_low(chunk->number)], &chunk->link);
+    chunks[number] = chunk;
 }
 
 static int take_locked(void)
 {
-    if (!with_room.first)
+    if (!with_room[true].first && !with_room[false].first)
         add_chunk_locked();
-    Chunk *chunk = CONTAINER_OF(with_room.first, Chunk, link);
+    Chunk *chunk = CONTAINER_OF(with_room[with_room[true].first != NULL].first, Chunk, link);
     const int place = chunk->free_places[--chunk->free_count];
     if (!chunk->free_count)
         list_remove(&chunk->link);
     if (chunk == spare)
         spare = NULL;
-    return chunk->number * INTEGER_CHUNK + place;
+    return chunk->number * CHUNK + place;
 }
 
 static void give_back_locked(int integer, List *surplus)
 {
     Chunk *chunk = chunk_of(integer);
-    chunk->free_places[chunk->free_count++] = (uint16_t)(integer % INTEGER_CHUNK);
+    chunk->free_places[chunk->free_count++] = (uint16_t)(integer % CHUNK);
     if (chunk->free_count == 1)
-        list_push(&with_room, &chunk->link);
-    if (chunk->free_count < INTEGER_CHUNK)
+        list_push(&with_room[is_low(chunk->number)], &chunk->link);
+    if (chunk->free_count < CHUNK || is_low(chunk->number))
         return;
     if (!spare) {
         spare = chunk;
@@ -84,7 +107,7 @@ static void give_back_locked(int integer, List *surplus)
     }
     list_remove(&chunk->link);
     list_push(surplus, &chunk->link);
-    strand_integer_chunks[chunk->number] = NULL;
+    chunks[chunk->number] = NULL;
     vacant[vacant_count++] = chunk->number;
 }
 
@@ -100,8 +123,9 @@ static COLD void shed(int count)
     memmove(stock->integers, stock->integers + count, (size_t)stock->count * sizeof *stock->integers);
     for (ListLink *link = surplus.first, *next; link; link = next) {
         next = link->next;
-        free(CONTAINER_OF(link, Chunk, link));
-        heap_note_freed(sizeof(Chunk));
+        Chunk *chunk = CONTAINER_OF(link, Chunk, link);
+        heap_note_freed(chunk_size(chunk->number));
+        free(chunk);
     }
 }
 
@@ -112,8 +136,10 @@ static void thread_exits(UNUSED void *value)
     stock = NULL;
 }
 
-__attribute__((constructor)) static void create_exit_key(void)
+__attribute__((constructor)) static void integers_start(void)
 {
+    for (uintptr_t handle = 0; handle < PREDEFINED_USED; handle++)
+        atomic_init(&strand_low_integers[handle], (void *)handle);
     pthread_key_create(&exit_key, thread_exits);
 }
 
@@ -127,7 +153,7 @@ static void need_stock(void)
 
 static void set_object(int integer, Object *object)
 {
-    atomic_store_explicit(&chunk_of(integer)->objects[integer % INTEGER_CHUNK], object, memory_order_release);
+    atomic_store_explicit(&chunk_of(integer)->handles[integer % CHUNK], object, memory_order_release);
 }
 
 int strand_integer_assign(Object *object)

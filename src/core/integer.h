@@ -7,12 +7,12 @@
 
 #include "src/core/object.h"
 
-enum { INTEGER_CHUNK = 512, INTEGER_CHUNKS = 1 << 17 };
+enum { LOW_INTEGERS = 1 << 16 };
 
-typedef Object *_Atomic IntegerChunk[INTEGER_CHUNK];
+/* The handles of the integers that nearly all programs stay within, predefined ones included. */
+extern void *_Atomic strand_low_integers[LOW_INTEGERS];
 
-extern IntegerChunk *_Atomic strand_integer_chunks[INTEGER_CHUNKS];
-
+COLD void *strand_high_integer_handle(unsigned integer);
 COLD int strand_integer_assign(Object *object);
 void integer_release(int integer);
 
@@ -28,12 +28,7 @@ static ALWAYS_INLINE int integer_of(const void *handle)
 static ALWAYS_INLINE void *integer_handle(int integer)
 {
     const unsigned number = (unsigned)integer;
-    if (number < PREDEFINED_HANDLES)
-        return (void *)(uintptr_t)number;
-    if (UNLIKELY(number >= INTEGER_CHUNK * INTEGER_CHUNKS))
-        return NULL;
-    IntegerChunk *chunk =
-        atomic_load_explicit(&strand_integer_chunks[number / INTEGER_CHUNK], memory_order_acquire);
-    return LIKELY(chunk) ? atomic_load_explicit(&(*chunk)[number % INTEGER_CHUNK], memory_order_acquire)
-                         : NULL;
+    return LIKELY(number < LOW_INTEGERS)
+               ? atomic_load_explicit(&strand_low_integers[number], memory_order_acquire)
+               : strand_high_integer_handle(number);
 }

@@ -24,13 +24,14 @@ strand_sources(sources "")
 add_library(mpifort_abi SHARED ${sources} ${entries} ${modules} ${include}/mpif.h)
 target_include_directories(mpifort_abi PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR} INTERFACE ${include})
 target_compile_definitions(mpifort_abi PRIVATE FORTRAN_IS_GNU=$<STREQUAL:${CMAKE_Fortran_COMPILER_ID},GNU>)
+target_compile_options(mpifort_abi PRIVATE $<$<COMPILE_LANGUAGE:C>:-fno-plt>)
 target_link_libraries(mpifort_abi PUBLIC mpi_abi)
 target_link_options(mpifort_abi PRIVATE LINKER:-z,nodelete)
 set_target_properties(mpifort_abi PROPERTIES VERSION 1.0.0 SOVERSION 1 LINKER_LANGUAGE C INSTALL_RPATH $ORIGIN
                       Fortran_MODULE_DIRECTORY ${include} LINK_DEPENDS_NO_SHARED ON)
 # An array of no elements is passed on unwritten.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/messages.c ${CMAKE_CURRENT_BINARY_DIR}/others.c PROPERTIES
-                            COMPILE_OPTIONS "-fno-plt;-g0;$<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
+                            COMPILE_OPTIONS "-g0;$<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>")
 
 install(TARGETS mpifort_abi LIBRARY DESTINATION lib)
 install(FILES ${include}/mpif.h ${include}/mpi.mod ${include}/mpi_f08.mod ${include}/strand_mpi_shared.mod

@@ -6,7 +6,7 @@
 _Static_assert(CFI_MAX_RANK <= SECTION_RANK_MAX, "a section has room for every dimension");
 
 /* Returns whether the buffer has gaps. An array of assumed size has none, and a last extent of -1. */
-static bool section_read(const CFI_cdesc_t *buffer, ArraySection *section)
+static ALWAYS_INLINE bool section_read(const CFI_cdesc_t *buffer, ArraySection *section)
 {
     section->base = buffer->base_addr;
     section->run = (int64_t)buffer->elem_len;

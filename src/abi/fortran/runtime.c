@@ -1,5 +1,6 @@
-/* The slow halves of runtime.h. */
+/* The slow halves of runtime.h and quick.h. */
 #include "bodies.h"
+#include "src/abi/fortran/quick.h"
 
 #include <string.h>
 
@@ -25,6 +26,13 @@ void string_store(char *text, size_t length, const char *terminated)
 {
     const size_t used = strnlen(terminated, length);
     memset(mempcpy(text, terminated, used), ' ', length - used);
+}
+
+void reply_with_any_request(int code, MPI_Request ours, int *request, int *ierror)
+{
+    if (ours)
+        *request = integer_of(ours);
+    reply(code, ierror);
 }
 
 int refuse(int code, ObjectKind kind, int handle, const char *function)

@@ -16,11 +16,14 @@ typedef struct {
 /* A program has its own copy, so this has to be found through the dynamic linker. */
 extern Special strand_special_;
 
-static ALWAYS_INLINE void *buffer_in(const void *buffer)
+static ALWAYS_INLINE bool is_special(const void *buffer)
 {
-    const uintptr_t offset = (uintptr_t)buffer - (uintptr_t)strand_special_.buffers;
-    return UNLIKELY(offset < sizeof strand_special_.buffers) ? (void *)(offset / sizeof(int))
-                                                             : (void *)buffer;
+    return (uintptr_t)buffer - (uintptr_t)strand_special_.buffers < sizeof strand_special_.buffers;
+}
+
+static inline void *buffer_in(const void *buffer)
+{
+    return is_special(buffer) ? (void *)((const int *)buffer - strand_special_.buffers) : (void *)buffer;
 }
 
 static inline void *buffer_out(void *buffer)

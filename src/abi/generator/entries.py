@@ -22,8 +22,9 @@ PREFIXES = ("MPI_", "PMPI_")
 ADJUSTED = {"Comm_spawn", "Comm_spawn_multiple", "Grequest_start", "Info_get", "Info_get_string", "Register_datarep"}
 ADJUSTED |= {"Session_get_nth_pset"}
 
-# These set the message rate. Their bodies are repeated for each name, where the others' are called.
-INLINE = {"Send", "Recv", "Isend", "Irecv", "Wait", "Waitall", "Test", "Start", "Startall", "Put", "Get", "Accumulate"}
+# These set the message rate, and get a shorter way for the usual arguments.
+QUICK = {"Send", "Ssend", "Recv", "Sendrecv", "Isend", "Issend", "Irecv", "Iprobe", "Start", "Startall", "Pready", "Wait"}
+QUICK |= {"Waitall", "Test", "Testall", "Put", "Get", "Accumulate", "Fetch_and_op", "Win_flush", "Allreduce", "Barrier"}
 
 
 def is_direct(procedure: Procedure) -> bool:
@@ -177,8 +178,7 @@ def body(procedure: Procedure) -> str:
         missing = " || ".join(f"!{ours}" for ours in steps.allocated)
         lines.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} return refuse_memory({error_owner(procedure)}); }}")
     lines += [*steps.filling, f"const {c_type(procedure.function.result)} outcome = call({', '.join(passed)});"]
-    inline = "ALWAYS_INLINE" if procedure.name in INLINE else "NOINLINE"
-    return definition(f"static {inline} {body_head(procedure)}", [*lines, *steps.after, *release, "return outcome;"])
+    return definition(f"static NOINLINE {body_head(procedure)}", [*lines, *steps.after, *release, "return outcome;"])
 
 
 def sections_body(procedure: Procedure) -> str:
@@ -206,9 +206,10 @@ def sections_body(procedure: Procedure) -> str:
     request = "*request" if "request" in passed else "0"
     lines.append(f"const int outcome = sections.error ? refuse(sections.error, {error_owner(procedure)})")
     lines.append(f"    : fortran_{procedure.name}({', '.join(['call', *passed.values()])});")
-    lines += [f"strand_sections_end(&sections, outcome ? NULL : integer_handle({request}));", "return outcome;"]
+    lines.append("if (sections.type_count || sections.staging)")
+    lines += [f"    strand_sections_end(&sections, outcome ? NULL : integer_handle({request}));", "return outcome;"]
     declarations = [*callee(procedure), *parameters(procedure, descriptors=True)]
-    return definition(f"static COLD {head(f'sections_{procedure.name}', 'int', declarations)}", lines)
+    return definition(f"static NOINLINE {head(f'sections_{procedure.name}', 'int', declarations)}", lines)
 
 
 def finish(procedure: Procedure, call: str) -> str:
@@ -224,6 +225,53 @@ def called(procedure: Procedure, prefix: str) -> list[str]:
     return [] if is_direct(procedure) else [prefix + procedure.name]
 
 
+def quick_call(procedure: Procedure, prefix: str, descriptors: bool) -> tuple[list[str], str, list[str]]:
+    """Statements that come first, the condition under which arguments are usual, and the call for those.
+
+    Nothing here calls a function and then goes on, so the compiler has few registers to save.
+    """
+    first, handles, usual, passed, before, after = [], [], [], [], [], ["reply(outcome, ierror);"]
+    for argument in procedure.arguments:
+        name = argument.name
+        if argument.kind is Kind.CHOICE:
+            passed.append(f"{name}->base_addr" if descriptors else name)
+            usual += [f"!may_have_gaps({name})"] * descriptors + [f"!is_special({passed[-1]})"]
+        elif argument.kind is not Kind.HANDLE:
+            passed.append(pass_argument(procedure, argument, Steps()))
+        elif argument.is_array:
+            first.append("MPI_Request requests[NEAR_ELEMENTS];")
+            usual.append(f"low_requests_in(requests, {name}, *count)")
+            passed.append("requests")
+            before.append("const int length = *count;")
+            after.insert(0, f"null_requests_out({name}, requests, length);")
+        elif not argument.parameter.stars:
+            handles.append(f"*{name}")
+            passed.append(f"low_handle(*{name})")
+        elif argument.has("inout"):
+            handles.append(f"*{name}")
+            before.append(f"MPI_Request ours = low_handle(*{name});")
+            passed.append("&ours")
+            after.insert(0, f"null_requests_out({name}, &ours, 1);")
+        else:
+            before.append("MPI_Request ours = NULL;")
+            passed.append("&ours")
+            after = [f"reply_with_request(outcome, ours, {name}, ierror);"]
+    usual += [f"are_low({' | '.join(handles)})"] * bool(handles)
+    call = f"const int outcome = {prefix}{procedure.name}({', '.join(passed)});"
+    return first, " && ".join(usual), [*before, call, *after]
+
+
+def entry(procedure: Procedure, prefix: str, symbol: str, lines: list[str], profiler: str | None = None) -> Iterator[str]:
+    """`lines` serve any arguments. An entry point that takes descriptors has a `profiler`, which may be 0."""
+    descriptors = profiler is not None
+    if procedure.name in QUICK:
+        yield definition(f"static NOINLINE {entry_head(procedure, f'general_{symbol}', descriptors)}", lines)
+        first, usual, quick = quick_call(procedure, prefix, descriptors)
+        general = f"general_{symbol}({', '.join([*names_of(parameters(procedure)), 'ierror'])});"
+        lines = [*first, f"if (UNLIKELY({profiler or 0} || !({usual}))) {{", f"    {general}", "    return;", "}", *quick]
+    yield definition(entry_head(procedure, symbol, descriptors), lines)
+
+
 def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
     """The names under which buffers come as addresses. In the mpi module a detached buffer's is not returned."""
     integer = [] if procedure.is_large else [procedure.name]
@@ -236,7 +284,7 @@ def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
             continue
         passed = ["NULL" if each in hidden else each for each in names_of(parameters(procedure) + lengths(procedure))]
         call = f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *passed])})"
-        yield definition(entry_head(procedure, symbols[0]), [*(f"(void){each};" for each in hidden), finish(procedure, call)])
+        yield from entry(procedure, prefix, symbols[0], [*(f"(void){each};" for each in hidden), finish(procedure, call)])
         yield from (f'extern __typeof__({symbols[0]}) {each} __attribute__((alias("{symbols[0]}")));\n' for each in symbols[1:])
 
 
@@ -244,7 +292,7 @@ def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
     """mpi_f08 calls this. It hands the call to a profiler that has the standard's specific name, if there is one."""
     buffers = [each.name for each in procedure.of_kind(Kind.CHOICE)]
     names = names_of(parameters(procedure))
-    lines = []
+    lines, profiler = [], "0"
     if prefix == "MPI_":
         profiler = f"mpi_{procedure.specific}_".lower()
         passed = [f"descriptor_for_fortran({each}, &(FortranDescriptor){{0}})" if each in buffers else each for each in names]
@@ -259,7 +307,7 @@ def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
         lines += [f"if (UNLIKELY({gaps}))", f"    {finish(procedure, slow)}", "else"]
     bases = [f"{each}->base_addr" if each in buffers else each for each in names]
     lines.append("    " + finish(procedure, f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *bases])})"))
-    yield definition(entry_head(procedure, f"{prefix}{procedure.name}_f08cfi", descriptors=True), lines)
+    yield from entry(procedure, prefix, f"{prefix}{procedure.name}_f08cfi", lines, profiler)
 
 
 def entries(procedure: Procedure) -> Iterator[str]:
@@ -287,7 +335,8 @@ def bodies_header() -> Iterator[str]:
 
 
 def source(often: bool) -> Iterator[str]:
-    yield '#include "bodies.h"\n#include "src/abi/fortran/descriptor.h"\n#include "src/abi/fortran/lengths.h"\n'
+    yield '#include "bodies.h"\n#include "src/abi/fortran/descriptor.h"'
+    yield '#include "src/abi/fortran/lengths.h"\n#include "src/abi/fortran/quick.h"\n'
     for procedure in PROCEDURES:
         if (procedure.chapter in ("p2p", "rma")) == often:
             yield from entries(procedure)
