@@ -28,6 +28,7 @@ typedef enum {
     NUMBER_DOUBLE,
     NUMBER_EXTENDED,
     NUMBER_QUAD,
+    NUMBER_BFLOAT,
     NUMBER_KINDS
 } Number;
 

@@ -1,5 +1,6 @@
 /* The predefined types. They are filled in when the library is loaded. Fortran's have the sizes that common
  * compilers give them by default. */
+#include "src/core/unpublished.h"
 #include "src/datatype/internal.h"
 
 #include <limits.h>
@@ -86,6 +87,10 @@ static const BasicRow basic_rows[] = {
     BASIC(MPI_COMPLEX8, COMPLEX, FLOAT, 8),
     BASIC(MPI_COMPLEX16, COMPLEX, DOUBLE, 16),
     BASIC(MPI_COMPLEX32, COMPLEX, QUAD, 32),
+    BASIC(MPIX_C_FLOAT16, REAL, HALF, 2),
+    BASIC(MPIX_BFLOAT16, REAL, BFLOAT, 2),
+    BASIC(MPI_LB, NONE, NONE, 0),
+    BASIC(MPI_UB, NONE, NONE, 0),
 };
 
 typedef struct {
@@ -119,7 +124,7 @@ size_t number_size(Number number)
         [NUMBER_INT8] = 1,      [NUMBER_INT16] = 2, [NUMBER_INT32] = 4,  [NUMBER_INT64] = 8,
         [NUMBER_INT128] = 16,   [NUMBER_UINT8] = 1, [NUMBER_UINT16] = 2, [NUMBER_UINT32] = 4,
         [NUMBER_UINT64] = 8,    [NUMBER_HALF] = 2,  [NUMBER_FLOAT] = 4,  [NUMBER_DOUBLE] = 8,
-        [NUMBER_EXTENDED] = 16, [NUMBER_QUAD] = 16};
+        [NUMBER_EXTENDED] = 16, [NUMBER_QUAD] = 16, [NUMBER_BFLOAT] = 2};
     return number < NUMBER_KINDS ? sizes[number] : 0;
 }
 
@@ -165,10 +170,11 @@ static void basic_define(Datatype *type, const BasicRow *row)
 {
     type->family = row->family;
     type->number = row->number;
-    type->alignment = (int)number_size(row->number);
-    type->extent = type->alignment * (row->family == FAMILY_COMPLEX ? 2 : 1);
+    const int size = (int)number_size(row->number);
+    type->alignment = size ? size : 1;
+    type->extent = row->family == FAMILY_COMPLEX ? 2 * size : size;
     type->external_size = row->external_size;
-    type->basic = type;
+    type->basic = size ? type : NULL;
     type->predefined = type->committed = true;
     const ElementId element = (ElementId)((uintptr_t)row->handle - (uintptr_t)MPI_DATATYPE_NULL);
     type->plain = type->typed = (Piece){0, type->extent, NULL, element};

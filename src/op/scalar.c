@@ -38,6 +38,31 @@ static void half_store(char *to, const float *value)
 #define SCALAR_MULTIPLY multiply_half
 #include "src/op/scalar_kernel.h"
 
+/* bfloat16 is the upper half of a float. */
+static void bfloat_load(float *value, const char *from)
+{
+    uint16_t upper;
+    memcpy(&upper, from, sizeof upper);
+    memcpy(value, &(uint32_t){(uint32_t)upper << 16}, sizeof *value);
+}
+
+/* Rounds to the nearest, and a tie to the even one. */
+static void bfloat_store(char *to, const float *value)
+{
+    uint32_t bits;
+    memcpy(&bits, value, sizeof bits);
+    const uint32_t rounded = isnan(*value) ? bits | 0x400000 : bits + 0x7fff + (bits >> 16 & 1);
+    memcpy(to, &(uint16_t){(uint16_t)(rounded >> 16)}, sizeof(uint16_t));
+}
+
+#define SCALAR float
+#define SCALAR_BYTES sizeof(uint16_t)
+#define SCALAR_LOAD bfloat_load
+#define SCALAR_STORE bfloat_store
+#define SCALAR_COMBINE combine_bfloat
+#define SCALAR_MULTIPLY multiply_bfloat
+#include "src/op/scalar_kernel.h"
+
 #define SCALAR float
 #define SCALAR_MULTIPLY multiply_float
 #include "src/op/scalar_kernel.h"
@@ -93,18 +118,17 @@ void scalar_combine(OpCode code, Number number, const char *a, const char *b, ch
                                                size_t) = {[NUMBER_INT128] = combine_int128,
                                                           [NUMBER_HALF] = combine_half,
                                                           [NUMBER_EXTENDED] = combine_extended,
-                                                          [NUMBER_QUAD] = combine_quad};
+                                                          [NUMBER_QUAD] = combine_quad,
+                                                          [NUMBER_BFLOAT] = combine_bfloat};
     kernels[number](code, a, b, out, size);
 }
 
 void complex_multiply(Number number, const char *a, const char *b, char *out, size_t size)
 {
-    static void (*const kernels[NUMBER_KINDS])(const char *, const char *, char *,
-                                               size_t) = {[NUMBER_HALF] = multiply_half,
-                                                          [NUMBER_FLOAT] = multiply_float,
-                                                          [NUMBER_DOUBLE] = multiply_double,
-                                                          [NUMBER_EXTENDED] = multiply_extended,
-                                                          [NUMBER_QUAD] = multiply_quad};
+    static void (*const kernels[NUMBER_KINDS])(const char *, const char *, char *, size_t) = {
+        [NUMBER_HALF] = multiply_half,     [NUMBER_FLOAT] = multiply_float,
+        [NUMBER_DOUBLE] = multiply_double, [NUMBER_EXTENDED] = multiply_extended,
+        [NUMBER_QUAD] = multiply_quad,     [NUMBER_BFLOAT] = multiply_bfloat};
     kernels[number](a, b, out, size);
 }
 
