@@ -22,6 +22,9 @@ void *strand_op_state(MPI_Op op);
 void *strand_errhandler_state(MPI_Errhandler errhandler);
 void *strand_keyval_state(int keyval);
 
+/* The extra state that a generalized request was started with. NULL for any other request. */
+void *strand_grequest_state(MPI_Request request);
+
 /* Attributes as Fortran sees them: the second also gives the values, not the addresses, of predefined ones.
  */
 int strand_attribute_set(ObjectKind kind, void *handle, int keyval, AttributeValue value,

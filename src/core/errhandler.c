@@ -7,6 +7,7 @@
 #include "src/core/event.h"
 #include "src/core/runtime.h"
 #include "src/core/text.h"
+#include "src/core/unpublished.h"
 
 #include <pthread.h>
 #include <stdio.h>
@@ -20,7 +21,7 @@ typedef struct Errhandler {
 } Errhandler;
 
 Errhandler errhandler_return;
-static Errhandler errhandler_fatal, errhandler_abort;
+static Errhandler errhandler_fatal, errhandler_abort, errhandler_throw;
 static pthread_mutex_t slots_mutex = PTHREAD_MUTEX_INITIALIZER;
 static const ErrhandlerOwner *_Atomic unattached_owner;
 
@@ -29,6 +30,7 @@ __attribute__((constructor)) static void predefine_errhandlers(void)
     object_predefine(&errhandler_fatal.object, OBJECT_ERRHANDLER, MPI_ERRORS_ARE_FATAL);
     object_predefine(&errhandler_abort.object, OBJECT_ERRHANDLER, MPI_ERRORS_ABORT);
     object_predefine(&errhandler_return.object, OBJECT_ERRHANDLER, MPI_ERRORS_RETURN);
+    object_predefine(&errhandler_throw.object, OBJECT_ERRHANDLER, MPIR_ERRORS_THROW_EXCEPTIONS);
 }
 
 #define INITIAL_VARIABLE "MPIEXEC_INITIAL_ERRHANDLER"
@@ -179,7 +181,7 @@ static int slot_invoke(const ErrhandlerSlot *slot, void *handle, int code, const
     Errhandler *handler = slot_read(slot);
     if (handler->serves != OBJECT_NONE)
         code = handler->proxy(handler->state.bytes, handle, code);
-    else if (handler != &errhandler_return && code != MPI_SUCCESS)
+    else if (handler != &errhandler_return && handler != &errhandler_throw && code != MPI_SUCCESS)
         end_job(code, function);
     object_release(&handler->object);
     return code;

@@ -1,5 +1,6 @@
 /* Generalized requests: operations that the user carries out and completes. Any thread may enter. */
 #include "endpoints/base/memory.h"
+#include "src/binding/binding.h"
 #include "src/core/runtime.h"
 #include "src/p2p/completion.h"
 
@@ -90,6 +91,12 @@ int PMPI_Grequest_start(MPI_Grequest_query_function *query_fn, MPI_Grequest_free
         generalized_start((Callbacks){query_fn, free_fn, cancel_fn, extra_state, false}, request), __func__);
 }
 MPI_ALIAS(MPI_Grequest_start);
+
+void *strand_grequest_state(MPI_Request request)
+{
+    const Request *found = object_from(request, OBJECT_REQUEST);
+    return found && found->type == &generalized_type ? ((const Callbacks *)found->state)->extra_state : NULL;
+}
 
 int PMPI_Grequest_complete(MPI_Request request)
 {
