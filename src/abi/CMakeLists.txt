@@ -2,19 +2,20 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 # libmpi.so.12: MPICH's ABI, in a folder of its own, where nothing finds it unless mpiexec is asked to.
 set(folder lib/strand/mpich-abi)
-set(generated native.h translation.h functions.c callbacks.c names.ld)
+set(generated native.h translation.h functions.c names.ld)
 file(GLOB description interface/*.txt generator/*.py)
 add_custom_command(OUTPUT ${generated} DEPENDS ${description} COMMENT "Generating the translation of MPICH's ABI"
                    COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/generator/mpich.py .)
 
-add_library(mpich_abi SHARED mpich/adjusted.c mpich/quick.c mpich/runtime.c mpich/symbols.c ${generated})
+add_library(mpich_abi SHARED ${generated} mpich/adjusted.c mpich/attributes.c mpich/errhandlers.c mpich/events.c
+            mpich/extensions.c mpich/generalized.c mpich/markers.c mpich/operations.c mpich/quick.c
+            mpich/representations.c mpich/runtime.c mpich/symbols.c)
 target_include_directories(mpich_abi PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(mpich_abi PRIVATE -fno-semantic-interposition)
 target_link_libraries(mpich_abi PRIVATE mpi_abi ${CMAKE_DL_LIBS})
-# No symbol shows that libmpi_abi is needed. The old kind of run path comes before LD_LIBRARY_PATH, where
-# MPICH's own libmpi_abi may well be.
+# The old kind of run path comes before LD_LIBRARY_PATH, where MPICH's own libmpi_abi may well be.
 target_link_options(mpich_abi PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/names.ld
-                    LINKER:--no-as-needed,--disable-new-dtags,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/mpich/exports.map)
+                    LINKER:--disable-new-dtags,--version-script=${CMAKE_CURRENT_SOURCE_DIR}/mpich/exports.map)
 set_target_properties(mpich_abi PROPERTIES OUTPUT_NAME mpi SOVERSION 12 LINK_DEPENDS_NO_SHARED ON
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/../..)
@@ -23,8 +24,6 @@ target_link_options(mpi_abi PRIVATE LINKER:-Bsymbolic-functions)
 # An array of no elements is passed on unwritten.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/functions.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-# Thousands of one-line functions, none on a fast path.
-set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/callbacks.c PROPERTIES COMPILE_OPTIONS "-O0;-g0;-fno-sanitize=all")
 
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 file(CREATE_LINK libmpi.so.12 ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 SYMBOLIC)

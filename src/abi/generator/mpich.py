@@ -11,8 +11,7 @@ from pathlib import Path
 from interface import Family, Function, Parameter, c_type, read_chapters, read_families, read_functions, sections
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/mpich.py. */"
-CALLBACK_SLOTS = 128
-GPU_QUERIES = ["MPIX_GPU_query_support", *(f"MPIX_Query_{kind}_support" for kind in ("cuda", "hip", "ze"))]
+GPU_QUERIES = ["GPU_query_support", *(f"Query_{kind}_support" for kind in ("cuda", "hip", "ze"))]
 FLAGS = ("assertion", "access_mode")
 
 FAMILIES = {family.name: family for family in read_families()}
@@ -21,7 +20,8 @@ CALLBACKS = {callback.name: callback for callback in read_chapters()[0].function
 FUNCTIONS = read_functions()
 EXTRAS = [(kind, line.split()) for (kind, _), _, lines in sections("mpich.txt") for line in lines]
 EXPORTS = {words[0]: words[1] for kind, words in EXTRAS if kind == "exports"}
-REFUSED = [name for kind, words in EXTRAS if kind == "refused" for name in words]
+EXTENSIONS = {words[0]: words[1] for kind, words in EXTRAS if kind == "extensions"}
+MISSING = [name for kind, words in EXTRAS if kind == "missing" for name in words]
 
 
 def family_of(parameter: Parameter) -> str | None:
@@ -145,10 +145,6 @@ def pass_parameter(parameter: Parameter, steps: Steps) -> None:
         pass_array(parameter, length, steps)
     elif parameter.type == "Status":
         pass_status(parameter, steps)
-    elif parameter.type in CALLBACKS:
-        steps.before.append(f"MPI_{parameter.type} *const our_{name} = {parameter.type}_in({name});")
-        steps.before.append(f"if ({name} && !our_{name}) return refuse_callback();")
-        steps.arguments.append(f"our_{name}")
     elif "buffer_address" in parameter.notes:
         steps.arguments.append(name)
         steps.after.append(f"if (outcome == MPI_SUCCESS) *(void **){name} = (void *)buffer_out((intptr_t)*(void **){name});")
@@ -172,7 +168,8 @@ def translation(function: Function) -> Iterator[str]:
     body = steps.before
     if steps.allocated:
         missing = " || ".join(f"!{ours}" for ours in steps.allocated)
-        body.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} return refuse_memory(); }}")
+        refusal = f'return refuse_memory("PMPI_{function.name}");'
+        body.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} {refusal} }}")
     body += steps.filling
     body.append(f"const {c_type(function.result)} outcome = native.{function.name}({', '.join(steps.arguments)});")
     body += steps.after + release
@@ -186,51 +183,17 @@ def prototype(function: Function) -> str:
     return f"{c_type(function.result)} translated_{function.name}({parameter_list(function, True)})"
 
 
-def callback_body(callback: Function) -> Iterator[str]:
-    """Calls the program's function. The only thing that one passes back in need of translation is a status."""
-    arguments, after = [], []
-    for parameter in callback.parameters:
-        name, family = parameter.name, family_of(parameter)
-        if parameter.type == "Status":
-            yield f"MpichStatus their_{name} = {{0}};\n    if ({name}) status_store(&their_{name}, {name});"
-            after.append(f"if ({name}) status_load({name}, &their_{name});")
-        elif family and parameter.stars:
-            yield f"{mpich_type(parameter.type)} their_{name} = {family}_out(*{name});"
-        else:
-            arguments.append(f"{family}_out({name})" if family else name)
-            continue
-        arguments.append(f"&their_{name}")
-    call = f"((Mpich{callback.name} *)slots_{callback.name}[slot])({', '.join(arguments)});"
-    yield f"const int result = {call}" if callback.result == "int" else call
-    yield from after
-    if callback.result == "int":
-        yield "return error_in(result);"
-
-
-def trampolines(callback: Function) -> Iterator[str]:
-    """Some callbacks carry no state, so each of the program's functions gets one of ours to stand for it."""
-    name, result = callback.name, callback.result
-    fixed = ", ".join(parameter.declaration() for parameter in callback.parameters)
-    passed = ", ".join(parameter.name for parameter in callback.parameters)
-    yield f"static AnyFunction *_Atomic slots_{name}[CALLBACK_SLOTS];\n"
-    yield f"static NOINLINE {result} call_{name}({fixed}, int slot)\n{{"
-    yield from (f"    {line}" for line in callback_body(callback))
-    yield "}\n"
-    for slot in range(CALLBACK_SLOTS):
-        call = f"{'return ' if result == 'int' else ''}call_{name}({passed}, {slot});"
-        yield f"static {result} {name}_{slot}({parameter_list(callback, False)}) {{ {call} }}"
-    yield f"\nMPI_{name} *{name}_in(Mpich{name} *function)\n{{"
-    yield f"    static MPI_{name} *const ours[] = {{{', '.join(f'{name}_{slot}' for slot in range(CALLBACK_SLOTS))}}};"
-    yield f"    const int slot = callback_slot(slots_{name}, (AnyFunction *)function);"
-    yield "    return slot < 0 ? NULL : ours[slot];\n}\n"
+def by_hand(function: Function) -> bool:
+    takes_callback = any(parameter.type in CALLBACKS for parameter in function.parameters)
+    return takes_callback or function.variadic or function.name.endswith(("_toint", "_fromint"))
 
 
 def translated() -> list[Function]:
-    return [each for each in FUNCTIONS if not each.variadic and not each.name.endswith(("_toint", "_fromint"))]
+    return [each for each in FUNCTIONS if not by_hand(each)]
 
 
 def native_header() -> Iterator[str]:
-    yield f"#pragma once\n\n#include <mpi.h>\n\nenum {{ CALLBACK_SLOTS = {CALLBACK_SLOTS} }};\n\ntypedef struct {{"
+    yield "#pragma once\n\n#include <mpi.h>\n\ntypedef struct {"
     yield from (f"    __typeof__(PMPI_{each.name}) *{each.name};" for each in FUNCTIONS)
     yield "} Native;"
 
@@ -248,13 +211,12 @@ def translation_header() -> Iterator[str]:
             yield from number_converter(family, f"{stem}_out", {ours: theirs for theirs, ours in pairs.items()})
     for name, callback in CALLBACKS.items():
         yield f"typedef {callback.result} Mpich{name}({parameter_list(callback, True)});"
-        yield f"MPI_{name} *{name}_in(Mpich{name} *function);"
     yield from (f"{prototype(function)};" for function in translated())
 
 
 def functions_source() -> Iterator[str]:
     yield '#include "src/abi/mpich/lengths.h"\n#include "src/abi/mpich/status.h"\n'
-    yield "const unsigned predefined_out[PREDEFINED_HANDLES] = {"
+    yield "unsigned predefined_out[PREDEFINED_HANDLES] = {"
     handles = {each.value: each.mpich for name in HANDLES for each in FAMILIES[name].constants}
     yield from (f"    [{ours}] = {theirs}," for ours, theirs in handles.items())
     yield "};\n\nconst char native_names[] ="
@@ -262,21 +224,19 @@ def functions_source() -> Iterator[str]:
     yield "    ;\n"
     for function in translated():
         yield from translation(function)
-
-
-def callbacks_source() -> Iterator[str]:
-    yield '#include "src/abi/mpich/status.h"\n'
-    for callback in CALLBACKS.values():
-        yield from trampolines(callback)
-    for name in REFUSED:
-        yield f'int {name}(void) {{ return refuse_extension("{name}"); }}'
+    for name in MISSING:
+        yield f'int MPIX_{name}(void) {{ end_for_missing("MPIX_{name}"); }}'
 
 
 def linker_script() -> Iterator[str]:
     """C could not give these names, since mpi.h declares them with other types."""
+    for function in FUNCTIONS:
+        if by_hand(function) and function.name not in EXPORTS:
+            raise ValueError(f"mpich.txt has to say what stands behind {function.name}")
     for name, target in {**{each.name: f"translated_{each.name}" for each in translated()}, **EXPORTS}.items():
         yield f"MPI_{name} = {target};\nPMPI_{name} = {target};"
-    yield from (f"P{name} = {name};" for name in [*REFUSED, *GPU_QUERIES] if name.startswith("MPIX_"))
+    yield from (f"MPIX_{name} = {target};\nPMPIX_{name} = {target};" for name, target in EXTENSIONS.items())
+    yield from (f"PMPIX_{name} = MPIX_{name};" for name in [*MISSING, *GPU_QUERIES])
 
 
 def main(folder: Path) -> None:
@@ -284,7 +244,6 @@ def main(folder: Path) -> None:
         "native.h": native_header(),
         "translation.h": translation_header(),
         "functions.c": functions_source(),
-        "callbacks.c": callbacks_source(),
         "names.ld": linker_script(),
     }
     for name, lines in files.items():

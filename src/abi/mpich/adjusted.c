@@ -1,5 +1,5 @@
-/* The functions of MPICH's ABI that cannot be generated. src/abi/interface/mpich.txt gives their public
- * names. Any thread may enter. */
+/* The functions of MPICH's ABI whose generated translation needs a correction, or that have none.
+ * src/abi/interface/mpich.txt gives their public names. Any thread may enter. */
 #include "src/abi/mpich/lengths.h"
 #include "src/abi/mpich/status.h"
 
@@ -19,46 +19,6 @@ int mpich_Abi_get_version(int *abi_major, int *abi_minor)
 int mpich_Pcontrol(const int level, ...)
 {
     return result_out(native.Pcontrol(level));
-}
-
-/* A predefined attribute is the address of a number, which is translated into a place kept for that key. */
-static void translate_attribute(int keyval, void *attribute_val)
-{
-    static struct {
-        int keyval;
-        int (*convert)(int value);
-    } const keys[] = {{MPI_HOST, rank_out},
-                      {MPI_IO, rank_out},
-                      {MPI_LASTUSEDCODE, error_out},
-                      {MPI_WIN_CREATE_FLAVOR, flavor_out},
-                      {MPI_WIN_MODEL, model_out}};
-    /* Windows differ in their values, which are consecutive, so each value has a place of its own. */
-    static atomic_int places[COUNT_OF(keys)][4];
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (keys[i].keyval != keyval_in(keyval))
-            continue;
-        const int value = keys[i].convert(**(int **)attribute_val);
-        atomic_int *place = &places[i][(unsigned)value % COUNT_OF(places[i])];
-        for (int held = *place; held != value && !atomic_compare_exchange_weak(place, &held, value);)
-            ;
-        *(void **)attribute_val = place;
-    }
-}
-
-int mpich_Comm_get_attr(int comm, int keyval, void *attribute_val, int *flag)
-{
-    const int error = translated_Comm_get_attr(comm, keyval, attribute_val, flag);
-    if (!error && *flag)
-        translate_attribute(keyval, attribute_val);
-    return error;
-}
-
-int mpich_Win_get_attr(int win, int keyval, void *attribute_val, int *flag)
-{
-    const int error = translated_Win_get_attr(win, keyval, attribute_val, flag);
-    if (!error && *flag)
-        translate_attribute(keyval, attribute_val);
-    return error;
 }
 
 /* After success every code is 0 in both ABIs. After a failure only the root knows how many there are. */
@@ -88,26 +48,27 @@ int mpich_Comm_spawn_multiple(int count, char *commands[], char **argvs[], const
     return error;
 }
 
-static int return_port(const char *ours, char *theirs)
+static int return_port(const char *ours, char *theirs, const char *function)
 {
     if (strlen(ours) >= MPICH_MAX_PORT_NAME)
-        return refuse(MPI_ERR_PORT, "the port's name is longer than MPICH's MPI_MAX_PORT_NAME allows");
+        return refuse(MPI_ERR_PORT, "the port's name is longer than MPICH's MPI_MAX_PORT_NAME allows",
+                      function);
     memcpy(theirs, ours, strlen(ours) + 1);
     return MPI_SUCCESS;
 }
 
 int mpich_Open_port(int info, char *port_name)
 {
-    char ours[MPI_MAX_PORT_NAME];
+    char ours[MPI_MAX_PORT_NAME] = "";
     const int error = translated_Open_port(info, port_name ? ours : NULL);
-    return error || !port_name ? error : return_port(ours, port_name);
+    return error || !port_name ? error : return_port(ours, port_name, "PMPI_Open_port");
 }
 
 int mpich_Lookup_name(const char *service_name, int info, char *port_name)
 {
-    char ours[MPI_MAX_PORT_NAME];
+    char ours[MPI_MAX_PORT_NAME] = "";
     const int error = translated_Lookup_name(service_name, info, port_name ? ours : NULL);
-    return error || !port_name ? error : return_port(ours, port_name);
+    return error || !port_name ? error : return_port(ours, port_name, "PMPI_Lookup_name");
 }
 
 /* An array type's integers end with its order. A distributed one's have the distributions, their arguments
@@ -115,7 +76,7 @@ int mpich_Lookup_name(const char *service_name, int info, char *port_name)
 static void translate_contents(int datatype, int integers[])
 {
     MPI_Count count, addresses, large_counts, datatypes;
-    int combiner;
+    int combiner = MPI_COMBINER_NAMED;
     native.Type_get_envelope_c(Datatype_in(datatype), &count, &addresses, &large_counts, &datatypes,
                                &combiner);
     if (combiner != MPI_COMBINER_SUBARRAY && combiner != MPI_COMBINER_DARRAY)
@@ -192,7 +153,7 @@ MpichFile mpich_File_fromint(int file)
 int mpich_copy_status(const MpichStatus *from, MpichStatus *to)
 {
     if (!statuses_given(from) || !statuses_given(to))
-        return refuse(MPI_ERR_ARG, "a status to convert is NULL or MPI_STATUS_IGNORE");
+        return refuse(MPI_ERR_ARG, "a status to convert is NULL or MPI_STATUS_IGNORE", "PMPI_Status_c2f");
     *to = *from;
     return MPI_SUCCESS;
 }

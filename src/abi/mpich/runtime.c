@@ -1,16 +1,14 @@
 /* Finds Strand's own functions when the library is loaded, and holds the slow halves of runtime.h. */
+#include "src/core/unpublished.h"
 #include "translation.h"
 
 #include <dlfcn.h>
 #include <err.h>
-#include <stdio.h>
 #include <string.h>
 
 /* MPICH promises that the codes which a program adds lie above its MPI_ERR_LASTCODE, the number before this.
  */
 enum { ADDED_CODE = 1 << 30 };
-
-enum { MPIX_C_FLOAT16 = 0x4c000246 };
 
 Native native;
 void *_Atomic handle_slots[HANDLE_SLOTS];
@@ -31,10 +29,19 @@ __attribute__((constructor)) static void find_native_functions(void)
 /* MPICH has one number for the null request and the null message. The request is later, and gets the slot. */
 __attribute__((constructor)) static void fill_predefined_slots(void)
 {
+    static const struct {
+        void *ours;
+        unsigned theirs;
+    } unpublished[] = {{MPIX_C_FLOAT16, 0x4c000246},
+                       {MPIX_BFLOAT16, 0x4c00024c},
+                       {MPI_LB, 0x4c000010},
+                       {MPI_UB, 0x4c000011},
+                       {MPIR_ERRORS_THROW_EXCEPTIONS, 0x54000002}};
+    for (size_t i = 0; i < COUNT_OF(unpublished); i++)
+        predefined_out[(uintptr_t)unpublished[i].ours] = unpublished[i].theirs;
     for (uintptr_t ours = 0; ours < PREDEFINED_HANDLES; ours++)
         if (predefined_out[ours])
             handle_slots[slot_of(predefined_out[ours])] = (void *)ours;
-    handle_slots[slot_of(MPIX_C_FLOAT16)] = MPI_REAL2; /* the same format; mpi4py uses it for numpy.float16 */
 }
 
 /* Strand numbers the objects of all kinds together, so the function for requests serves for every kind. */
@@ -62,49 +69,17 @@ int error_in(int code)
 
 int error_out(int code)
 {
+    if (code == ERROR_SILENCED)
+        return MPI_SUCCESS;
     return is_added_code(code) ? code ^ ADDED_CODE : error_class_out(code);
 }
 
-int refuse(int error_class, const char *cause)
+int refuse(int error_class, const char *cause, const char *function)
 {
-    int initialized, finalized;
-    warnx("Strand's libmpi.so.12: %s", cause);
-    native.Initialized(&initialized);
-    native.Finalized(&finalized);
-    if (initialized && !finalized)
-        native.Comm_call_errhandler(MPI_COMM_SELF, error_class);
-    return error_out(error_class);
+    return result_out(strand_error_raise(OBJECT_NONE, NULL, strand_error_new(error_class, cause), function));
 }
 
-int refuse_memory(void)
+int refuse_memory(const char *function)
 {
-    return refuse(MPI_ERR_NO_MEM, "out of memory for translating an array");
-}
-
-int refuse_callback(void)
-{
-    _Static_assert(CALLBACK_SLOTS == 128, "the message and the manual give this number");
-    return refuse(MPI_ERR_OTHER,
-                  "a program may use at most 128 different functions for each kind of callback");
-}
-
-int refuse_extension(const char *name)
-{
-    char cause[256];
-    snprintf(
-        cause, sizeof cause, "%s is MPICH's own and not part of MPI%s", name,
-        strstr(name, "MPII_") || strstr(name, "_x")
-            ? "; its C++ and Fortran bindings use it for attributes and callbacks, which work only from C"
-            : "");
-    return refuse(MPI_ERR_UNSUPPORTED_OPERATION, cause);
-}
-
-int callback_slot(AnyFunction *_Atomic slots[CALLBACK_SLOTS], AnyFunction *function)
-{
-    for (int slot = 0; function && slot < CALLBACK_SLOTS; slot++) {
-        AnyFunction *held = slots[slot];
-        if ((!held && atomic_compare_exchange_strong(&slots[slot], &held, function)) || held == function)
-            return slot;
-    }
-    return -1;
+    return refuse(MPI_ERR_NO_MEM, "out of memory for translating the call from MPICH's ABI", function);
 }

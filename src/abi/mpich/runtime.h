@@ -8,8 +8,9 @@
 #pragma once
 
 #include "native.h"
-#include "src/core/object.h"
+#include "src/binding/binding.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 /* Loading these through the global offset table would lengthen every call. */
@@ -23,25 +24,25 @@ enum {
 };
 
 extern Native native;
-extern const char native_names[]; /* in the order of Native's members, each terminated */
-extern const unsigned predefined_out[PREDEFINED_HANDLES];
+extern const char native_names[];                   /* in the order of Native's members, each terminated */
+extern unsigned predefined_out[PREDEFINED_HANDLES]; /* fixed once the library is loaded */
 extern void *_Atomic handle_slots[HANDLE_SLOTS];
 
 COLD int handle_out_first(void *object);
 
+/* What a call returns when its error handler wants the program to see MPI_SUCCESS. It is no success until
+ * error_out, so that results which the call has not written are not translated. */
+enum { ERROR_SILENCED = INT_MIN };
+
 int error_in(int code);
 int error_out(int code);
 
-/* These raise an error on MPI_COMM_SELF, and return it in MPICH's terms. */
-COLD int refuse(int error_class, const char *cause);
-COLD int refuse_memory(void);
-COLD int refuse_callback(void);
-COLD int refuse_extension(const char *name);
+/* These raise an error that belongs to no object, and return it in MPICH's terms. `function` is a PMPI_ name.
+ */
+COLD int refuse(int error_class, const char *cause, const char *function);
+COLD int refuse_memory(const char *function);
 
-typedef void AnyFunction(void);
-
-/* The function's place among the slots, where it is put if need be. -1 for NULL, or if all are taken. */
-int callback_slot(AnyFunction *_Atomic slots[CALLBACK_SLOTS], AnyFunction *function);
+COLD _Noreturn void end_for_missing(const char *name);
 
 #pragma GCC visibility pop
 
@@ -109,6 +110,9 @@ static ALWAYS_INLINE void array_give_back(void *array, const void *near)
     if (UNLIKELY(array != near))
         free(array);
 }
+
+/* Is given the state of an operation or an error handler when that goes. */
+typedef void MpichDestructor(void *extra_state);
 
 typedef struct {
     unsigned count_low;

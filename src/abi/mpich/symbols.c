@@ -6,8 +6,27 @@ int *const MPI_UNWEIGHTED = (int *)10;
 int *const MPI_WEIGHTS_EMPTY = (int *)11;
 void *const MPI_T_PVAR_ALL_HANDLES = (void *)1;
 
-/* Only a Fortran binding would give these other values. */
-void *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE, *MPI_F08_STATUS_IGNORE, *MPI_F08_STATUSES_IGNORE;
+/* MPICH's Fortran library sets these. */
+void *MPI_F_STATUS_IGNORE, *MPI_F_STATUSES_IGNORE;
+
+/* Constants of the module mpi_f08, which it knows by their addresses. Its library and the program may define
+ * them too, and the first definition counts: being weak keeps a compiler from assuming that it is this one.
+ */
+enum { STATUS_INTEGERS = 5 };
+__attribute__((weak)) int MPIR_F08_MPI_STATUS_IGNORE_OBJ[STATUS_INTEGERS],
+    MPIR_F08_MPI_STATUSES_IGNORE_OBJ[STATUS_INTEGERS];
+__attribute__((weak)) int MPIR_F08_MPI_BOTTOM, MPIR_F08_MPI_IN_PLACE;
+void *MPI_F08_STATUS_IGNORE = MPIR_F08_MPI_STATUS_IGNORE_OBJ;
+void *MPI_F08_STATUSES_IGNORE = MPIR_F08_MPI_STATUSES_IGNORE_OBJ;
+
+/* In MPICH 4.0 that module also defines these, and leaves it to the C library to fill them in. */
+__attribute__((weak)) int *MPIR_C_MPI_UNWEIGHTED, *MPIR_C_MPI_WEIGHTS_EMPTY;
+
+__attribute__((constructor)) static void tell_fortran_the_weights(void)
+{
+    MPIR_C_MPI_UNWEIGHTED = MPI_UNWEIGHTED;
+    MPIR_C_MPI_WEIGHTS_EMPTY = MPI_WEIGHTS_EMPTY;
+}
 
 /* MPICH's Fortran library reads these. */
 int MPIR_fortran_true = 1, MPIR_fortran_false = 0;
