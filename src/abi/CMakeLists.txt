@@ -25,6 +25,22 @@ target_link_options(mpi_abi PRIVATE LINKER:-Bsymbolic-functions)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/functions.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 
+# What mpiexec preloads: see mpich/preload.c. These share their sonames with the library that they need, so they
+# name it by its path. A linker records only sonames, so they are linked to a stand-in which has that path for one.
+file(CONFIGURE OUTPUT stand_in.options CONTENT "-soname=$ORIGIN/../libmpi.so.12\n" @ONLY)
+add_library(mpich_abi_stand_in SHARED mpich/preload.c)
+set_target_properties(mpich_abi_stand_in PROPERTIES NO_SONAME ON)
+target_link_options(mpich_abi_stand_in PRIVATE -Wl,@${CMAKE_CURRENT_BINARY_DIR}/stand_in.options)
+foreach(name mpi mpich)
+  add_library(preload_${name} SHARED mpich/preload.c)
+  add_dependencies(preload_${name} mpich_abi_stand_in)
+  add_dependencies(mpich_abi preload_${name})
+  target_link_libraries(preload_${name} PRIVATE -Wl,--no-as-needed $<TARGET_FILE:mpich_abi_stand_in>)
+  set_target_properties(preload_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION 12 SKIP_BUILD_RPATH ON
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/preload)
+  install(TARGETS preload_${name} LIBRARY DESTINATION ${folder}/preload NAMELINK_SKIP)
+endforeach()
+
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
 file(CREATE_LINK libmpi.so.12 ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 SYMBOLIC)
 install(TARGETS mpich_abi LIBRARY DESTINATION ${folder} NAMELINK_SKIP)
