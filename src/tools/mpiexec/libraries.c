@@ -47,8 +47,12 @@ void libraries_use_abi(void)
         give_up(STATUS_FAILED, "--abi %s needs %s, which is not installed", abi_name(options.abi), library);
     prepend("LD_LIBRARY_PATH", folder);
     /* A program's DT_RPATH would beat the search path. The loader cannot preload a name with these in it. */
-    if (!strpbrk(library, " :"))
-        prepend("LD_PRELOAD", library);
+    if (!strpbrk(library, " :")) {
+        /* For MPICH's ABI, stubs with its two sonames, which leave a profiler ahead of the library. */
+        char *stubs = text_format("%s/preload/libmpi.so.12:%s/preload/libmpich.so.12", folder, folder);
+        prepend("LD_PRELOAD", mpich ? stubs : library);
+        free(stubs);
+    }
     free(library);
     free(folder);
 }
