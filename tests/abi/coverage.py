@@ -27,8 +27,8 @@ def declared() -> dict[str, list[str]]:
 def main(build: Path) -> int:
     library = build / "lib/libmpi_abi.so.1"
     exported = {name for name in symbols(["--dynamic", "--defined-only"], [library]) if not name.startswith("strand_")}
-    # The program of MPICH's ABI calls the same names in another library.
-    called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if path.name != "mpich.c.o"])
+    # The programs of MPICH's ABI call the same names in another library.
+    called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if not path.match("mpich*")])
     chapters = declared()
     everything = {name for names in chapters.values() for name in names}
     faults = {"exported but not declared": sorted(exported - everything - {f"P{name}" for name in everything})}

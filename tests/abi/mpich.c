@@ -6,13 +6,6 @@
 static int rank, other;
 static int seen_handle, seen_number; /* by the latest callback */
 
-static int class_of(int code)
-{
-    int found;
-    MPI_Error_class(code, &found);
-    return found;
-}
-
 static void wildcards_and_statuses(void)
 {
     int sent[3] = {1, 2, 3}, received[4], request, count;
@@ -94,9 +87,6 @@ static void errors_have_mpich_classes(void)
     MPI_Comm_free(&comm);
     CHECK_EQUAL(comm, COMM_NULL);
 
-    CHECK_EQUAL(class_of(MPIX_Comm_revoke(WORLD)), ERR_UNSUPPORTED_OPERATION);
-    CHECK_EQUAL(MPIX_Query_cuda_support(), 0);
-
     MPI_Add_error_class(&added);
     MPI_Comm_get_attr(WORLD, LASTUSEDCODE, &last, &flag);
     CHECK(added > ERR_LASTCODE && class_of(added) == added && *last >= added);
@@ -112,10 +102,6 @@ static void multiply(void *in, void *inout, int *length, int *datatype)
 static void collectives(void)
 {
     int value = rank + 2, op, graph;
-    for (int i = 0; i < 300; i++) { /* more than there are slots for different functions */
-        CHECK_EQUAL(MPI_Op_create(multiply, 1, &op), 0);
-        MPI_Op_free(&op);
-    }
     MPI_Op_create(multiply, 1, &op);
     MPI_Allreduce(IN_PLACE, &value, 1, INT, op, WORLD);
     CHECK_EQUAL(value, 6);
@@ -127,10 +113,6 @@ static void collectives(void)
     } best = {rank, rank};
     MPI_Allreduce(IN_PLACE, &best, 1, DOUBLE_INT, MAXLOC, WORLD);
     CHECK_EQUAL(best.rank, 1);
-
-    uint16_t half = 0x3c00; /* 1.0 */
-    MPI_Allreduce(IN_PLACE, &half, 1, C_FLOAT16, SUM, WORLD);
-    CHECK_EQUAL(half, 0x4000);
 
     const int ones[] = {1, 1}, offsets[] = {0, 4}, types[] = {INT, INT};
     const intptr_t zero = 0;
