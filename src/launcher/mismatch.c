@@ -57,7 +57,9 @@ static Abi abi_served(void)
         return ABI_NONE;
     const void *function = dlsym(program, "PMPI_Init");
     Dl_info library;
-    const Abi abi = function && dladdr(function, &library) ? abi_of_library(library.dli_fname) : ABI_NONE;
+    Abi abi = function && dladdr(function, &library) ? abi_of_library(library.dli_fname) : ABI_NONE;
+    if (dlsym(program, "strand_mpich_abi_preloaded")) /* then libmpi.so.12 follows the program's libraries */
+        abi = ABI_MPICH;
     dlclose(program);
     return abi;
 }
