@@ -122,7 +122,7 @@ def mpich_header() -> Iterator[str]:
     yield "extern int *const MPI_UNWEIGHTED, *const MPI_WEIGHTS_EMPTY;"
     for family in read_families():
         yield from mpich_family(family)
-    for chapter in read_chapters():
+    for chapter in (each for each in read_chapters() if each.kind in ("callbacks", "functions")):
         start = "typedef " if chapter.kind == "callbacks" else ""
         for function in chapter.functions:
             yield header.declaration(f"{start}{c_type(function.result)} MPI_{function.name}", function)
