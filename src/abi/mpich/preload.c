@@ -4,4 +4,6 @@
  * only their dependency, so its symbols come after those of a profiler that is preloaded or linked. */
 
 /* Tells src/launcher/mismatch.c which ABI was asked for, which the order of libraries does not show. */
-const char strand_mpich_abi_preloaded = 1;
+void strand_mpich_abi_preloaded(void)
+{
+}
