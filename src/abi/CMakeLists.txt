@@ -9,7 +9,7 @@ add_custom_command(OUTPUT ${generated} DEPENDS ${description} COMMENT "Generatin
 
 add_library(mpich_abi SHARED ${generated} mpich/adjusted.c mpich/attributes.c mpich/errhandlers.c mpich/events.c
             mpich/extensions.c mpich/generalized.c mpich/markers.c mpich/operations.c mpich/quick.c
-            mpich/representations.c mpich/runtime.c mpich/symbols.c)
+            mpich/representations.c mpich/runtime.c mpich/symbols.c ../launcher/abi.c ../launcher/mismatch.c)
 target_include_directories(mpich_abi PRIVATE ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_options(mpich_abi PRIVATE -fno-semantic-interposition)
 target_link_libraries(mpich_abi PRIVATE mpi_abi ${CMAKE_DL_LIBS})
@@ -24,28 +24,43 @@ target_link_options(mpi_abi PRIVATE LINKER:-Bsymbolic-functions)
 # An array of no elements is passed on unwritten.
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/functions.c PROPERTIES
                             COMPILE_OPTIONS $<$<C_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
-
-# What mpiexec preloads: see mpich/preload.c. These share their sonames with the library that they need, so they
-# name it by its path. A linker records only sonames, so they are linked to a stand-in which has that path for one.
-file(CONFIGURE OUTPUT stand_in.options CONTENT "-soname=$ORIGIN/../libmpi.so.12\n" @ONLY)
-add_library(mpich_abi_stand_in SHARED mpich/preload.c)
-set_target_properties(mpich_abi_stand_in PROPERTIES NO_SONAME ON)
-target_link_options(mpich_abi_stand_in PRIVATE -Wl,@${CMAKE_CURRENT_BINARY_DIR}/stand_in.options)
-foreach(name mpi mpich)
-  add_library(preload_${name} SHARED mpich/preload.c)
-  add_dependencies(preload_${name} mpich_abi_stand_in)
-  add_dependencies(mpich_abi preload_${name})
-  target_link_libraries(preload_${name} PRIVATE -Wl,--no-as-needed $<TARGET_FILE:mpich_abi_stand_in>)
-  set_target_properties(preload_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION 12 SKIP_BUILD_RPATH ON
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/preload)
-  install(TARGETS preload_${name} LIBRARY DESTINATION ${folder}/preload NAMELINK_SKIP)
-endforeach()
-
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-file(CREATE_LINK libmpi.so.12 ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 SYMBOLIC)
 install(TARGETS mpich_abi LIBRARY DESTINATION ${folder} NAMELINK_SKIP)
-install(FILES ${PROJECT_BINARY_DIR}/${folder}/libmpich.so.12 DESTINATION ${folder})
-target_sources(mpich_abi PRIVATE ../launcher/abi.c ../launcher/mismatch.c)
+
+# A second name for a library, in the folder that `mpiexec --abi` puts on the search path.
+function(strand_library_link folder name target)
+  file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  file(CREATE_LINK ${target} ${PROJECT_BINARY_DIR}/${folder}/${name} SYMBOLIC)
+  install(FILES ${PROJECT_BINARY_DIR}/${folder}/${name} DESTINATION ${folder})
+endfunction()
+
+# What mpiexec preloads: see preload.c. These share their sonames with the library that they need, so they name it
+# by its path. A linker records only sonames, so they are linked to a stand-in which has that path for one.
+function(strand_preload library abi folder path version)
+  file(CONFIGURE OUTPUT ${library}.options CONTENT "-soname=$ORIGIN/${path}\n" @ONLY)
+  add_library(${library}_stand_in SHARED preload.c)
+  set_target_properties(${library}_stand_in PROPERTIES NO_SONAME ON)
+  target_link_options(${library}_stand_in PRIVATE -Wl,@${CMAKE_CURRENT_BINARY_DIR}/${library}.options)
+  set(targets ${library}_stand_in)
+  foreach(name IN LISTS ARGN)
+    list(APPEND targets preload_${name})
+    add_library(preload_${name} SHARED preload.c)
+    add_dependencies(preload_${name} ${library}_stand_in)
+    add_dependencies(${library} preload_${name})
+    target_link_libraries(preload_${name} PRIVATE -Wl,--no-as-needed $<TARGET_FILE:${library}_stand_in>)
+    set_target_properties(preload_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} SKIP_BUILD_RPATH ON
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/preload)
+    install(TARGETS preload_${name} LIBRARY DESTINATION ${folder}/preload NAMELINK_SKIP)
+  endforeach()
+  set_property(TARGET ${targets} APPEND PROPERTY INCLUDE_DIRECTORIES ${PROJECT_SOURCE_DIR})
+  set_property(TARGET ${targets} APPEND PROPERTY COMPILE_DEFINITIONS PRELOADED_ABI=${abi})
+endfunction()
+
+strand_library_link(${folder} libmpich.so.12 libmpi.so.12)
+strand_preload(mpich_abi ABI_MPICH ${folder} ../libmpi.so.12 12 mpi mpich)
+
+# The standard ABI's folder has no libmpifort_abi: a program's own goes with the modules that it was built with.
+strand_library_link(lib/strand/standard-abi libmpi_abi.so.1 ../../libmpi_abi.so.1)
+strand_preload(mpi_abi ABI_STANDARD lib/strand/standard-abi ../libmpi_abi.so.1 1 mpi_abi)
 
 # Rewrites the two generated files that are kept in the repository.
 add_custom_target(refresh

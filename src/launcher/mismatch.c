@@ -58,8 +58,9 @@ static Abi abi_served(void)
     const void *function = dlsym(program, "PMPI_Init");
     Dl_info library;
     Abi abi = function && dladdr(function, &library) ? abi_of_library(library.dli_fname) : ABI_NONE;
-    if (dlsym(program, "strand_mpich_abi_preloaded")) /* then libmpi.so.12 follows the program's libraries */
-        abi = ABI_MPICH;
+    Abi (*preloaded)(void) = (Abi(*)(void))dlsym(program, "strand_preloaded_abi");
+    if (preloaded) /* then Strand's library follows the program's */
+        abi = preloaded();
     dlclose(program);
     return abi;
 }

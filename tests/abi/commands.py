@@ -49,6 +49,12 @@ add_executable(by_module "{HELLO_FORTRAN}")
 target_link_libraries(by_module MPI::MPI_Fortran)
 """
 
+PROFILER = """
+#include <mpi.h>
+#include <stdio.h>
+int MPI_Finalize(void) { puts("profiled"); return PMPI_Finalize(); }
+"""
+
 MESON_PROJECT = """
 project('hello', 'c', 'fortran')
 foreach language, source : {'c': 'hello.c', 'fortran': 'hello.f90'}
@@ -138,6 +144,22 @@ class Building(Programs):
         flags = [flag for flag in shlex.split(run(MPICC, "-show", HELLO, "-o", "foreign")) if "-rpath" not in flag]
         run(*flags)
         self.assertEqual(run(MPIEXEC, "--abi", "standard", "-n", "2", "./foreign"), "sum 3\n")
+
+    def test_profiler_under_the_standard_abi(self) -> None:
+        (WORK / "tool.c").write_text(PROFILER)
+        run(MPICC, "-shared", "-fPIC", "tool.c", "-o", "libtool.so")
+        run(MPICC, HELLO, "-o", "plain")
+        run(MPICC, HELLO, "./libtool.so", "-o", "profiled")
+        for program in (["./profiled"], ["-genv", "LD_PRELOAD", "./libtool.so", "./plain"]):
+            self.assertEqual(run(MPIEXEC, "--abi", "standard", "-n", "1", *program), "sum 1\nprofiled\n")
+
+    def test_another_fortran_library_stays(self) -> None:
+        """Its special addresses and modules are not Strand's."""
+        (WORK / "theirs").mkdir()
+        (WORK / "theirs.c").write_text(PROFILER)
+        run(MPICC, "-shared", "-fPIC", "theirs.c", "-Wl,-soname,libmpifort_abi.so.1", "-o", "theirs/libmpifort_abi.so.1")
+        run(MPICC, HELLO, "theirs/libmpifort_abi.so.1", "-Wl,-rpath,theirs", "-o", "with_theirs")
+        self.assertEqual(run(MPIEXEC, "--abi", "standard", "-n", "1", "./with_theirs"), "sum 1\nprofiled\n")
 
     def test_mpich_abi_is_installed(self) -> None:
         for name in ("libmpi.so.12", "libmpich.so.12"):

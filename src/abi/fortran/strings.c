@@ -11,7 +11,7 @@ static int room_for(int wanted)
 int fortran_Info_get(__typeof__(PMPI_Info_get) *call, const int *info, const char *key, const int *valuelen,
                      char *value, int *flag, size_t key_length, size_t value_length)
 {
-    char near[NEAR_ELEMENTS], found[STRING_ROOM];
+    char near[NEAR_ELEMENTS], found[STRING_ROOM] = "";
     char *c_key = string_take(near, key, key_length, true);
     if (!c_key)
         return refuse_memory(OBJECT_NONE, 0, "PMPI_Info_get");
@@ -26,7 +26,7 @@ int fortran_Info_get(__typeof__(PMPI_Info_get) *call, const int *info, const cha
 int fortran_Info_get_string(__typeof__(PMPI_Info_get_string) *call, const int *info, const char *key,
                             int *buflen, char *value, int *flag, size_t key_length, size_t value_length)
 {
-    char near[NEAR_ELEMENTS], found[STRING_ROOM];
+    char near[NEAR_ELEMENTS], found[STRING_ROOM] = "";
     char *c_key = string_take(near, key, key_length, true);
     if (!c_key)
         return refuse_memory(OBJECT_NONE, 0, "PMPI_Info_get_string");
@@ -45,7 +45,7 @@ int fortran_Session_get_nth_pset(__typeof__(PMPI_Session_get_nth_pset) *call, co
                                  const int *info, const int *n, int *pset_len, char *pset_name,
                                  size_t pset_name_length)
 {
-    char found[STRING_ROOM];
+    char found[STRING_ROOM] = "";
     int room = room_for(*pset_len);
     const int error = call(integer_handle(*session), integer_handle(*info), *n, &room, found);
     if (error)

@@ -159,11 +159,10 @@ def pass_argument(procedure: Procedure, argument: Argument, steps: Steps) -> str
         case Kind.STATUS:
             return f"status_in({argument.name})"
         case Kind.POINTER if argument.has("buffer_address"):
-            steps.before.append("void *detached;")
+            steps.before.append("void *detached = NULL;")
             steps.after.append(f"if ({argument.name} && !outcome) *(void **){argument.name} = buffer_out(detached);")
             return "&detached"
-        case _:
-            return pass_number(argument, steps)
+    return pass_number(argument, steps)
 
 
 def body(procedure: Procedure) -> str:
@@ -278,7 +277,8 @@ def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
     integer += [f"{name}_cptr" for name in integer if any(each.has("pointer") for each in procedure.arguments)]
     f08 = [procedure.specific] if procedure.has_f08_form and not procedure.takes_descriptors else []
     unwanted = [each.name for each in procedure.arguments if each.has("buffer_address")]
-    for names, hidden in [(integer, unwanted), (f08, [])] if unwanted else [(integer + f08, [])]:
+    groups: list[tuple[list[str], list[str]]] = [(integer, unwanted), (f08, [])] if unwanted else [(integer + f08, [])]
+    for names, hidden in groups:
         symbols = [f"{prefix}{name}_".lower() for name in names]
         if not symbols:
             continue

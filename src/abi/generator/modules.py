@@ -92,8 +92,7 @@ def type_and_shape(argument: Argument, f08: bool) -> tuple[str, str]:
             return "character(*)", "(count, *)" if argument.name == "array_of_argv" else shape
         case Kind.POINTER:
             return "type(c_ptr)" if f08 else NUMBERS["Aint"], ""
-        case _:
-            return NUMBERS[argument.type], shape
+    return NUMBERS[argument.type], shape
 
 
 def intent(procedure: Procedure, argument: Argument, f08: bool) -> str:

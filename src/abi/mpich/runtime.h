@@ -8,6 +8,7 @@
 #pragma once
 
 #include "native.h"
+#include "src/abi/near.h"
 #include "src/binding/binding.h"
 
 #include <limits.h>
@@ -19,8 +20,7 @@
 enum {
     KIND_BITS = 6,
     PREDEFINED_SLOTS = 1 << 20,
-    HANDLE_SLOTS = 1 << 24, /* only the pages that are used take memory */
-    NEAR_ELEMENTS = 256     /* arrays up to this long are translated on the stack */
+    HANDLE_SLOTS = 1 << 24 /* only the pages that are used take memory */
 };
 
 extern Native native;
@@ -97,18 +97,6 @@ static inline MpichFile File_out(MPI_File file)
 static ALWAYS_INLINE int result_out(int code)
 {
     return LIKELY(code == MPI_SUCCESS) ? MPI_SUCCESS : error_out(code);
-}
-
-/* `near` if that is long enough, else an allocation or NULL. */
-static ALWAYS_INLINE void *array_take(void *near, int64_t length, size_t size)
-{
-    return LIKELY(length <= NEAR_ELEMENTS) ? near : reallocarray(NULL, (size_t)length, size);
-}
-
-static ALWAYS_INLINE void array_give_back(void *array, const void *near)
-{
-    if (UNLIKELY(array != near))
-        free(array);
 }
 
 /* Is given the state of an operation or an error handler when that goes. */

@@ -39,7 +39,7 @@ static char *installed(const char *folder)
 void libraries_use_abi(void)
 {
     const bool mpich = options.abi == ABI_MPICH;
-    char *folder = installed(mpich ? "lib/strand/mpich-abi" : "lib");
+    char *folder = installed(mpich ? "lib/strand/mpich-abi" : "lib/strand/standard-abi");
     if (!folder)
         give_up(STATUS_FAILED, "--abi cannot find the installation without /proc");
     char *library = text_format("%s/%s", folder, mpich ? "libmpi.so.12" : "libmpi_abi.so.1");
@@ -48,9 +48,10 @@ void libraries_use_abi(void)
     prepend("LD_LIBRARY_PATH", folder);
     /* A program's DT_RPATH would beat the search path. The loader cannot preload a name with these in it. */
     if (!strpbrk(library, " :")) {
-        /* For MPICH's ABI, stubs with its two sonames, which leave a profiler ahead of the library. */
-        char *stubs = text_format("%s/preload/libmpi.so.12:%s/preload/libmpich.so.12", folder, folder);
-        prepend("LD_PRELOAD", mpich ? stubs : library);
+        /* Stubs with the ABI's sonames, which leave a profiler ahead of the library. */
+        char *stubs = mpich ? text_format("%s/preload/libmpi.so.12:%s/preload/libmpich.so.12", folder, folder)
+                            : text_format("%s/preload/libmpi_abi.so.1", folder);
+        prepend("LD_PRELOAD", stubs);
         free(stubs);
     }
     free(library);
