@@ -16,8 +16,7 @@ VARIABLES = {f"MPI_{binding}_{name}_IGNORE" for binding in ("F", "F08") for name
 
 ONLY_IN_C = re.compile(r"MPI_T_\w+|\w+_(toint|fromint|c2f|f2c|c2f08|f082c)")
 ONLY_IN_FORTRAN = {"MPI_F_sync_reg": "void *buf"}
-# They have no form with the types of mpi_f08.
-DEPRECATED_IN_MPI_2 = re.compile(r"MPI_(Attr|Keyval)_\w+")
+ONLY_WITH_INTEGERS = {"MPI_Keyval_create", "MPI_Keyval_free"}
 # A `void *` with one of these names is an integer, a logical or a returned address in Fortran.
 NO_BUFFERS = {"attribute_val", "extra_state", "baseptr", "buffer_addr", "logical_true", "logical_false"}
 
@@ -40,7 +39,7 @@ def fortran_names(name: str, parameters: str) -> list[str]:
     has_buffer = bool(set(re.findall(r"void \*(\w+)", parameters)) - NO_BUFFERS)
     if has_buffer and "char " not in parameters:
         return [*map(str.lower, names), f"{name}_f08cfi"]
-    return [each.lower() for each in names + [f"{name}_f08_"] * (not DEPRECATED_IN_MPI_2.fullmatch(name))]
+    return [each.lower() for each in names + [f"{name}_f08_"] * (name not in ONLY_WITH_INTEGERS)]
 
 
 def fortran_entry_points() -> set[str]:

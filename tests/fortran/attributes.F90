@@ -116,7 +116,7 @@ contains
     integer :: narrow
     call MPI_Comm_get_attr(owner, key, value, found, e)
     call check(found .and. value == wanted, 'MPI_Comm_get_attr of ' // what)
-    call MPI_Attr_get(INTEGER_OF(owner), key, narrow, found, e)
+    call MPI_Attr_get(owner, key, narrow, found, e)
     call check(found .and. narrow == int(wanted), 'MPI_Attr_get of ' // what)
   end subroutine
 
@@ -128,7 +128,7 @@ contains
     call read_in_fortran(comm, address, 'an address')
     call MPI_Comm_dup(comm, twin, e)
 
-    call MPI_Attr_put(INTEGER_OF(comm), key, -7, e)
+    call MPI_Attr_put(comm, key, -7, e)
     call c_check_address(twin, key)
     call read_in_fortran(twin, address, 'a duplicated address')
     call MPI_Comm_free(twin, e)

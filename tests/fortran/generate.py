@@ -13,7 +13,7 @@ from pathlib import Path
 
 from entries import ADJUSTED, is_direct
 from interface import c_type, write_files
-from procedures import DEPRECATED, HANDLES, Argument, Kind, Procedure, read_procedures
+from procedures import HANDLES, Argument, Kind, Procedure, read_procedures
 
 NOTICE = "Generated from src/abi/interface by tests/fortran/generate.py."
 PLACES, ELEMENTS = 14, 32
@@ -36,7 +36,7 @@ def is_status_type(argument: Argument, f08: bool) -> bool:
 
 
 def actual(procedure: Procedure, argument: Argument, place: int, form: str) -> str:
-    f08, element = form.startswith("f08") and procedure.name not in DEPRECATED, ":" if argument.is_array else "1"
+    f08, element = form.startswith("f08"), ":" if argument.is_array else "1"
     match argument.kind:
         case Kind.CHOICE:
             return f"v%buffer({'::2' if form == 'f08_sections' else ':'},{place})"
@@ -49,7 +49,7 @@ def actual(procedure: Procedure, argument: Argument, place: int, form: str) -> s
         case Kind.STATUS:
             return f"v%words(:,{element},{place})"
         case Kind.HANDLE:
-            return f"v%{argument.type}({element},{place}){'%MPI_VAL' * (form == 'f08' and not f08)}"
+            return f"v%{argument.type}({element},{place})"
         case _ if argument.name == "ranges":
             return f"v%number(:3,{place}:{place})"
         case _:
