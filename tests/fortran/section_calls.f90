@@ -5,7 +5,7 @@ program section_calls
   implicit none
   integer, parameter :: n = 3000, A = MPI_ADDRESS_KIND
   type(MPI_Comm), parameter :: world = MPI_COMM_WORLD
-  integer, asynchronous :: source(3, n), got(3, n)
+  integer, target, asynchronous :: source(3, n), got(3, n)
   integer :: wanted(3, n), theirs(3, n), rank, other
   type(MPI_Request) :: requests(2)
 
@@ -20,6 +20,7 @@ program section_calls
   call persistent()
   call partitioned()
   call collectives()
+  call absent_buffer()
   call nonblocking_collectives()
   call persistent_collectives()
   call one_sided()
@@ -125,6 +126,16 @@ contains
     wanted(1, :) = 5 * source(2, :)
     call MPI_Reduce_local(source(2, :), got(1, :), n, MPI_INTEGER, MPI_PROD)
     call compare('MPI_Reduce_local')
+  end subroutine
+
+  ! Programs allocate only the root's buffer. The descriptor of any other has no address, and any shape.
+  subroutine absent_buffer()
+    integer, pointer :: buffer(:)
+    buffer => got(1, :)
+    if (rank == 0) wanted(1, :2) = [1, 10001]
+    if (rank == 1) nullify (buffer)
+    call MPI_Gather(source, 1, MPI_INTEGER, buffer, 1, MPI_INTEGER, 0, world)
+    call compare('a buffer that only the root has')
   end subroutine
 
   subroutine nonblocking_collectives()

@@ -11,6 +11,8 @@ static ALWAYS_INLINE bool section_read(const CFI_cdesc_t *buffer, ArraySection *
     section->base = buffer->base_addr;
     section->run = (int64_t)buffer->elem_len;
     section->rank = 0;
+    if (!buffer->base_addr) /* it is not allocated, and its shape is whatever the memory held */
+        return false;
     for (int i = 0; i < buffer->rank; i++) {
         const SectionDimension next = {buffer->dim[i].extent, buffer->dim[i].sm};
         SectionDimension *last = section->rank ? &section->dimensions[section->rank - 1] : NULL;
