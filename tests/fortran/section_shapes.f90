@@ -27,6 +27,7 @@ program section_shapes
   call across_gaps()
   call empty()
   call assumed_size(source, got)
+  call polymorphic(source(:100), got(:100))
   call many_shapes()
   call MPI_Finalize()
 
@@ -192,6 +193,14 @@ contains
     call MPI_Irecv(to, 30, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(1))
     call MPI_Isend(from, 30, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(2))
     call finish('arrays of assumed size')
+  end subroutine
+
+  subroutine polymorphic(from, to)
+    class(*), asynchronous :: from(:), to(:)
+    wanted(:100) = source(:100)
+    call MPI_Irecv(to, 100, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(1))
+    call MPI_Isend(from, 100, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(2))
+    call finish('polymorphic arrays')
   end subroutine
 
   ! More shapes than a thread keeps datatypes for, all pending at once, and then again.

@@ -5,11 +5,21 @@
 
 _Static_assert(CFI_MAX_RANK <= SECTION_RANK_MAX, "a section has room for every dimension");
 
+/* For CLASS(*), gfortran 12 gives the size of its own record of the array. Elements do not overlap. */
+static int64_t element_size(const CFI_cdesc_t *buffer)
+{
+    const int64_t stated = (int64_t)buffer->elem_len;
+    if (buffer->type != CFI_type_other || !buffer->rank || buffer->dim[0].extent < 2)
+        return stated;
+    const int64_t stride = llabs(buffer->dim[0].sm);
+    return stride < stated ? stride : stated;
+}
+
 /* Returns whether the buffer has gaps. An array of assumed size has none, and a last extent of -1. */
 static ALWAYS_INLINE bool section_read(const CFI_cdesc_t *buffer, ArraySection *section)
 {
     section->base = buffer->base_addr;
-    section->run = (int64_t)buffer->elem_len;
+    section->run = element_size(buffer);
     section->rank = 0;
     if (!buffer->base_addr) /* it is not allocated, and its shape is whatever the memory held */
         return false;
