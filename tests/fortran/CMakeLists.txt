@@ -60,9 +60,9 @@ set(generator ${PROJECT_SOURCE_DIR}/src/abi/generator)
 file(GLOB description ${PROJECT_SOURCE_DIR}/src/abi/interface/*.txt ${generator}/*.py)
 set(generated callers.f90 stand_ins.c numbered.f90)
 list(TRANSFORM generated PREPEND ${CMAKE_CURRENT_BINARY_DIR}/)
-add_custom_command(OUTPUT ${generated} DEPENDS generate.py ${description} COMMENT "Generating the Fortran callers"
+add_custom_command(OUTPUT ${generated} DEPENDS callers.py ${description} COMMENT "Generating the Fortran callers"
                    COMMAND ${CMAKE_COMMAND} -E env PYTHONPATH=${generator} ${Python3_EXECUTABLE} -B
-                           ${CMAKE_CURRENT_SOURCE_DIR}/generate.py .)
+                           ${CMAKE_CURRENT_SOURCE_DIR}/callers.py .)
 add_custom_target(test_fortran_generated DEPENDS ${generated})
 set_source_files_properties(${generated} PROPERTIES COMPILE_OPTIONS "-O0;-g0;${unsanitized}")
 

@@ -1,5 +1,5 @@
 /* Every Fortran entry point calls the C function of its name with its arguments, and returns its outputs.
- * generate.py writes the callers and the stand-ins for C's functions. */
+ * callers.py writes the callers and the stand-ins for C's functions. */
 #include "tests/fortran/entry_points.h"
 
 #include <dlfcn.h>

@@ -2,8 +2,9 @@
 
 callers.f90 calls each procedure by keyword, and stand_ins.c takes the place of C's functions. An argument is
 the variable that has its type and its place in the call. entry_points.h describes those variables.
+numbered.f90 has the procedures of many_callbacks.f90.
 
-usage: generate.py FOLDER
+usage: callers.py FOLDER
 """
 
 import sys
@@ -15,7 +16,7 @@ from entries import ADJUSTED, is_direct
 from interface import c_type, write_files
 from procedures import HANDLES, Argument, Kind, Procedure, read_procedures
 
-NOTICE = "Generated from src/abi/interface by tests/fortran/generate.py."
+NOTICE = "Generated from src/abi/interface by tests/fortran/callers.py."
 PLACES, ELEMENTS = 14, 32
 CALLBACKS_OF_A_KIND = 300
 # The others have callbacks or arrays of strings, or do not pass their arguments on as they are.
@@ -50,10 +51,9 @@ def actual(procedure: Procedure, argument: Argument, place: int, form: str) -> s
             return f"v%words(:,{element},{place})"
         case Kind.HANDLE:
             return f"v%{argument.type}({element},{place})"
-        case _ if argument.name == "ranges":
-            return f"v%number(:3,{place}:{place})"
-        case _:
-            return f"v%{pool(procedure, argument)}({element},{place})"
+    if argument.name == "ranges":
+        return f"v%number(:3,{place}:{place})"
+    return f"v%{pool(procedure, argument)}({element},{place})"
 
 
 def call(procedure: Procedure, prefix: str, form: str) -> Iterator[str]:
@@ -92,7 +92,8 @@ def callers() -> Iterator[str]:
     moving = [each for each in PROCEDURES if any(not buffer.has("location") for buffer in each.of_kind(Kind.CHOICE))]
     moving = [each for each in moving if not any(buffer.has("storage") for buffer in each.arguments)]
     yield "module stand_ins\ninterface"
-    yield "subroutine begin(v, f08, profiling, sections) bind(C)\ntype(*), target :: v\ninteger, value :: f08, profiling, sections\nend"
+    yield "subroutine begin(v, f08, profiling, sections) bind(C)"
+    yield "type(*), target :: v\ninteger, value :: f08, profiling, sections\nend"
     yield "subroutine expect_pointer() bind(C)\nend"
     yield "subroutine verify(name) bind(C)\ncharacter :: name(*)\nend\nend interface\nend module"
     yield from module("mpi", [caller("call_mpi", "MPI_", "mpi", small), caller("call_pmpi", "PMPI_", "mpi", small)])
@@ -167,6 +168,13 @@ def checks(procedure: Procedure, argument: Argument, place: int) -> Iterator[str
             yield from check_numbers(procedure, argument, place)
 
 
+def result(procedure: Procedure) -> str:
+    if procedure.returns:
+        return "expected.time = 0.25" if procedure.returns == "double" else "expected.address = -(1L << 40)"
+    only_on_success = any(map(procedure.writes, procedure.of_kind(Kind.STRING) + procedure.of_kind(Kind.POINTER)))
+    return f"give_code({str(not only_on_success).lower()})" if procedure.has_ierror else "0"
+
+
 def stand_in(procedure: Procedure) -> Iterator[str]:
     function = procedure.function
     declarations = [each.declaration() for each in function.parameters]
@@ -175,11 +183,11 @@ def stand_in(procedure: Procedure) -> Iterator[str]:
     yield f"static {c_type(function.result)} for_{function.name}({', '.join(declarations) or 'void'})\n{{"
     yield from (f"    CHECK(!{each.name});" for each in function.parameters if procedure.is_left_out(each))
     for place, argument in enumerate(procedure.arguments):
-        yield from (f"    {'if (!sections) ' * (argument.name in replaceable)}{line}" for line in checks(procedure, argument, place))
-    only_on_success = any(procedure.writes(each) for each in procedure.of_kind(Kind.STRING) + procedure.of_kind(Kind.POINTER))
-    code = f"give_code({str(not only_on_success).lower()})" if procedure.has_ierror else "0"
-    yield f"    return { {None: code, 'double': 'expected.time = 0.25', 'Aint': 'expected.address = -(1L << 40)'}[procedure.returns]};\n}}"
-    listed, names = ", ".join(declarations + ["..."] * function.variadic) or "void", [each.name for each in function.parameters]
+        condition = "if (!sections) " * (argument.name in replaceable)
+        yield from (f"    {condition}{line}" for line in checks(procedure, argument, place))
+    yield f"    return {result(procedure)};\n}}"
+    listed = ", ".join(declarations + ["..."] * function.variadic) or "void"
+    names = [each.name for each in function.parameters]
     for prefix in ("MPI_", "PMPI_"):
         yield f"{c_type(function.result)} {prefix}{function.name}({listed})"
         yield f"{{\n    arrive(__func__);\n    return for_{function.name}({', '.join(names)});\n}}"
@@ -193,7 +201,6 @@ def stand_ins() -> Iterator[str]:
 
 
 def many_callbacks() -> Iterator[str]:
-    """A module of procedures that differ, for many_callbacks.f90."""
     numbers = range(1, CALLBACKS_OF_A_KIND + 1)
     yield f"module numbered\nimplicit none\ninteger, parameter :: total = {len(numbers)}\ninteger :: last_called\ncontains"
     for i in numbers:
