@@ -97,6 +97,9 @@ target_link_libraries(test_fortran_special_loaded PRIVATE ${CMAKE_DL_LIBS})
 
 fortran_test(section_calls RANKS 2)
 fortran_test(section_shapes RANKS 2)
+if(STRAND_SANITIZE STREQUAL address) # gfortran's own code takes the elements of CLASS(*) for pointers
+  target_compile_options(test_fortran_section_shapes PRIVATE -fno-sanitize=alignment)
+endif()
 fortran_test(asynchronous)
 target_compile_options(test_fortran_asynchronous PRIVATE -O2 ${unsanitized})
 fortran_test(profilers)
