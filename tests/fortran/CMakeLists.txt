@@ -106,7 +106,7 @@ fortran_test(profilers)
 target_sources(test_fortran_profilers PRIVATE profiler.f90)
 
 find_package(OpenMP COMPONENTS Fortran)
-if(OpenMP_Fortran_FOUND)
+if(OpenMP_Fortran_FOUND AND NOT STRAND_SANITIZE STREQUAL thread) # which cannot see libgomp's barriers
   fortran_test(threads)
   target_link_libraries(test_fortran_threads PRIVATE OpenMP::OpenMP_Fortran)
 endif()

@@ -139,9 +139,9 @@ void got_buffer(int place, const void *buffer, MPI_Count count, MPI_Datatype dat
             expected.buffer[place][2 * i] = packed[i] = -packed[i];
     }
     position = 0;
+    __typeof__(MPI_Unpack) *const unpack = REAL(MPI_Unpack);
     if (written)
-        REAL(MPI_Unpack)
-        (packed, sizeof packed, &position, (void *)buffer, (int)count, datatype, MPI_COMM_SELF);
+        unpack(packed, sizeof packed, &position, (void *)buffer, (int)count, datatype, MPI_COMM_SELF);
 }
 
 void got_handles(int kind, int place, const void *handles, MPI_Count count)
