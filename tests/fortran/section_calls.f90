@@ -87,6 +87,8 @@ contains
     integer(MPI_COUNT_KIND), parameter :: quarter = n / 4
     integer :: round, part
     logical :: arrived
+    ! The same shape and count with one partition, whose datatype would not do for four.
+    call MPI_Send(got(3, n:1:-1), quarter, MPI_INTEGER, MPI_PROC_NULL, 0, world)
     call MPI_Precv_init(got(:2, :n / 2), 2, 2 * quarter, MPI_INTEGER, other, 0, world, MPI_INFO_NULL, requests(1))
     call MPI_Psend_init(got(3, n:1:-1), 4, quarter, MPI_INTEGER, other, 0, world, MPI_INFO_NULL, requests(2))
     do round = 1, 2
@@ -148,6 +150,12 @@ contains
     got(1, 5:) = 7
     call wait_for_both()
     call compare('operations that share a section')
+
+    wanted(:2, 1) = [1, 7]
+    call MPI_Iallreduce(source, got(:2, :), 1, MPI_INTEGER, MPI_MIN, world, requests(1))
+    got(2, 1) = 7
+    call wait_for_both()
+    call compare('an operation that shares a run with the program')
 
     got(3, :) = source(3, :)
     wanted(3, :) = source(3, :) + theirs(3, :)

@@ -28,6 +28,7 @@ program section_shapes
   call empty()
   call assumed_size(source, got)
   call polymorphic(source(:100), got(:100))
+  call similar_uses()
   call many_shapes()
   call MPI_Finalize()
 
@@ -201,6 +202,23 @@ contains
     call MPI_Irecv(to, 100, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(1))
     call MPI_Isend(from, 100, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(2))
     call finish('polymorphic arrays')
+  end subroutine
+
+  ! Each differs from the one before it in only the length of a run, or the datatype.
+  subroutine similar_uses()
+    integer, pointer :: columns(:, :)
+    integer :: rows
+    columns(1:9, 1:5) => source
+    do rows = 3, 4
+      wanted(:10) = reshape(columns(:rows, :), [10])
+      call MPI_Irecv(got, 10, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(1))
+      call MPI_Isend(columns(:rows, :), 10, MPI_INTEGER, other, 0, MPI_COMM_WORLD, requests(2))
+      call finish('another length of run')
+    end do
+    wanted(:20) = reshape(columns(:4, :), [20])
+    call MPI_Irecv(got, 10, MPI_2INTEGER, other, 0, MPI_COMM_WORLD, requests(1))
+    call MPI_Isend(columns(:4, :), 10, MPI_2INTEGER, other, 0, MPI_COMM_WORLD, requests(2))
+    call finish('another datatype')
   end subroutine
 
   ! More shapes than a thread keeps datatypes for, all pending at once, and then again.
