@@ -73,6 +73,7 @@ foreach(program entry_points many_callbacks)
   add_dependencies(test_fortran_${program} test_fortran_generated)
   strand_test(${program})
 endforeach()
+strand_test(entry_points SUFFIX high ENV TEST_HIGH_INTEGERS=1)
 
 set(modules mpi f08)
 fortran_test_in("${modules}" attributes)

@@ -131,7 +131,7 @@ def check_handles(procedure: Procedure, argument: Argument, place: int) -> Itera
         return
     if procedure.reads(argument):
         yield f"got_handles({kind}, {place}, {handles}, {length});"
-    if procedure.writes(argument) and argument.is_array and argument.has("inout"):
+    if procedure.writes(argument) and argument.type == "Request" and argument.has("inout"):
         yield f"give_null({kind}, {place}, {name}, MPI_{HANDLES[argument.type].constants[0].name});"
     elif procedure.writes(argument):
         yield f"give_handles({kind}, {place}, {name}, {length});"

@@ -2,6 +2,8 @@
  * callers.py writes the callers and the stand-ins for C's functions. */
 #include "tests/fortran/entry_points.h"
 
+#include "src/core/integer.h"
+
 #include <dlfcn.h>
 #include <stddef.h>
 
@@ -18,6 +20,9 @@ static const char *reached;
 /* Only datatypes are used as what they are. Info objects do for the other kinds, since all convert alike. */
 static void *objects[2][PLACES][ELEMENTS];
 
+/* With TEST_HIGH_INTEGERS these use up the integers that the entry points have a shorter way for. */
+static MPI_Info fillers[LOW_INTEGERS];
+
 static void *object_at(int kind, int place, MPI_Count i)
 {
     return objects[kind == DATATYPES][place][i];
@@ -31,12 +36,20 @@ static void finalize(void)
             REAL(MPI_Type_free)((MPI_Datatype *)&objects[1][place][i]);
         }
     }
+    __typeof__(MPI_Info_free) *const info_free = REAL(MPI_Info_free);
+    for (int i = 0; i < LOW_INTEGERS && fillers[i]; i++)
+        info_free(&fillers[i]);
     REAL(MPI_Finalize)();
 }
 
 static void initialize(void)
 {
     REAL(MPI_Init)(NULL, NULL);
+    __typeof__(MPI_Info_create) *const info_create = REAL(MPI_Info_create);
+    for (int i = getenv("TEST_HIGH_INTEGERS") ? LOW_INTEGERS : 0; i-- > 0;) {
+        info_create(&fillers[i]);
+        MPI_Info_toint(fillers[i]);
+    }
     for (int place = 0; place < PLACES; place++) {
         for (int i = 0; i < ELEMENTS; i++) {
             REAL(MPI_Info_create)((MPI_Info *)&objects[0][place][i]);

@@ -1,17 +1,22 @@
 /* Threads give integers to objects and release them at once. No integer stands for two objects, an object
- * that several threads convert gets one, and the table shrinks again when the threads have gone. */
+ * that several threads convert gets one, and the table of high integers shrinks when the threads have gone.
+ */
 #include "src/core/integer.h"
 #include "tests/support/check.h"
 
-enum { THREADS = 4, OWN = 3 * INTEGER_CHUNK, SHARED = 2000, ROUNDS = 10 };
+#include <malloc.h>
 
-static Object own[THREADS][OWN], shared[SHARED];
+enum { THREADS = 4, OWN = 1500, SHARED = 2000, ROUNDS = 10, MOST_IN_USE = 2 * (THREADS * OWN + SHARED) };
+
+static Object own[THREADS][OWN], shared[SHARED], fillers[LOW_INTEGERS];
+static int fillers_end = PREDEFINED_HANDLES;
 static int seen[THREADS][SHARED];
 static pthread_barrier_t barrier;
 
 static void release(Object *object)
 {
     CHECK(integer_handle(object->integer) == object);
+    CHECK(object->integer < fillers_end + MOST_IN_USE); /* integers are used again */
     integer_release(atomic_exchange(&object->integer, 0));
 }
 
@@ -49,26 +54,29 @@ static void lose_race(int thread)
     release(object);
 }
 
-static void check_empty(void)
+static void run_team(void)
 {
-    int chunks = 0;
-    for (int number = 0; number < INTEGER_CHUNKS; number++) {
-        IntegerChunk *chunk = strand_integer_chunks[number];
-        chunks += chunk != NULL;
-        CHECK(!chunk || number < 2 * (THREADS * OWN + SHARED) / INTEGER_CHUNK); /* numbers are used again */
-        for (int i = 0; chunk && i < INTEGER_CHUNK; i++)
-            CHECK(!(*chunk)[i]);
-    }
-    CHECK_EQUAL(chunks, 1); /* the spare one */
+    test_threads(THREADS, churn);
+    test_threads(THREADS, lose_race);
+    for (int integer = fillers_end; integer < fillers_end + MOST_IN_USE; integer++)
+        CHECK(!integer_handle(integer));
+}
+
+static void fill_low_integers(UNUSED int thread)
+{
+    for (int i = 0; i < LOW_INTEGERS - PREDEFINED_HANDLES; i++)
+        CHECK(integer_of(&fillers[i]) < LOW_INTEGERS);
+    fillers_end = LOW_INTEGERS;
 }
 
 int main(void)
 {
     pthread_barrier_init(&barrier, NULL, THREADS);
-    for (int team = 0; team < 3; team++) {
-        test_threads(THREADS, churn);
-        test_threads(THREADS, lose_race);
-        check_empty();
-    }
+    run_team();
+    test_threads(1, fill_low_integers);
+    const size_t before = mallinfo2().uordblks;
+    for (int team = 0; team < 2; team++)
+        run_team();
+    CHECK(mallinfo2().uordblks < before + THREADS * OWN * sizeof(void *) / 2);
     return 0;
 }
