@@ -122,6 +122,12 @@ void strand_section_describe(Sections *sections, const ArraySection *section, in
     *datatype = datatype_handle(made);
 }
 
+int64_t strand_datatype_reach(MPI_Datatype datatype)
+{
+    const Datatype *type = object_from(datatype, OBJECT_DATATYPE);
+    return type ? type->true_lb + type->true_extent : 0;
+}
+
 void strand_sections_end(Sections *sections, MPI_Request request)
 {
     for (int i = 0; i < sections->type_count; i++)

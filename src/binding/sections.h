@@ -25,6 +25,9 @@ void strand_section_describe(Sections *sections, const ArraySection *section, in
 /* Returns the memory that stands for the section. */
 void *strand_section_stage(Sections *sections, const ArraySection *section, bool written);
 
+/* How far one element reaches, or 0 for a handle that is not valid. */
+int64_t strand_datatype_reach(MPI_Datatype datatype);
+
 /* Ends the call. If it has made a request, staged data follows that request's starts and completions. */
 void strand_sections_end(Sections *sections, MPI_Request request);
 

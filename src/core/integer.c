@@ -19,6 +19,8 @@ enum {
     PREDEFINED_USED = 0x400 /* the standard's handles lie below this */
 };
 
+_Static_assert(INTEGER_FIRST_ASSIGNED % CHUNK == 0 && LOW_INTEGERS % CHUNK == 0, "whole chunks");
+
 typedef struct {
     void *_Atomic *handles; /* a part of strand_low_integers, or else `own` */
     OWN_LINE ListLink link; /* among those with room */
@@ -33,7 +35,7 @@ static Chunk *_Atomic chunks[CHUNKS];
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static List with_room[2]; /* of high and of low chunks */
 static const Chunk *spare;
-static int next_unused = PREDEFINED_HANDLES / CHUNK;
+static int next_unused = INTEGER_FIRST_ASSIGNED / CHUNK;
 static int vacant[CHUNKS], vacant_count; /* the numbers of chunks that have been freed */
 
 typedef struct {

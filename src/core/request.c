@@ -1,14 +1,20 @@
 /* The life of a request, whatever its type: made, ended, or left to end by itself. Any thread may enter. */
 #include "endpoints/transport/peer.h"
+#include "src/core/integer.h"
 #include "src/core/request_pool.h"
 #include "src/core/status.h"
 
 static const RequestType completed_type = {.name = "a completed operation"};
 
-Request completed_request = {.object = {.kind = OBJECT_REQUEST},
+Request completed_request = {.object = {.kind = OBJECT_REQUEST, .integer = INTEGER_COMPLETED},
                              .type = &completed_type,
                              .active = true,
                              .transfer = {.operation = {.state = OPERATION_DONE, .topic = TOPIC_NONE}}};
+
+__attribute__((constructor)) static void number_completed_request(void)
+{
+    atomic_init(&strand_low_integers[INTEGER_COMPLETED], &completed_request);
+}
 
 Request *request_new(const RequestType *type, struct Comm *comm, struct Datatype *datatype)
 {

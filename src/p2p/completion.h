@@ -61,6 +61,7 @@ void requests_await_all(int count, const MPI_Request handles[], const char *func
 typedef struct {
     int count;
     const MPI_Request *handles;
+    const int *integers; /* in place of the handles */
 } RequestList;
 
 void requests_describe(const void *list, char *text, size_t size);

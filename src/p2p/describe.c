@@ -1,4 +1,5 @@
 /* What pending requests wait for, in words, for hang reports. The waiting thread calls these. */
+#include "src/core/integer.h"
 #include "src/core/text.h"
 #include "src/p2p/completion.h"
 
@@ -75,7 +76,8 @@ void requests_describe(const void *subject, char *text, size_t size)
     int pending = 0;
     text[0] = 0;
     for (int i = 0; i < list->count; i++) {
-        const Request *request = request_if_active(list->handles[i]);
+        const Request *request =
+            request_if_active(list->integers ? integer_handle(list->integers[i]) : list->handles[i]);
         if (!request || request_done(request) || ++pending > REQUESTS_SHOWN)
             continue;
         if (pending > 1)

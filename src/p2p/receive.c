@@ -3,6 +3,7 @@
 
 #include "src/core/request_pool.h"
 #include "src/p2p/completion.h"
+#include "src/p2p/integer_calls.h"
 #include "src/p2p/quick.h"
 
 static NOINLINE int post(void *base, MPI_Count count, MPI_Datatype type, int source, int tag, MPI_Comm comm,
@@ -27,28 +28,43 @@ static NOINLINE int finish_posting(MPI_Request *handle, QuickPost posted, const 
     return error;
 }
 
+/* The request that the fast path would use, with the communicator pinned for it, or NULL. */
+static ALWAYS_INLINE Request *admit(Comm *comm, size_t size, int source, int tag)
+{
+    Request *request = free_requests.top;
+    return UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX ||
+                    (unsigned)source + 1 > (unsigned)comm->remote_size || (tag < 0 && tag != MPI_ANY_TAG) ||
+                    !request || thread_endpoint == ENDPOINT_NONE || !tally_try_pin(&comm->object))
+               ? NULL
+               : request;
+}
+
+static ALWAYS_INLINE QuickPost post_quickly(Request *request, Comm *comm, void *base, size_t size, int source,
+                                            int tag)
+{
+    const unsigned endpoint = thread_endpoint;
+    request_pop(request, &receive_request, comm);
+    Transfer *receive = &request->transfer;
+    Context *context = &comm->contexts[PURPOSE_USER];
+    operation_start_on(&receive->operation, endpoint);
+    receive_prepare(receive, context, source, tag, buffer_of_bytes(base, size));
+    const BinKey key = bin_key(context->id, source, tag);
+    return LIKELY(lock_hold_needed() == HOLD_TAKEN)
+               ? receive_post_quickly(receive, endpoint, key, HOLD_TAKEN)
+               : receive_post_quickly(receive, endpoint, key, HOLD_SKIPPED);
+}
+
 /* The fast path makes no call but its last, so that it need save few registers. */
 static ALWAYS_INLINE int receive_later(void *base, MPI_Count count, MPI_Datatype type, int source, int tag,
                                        MPI_Comm given, MPI_Request *handle, const char *function)
 {
     Comm *comm = object_from(given, OBJECT_COMM);
     const size_t size = quick_size(base, quick_count(count), type);
-    Request *request = free_requests.top;
-    const unsigned endpoint = thread_endpoint;
-    if (UNLIKELY(!comm || size - 1 >= QUICK_BYTES_MAX || (unsigned)source + 1 > (unsigned)comm->remote_size ||
-                 (tag < 0 && tag != MPI_ANY_TAG) || !handle || !request || endpoint == ENDPOINT_NONE ||
-                 !tally_try_pin(&comm->object)))
+    Request *request = LIKELY(handle) ? admit(comm, size, source, tag) : NULL;
+    if (UNLIKELY(!request))
         return post(base, count, type, source, tag, given, handle, function);
-    request_pop(request, &receive_request, comm);
     *handle = request_handle(request);
-    Transfer *receive = &request->transfer;
-    Context *context = &comm->contexts[PURPOSE_USER];
-    operation_start_on(&receive->operation, endpoint);
-    receive_prepare(receive, context, source, tag, buffer_of_bytes(base, size));
-    const BinKey key = bin_key(context->id, source, tag);
-    const QuickPost posted = LIKELY(lock_hold_needed() == HOLD_TAKEN)
-                                 ? receive_post_quickly(receive, endpoint, key, HOLD_TAKEN)
-                                 : receive_post_quickly(receive, endpoint, key, HOLD_SKIPPED);
+    const QuickPost posted = post_quickly(request, comm, base, size, source, tag);
     return LIKELY(posted == POST_DONE) ? MPI_SUCCESS : finish_posting(handle, posted, function);
 }
 
@@ -88,3 +104,27 @@ int PMPI_Irecv_c(void *buf, MPI_Count count, MPI_Datatype datatype, int source, 
     return receive_later(buf, count, datatype, source, tag, comm, request, __func__);
 }
 MPI_ALIAS(MPI_Irecv_c);
+
+static NOINLINE void finish_and_reply(MPI_Request made, QuickPost posted, int *request, int *ierror)
+{
+    const int error = finish_posting(&made, posted, "PMPI_Irecv");
+    reply_with_request(error, made, request, ierror);
+}
+
+void strand_irecv(void *buf, const int *count, const int *datatype, const int *source, const int *tag,
+                  const int *comm, int *request, int *ierror)
+{
+    Comm *found = object_from(integer_handle_if_low(*comm), OBJECT_COMM);
+    const size_t size = quick_size(buf, *count, integer_as_predefined(*datatype));
+    const int from = *source, with_tag = *tag;
+    Request *made = admit(found, size, from, with_tag);
+    if (UNLIKELY(!made)) {
+        irecv_by_handles(buf, count, datatype, source, tag, comm, request, ierror);
+        return;
+    }
+    const QuickPost posted = post_quickly(made, found, buf, size, from, with_tag);
+    if (LIKELY(posted == POST_DONE))
+        reply_with_object(MPI_SUCCESS, &made->object, request, ierror);
+    else
+        finish_and_reply(request_handle(made), posted, request, ierror);
+}

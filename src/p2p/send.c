@@ -3,6 +3,7 @@
 
 #include "endpoints/base/settings.h"
 #include "src/p2p/completion.h"
+#include "src/p2p/integer_calls.h"
 #include "src/p2p/quick.h"
 
 static NOINLINE int send_and_wait(const void *base, MPI_Count count, MPI_Datatype type, int dest, int tag,
@@ -75,10 +76,15 @@ static ALWAYS_INLINE int send_to_ring(bool blocking, const void *base, size_t si
     return send_to_ring_holding(HOLD_SKIPPED, writer, blocking, base, size, request, dest, tag, comm);
 }
 
+static ALWAYS_INLINE bool fits_lines(size_t size)
+{
+    return size <= SEND_QUICK_BYTES && size <= (size_t)setting_eager_bytes;
+}
+
 static NOINLINE int send_lines(const void *base, size_t size, MPI_Request *request, int dest, int tag,
                                Comm *comm)
 {
-    if (size > SEND_QUICK_BYTES || size > (size_t)setting_eager_bytes)
+    if (!fits_lines(size))
         return send_bytes(base, size, request, dest, tag, comm);
     return send_to_ring(!request, base, size, request, dest, tag, comm);
 }
@@ -194,3 +200,39 @@ int PMPI_Issend_c(const void *buf, MPI_Count count, MPI_Datatype datatype, int d
     return send_later(buf, count, datatype, dest, tag, comm, request, SEND_SYNCHRONOUS, __func__);
 }
 MPI_ALIAS(MPI_Issend_c);
+
+static NOINLINE void isend_bytes(const void *base, size_t size, int *request, int dest, int tag, Comm *comm,
+                                 int *ierror)
+{
+    MPI_Request made = NULL;
+    const int error = send_bytes(base, size, &made, dest, tag, comm);
+    reply_with_request(error, made, request, ierror);
+}
+
+void strand_isend(const void *buf, const int *count, const int *datatype, const int *dest, const int *tag,
+                  const int *comm, int *request, int *ierror)
+{
+    size_t size = 0;
+    const int to = *dest, with_tag = *tag;
+    Comm *found = admit(buf, *count, integer_as_predefined(*datatype), to, with_tag,
+                        integer_handle_if_low(*comm), &size);
+    if (UNLIKELY(!found)) {
+        isend_by_handles(buf, count, datatype, dest, tag, comm, request, ierror);
+        return;
+    }
+    ShmWriter *writer = fits_lines(size) ? send_own_ring(comm_peer(found, to)) : NULL;
+    Context *context = &found->contexts[PURPOSE_USER];
+    const QuickSend sent =
+        UNLIKELY(!writer) ? QUICK_REFUSED
+        : LIKELY(lock_hold_needed() == HOLD_TAKEN)
+            ? send_quickly(writer, HOLD_TAKEN, context, &found->rank, with_tag, buf, size)
+            : send_quickly(writer, HOLD_SKIPPED, context, &found->rank, with_tag, buf, size);
+    if (UNLIKELY(sent == QUICK_REFUSED)) {
+        isend_bytes(buf, size, request, to, with_tag, found, ierror);
+        return;
+    }
+    *request = INTEGER_COMPLETED;
+    reply(MPI_SUCCESS, ierror);
+    if (UNLIKELY(sent != QUICK_SENT))
+        attend(writer);
+}

@@ -3,6 +3,7 @@
 #include "src/core/error_codes.h"
 #include "src/core/runtime.h"
 #include "src/p2p/completion.h"
+#include "src/p2p/integer_calls.h"
 
 typedef enum {
     MODE_WAIT,
@@ -65,7 +66,7 @@ static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], cons
         progress_poll_while_working();
         return;
     }
-    const RequestList list = {count, handles};
+    const RequestList list = {count, handles, NULL};
     call_note(function, requests_describe, &list);
     for (int i = 0; i < count; i++) {
         const Request *request = request_if_active(handles[i]);
@@ -141,7 +142,7 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
     if (mode != MODE_WAIT)
         return progress_poll(found->pending) ? first_done(count, handles) : count;
     Waiter waiter = waiter_start(found->pending);
-    const RequestList list = {count, handles};
+    const RequestList list = {count, handles, NULL};
     call_note(function, requests_describe, &list);
     while ((index = first_done(count, handles)) == count)
         waiter_step(&waiter);
@@ -197,7 +198,7 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
         progress_poll_while_working();
     } else {
         Waiter waiter = waiter_start(request->transfer.operation.topic);
-        const RequestList list = {1, handle};
+        const RequestList list = {1, handle, NULL};
         call_note(function, requests_describe, &list);
         await_one(&waiter, request);
         waiter_finish(&waiter);
@@ -266,25 +267,30 @@ static ALWAYS_INLINE bool all_are_requests(int count, const MPI_Request handles[
     return true;
 }
 
-/* Ends each request while the next is on its way, up to the first that is of no common kind, since ending
- * that may call the user. Returns how many it ended. */
+/* Returns false, perhaps having waited, for a request of no common kind, since ending that may call the user.
+ */
+static ALWAYS_INLINE bool await_and_end_one(Waiter *waiter, MPI_Request *handle, MPI_Status *status)
+{
+    Request *request = (Request *)*handle;
+    if (request != &completed_request) {
+        if (UNLIKELY(*handle == MPI_REQUEST_NULL || !request->active || !request->type->plain_transfer))
+            return false;
+        await_one(waiter, request);
+    }
+    if (UNLIKELY(!request_end_quickly(request, handle, status)))
+        return false;
+    if (status != MPI_STATUS_IGNORE)
+        status->MPI_ERROR = MPI_SUCCESS;
+    return true;
+}
+
+/* Ends each request while the next is on its way. Returns how many it ended. */
 static ALWAYS_INLINE int await_and_end_quickly(Waiter *waiter, int count, MPI_Request handles[],
                                                MPI_Status statuses[])
 {
     int i = 0;
-    for (; i < count; i++) {
-        Request *request = (Request *)handles[i];
-        if (request != &completed_request) {
-            if (UNLIKELY(handles[i] == MPI_REQUEST_NULL || !request->active ||
-                         !request->type->plain_transfer))
-                break;
-            await_one(waiter, request);
-        }
-        if (UNLIKELY(!request_end_quickly(request, &handles[i], status_at(statuses, i))))
-            break;
-        if (statuses != MPI_STATUSES_IGNORE)
-            statuses[i].MPI_ERROR = MPI_SUCCESS;
-    }
+    while (i < count && await_and_end_one(waiter, &handles[i], status_at(statuses, i)))
+        i++;
     return i;
 }
 
@@ -293,7 +299,7 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
 {
     if (UNLIKELY(runtime_check() || count <= 0 || !handles || !all_are_requests(count, handles)))
         return error_raise(check_call(count, handles, NULL), function);
-    const RequestList list = {count, handles};
+    const RequestList list = {count, handles, NULL};
     Waiter waiter = waiter_start(TOPIC_NONE);
     call_note(function, requests_describe, &list);
     const int ended = statuses == MPI_STATUSES_IGNORE
@@ -303,6 +309,52 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
     call_note(function, NULL, NULL);
     await_all(count - ended, handles + ended, function);
     return ended == count ? MPI_SUCCESS : conclude_all(MODE_WAIT, ended, count, handles, statuses, function);
+}
+
+static ALWAYS_INLINE bool all_are_low_requests(int count, const int requests[])
+{
+    for (int i = 0; i < count; i++)
+        if (requests[i] != INTEGER_COMPLETED &&
+            UNLIKELY(!object_from(integer_handle_if_low(requests[i]), OBJECT_REQUEST)))
+            return false;
+    return true;
+}
+
+static ALWAYS_INLINE int await_and_end_integers(Waiter *waiter, int count, int requests[],
+                                                MPI_Status statuses[])
+{
+    int i = 0;
+    for (; i < count; i++) {
+        MPI_Request handle =
+            requests[i] == INTEGER_COMPLETED ? request_completed() : integer_low_handle(requests[i]);
+        if (!await_and_end_one(waiter, &handle, status_at(statuses, i)))
+            break;
+        if (handle == MPI_REQUEST_NULL)
+            requests[i] = integer_of(MPI_REQUEST_NULL);
+    }
+    return i;
+}
+
+void strand_waitall(const int *length, int requests[], MPI_Status statuses[], int *ierror)
+{
+    const int count = *length;
+    int ended = 0;
+    if (LIKELY(!runtime_check() && count > 0 && all_are_low_requests(count, requests))) {
+        const RequestList list = {count, NULL, requests};
+        Waiter waiter = waiter_start(TOPIC_NONE);
+        call_note("PMPI_Waitall", requests_describe, &list);
+        ended = statuses == MPI_STATUSES_IGNORE
+                    ? await_and_end_integers(&waiter, count, requests, MPI_STATUSES_IGNORE)
+                    : await_and_end_integers(&waiter, count, requests, statuses);
+        waiter_finish(&waiter);
+        call_note("PMPI_Waitall", NULL, NULL);
+    }
+    if (UNLIKELY(ended == 0 || ended < count)) {
+        waitall_by_handles(count - ended, requests + ended, status_at(statuses, ended), ierror);
+        return;
+    }
+    await_all(0, NULL, "PMPI_Waitall");
+    reply(MPI_SUCCESS, ierror);
 }
 
 static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_Status statuses[],

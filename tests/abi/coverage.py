@@ -17,6 +17,7 @@ VARIABLES = {f"MPI_{binding}_{name}_IGNORE" for binding in ("F", "F08") for name
 ONLY_IN_C = re.compile(r"MPI_T_\w+|\w+_(toint|fromint|c2f|f2c|c2f08|f082c)")
 ONLY_IN_FORTRAN = {"MPI_F_sync_reg": "void *buf"}
 ONLY_WITH_INTEGERS = {"MPI_Keyval_create", "MPI_Keyval_free"}
+KEEPS_BUFFER = re.compile(r"\w+(attach|attach_buffer|_begin|_end)(_c)?|MPI_(Free_mem|Get_address|F_sync_reg)")
 # A `void *` with one of these names is an integer, a logical or a returned address in Fortran.
 NO_BUFFERS = {"attribute_val", "extra_state", "baseptr", "buffer_addr", "logical_true", "logical_false"}
 
@@ -37,8 +38,9 @@ def fortran_names(name: str, parameters: str) -> list[str]:
     """The symbols of a procedure in mpif.h and mpi, and in mpi_f08."""
     names = [] if name.endswith("_c") else [f"{name}_", *[f"{name}_cptr_"] * ("baseptr" in parameters)]
     has_buffer = bool(set(re.findall(r"void \*(\w+)", parameters)) - NO_BUFFERS)
-    if has_buffer and "char " not in parameters:
-        return [*map(str.lower, names), f"{name}_f08cfi"]
+    if has_buffer:
+        lasts = "MPI_Request" in parameters or "MPI_Win" in parameters or KEEPS_BUFFER.fullmatch(name)
+        return [*map(str.lower, names), f"{name}_f08cfi" if lasts else f"{name}_f08ts_".lower()]
     return [each.lower() for each in names + [f"{name}_f08_"] * (name not in ONLY_WITH_INTEGERS)]
 
 
@@ -46,7 +48,7 @@ def fortran_entry_points() -> set[str]:
     """A large-count form is left out if Fortran could not tell it from the small one."""
     prototypes = re.findall(r"(?m)^\w+ (MPI_\w+)\(([^;]*)\);", HEADER.read_text())
     functions = {name: " ".join(text.split()).replace("MPI_Aint", "MPI_Count") for name, text in prototypes}
-    found = {"MPI_Sizeof_f08cfi"}
+    found = {"mpi_sizeof_f08ts_"}
     for name, parameters in (functions | ONLY_IN_FORTRAN).items():
         if not ONLY_IN_C.fullmatch(name) and not (name.endswith("_c") and parameters == functions[name[:-2]]):
             found.update(fortran_names(name, parameters))

@@ -101,6 +101,7 @@ fortran_test(section_shapes RANKS 2)
 if(STRAND_SANITIZE STREQUAL address) # gfortran's own code takes the elements of CLASS(*) for pointers
   target_compile_options(test_fortran_section_shapes PRIVATE -fno-sanitize=alignment)
 endif()
+fortran_test(buffer_forms)
 fortran_test(asynchronous)
 target_compile_options(test_fortran_asynchronous PRIVATE -O2 ${unsanitized})
 fortran_test(profilers)

@@ -1,5 +1,24 @@
 ! ASYNCHRONOUS keeps an optimising compiler from moving the uses of a buffer across the calls that start and end
 ! an operation on it, as MPI_ASYNC_PROTECTS_NONBLOCKING promises.
+
+! The mpi module promises nothing, but its interfaces tell the compiler that buffers stay in use.
+subroutine undeclared()
+  use checks
+  use mpi
+  implicit none
+  integer :: sent(4), got(4), requests(2), seen, e
+  call MPI_Recv_init(got, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(1), e)
+  call MPI_Send_init(sent, 4, MPI_INTEGER, 0, 0, MPI_COMM_SELF, requests(2), e)
+  got = -1
+  sent = 7
+  call MPI_Startall(2, requests, e)
+  call MPI_Waitall(2, requests, MPI_STATUSES_IGNORE, e)
+  seen = got(1)
+  call check_equal(seen, 7, 'local arrays with no ASYNCHRONOUS')
+  call MPI_Request_free(requests(1), e)
+  call MPI_Request_free(requests(2), e)
+end subroutine
+
 program asynchronous
   use checks
   use mpi_f08
@@ -11,6 +30,7 @@ program asynchronous
   call receive_in_a_loop()
   call partly_in_use()
   call window()
+  call undeclared()
   call MPI_Finalize()
 
 contains

@@ -12,7 +12,7 @@ import textwrap
 from collections.abc import Iterator
 from pathlib import Path
 
-from entries import ADJUSTED, is_direct
+from entries import ADJUSTED, goes_round_c
 from interface import c_type, write_files
 from procedures import HANDLES, Argument, Kind, Procedure, read_procedures
 
@@ -20,7 +20,7 @@ NOTICE = "Generated from src/abi/interface by tests/fortran/callers.py."
 PLACES, ELEMENTS = 14, 32
 CALLBACKS_OF_A_KIND = 300
 # The others have callbacks or arrays of strings, or do not pass their arguments on as they are.
-PROCEDURES = [each for each in read_procedures() if each.base not in ADJUSTED and not is_direct(each)]
+PROCEDURES = [each for each in read_procedures() if each.base not in ADJUSTED and not goes_round_c(each)]
 
 
 def pool(procedure: Procedure, argument: Argument) -> str:
@@ -87,10 +87,13 @@ def module(binding: str, callers: list[Iterator[str]]) -> Iterator[str]:
     yield "end module"
 
 
+def goes_as_address(buffer: Argument) -> bool:
+    return any(map(buffer.has, ("location", "element", "storage")))
+
+
 def callers() -> Iterator[str]:
     small = [each for each in PROCEDURES if not each.is_large]
-    moving = [each for each in PROCEDURES if any(not buffer.has("location") for buffer in each.of_kind(Kind.CHOICE))]
-    moving = [each for each in moving if not any(buffer.has("storage") for buffer in each.arguments)]
+    moving = [each for each in PROCEDURES if not all(map(goes_as_address, each.of_kind(Kind.CHOICE)))]
     yield "module stand_ins\ninterface"
     yield "subroutine begin(v, f08, profiling, sections) bind(C)"
     yield "type(*), target :: v\ninteger, value :: f08, profiling, sections\nend"
@@ -114,7 +117,7 @@ def layout(procedure: Procedure, place: int) -> list[Argument]:
 
 
 def check_buffer(procedure: Procedure, argument: Argument, place: int) -> str:
-    if argument.has("location") or argument.has("storage"):
+    if goes_as_address(argument):
         return f"got_address({place}, {argument.name});"
     *counts, datatype = [each.name for each in layout(procedure, place)] or ["2", "MPI_INT"]
     stated = " * ".join(f"({place + 1 + i} + 1)" for i in range(len(counts))) if datatype != "MPI_INT" else "2"

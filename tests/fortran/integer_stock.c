@@ -9,7 +9,7 @@
 enum { THREADS = 4, OWN = 1500, SHARED = 2000, ROUNDS = 10, MOST_IN_USE = 2 * (THREADS * OWN + SHARED) };
 
 static Object own[THREADS][OWN], shared[SHARED], fillers[LOW_INTEGERS];
-static int fillers_end = PREDEFINED_HANDLES;
+static int fillers_end = INTEGER_FIRST_ASSIGNED;
 static int seen[THREADS][SHARED];
 static pthread_barrier_t barrier;
 
@@ -64,7 +64,7 @@ static void run_team(void)
 
 static void fill_low_integers(UNUSED int thread)
 {
-    for (int i = 0; i < LOW_INTEGERS - PREDEFINED_HANDLES; i++)
+    for (int i = 0; i < LOW_INTEGERS - INTEGER_FIRST_ASSIGNED; i++)
         CHECK(integer_of(&fillers[i]) < LOW_INTEGERS);
     fillers_end = LOW_INTEGERS;
 }

@@ -57,28 +57,53 @@ void *section_staged(Sections *sections, const CFI_cdesc_t *buffer, bool written
                                           : buffer->base_addr;
 }
 
+static void refuse_gaps(Sections *sections, const char *argument)
+{
+    char text[MPI_MAX_ERROR_STRING];
+    snprintf(text, sizeof text, "%s is an array section with gaps, and must be contiguous", argument);
+    sections->error = strand_error_new(MPI_ERR_BUFFER, text);
+}
+
 void *section_as_storage(Sections *sections, const CFI_cdesc_t *buffer, const char *argument)
 {
     ArraySection section;
-    if (section_read(buffer, &section)) {
-        char text[MPI_MAX_ERROR_STRING];
-        snprintf(text, sizeof text, "%s is an array section with gaps, and must be contiguous", argument);
-        sections->error = strand_error_new(MPI_ERR_BUFFER, text);
-    }
+    if (section_read(buffer, &section))
+        refuse_gaps(sections, argument);
     return buffer->base_addr;
 }
 
-/* Other compilers have only the one kind of descriptor. */
-const void *descriptor_for_fortran(const CFI_cdesc_t *buffer, FortranDescriptor *room)
+void *section_as_element(Sections *sections, const CFI_cdesc_t *buffer, int datatype, const char *argument)
 {
-    if (!FORTRAN_IS_GNU)
-        return buffer;
+    ArraySection section;
+    if (section_read(buffer, &section) && strand_datatype_reach(integer_handle(datatype)) > section.run)
+        refuse_gaps(sections, argument);
+    return buffer->base_addr;
+}
+
+#if FORTRAN_IS_GNU
+const CFI_cdesc_t *descriptor_for_c(const FortranDescriptor *buffer, DescriptorRoom *room)
+{
+    CFI_cdesc_t *made = (CFI_cdesc_t *)room;
+    made->base_addr = buffer->base_addr;
+    made->elem_len = buffer->elem_len;
+    made->rank = buffer->rank;
+    made->type = CFI_type_other;
+    const ptrdiff_t unit = buffer->span ? buffer->span : (ptrdiff_t)buffer->elem_len;
+    for (int i = 0; i < buffer->rank; i++)
+        made->dim[i] = (CFI_dim_t){.extent = buffer->dimensions[i].upper - buffer->dimensions[i].lower + 1,
+                                   .sm = buffer->dimensions[i].stride * unit};
+    return made;
+}
+
+const FortranDescriptor *descriptor_for_fortran(const CFI_cdesc_t *buffer, FortranDescriptor *room)
+{
     enum { GFORTRAN_ASSUMED_TYPE = 11 };
-    *room = (FortranDescriptor){.base = buffer->base_addr,
-                                .element_size = buffer->elem_len,
-                                .rank = (signed char)buffer->rank,
+    const int64_t size = element_size(buffer);
+    *room = (FortranDescriptor){.base_addr = buffer->base_addr,
+                                .elem_len = (size_t)size,
+                                .rank = buffer->rank,
                                 .type = GFORTRAN_ASSUMED_TYPE,
-                                .span = buffer->elem_len ? (ptrdiff_t)buffer->elem_len : 1};
+                                .span = size ? size : 1};
     for (int i = 0; i < buffer->rank; i++)
         if (buffer->dim[i].sm % room->span)
             room->span = 1;
@@ -90,10 +115,21 @@ const void *descriptor_for_fortran(const CFI_cdesc_t *buffer, FortranDescriptor 
     }
     return room;
 }
+#else
+const CFI_cdesc_t *descriptor_for_c(const FortranDescriptor *buffer, UNUSED DescriptorRoom *room)
+{
+    return buffer;
+}
 
-void PMPI_Sizeof_f08cfi(const CFI_cdesc_t *x, int *size, int *ierror)
+const FortranDescriptor *descriptor_for_fortran(const CFI_cdesc_t *buffer, UNUSED FortranDescriptor *room)
+{
+    return buffer;
+}
+#endif
+
+void pmpi_sizeof_f08ts_(const FortranDescriptor *x, int *size, int *ierror)
 {
     *size = (int)x->elem_len;
     reply(MPI_SUCCESS, ierror);
 }
-extern __typeof__(PMPI_Sizeof_f08cfi) MPI_Sizeof_f08cfi __attribute__((alias("PMPI_Sizeof_f08cfi")));
+extern __typeof__(pmpi_sizeof_f08ts_) mpi_sizeof_f08ts_ __attribute__((alias("pmpi_sizeof_f08ts_")));

@@ -28,11 +28,19 @@ void string_store(char *text, size_t length, const char *terminated)
     memset(mempcpy(text, terminated, used), ' ', length - used);
 }
 
-void reply_with_any_request(int code, MPI_Request ours, int *request, int *ierror)
+bool is_profiled;
+
+void mpi_isend_f08ts_(void) __attribute__((weak));
+void mpi_irecv_f08ts_(void) __attribute__((weak));
+
+__attribute__((constructor)) static void look_for_profilers(void)
 {
-    if (ours)
-        *request = integer_of(ours);
-    reply(code, ierror);
+    /* A compiler would take two functions for different, without a look. */
+    const void *volatile const names[][2] = {
+        {MPI_Isend, PMPI_Isend}, {MPI_Irecv, PMPI_Irecv}, {MPI_Waitall, PMPI_Waitall}};
+    is_profiled = mpi_isend_f08ts_ || mpi_irecv_f08ts_;
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        is_profiled |= names[i][0] != names[i][1];
 }
 
 int refuse(int code, ObjectKind kind, int handle, const char *function)

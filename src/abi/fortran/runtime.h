@@ -6,9 +6,9 @@
 #pragma once
 
 #include "src/abi/fortran/special.h"
-#include "src/abi/near.h"
 #include "src/binding/binding.h"
-#include "src/core/integer.h"
+#include "src/core/near.h"
+#include "src/p2p/integer_calls.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -28,13 +28,6 @@ COLD int refuse(int code, ObjectKind kind, int handle, const char *function);
 COLD int refuse_memory(ObjectKind kind, int handle, const char *function);
 
 #pragma GCC visibility pop
-
-/* `ierror` is optional in mpi_f08. */
-static ALWAYS_INLINE void reply(int code, int *ierror)
-{
-    if (ierror)
-        *ierror = code;
-}
 
 /* The count and an index may be MPI_UNDEFINED. */
 static inline void indices_count_from_one(int *indices, int count)

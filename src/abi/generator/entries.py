@@ -26,8 +26,13 @@ ADJUSTED |= {"Session_get_nth_pset"}
 QUICK = {"Send", "Ssend", "Recv", "Sendrecv", "Isend", "Issend", "Irecv", "Iprobe", "Start", "Startall", "Pready", "Wait"}
 QUICK |= {"Waitall", "Test", "Testall", "Put", "Get", "Accumulate", "Fetch_and_op", "Win_flush", "Allreduce", "Barrier"}
 
+# libmpi_abi has these for Fortran's arguments (src/p2p/integer_calls.h).
+STRAIGHT = {"Isend", "Irecv", "Waitall"}
 
-def is_direct(procedure: Procedure) -> bool:
+GAP_TESTS = {"CFI_cdesc_t": "may_have_gaps", "FortranDescriptor": "may_have_gaps_in_fortran"}
+
+
+def goes_round_c(procedure: Procedure) -> bool:
     """C's functions could not be told that a callback or an attribute is Fortran's."""
     foreign = procedure.of_kind(Kind.PROCEDURE) or any(each.parameter.note("integer") for each in procedure.arguments)
     return (bool(foreign) and procedure.base not in ADJUSTED) or procedure.name == "F_sync_reg"
@@ -39,10 +44,12 @@ def fortran_type(argument: Argument) -> str:
     return "int" if argument.kind is Kind.HANDLE else c_type(argument.type)
 
 
-def parameters(procedure: Procedure, descriptors: bool = False) -> list[str]:
+def parameters(procedure: Procedure, descriptor: str | None = None) -> list[str]:
+    """Buffers are addresses, or else descriptors of that type."""
+
     def one(argument: Argument) -> str:
-        if descriptors and argument.kind is Kind.CHOICE:
-            return f"const CFI_cdesc_t *{argument.name}"
+        if descriptor and argument.kind is Kind.CHOICE:
+            return f"const {descriptor} *{argument.name}"
         const = not procedure.writes(argument) and argument.kind is not Kind.PROCEDURE
         return f"{'const ' * const}{fortran_type(argument)} *{argument.name}"
 
@@ -59,7 +66,7 @@ def names_of(declarations: list[str]) -> list[str]:
 
 
 def callee(procedure: Procedure) -> list[str]:
-    return [] if is_direct(procedure) else [f"__typeof__(PMPI_{procedure.name}) *call"]
+    return [] if goes_round_c(procedure) else [f"__typeof__(PMPI_{procedure.name}) *call"]
 
 
 def head(name: str, result: str, declarations: list[str]) -> str:
@@ -192,6 +199,8 @@ def sections_body(procedure: Procedure) -> str:
         passed[name] = f"{name}_base"
         if argument.has("location"):
             base = f"{name}->base_addr"
+        elif argument.has("element"):
+            base = f'section_as_element(&sections, {name}, *datatype, "{name}")'
         elif argument.has("storage"):
             base = f'section_as_storage(&sections, {name}, "{name}")'
         elif argument.has("buffer") or len(following) < 2 or following[1].type != "Datatype":
@@ -204,10 +213,10 @@ def sections_body(procedure: Procedure) -> str:
         lines.append(f"void *const {name}_base = {base};")
     request = "*request" if "request" in passed else "0"
     lines.append(f"const int outcome = sections.error ? refuse(sections.error, {error_owner(procedure)})")
-    lines.append(f"    : fortran_{procedure.name}({', '.join(['call', *passed.values()])});")
+    lines.append(f"    : fortran_{procedure.name}({', '.join(['call', *passed.values(), *names_of(lengths(procedure))])});")
     lines.append("if (sections.type_count || sections.staging)")
     lines += [f"    strand_sections_end(&sections, outcome ? NULL : integer_handle({request}));", "return outcome;"]
-    declarations = [*callee(procedure), *parameters(procedure, descriptors=True)]
+    declarations = [*callee(procedure), *parameters(procedure, "CFI_cdesc_t"), *lengths(procedure)]
     return definition(f"static NOINLINE {head(f'sections_{procedure.name}', 'int', declarations)}", lines)
 
 
@@ -215,17 +224,24 @@ def finish(procedure: Procedure, call: str) -> str:
     return f"reply({call}, ierror);" if procedure.has_ierror else f"return {call};" if procedure.returns else f"{call};"
 
 
-def entry_head(procedure: Procedure, symbol: str, descriptors: bool = False) -> str:
-    declarations = [*parameters(procedure, descriptors), *["int *ierror"] * procedure.has_ierror, *lengths(procedure)]
+def entry_head(procedure: Procedure, symbol: str, descriptor: str | None = None) -> str:
+    declarations = [*parameters(procedure, descriptor), *["int *ierror"] * procedure.has_ierror, *lengths(procedure)]
     return head(symbol, c_type(procedure.returns or "void"), declarations)
 
 
 def called(procedure: Procedure, prefix: str) -> list[str]:
-    return [] if is_direct(procedure) else [prefix + procedure.name]
+    return [] if goes_round_c(procedure) else [prefix + procedure.name]
 
 
-def quick_call(procedure: Procedure, prefix: str, descriptors: bool) -> tuple[list[str], str, list[str]]:
-    """Statements that come first, the condition under which arguments are usual, and the call for those.
+def usual_buffer(name: str, descriptor: str | None) -> tuple[str, str]:
+    """The address of a buffer, and the condition under which it is usual."""
+    if not descriptor:
+        return name, f"!is_special({name})"
+    return f"{name}->base_addr", f"!{GAP_TESTS[descriptor]}({name}) && !is_special({name}->base_addr)"
+
+
+def quick_call(procedure: Procedure, prefix: str, descriptor: str | None) -> tuple[list[str], list[str], list[str]]:
+    """Statements that come first, the conditions under which arguments are usual, and the call for those.
 
     Nothing here calls a function and then goes on, so the compiler has few registers to save.
     """
@@ -233,8 +249,9 @@ def quick_call(procedure: Procedure, prefix: str, descriptors: bool) -> tuple[li
     for argument in procedure.arguments:
         name = argument.name
         if argument.kind is Kind.CHOICE:
-            passed.append(f"{name}->base_addr" if descriptors else name)
-            usual += [f"!may_have_gaps({name})"] * descriptors + [f"!is_special({passed[-1]})"]
+            address, condition = usual_buffer(name, descriptor)
+            passed.append(address)
+            usual.append(condition)
         elif argument.kind is not Kind.HANDLE:
             passed.append(pass_argument(procedure, argument, Steps()))
         elif argument.is_array:
@@ -245,30 +262,45 @@ def quick_call(procedure: Procedure, prefix: str, descriptors: bool) -> tuple[li
             after.insert(0, f"null_requests_out({name}, requests, length);")
         elif not argument.parameter.stars:
             handles.append(f"*{name}")
-            passed.append(f"low_handle(*{name})")
+            passed.append(f"integer_low_handle(*{name})")
         elif argument.has("inout"):
             handles.append(f"*{name}")
-            before.append(f"MPI_Request ours = low_handle(*{name});")
+            before.append(f"MPI_Request ours = integer_low_handle(*{name});")
             passed.append("&ours")
             after.insert(0, f"null_requests_out({name}, &ours, 1);")
         else:
             before.append("MPI_Request ours = NULL;")
             passed.append("&ours")
             after = [f"reply_with_request(outcome, ours, {name}, ierror);"]
-    usual += [f"are_low({' | '.join(handles)})"] * bool(handles)
-    call = f"const int outcome = {prefix}{procedure.name}({', '.join(passed)});"
-    return first, " && ".join(usual), [*before, call, *after]
+    usual += [f"integer_is_low({' | '.join(handles)})"] * bool(handles)
+    return first, usual, [*before, f"const int outcome = {prefix}{procedure.name}({', '.join(passed)});", *after]
 
 
-def entry(procedure: Procedure, prefix: str, symbol: str, lines: list[str], profiler: str | None = None) -> Iterator[str]:
-    """`lines` serve any arguments. An entry point that takes descriptors has a `profiler`, which may be 0."""
-    descriptors = profiler is not None
+def straight_call(procedure: Procedure, descriptor: str | None) -> tuple[list[str], list[str], list[str]]:
+    """The same for a jump into libmpi_abi, which takes all but buffers and statuses as they are."""
+    usual, passed = ["!is_profiled"], []
+    for argument in procedure.arguments:
+        if argument.kind is Kind.CHOICE:
+            address, condition = usual_buffer(argument.name, descriptor)
+            passed.append(address)
+            usual.append(condition)
+        else:
+            passed.append(f"status_in({argument.name})" if argument.kind is Kind.STATUS else argument.name)
+    return [], usual, [f"strand_{procedure.name.lower()}({', '.join([*passed, 'ierror'])});"]
+
+
+def entry(procedure: Procedure, prefix: str, symbol: str, lines: list[str], descriptor: str | None = None) -> Iterator[str]:
+    """`lines` serve any arguments."""
     if procedure.name in QUICK:
-        yield definition(f"static NOINLINE {entry_head(procedure, f'general_{symbol}', descriptors)}", lines)
-        first, usual, quick = quick_call(procedure, prefix, descriptors)
+        yield definition(f"static NOINLINE {entry_head(procedure, f'general_{symbol}', descriptor)}", lines)
+        if procedure.name in STRAIGHT and prefix == "MPI_":
+            first, usual, quick = straight_call(procedure, descriptor)
+        else:
+            first, usual, quick = quick_call(procedure, prefix, descriptor)
+            usual += [f"!{profiler_of(procedure)}"] * (descriptor == "CFI_cdesc_t" and prefix == "MPI_")
         general = f"general_{symbol}({', '.join([*names_of(parameters(procedure)), 'ierror'])});"
-        lines = [*first, f"if (UNLIKELY({profiler or 0} || !({usual}))) {{", f"    {general}", "    return;", "}", *quick]
-    yield definition(entry_head(procedure, symbol, descriptors), lines)
+        lines = [*first, f"if (UNLIKELY(!({' && '.join(usual)}))) {{", f"    {general}", "    return;", "}", *quick]
+    yield definition(entry_head(procedure, symbol, descriptor), lines)
 
 
 def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
@@ -288,32 +320,52 @@ def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
         yield from (f'extern __typeof__({symbols[0]}) {each} __attribute__((alias("{symbols[0]}")));\n' for each in symbols[1:])
 
 
+def profiler_of(procedure: Procedure) -> str:
+    return f"mpi_{procedure.specific}_".lower()
+
+
+def forwarding(procedure: Procedure) -> Iterator[str]:
+    """A profiler has the standard's specific name and no BIND(C), so the module does not call it. This does."""
+    passed = [
+        f"descriptor_for_fortran({each.name}, &(FortranDescriptor){{0}})" if each.kind is Kind.CHOICE else each.name
+        for each in procedure.arguments
+    ]
+    yield f"{entry_head(procedure, profiler_of(procedure), 'FortranDescriptor')} __attribute__((weak));\n"
+    forward = f"{profiler_of(procedure)}({', '.join(passed + ['ierror'] * procedure.has_ierror)});"
+    yield definition(f"static COLD {entry_head(procedure, f'profile_{procedure.name}', 'CFI_cdesc_t')}", [forward])
+
+
 def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
-    """mpi_f08 calls this. It hands the call to a profiler that has the standard's specific name, if there is one."""
+    descriptor = "CFI_cdesc_t" if procedure.binds_c else "FortranDescriptor"
     buffers = [each.name for each in procedure.of_kind(Kind.CHOICE)]
-    names = names_of(parameters(procedure))
-    lines, profiler = [], "0"
-    if prefix == "MPI_":
-        profiler = f"mpi_{procedure.specific}_".lower()
-        passed = [f"descriptor_for_fortran({each}, &(FortranDescriptor){{0}})" if each in buffers else each for each in names]
-        yield f"{entry_head(procedure, profiler, descriptors=True).replace('CFI_cdesc_t', 'void')} __attribute__((weak));\n"
-        forward = [f"{profiler}({', '.join(passed + ['ierror'] * procedure.has_ierror)});"]
-        yield definition(f"static COLD {entry_head(procedure, f'profile_{procedure.name}', descriptors=True)}", forward)
+    names = names_of(parameters(procedure) + lengths(procedure))
+
+    def call(function: str, buffer: str) -> str:
+        passed = [buffer.format(each) if each in buffers else each for each in names]
+        return finish(procedure, f"{function}_{procedure.name}({', '.join([*called(procedure, prefix), *passed])})")
+
+    lines = []
+    if procedure.binds_c and prefix == "MPI_":
+        yield from forwarding(procedure)
         forwarded = ", ".join(names + ["ierror"] * procedure.has_ierror)
-        lines += [f"if (UNLIKELY({profiler}))", f"    profile_{procedure.name}({forwarded});", "else"]
-    if not all(each.has("location") for each in procedure.of_kind(Kind.CHOICE)):
-        gaps = " || ".join(f"may_have_gaps({each})" for each in buffers)
-        slow = f"sections_{procedure.name}({', '.join([*called(procedure, prefix), *names])})"
-        lines += [f"if (UNLIKELY({gaps}))", f"    {finish(procedure, slow)}", "else"]
-    bases = [f"{each}->base_addr" if each in buffers else each for each in names]
-    lines.append("    " + finish(procedure, f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *bases])})"))
-    yield from entry(procedure, prefix, f"{prefix}{procedure.name}_f08cfi", lines, profiler)
+        lines += [f"if (UNLIKELY({profiler_of(procedure)})) {{ profile_{procedure.name}({forwarded}); return; }}"]
+    if minds_gaps(procedure):
+        gaps = " || ".join(f"{GAP_TESTS[descriptor]}({each})" for each in buffers)
+        rooms = [] if procedure.binds_c else [f"DescriptorRoom {each}_room;" for each in buffers]
+        slow = call("sections", "{0}" if procedure.binds_c else "descriptor_for_c({0}, &{0}_room)")
+        lines += [f"if (UNLIKELY({gaps})) {{ {' '.join([*rooms, slow])} return; }}"]
+    symbol = f"{prefix}{procedure.name}_f08cfi" if procedure.binds_c else f"{prefix}{procedure.specific}_".lower()
+    yield from entry(procedure, prefix, symbol, [*lines, call("fortran", "{0}->base_addr")], descriptor)
+
+
+def minds_gaps(procedure: Procedure) -> bool:
+    return not all(each.has("location") for each in procedure.of_kind(Kind.CHOICE))
 
 
 def entries(procedure: Procedure) -> Iterator[str]:
-    if procedure.base not in ADJUSTED and not is_direct(procedure):
+    if procedure.base not in ADJUSTED and not goes_round_c(procedure):
         yield body(procedure)
-    if procedure.takes_descriptors and not all(each.has("location") for each in procedure.of_kind(Kind.CHOICE)):
+    if minds_gaps(procedure):
         yield sections_body(procedure)
     for prefix in PREFIXES:
         yield from address_entries(procedure, prefix)
@@ -330,7 +382,7 @@ def bodies_header() -> Iterator[str]:
     yield '#pragma once\n\n#include "src/abi/fortran/runtime.h"\n'
     yield from map(callback_type, CALLBACKS.values())
     yield "\n#pragma GCC visibility push(hidden)"
-    yield from (f"{body_head(each)};" for each in PROCEDURES if each.base in ADJUSTED or is_direct(each))
+    yield from (f"{body_head(each)};" for each in PROCEDURES if each.base in ADJUSTED or goes_round_c(each))
     yield "#pragma GCC visibility pop"
 
 

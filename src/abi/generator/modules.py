@@ -109,10 +109,13 @@ def declaration(procedure: Procedure, argument: Argument, f08: bool, c_ptr: bool
     name, direction = argument.name, intent(procedure, argument, f08)
     if argument.kind is Kind.PROCEDURE:
         return f"procedure(MPI_{argument.type}) :: {name}" if f08 else f"external :: {name}"
-    if argument.kind is Kind.CHOICE and f08 and procedure.takes_descriptors:
-        return f"type(*){direction}{', asynchronous' * procedure.is_asynchronous} :: {name}(..)"
+    # TARGET tells the optimiser that later calls may reach the buffer, also if the program has not.
+    target = ", target" * procedure.is_asynchronous
+    if argument.kind is Kind.CHOICE and f08:
+        direction *= not argument.has("location")
+        return f"type(*){direction}{', asynchronous' * procedure.is_asynchronous}{target} :: {name}(..)"
     if argument.kind is Kind.CHOICE or (argument.has("buffer_address") and not f08):
-        return f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}\ntype(*) :: {name}(*)"
+        return f"!GCC$ ATTRIBUTES NO_ARG_CHECK :: {name}\n!DIR$ IGNORE_TKR {name}\ntype(*){target} :: {name}(*)"
     declared, shape = type_and_shape(argument, f08 or (c_ptr and argument.kind is Kind.POINTER))
     return f"{declared}{direction} :: {name}{shape}"
 
@@ -127,14 +130,13 @@ def body(heading: str, name: str, names: list[str], suffix: str, declarations: l
 
 
 def interface(procedure: Procedure, name: str, f08: bool, c_ptr: bool = False) -> Iterator[str]:
-    """Without BIND(C), gfortran would pass a temporary for a section such as particles%x."""
     names = [each.name for each in procedure.arguments] + ["ierror"] * procedure.has_ierror
     declarations = [declaration(procedure, each, f08, c_ptr) for each in procedure.arguments]
     if procedure.has_ierror:
         declarations.append("integer, optional, intent(out) :: ierror" if f08 else "integer :: ierror")
     if procedure.returns:
         declarations.append(f"{NUMBERS[procedure.returns]} :: {name}")
-    label = f' bind(C,name="{name.removesuffix("ts")}cfi")' if f08 and procedure.takes_descriptors else ""
+    label = f' bind(C,name="{name.removesuffix("ts")}cfi")' if f08 and procedure.binds_c else ""
     yield from body("function" if procedure.returns else "subroutine", name, names, label, declarations)
 
 
@@ -194,7 +196,7 @@ def shared_module() -> Iterator[str]:
         ]
     sizeof = ["type(*) :: x(..)", "integer, intent(out) :: size", "integer, optional, intent(out) :: ierror"]
     for name in ("MPI_Sizeof", "PMPI_Sizeof"):
-        specific = body("subroutine", f"{name}_f08ts", ["x", "size", "ierror"], f' bind(C,name="{name}_f08cfi")', sizeof)
+        specific = body("subroutine", f"{name}_f08ts", ["x", "size", "ierror"], "", sizeof)
         lines.append(block(f"interface {name}", list(specific)))
     yield from module("strand_mpi_shared", [*lines, "contains", *functions])
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from interface import Family, Function, Parameter, c_type, read_chapters, read_families, read_functions, sections
+from interface import Family, Function, Parameter, c_type, read_chapters, read_families, read_functions, sections, write_files
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/mpich.py. */"
 GPU_QUERIES = ["GPU_query_support", *(f"Query_{kind}_support" for kind in ("cuda", "hip", "ze"))]
@@ -32,10 +32,6 @@ def family_of(parameter: Parameter) -> str | None:
 
 def is_numbers(name: str) -> bool:
     return name in FAMILIES and FAMILIES[name].kind != "handle"
-
-
-def length_of(parameter: Parameter) -> str | None:
-    return next((note.removeprefix("length=") for note in parameter.notes if note.startswith("length=")), None)
 
 
 def mpich_type(name: str) -> str:
@@ -140,7 +136,7 @@ def pass_pointer(parameter: Parameter, family: str, steps: Steps) -> None:
 
 
 def pass_parameter(parameter: Parameter, steps: Steps) -> None:
-    name, family, length = parameter.name, family_of(parameter), length_of(parameter)
+    name, family, length = parameter.name, family_of(parameter), parameter.note("length")
     if length:
         pass_array(parameter, length, steps)
     elif parameter.type == "Status":
@@ -246,8 +242,7 @@ def main(folder: Path) -> None:
         "functions.c": functions_source(),
         "names.ld": linker_script(),
     }
-    for name, lines in files.items():
-        (folder / name).write_text("\n".join([NOTICE, *lines, ""]))
+    write_files(folder, NOTICE, files)
 
 
 if __name__ == "__main__":

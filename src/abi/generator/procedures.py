@@ -104,8 +104,14 @@ class Procedure:
 
     @property
     def takes_descriptors(self) -> bool:
-        """In mpi_f08. gfortran 11 has no strings in BIND(C), so the two blocking calls with one get copies."""
-        return bool(self.of_kind(Kind.CHOICE)) and not self.of_kind(Kind.STRING)
+        """In mpi_f08."""
+        return bool(self.of_kind(Kind.CHOICE))
+
+    @property
+    def binds_c(self) -> bool:
+        """Without BIND(C), gfortran passes a temporary for a section such as particles%x, which suits only a blocking
+        call. With it, gfortran 12 cannot pass a vector subscript, which only a blocking call may get."""
+        return self.takes_descriptors and self.is_asynchronous
 
     @property
     def has_f08_form(self) -> bool:

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "native.h"
-#include "src/abi/near.h"
 #include "src/binding/binding.h"
+#include "src/core/near.h"
 
 #include <limits.h>
 #include <stdlib.h>

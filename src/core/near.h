@@ -1,4 +1,4 @@
-/* Room for the arrays that a binding converts: on the stack for short ones. */
+/* Room for arrays that are converted: on the stack for short ones. */
 #pragma once
 
 #include "locks/compiler.h"
