@@ -87,8 +87,9 @@ static void add_compiler(Command *command, const char *chosen)
 /* With mpif.h, one procedure gets buffers of many types, which gfortran refuses unless it is told. */
 static void allow_choice_buffers(Command *command, const char *chosen)
 {
-    const bool is_default = !chosen || !chosen[strspn(chosen, " \t\r\n")];
-    if (WRAPPER_IS_GFORTRAN && (is_default || strstr(chosen, "gfortran")))
+    if (!WRAPPER_IS_GFORTRAN)
+        return;
+    if (!chosen || !chosen[strspn(chosen, " \t\r\n")] || strstr(chosen, "gfortran"))
         add_each_word(command, "-fallow-argument-mismatch");
 }
 

@@ -79,28 +79,32 @@ static int extent_in_file(MPI_Datatype datatype, MPI_Aint *extent, void *state)
     return code;
 }
 
-/* Calls the one of C's two functions that is not NULL. */
-static int register_callbacks(__typeof__(PMPI_Register_datarep) *small,
-                              __typeof__(PMPI_Register_datarep_c) *large, const char *datarep, size_t length,
-                              Callbacks callbacks)
+/* What both forms of the call give to C. */
+typedef struct {
+    char near[NEAR_ELEMENTS], *name;
+    Callbacks *state;
+} Registration;
+
+static int registration_end(Registration *registration, int error)
 {
-    const bool reads =
-        converts(small ? (void *)callbacks.read.function : (void *)callbacks.read.large_function);
-    const bool writes =
-        converts(small ? (void *)callbacks.write.function : (void *)callbacks.write.large_function);
-    char near[NEAR_ELEMENTS];
-    char *name = string_take(near, datarep, length, false);
-    Callbacks *state = malloc(sizeof *state);
-    if (state)
-        *state = callbacks;
-    const int error =
-        !name || !state ? refuse_memory(OBJECT_FILE, 0, "PMPI_Register_datarep")
-        : small ? small(name, reads ? read_small : NULL, writes ? write_small : NULL, extent_in_file, state)
-                : large(name, reads ? read_large : NULL, writes ? write_large : NULL, extent_in_file, state);
     if (error)
-        free(state);
-    array_give_back(name, near);
+        free(registration->state);
+    array_give_back(registration->name, registration->near);
     return error;
+}
+
+/* Returns false without memory. */
+static bool registration_start(Registration *registration, const char *datarep, size_t length,
+                               Callbacks callbacks)
+{
+    registration->name = string_take(registration->near, datarep, length, false);
+    registration->state = malloc(sizeof callbacks);
+    if (registration->name && registration->state) {
+        *registration->state = callbacks;
+        return true;
+    }
+    registration_end(registration, MPI_ERR_NO_MEM);
+    return false;
 }
 
 int fortran_Register_datarep(__typeof__(PMPI_Register_datarep) *call, const char *datarep,
@@ -109,9 +113,16 @@ int fortran_Register_datarep(__typeof__(PMPI_Register_datarep) *call, const char
                              FortranDatarep_extent_function *dtype_file_extent_fn,
                              const MPI_Aint *extra_state, size_t datarep_length)
 {
-    const Converter read = {.function = read_conversion_fn}, write = {.function = write_conversion_fn};
-    return register_callbacks(call, NULL, datarep, datarep_length,
-                              (Callbacks){read, write, dtype_file_extent_fn, *extra_state});
+    const Callbacks callbacks = {{.function = read_conversion_fn},
+                                 {.function = write_conversion_fn},
+                                 dtype_file_extent_fn,
+                                 *extra_state};
+    Registration made;
+    if (!registration_start(&made, datarep, datarep_length, callbacks))
+        return refuse_memory(OBJECT_FILE, 0, "PMPI_Register_datarep");
+    return registration_end(&made, call(made.name, converts(read_conversion_fn) ? read_small : NULL,
+                                        converts(write_conversion_fn) ? write_small : NULL, extent_in_file,
+                                        made.state));
 }
 
 int fortran_Register_datarep_c(__typeof__(PMPI_Register_datarep_c) *call, const char *datarep,
@@ -120,8 +131,14 @@ int fortran_Register_datarep_c(__typeof__(PMPI_Register_datarep_c) *call, const 
                                FortranDatarep_extent_function *dtype_file_extent_fn,
                                const MPI_Aint *extra_state, size_t datarep_length)
 {
-    const Converter read = {.large_function = read_conversion_fn},
-                    write = {.large_function = write_conversion_fn};
-    return register_callbacks(NULL, call, datarep, datarep_length,
-                              (Callbacks){read, write, dtype_file_extent_fn, *extra_state});
+    const Callbacks callbacks = {{.large_function = read_conversion_fn},
+                                 {.large_function = write_conversion_fn},
+                                 dtype_file_extent_fn,
+                                 *extra_state};
+    Registration made;
+    if (!registration_start(&made, datarep, datarep_length, callbacks))
+        return refuse_memory(OBJECT_FILE, 0, "PMPI_Register_datarep_c");
+    return registration_end(&made, call(made.name, converts(read_conversion_fn) ? read_large : NULL,
+                                        converts(write_conversion_fn) ? write_large : NULL, extent_in_file,
+                                        made.state));
 }
