@@ -33,13 +33,13 @@ function(strand_library_link folder name target)
   install(FILES ${PROJECT_BINARY_DIR}/${folder}/${name} DESTINATION ${folder})
 endfunction()
 
-# What mpiexec preloads: see preload.c. These share their sonames with the library that they need, so they name it
-# by its path. A linker records only sonames, so they are linked to a stand-in which has that path for one.
-function(strand_preload library abi folder path version)
-  file(CONFIGURE OUTPUT ${library}.options CONTENT "-soname=$ORIGIN/${path}\n" @ONLY)
+# What mpiexec preloads: see preload.c. These share their sonames with the library that they need, so they know it
+# by a second name. A linker records only sonames, so they are linked to a stand-in which has that name for one.
+function(strand_preload library abi folder file version)
+  strand_library_link(${folder} ${file}.strand ${file})
   add_library(${library}_stand_in SHARED preload.c)
   set_target_properties(${library}_stand_in PROPERTIES NO_SONAME ON)
-  target_link_options(${library}_stand_in PRIVATE -Wl,@${CMAKE_CURRENT_BINARY_DIR}/${library}.options)
+  target_link_options(${library}_stand_in PRIVATE LINKER:-soname=${file}.strand)
   set(targets ${library}_stand_in)
   foreach(name IN LISTS ARGN)
     list(APPEND targets preload_${name})
@@ -47,7 +47,8 @@ function(strand_preload library abi folder path version)
     add_dependencies(preload_${name} ${library}_stand_in)
     add_dependencies(${library} preload_${name})
     target_link_libraries(preload_${name} PRIVATE -Wl,--no-as-needed $<TARGET_FILE:${library}_stand_in>)
-    set_target_properties(preload_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version} SKIP_BUILD_RPATH ON
+    set_target_properties(preload_${name} PROPERTIES OUTPUT_NAME ${name} SOVERSION ${version}
+                          BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/..
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}/preload)
     install(TARGETS preload_${name} LIBRARY DESTINATION ${folder}/preload NAMELINK_SKIP)
   endforeach()
@@ -56,11 +57,11 @@ function(strand_preload library abi folder path version)
 endfunction()
 
 strand_library_link(${folder} libmpich.so.12 libmpi.so.12)
-strand_preload(mpich_abi ABI_MPICH ${folder} ../libmpi.so.12 12 mpi mpich)
+strand_preload(mpich_abi ABI_MPICH ${folder} libmpi.so.12 12 mpi mpich)
 
 # The standard ABI's folder has no libmpifort_abi: a program's own goes with the modules that it was built with.
 strand_library_link(lib/strand/standard-abi libmpi_abi.so.1 ../../libmpi_abi.so.1)
-strand_preload(mpi_abi ABI_STANDARD lib/strand/standard-abi ../libmpi_abi.so.1 1 mpi_abi)
+strand_preload(mpi_abi ABI_STANDARD lib/strand/standard-abi libmpi_abi.so.1 1 mpi_abi)
 
 # Rewrites the two generated files that are kept in the repository.
 add_custom_target(refresh

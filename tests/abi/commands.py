@@ -220,6 +220,17 @@ class BuildingFortran(Programs):
         self.check_runs("meson/build/fortran")
 
 
+@unittest.skipUnless(shutil.which("dpkg-shlibdeps") and shutil.which("file"), "a .deb needs dpkg-dev and file")
+class Package(Programs):
+    def test_deb(self) -> None:
+        run("cpack", "--config", BUILD / "CPackConfig.cmake", "-G", "DEB", "-B", "package")
+        run("dpkg", "--extract", next(WORK.glob("package/*.deb")), "unpacked")
+        sources = {"mpicc": HELLO, "mpifort": HELLO_FORTRAN} if MPIFORT.exists() else {"mpicc": HELLO}
+        for wrapper, source in sources.items():
+            run(WORK / "unpacked/opt/strand/bin" / wrapper, source, "-o", "packaged")
+            self.check_runs("packaged")
+
+
 class Settings(unittest.TestCase):
     def test_values_as_people_type_them(self) -> None:
         for name, typed, meant in [
