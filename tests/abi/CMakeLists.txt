@@ -9,7 +9,7 @@ add_library(test_abi_hello OBJECT hello.c)
 target_link_libraries(test_abi_hello PRIVATE mpi_abi)
 
 set(scripts commands)
-if(STRAND_SANITIZE STREQUAL none) # the others leave out some test programs
+if(STRAND_SANITIZE STREQUAL none AND STRAND_HAS_FORTRAN STREQUAL STRAND_TESTS_FORTRAN) # else some programs are left out
   list(APPEND scripts coverage)
 endif()
 foreach(script IN LISTS scripts)

@@ -3,7 +3,7 @@ strand_test(conversions)
 strand_test(integer_stock INTERNAL)
 strand_test(section_cache INTERNAL RANKS 2 PATHS shm)
 
-if(NOT STRAND_HAS_FORTRAN)
+if(NOT STRAND_TESTS_FORTRAN)
   return()
 endif()
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
