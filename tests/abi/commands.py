@@ -150,8 +150,10 @@ class Building(Programs):
         run(MPICC, "-shared", "-fPIC", "tool.c", "-o", "libtool.so")
         run(MPICC, HELLO, "-o", "plain")
         run(MPICC, HELLO, "./libtool.so", "-o", "profiled")
+        mpiexec = BUILD / "bin/mpiexec"  # nothing is preloaded from a path with a space
         for program in (["./profiled"], ["-genv", "LD_PRELOAD", "./libtool.so", "./plain"]):
-            self.assertEqual(run(MPIEXEC, "--abi", "standard", "-n", "1", *program), "sum 1\nprofiled\n")
+            output = run(mpiexec, "--abi", "standard", "-n", "1", *program, ASAN_OPTIONS="verify_asan_link_order=0")
+            self.assertEqual(output, "sum 1\nprofiled\n")
 
     def test_another_fortran_library_stays(self) -> None:
         """Its special addresses and modules are not Strand's."""

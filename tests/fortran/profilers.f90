@@ -64,6 +64,31 @@ contains
     call MPI_Recv(got, 2, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
     call MPI_Wait(request, MPI_STATUS_IGNORE)
     call check_equal([got(:2), last_shape], [grid(2:3, 2), 0, 1], 'a scalar through a profiler')
+    call past_the_module(grid(2, :))
     call MPI_Finalize()
+  end subroutine
+
+  ! As a profiler does that was not built with the module.
+  subroutine past_the_module(row)
+    use mpi_f08, only: MPI_Recv, MPI_Wait, MPI_Comm, MPI_Datatype, MPI_Request, MPI_INTEGER, MPI_COMM_SELF, MPI_STATUS_IGNORE
+    interface
+      subroutine PMPI_Isend_f08ts(buf, count, datatype, dest, tag, comm, request, ierror)
+        import
+        type(*), asynchronous :: buf(..)
+        integer :: count, dest, tag
+        type(MPI_Datatype) :: datatype
+        type(MPI_Comm) :: comm
+        type(MPI_Request) :: request
+        integer, optional :: ierror
+      end subroutine
+    end interface
+    integer, asynchronous :: row(:)
+    type(MPI_Request) :: request
+    integer :: got(6), before
+    before = isends
+    call PMPI_Isend_f08ts(row, 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, request)
+    call MPI_Recv(got, 6, MPI_INTEGER, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE)
+    call MPI_Wait(request, MPI_STATUS_IGNORE)
+    call check_equal([got, isends], [row, before], 'PMPI_Isend_f08ts')
   end subroutine
 end program

@@ -5,7 +5,7 @@ set(generator ${PROJECT_SOURCE_DIR}/src/abi/generator)
 file(GLOB description ../interface/*.txt ${generator}/*.py)
 set(include ${PROJECT_BINARY_DIR}/include)
 set(modules shared.f90 mpi.f90 mpi_f08.f90)
-set(entries bodies.h messages.c others.c)
+set(entries bodies.h messages.c others.c specifics.c)
 add_custom_command(OUTPUT ${include}/mpif.h ${modules} ${entries} DEPENDS ${description}
                    COMMAND Python3::Interpreter -B ${generator}/modules.py ${include} .
                    COMMAND Python3::Interpreter -B ${generator}/entries.py .

@@ -30,15 +30,16 @@ void string_store(char *text, size_t length, const char *terminated)
 
 bool is_profiled;
 
-void mpi_isend_f08ts_(void) __attribute__((weak));
-void mpi_irecv_f08ts_(void) __attribute__((weak));
+void mpi_isend_f08ts_(void), pmpi_isend_f08ts_(void), mpi_irecv_f08ts_(void), pmpi_irecv_f08ts_(void);
 
 __attribute__((constructor)) static void look_for_profilers(void)
 {
     /* A compiler would take two functions for different, without a look. */
-    const void *volatile const names[][2] = {
-        {MPI_Isend, PMPI_Isend}, {MPI_Irecv, PMPI_Irecv}, {MPI_Waitall, PMPI_Waitall}};
-    is_profiled = mpi_isend_f08ts_ || mpi_irecv_f08ts_;
+    const void *volatile const names[][2] = {{MPI_Isend, PMPI_Isend},
+                                             {MPI_Irecv, PMPI_Irecv},
+                                             {MPI_Waitall, PMPI_Waitall},
+                                             {mpi_isend_f08ts_, pmpi_isend_f08ts_},
+                                             {mpi_irecv_f08ts_, pmpi_irecv_f08ts_}};
     for (size_t i = 0; i < COUNT_OF(names); i++)
         is_profiled |= names[i][0] != names[i][1];
 }

@@ -82,6 +82,10 @@ def definition(heading: str, lines: list[str]) -> str:
     return "\n".join([heading, "{", *(f"    {line}" for line in lines), "}\n"])
 
 
+def alias(name: str, target: str) -> str:
+    return f'extern __typeof__({target}) {name} __attribute__((alias("{target}")));\n'
+
+
 def error_owner(procedure: Procedure) -> str:
     """The arguments that say where an error of the binding's own is raised."""
     owners = (each for each in procedure.arguments if each.type in ("Comm", "Win", "File", "Session"))
@@ -297,7 +301,7 @@ def entry(procedure: Procedure, prefix: str, symbol: str, lines: list[str], desc
             first, usual, quick = straight_call(procedure, descriptor)
         else:
             first, usual, quick = quick_call(procedure, prefix, descriptor)
-            usual += [f"!{profiler_of(procedure)}"] * (descriptor == "CFI_cdesc_t" and prefix == "MPI_")
+            usual += [f"!{is_profiled(procedure)}"] * (descriptor == "CFI_cdesc_t" and prefix == "MPI_")
         general = f"general_{symbol}({', '.join([*names_of(parameters(procedure)), 'ierror'])});"
         lines = [*first, f"if (UNLIKELY(!({' && '.join(usual)}))) {{", f"    {general}", "    return;", "}", *quick]
     yield definition(entry_head(procedure, symbol, descriptor), lines)
@@ -317,22 +321,41 @@ def address_entries(procedure: Procedure, prefix: str) -> Iterator[str]:
         passed = ["NULL" if each in hidden else each for each in names_of(parameters(procedure) + lengths(procedure))]
         call = f"fortran_{procedure.name}({', '.join([*called(procedure, prefix), *passed])})"
         yield from entry(procedure, prefix, symbols[0], [*(f"(void){each};" for each in hidden), finish(procedure, call)])
-        yield from (f'extern __typeof__({symbols[0]}) {each} __attribute__((alias("{symbols[0]}")));\n' for each in symbols[1:])
+        yield from (alias(each, symbols[0]) for each in symbols[1:])
 
 
-def profiler_of(procedure: Procedure) -> str:
-    return f"mpi_{procedure.specific}_".lower()
+def specific_symbol(procedure: Procedure, prefix: str) -> str:
+    return f"{prefix}{procedure.specific}_".lower()
+
+
+def is_profiled(procedure: Procedure) -> str:
+    return f"({' != '.join(specific_symbol(procedure, prefix) for prefix in PREFIXES)})"
+
+
+def with_descriptors(procedure: Procedure, converted: str) -> str:
+    passed = [converted.format(each.name) if each.kind is Kind.CHOICE else each.name for each in procedure.arguments]
+    return ", ".join(passed + ["ierror"] * procedure.has_ierror)
 
 
 def forwarding(procedure: Procedure) -> Iterator[str]:
     """A profiler has the standard's specific name and no BIND(C), so the module does not call it. This does."""
-    passed = [
-        f"descriptor_for_fortran({each.name}, &(FortranDescriptor){{0}})" if each.kind is Kind.CHOICE else each.name
-        for each in procedure.arguments
-    ]
-    yield f"{entry_head(procedure, profiler_of(procedure), 'FortranDescriptor')} __attribute__((weak));\n"
-    forward = f"{profiler_of(procedure)}({', '.join(passed + ['ierror'] * procedure.has_ierror)});"
-    yield definition(f"static COLD {entry_head(procedure, f'profile_{procedure.name}', 'CFI_cdesc_t')}", [forward])
+    for prefix in PREFIXES:  # weak, or a compiler would take the two for different without a look
+        yield f"{entry_head(procedure, specific_symbol(procedure, prefix), 'FortranDescriptor')} __attribute__((weak));\n"
+    passed = with_descriptors(procedure, "descriptor_for_fortran({0}, &(FortranDescriptor){{0}})")
+    heading = f"static COLD {entry_head(procedure, f'profile_{procedure.name}', 'CFI_cdesc_t')}"
+    yield definition(heading, [f"{specific_symbol(procedure, 'MPI_')}({passed});"])
+
+
+def specifics_source() -> Iterator[str]:
+    """The standard's specific names of the calls that have BIND(C), which are one function until a profiler comes."""
+    yield '#include "src/abi/fortran/descriptor.h"\n'
+    for procedure in (each for each in PROCEDURES if each.binds_c):
+        target, symbol = f"PMPI_{procedure.name}_f08cfi", specific_symbol(procedure, "PMPI_")
+        rooms = [f"DescriptorRoom {each.name}_room;" for each in procedure.of_kind(Kind.CHOICE)]
+        yield f"{entry_head(procedure, target, 'CFI_cdesc_t')};\n"
+        call = f"{target}({with_descriptors(procedure, 'descriptor_for_c({0}, &{0}_room)')});"
+        yield definition(entry_head(procedure, symbol, "FortranDescriptor"), [*rooms, call])
+        yield alias(specific_symbol(procedure, "MPI_"), symbol)
 
 
 def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
@@ -348,13 +371,13 @@ def descriptor_entry(procedure: Procedure, prefix: str) -> Iterator[str]:
     if procedure.binds_c and prefix == "MPI_":
         yield from forwarding(procedure)
         forwarded = ", ".join(names + ["ierror"] * procedure.has_ierror)
-        lines += [f"if (UNLIKELY({profiler_of(procedure)})) {{ profile_{procedure.name}({forwarded}); return; }}"]
+        lines += [f"if (UNLIKELY({is_profiled(procedure)})) {{ profile_{procedure.name}({forwarded}); return; }}"]
     if minds_gaps(procedure):
         gaps = " || ".join(f"{GAP_TESTS[descriptor]}({each})" for each in buffers)
         rooms = [] if procedure.binds_c else [f"DescriptorRoom {each}_room;" for each in buffers]
         slow = call("sections", "{0}" if procedure.binds_c else "descriptor_for_c({0}, &{0}_room)")
         lines += [f"if (UNLIKELY({gaps})) {{ {' '.join([*rooms, slow])} return; }}"]
-    symbol = f"{prefix}{procedure.name}_f08cfi" if procedure.binds_c else f"{prefix}{procedure.specific}_".lower()
+    symbol = f"{prefix}{procedure.name}_f08cfi" if procedure.binds_c else specific_symbol(procedure, prefix)
     yield from entry(procedure, prefix, symbol, [*lines, call("fortran", "{0}->base_addr")], descriptor)
 
 
@@ -386,13 +409,19 @@ def bodies_header() -> Iterator[str]:
     yield "#pragma GCC visibility pop"
 
 
-def source(often: bool) -> Iterator[str]:
+def source(messages: bool) -> Iterator[str]:
+    """There are two, to be compiled side by side."""
     yield '#include "bodies.h"\n#include "src/abi/fortran/descriptor.h"'
     yield '#include "src/abi/fortran/lengths.h"\n#include "src/abi/fortran/quick.h"\n'
     for procedure in PROCEDURES:
-        if (procedure.chapter in ("p2p", "rma")) == often:
+        if (procedure.chapter in ("p2p", "rma")) == messages:
             yield from entries(procedure)
 
 
+def main(folder: Path) -> None:
+    files = {"bodies.h": bodies_header(), "messages.c": source(True), "others.c": source(False)}
+    write_files(folder, NOTICE, files | {"specifics.c": specifics_source()})
+
+
 if __name__ == "__main__":
-    write_files(Path(sys.argv[1]), NOTICE, {"bodies.h": bodies_header(), "messages.c": source(True), "others.c": source(False)})
+    main(Path(sys.argv[1]))
