@@ -71,10 +71,8 @@ int strand_attribute_get_integer(ObjectKind kind, void *handle, int keyval, MPI_
 
 int strand_comm_partners(MPI_Comm comm)
 {
-    int inter = false, size = 0;
-    if (object_from(comm, OBJECT_COMM) && !PMPI_Comm_test_inter(comm, &inter))
-        (inter ? PMPI_Comm_remote_size : PMPI_Comm_size)(comm, &size);
-    return size;
+    const Comm *found = object_from(comm, OBJECT_COMM);
+    return found ? found->remote_size : 0;
 }
 
 int strand_comm_neighbours(MPI_Comm comm, bool outgoing)

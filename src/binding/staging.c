@@ -23,25 +23,13 @@ typedef struct Staging {
     Copy copies[SECTIONS_PER_CALL];
 } Staging;
 
-/* The start of a row, which is the runs along the first dimension. */
-static char *row_at(const ArraySection *section, int64_t row)
-{
-    char *place = section->base;
-    for (int64_t i = 1; i < section->rank; i++) {
-        place += row % section->dimensions[i].count * section->dimensions[i].stride;
-        row /= section->dimensions[i].count;
-    }
-    return place;
-}
-
 static ALWAYS_INLINE void move_runs(const Copy *copy, size_t run, bool back)
 {
     const ArraySection *section = &copy->section;
     const SectionDimension along = section->dimensions[0];
-    const int64_t rows = section_size(section, section->rank) / section_size(section, 1);
-    size_t at = 0;
-    for (int64_t row = 0; row < rows; row++) {
-        char *place = row_at(section, row);
+    const size_t size = (size_t)section_size(section, section->rank);
+    for (size_t at = 0; at < size;) {
+        char *place = section->base + section_displacement(section, (int64_t)at);
         for (int64_t i = 0; i < along.count; i++, place += along.stride, at += run) {
             if (!back)
                 memcpy(copy->data + at, place, run);

@@ -43,7 +43,8 @@ static _Atomic bool fixed;
 
 /* Names that people may well put in the environment, though they are not read from there. */
 static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",   "STRAND_SANITIZE",
-                                            "STRAND_TESTS",       "STRAND_WERROR", "STRAND_TEST_PATHS"};
+                                            "STRAND_TESTS",       "STRAND_WERROR", "STRAND_TEST_PATHS",
+                                            "STRAND_FORTRAN"};
 
 /* Names that the compiler wrappers read. */
 static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX", "STRAND_FC"};

@@ -53,17 +53,6 @@ static int make_regular(const ArraySection *section, int64_t rank, int64_t size,
     return error;
 }
 
-/* Where a byte of the buffer lies. */
-static int64_t displacement_of(const ArraySection *section, int64_t offset)
-{
-    int64_t displacement = offset % section->run, runs = offset / section->run;
-    for (int64_t i = 0; i < section->rank; i++) {
-        displacement += runs % section->dimensions[i].count * section->dimensions[i].stride;
-        runs /= section->dimensions[i].count;
-    }
-    return displacement;
-}
-
 /* The blocks of a struct. They are only counted while the arrays are NULL. */
 typedef struct {
     const ArraySection *section;
@@ -85,7 +74,7 @@ static int add_elements(void *context, const Datatype *element, int64_t offset, 
                                                            : room;
         if (blocks->types) {
             blocks->lengths[blocks->count] = whole ? size / element->size : size;
-            blocks->displacements[blocks->count] = displacement_of(blocks->section, offset);
+            blocks->displacements[blocks->count] = section_displacement(blocks->section, offset);
             blocks->types[blocks->count] = whole ? datatype_handle(element) : MPI_BYTE;
         }
     }
@@ -141,7 +130,7 @@ static int check_use(const ArraySection *section, SectionUse use)
 /* Gives a type the extent that leads from one partition to the next. */
 static int space_out(const ArraySection *section, SectionUse use, MPI_Datatype *type)
 {
-    const int64_t lower = 0, extent = displacement_of(section, use.count * use.type->extent);
+    const int64_t lower = 0, extent = section_displacement(section, use.count * use.type->extent);
     const Argument arguments[FIELDS_MAX] = {numbers(1, &lower), numbers(1, &extent)};
     const MPI_Datatype partition = *type;
     const int error = datatype_derive(MPI_COMBINER_RESIZED, arguments, &partition, 1, type);

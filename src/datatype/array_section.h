@@ -28,6 +28,17 @@ static inline int64_t section_size(const ArraySection *section, int64_t rank)
     return size;
 }
 
+/* Where a byte of the buffer lies. */
+static inline int64_t section_displacement(const ArraySection *section, int64_t offset)
+{
+    int64_t displacement = offset % section->run, runs = offset / section->run;
+    for (int64_t i = 0; i < section->rank; i++) {
+        displacement += runs % section->dimensions[i].count * section->dimensions[i].stride;
+        runs /= section->dimensions[i].count;
+    }
+    return displacement;
+}
+
 /* What a call says of the buffer. All but partitioned calls have one partition. */
 typedef struct {
     int64_t partitions, count;

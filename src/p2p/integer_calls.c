@@ -40,8 +40,6 @@ NOINLINE void waitall_by_handles(int count, int requests[], MPI_Status statuses[
     for (int i = 0; i < count; i++)
         handles[i] = integer_handle(requests[i]);
     reply(PMPI_Waitall(count, handles, statuses), ierror);
-    for (int i = 0; i < count; i++)
-        if (handles[i] == MPI_REQUEST_NULL)
-            requests[i] = integer_of(MPI_REQUEST_NULL);
+    null_requests_out(requests, handles, count);
     array_give_back(handles, near);
 }

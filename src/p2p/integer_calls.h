@@ -41,6 +41,15 @@ static ALWAYS_INLINE void reply_with_request(int code, MPI_Request made, int *re
         strand_reply_with_any_request(code, made, request, ierror);
 }
 
+/* A request that goes in and out either stays or becomes null. */
+static ALWAYS_INLINE void null_requests_out(int *requests, const MPI_Request *ours, int count)
+{
+#pragma GCC unroll 4
+    for (int i = 0; i < count; i++)
+        if (LIKELY(ours[i] == MPI_REQUEST_NULL))
+            requests[i] = (int)(uintptr_t)MPI_REQUEST_NULL;
+}
+
 /* The general ways, through the C functions. */
 void isend_by_handles(const void *buf, const int *count, const int *datatype, const int *dest, const int *tag,
                       const int *comm, int *request, int *ierror);

@@ -12,7 +12,7 @@ function(strand_wrapper name language compiler libraries)
   target_compile_definitions(${name} PRIVATE
     WRAPPER_NAME="${name}" WRAPPER_COMPILER="${compiler}" WRAPPER_VARIABLE="STRAND_${upper}"
     WRAPPER_OPTION="-${language}=" WRAPPER_FLAGS="${flags}" WRAPPER_LIBRARIES="${libraries}"
-    WRAPPER_IS_GFORTRAN=$<STREQUAL:${language}-${CMAKE_Fortran_COMPILER_ID},fc-GNU> STRAND_VERSION="${PROJECT_VERSION}")
+    WRAPPER_GFORTRAN_FLAGS="$<$<STREQUAL:${language},fc>:${STRAND_FORTRAN_FLAGS}>" STRAND_VERSION="${PROJECT_VERSION}")
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${STRAND_BIN})
   install(TARGETS ${name} RUNTIME DESTINATION bin)
   foreach(other IN LISTS ARGN)

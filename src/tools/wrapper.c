@@ -87,10 +87,8 @@ static void add_compiler(Command *command, const char *chosen)
 /* With mpif.h, one procedure gets buffers of many types, which gfortran refuses unless it is told. */
 static void allow_choice_buffers(Command *command, const char *chosen)
 {
-    if (!WRAPPER_IS_GFORTRAN)
-        return;
     if (!chosen || !chosen[strspn(chosen, " \t\r\n")] || strstr(chosen, "gfortran"))
-        add_each_word(command, "-fallow-argument-mismatch");
+        add_each_word(command, WRAPPER_GFORTRAN_FLAGS);
 }
 
 static void add_link_flags(Command *command, const char *prefix)

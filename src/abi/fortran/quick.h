@@ -20,12 +20,3 @@ static ALWAYS_INLINE bool low_requests_in(MPI_Request ours[NEAR_ELEMENTS], const
     }
     return true;
 }
-
-/* A request that goes in and out either stays or becomes null. */
-static ALWAYS_INLINE void null_requests_out(int *requests, const MPI_Request *ours, int count)
-{
-#pragma GCC unroll 4
-    for (int i = 0; i < count; i++)
-        if (LIKELY(ours[i] == MPI_REQUEST_NULL))
-            requests[i] = (int)(uintptr_t)MPI_REQUEST_NULL;
-}

@@ -8,11 +8,11 @@ usage: entries.py FOLDER
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from interface import Function, c_type, write_files
 from procedures import CALLBACKS, HANDLES, Argument, Kind, Procedure, read_procedures
+from steps import Steps
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/entries.py. */"
 PROCEDURES = read_procedures()
@@ -94,16 +94,6 @@ def error_owner(procedure: Procedure) -> str:
     return f'{place}, "PMPI_{procedure.name}"'
 
 
-@dataclass
-class Steps:
-    """The statements round one call."""
-
-    before: list[str] = field(default_factory=list)
-    allocated: list[str] = field(default_factory=list)
-    filling: list[str] = field(default_factory=list)
-    after: list[str] = field(default_factory=list)
-
-
 def pass_handles(procedure: Procedure, argument: Argument, steps: Steps) -> str:
     name, ours = argument.name, f"c_{argument.name}"
     length = argument.parameter.note("length") or ""
@@ -113,7 +103,7 @@ def pass_handles(procedure: Procedure, argument: Argument, steps: Steps) -> str:
         f"const int64_t {name}_count = {'*' * length.isidentifier()}{length};",
         f"MPI_{argument.type} *const {ours} = array_take({ours}_near, {name}_count, sizeof *{ours});",
     ]
-    steps.allocated.append(ours)
+    steps.allocated[ours] = f"{ours}_near"
     steps.filling.append(f"{each} {ours}[i] = {f'integer_handle({name}[i])' if procedure.reads(argument) else 'NULL'};")
     if argument.has("inout"):  # a handle either stays or becomes null
         null = HANDLES[argument.type].constants[0]
@@ -142,7 +132,7 @@ def pass_string(procedure: Procedure, argument: Argument, steps: Steps) -> str:
         return ours
     steps.before.append(f"char {ours}_near[NEAR_ELEMENTS];")
     steps.before.append(f"char *const {ours} = string_take({ours}_near, {name}, {name}_length, {str(argument.has('trimmed')).lower()});")
-    steps.allocated.append(ours)
+    steps.allocated[ours] = f"{ours}_near"
     return ours
 
 
@@ -178,17 +168,12 @@ def pass_argument(procedure: Procedure, argument: Argument, steps: Steps) -> str
 
 def body(procedure: Procedure) -> str:
     steps = Steps()
-    passed = [
+    steps.arguments = [
         "0" if procedure.is_left_out(each) else pass_argument(procedure, Argument(each), steps)
         for each in procedure.function.parameters
     ]
-    release = [f"array_give_back({ours}, {ours}_near);" for ours in steps.allocated]
-    lines = steps.before
-    if steps.allocated:
-        missing = " || ".join(f"!{ours}" for ours in steps.allocated)
-        lines.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} return refuse_memory({error_owner(procedure)}); }}")
-    lines += [*steps.filling, f"const {c_type(procedure.function.result)} outcome = call({', '.join(passed)});"]
-    return definition(f"static NOINLINE {body_head(procedure)}", [*lines, *steps.after, *release, "return outcome;"])
+    lines = steps.statements(c_type(procedure.function.result), "call", f"refuse_memory({error_owner(procedure)})")
+    return definition(f"static NOINLINE {body_head(procedure)}", [*lines, "return outcome;"])
 
 
 def sections_body(procedure: Procedure) -> str:
@@ -201,9 +186,7 @@ def sections_body(procedure: Procedure) -> str:
         name, following = argument.name, arguments[place + 1 :]
         partitions = f"*{following.pop(0).name}" if following and following[0].name == "partitions" else "1"
         passed[name] = f"{name}_base"
-        if argument.has("location"):
-            base = f"{name}->base_addr"
-        elif argument.has("element"):
+        if argument.has("element"):
             base = f'section_as_element(&sections, {name}, *datatype, "{name}")'
         elif argument.has("storage"):
             base = f'section_as_storage(&sections, {name}, "{name}")'

@@ -5,10 +5,10 @@ A name that ends in _in turns a value of MPICH's into ours, and one that ends in
 
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from interface import Family, Function, Parameter, c_type, read_chapters, read_families, read_functions, sections, write_files
+from steps import Steps
 
 NOTICE = "/* Generated from src/abi/interface by src/abi/generator/mpich.py. */"
 GPU_QUERIES = ["GPU_query_support", *(f"Query_{kind}_support" for kind in ("cuda", "hip", "ze"))]
@@ -72,17 +72,6 @@ def handle_converter(family: Family) -> Iterator[str]:
     yield f"static ALWAYS_INLINE int {name}_out(MPI_{name} handle)\n{{\n    return handle_out(handle);\n}}\n"
 
 
-@dataclass
-class Steps:
-    """The statements round one call, and its arguments."""
-
-    before: list[str] = field(default_factory=list)
-    allocated: list[str] = field(default_factory=list)
-    filling: list[str] = field(default_factory=list)
-    arguments: list[str] = field(default_factory=list)
-    after: list[str] = field(default_factory=list)
-
-
 def pass_array(parameter: Parameter, length: str, steps: Steps) -> None:
     name, family, ours = parameter.name, family_of(parameter), f"our_{parameter.name}"
     theirs = f"statuses_given({name})" if parameter.type == "Status" else name
@@ -92,7 +81,7 @@ def pass_array(parameter: Parameter, length: str, steps: Steps) -> None:
         f"const int64_t {name}_length = {theirs} ? {length} : 0;",
         f"{c_type(parameter.type)} *const {ours} = array_take({name}_near, {name}_length, sizeof *{ours});",
     ]
-    steps.allocated.append(ours)
+    steps.allocated[ours] = f"{name}_near"
     steps.arguments.append(f"{theirs} ? {ours} : NULL")
     if parameter.type == "Status":
         steps.filling.append(f"{each} status_blank(&{ours}[i]);")
@@ -160,15 +149,8 @@ def translation(function: Function) -> Iterator[str]:
     steps = Steps()
     for parameter in function.parameters:
         pass_parameter(parameter, steps)
-    release = [f"array_give_back({ours}, {ours.removeprefix('our_')}_near);" for ours in steps.allocated]
-    body = steps.before
-    if steps.allocated:
-        missing = " || ".join(f"!{ours}" for ours in steps.allocated)
-        refusal = f'return refuse_memory("PMPI_{function.name}");'
-        body.append(f"if (UNLIKELY({missing})) {{ {' '.join(release)} {refusal} }}")
-    body += steps.filling
-    body.append(f"const {c_type(function.result)} outcome = native.{function.name}({', '.join(steps.arguments)});")
-    body += steps.after + release
+    refusal = f'refuse_memory("PMPI_{function.name}")'
+    body = steps.statements(c_type(function.result), f"native.{function.name}", refusal)
     body.append("return result_out(outcome);" if function.result == "int" else "return outcome;")
     yield f"{prototype(function)}\n{{"
     yield from (f"    {line}" for line in body)

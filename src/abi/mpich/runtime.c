@@ -1,4 +1,5 @@
 /* Finds Strand's own functions when the library is loaded, and holds the slow halves of runtime.h. */
+#include "src/core/integer.h"
 #include "src/core/unpublished.h"
 #include "translation.h"
 
@@ -44,10 +45,9 @@ __attribute__((constructor)) static void fill_predefined_slots(void)
             handle_slots[slot_of(predefined_out[ours])] = (void *)ours;
 }
 
-/* Strand numbers the objects of all kinds together, so the function for requests serves for every kind. */
 int handle_out_first(void *object)
 {
-    const unsigned slot = PREDEFINED_SLOTS + (unsigned)native.Request_toint(object);
+    const unsigned slot = PREDEFINED_SLOTS + (unsigned)integer_of(object);
     if (slot >= HANDLE_SLOTS) {
         warnx("Strand's libmpi.so.12: a process may hold at most 15 million handles");
         native.Abort(MPI_COMM_WORLD, 1);
