@@ -1,5 +1,6 @@
 /* Ready partitions travel together, in whatever order they are marked, and those that are held back arrive
- * without their sender. Marks are held only if they come fast, so the sender stops its clock as it marks. */
+ * without their sender. Marks are held only if they come fast, so the sender slows its clock as it marks. */
+#include "endpoints/base/clock.h"
 #include "tests/endpoints/inside.h"
 #include "tests/p2p/outside.h"
 
@@ -12,14 +13,17 @@ enum { PARTITIONS = 250, INTS = 5, MESSAGES_LEAST = 4, ROUNDS = 8, UNTOUCHED = -
 static int data[PARTITIONS][INTS], order[PARTITIONS], serial;
 static MPI_Request request;
 static uint64_t seed, sent_before;
-static _Thread_local bool clock_stopped;
-static struct timespec stopped_at;
+static _Thread_local bool clock_slowed;
+static uint64_t slow_nanoseconds;
 
+/* Slowed, it gains a nanosecond at each reading. It must not stand still, since a thread that meets the
+ * helper thread at a lock waits by it. */
 __attribute__((visibility("default"))) int clock_gettime(clockid_t clock, struct timespec *time)
 {
-    if (!clock_stopped || clock != CLOCK_MONOTONIC)
+    if (!clock_slowed || clock != CLOCK_MONOTONIC)
         return (int)syscall(SYS_clock_gettime, clock, time);
-    *time = stopped_at;
+    slow_nanoseconds++;
+    *time = (struct timespec){(time_t)(slow_nanoseconds / 1000000000), (long)(slow_nanoseconds % 1000000000)};
     return 0;
 }
 
@@ -65,13 +69,13 @@ static uint64_t finish_round(void)
 /* Places [first, end) of the order. */
 static void mark_in_burst(int first, int end)
 {
-    clock_gettime(CLOCK_MONOTONIC, &stopped_at);
-    clock_stopped = true;
+    slow_nanoseconds = clock_nanoseconds();
+    clock_slowed = true;
     for (int i = first; i < end; i++) {
         fill(order[i]);
         MPI_Pready(order[i], request);
     }
-    clock_stopped = false;
+    clock_slowed = false;
 }
 
 /* Returns the messages that this rank sent. */
@@ -101,6 +105,13 @@ static bool has_arrived(int partition)
     return flag;
 }
 
+/* The helper thread's later write follows this read by way of the other rank, which ThreadSanitizer cannot
+ * see. */
+__attribute__((no_sanitize("thread"), noinline)) static bool is_untouched(int partition)
+{
+    return data[partition][0] == UNTOUCHED;
+}
+
 static void leave_some_held(int marked)
 {
     start_round(true);
@@ -115,7 +126,7 @@ static void leave_some_held(int marked)
             verify(order[i]);
         }
         for (int i = marked; i < PARTITIONS; i++)
-            CHECK(!has_arrived(order[i]) && data[order[i]][0] == UNTOUCHED);
+            CHECK(!has_arrived(order[i]) && is_untouched(order[i]));
         outside_release_other();
     }
     finish_round();
