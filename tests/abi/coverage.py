@@ -62,7 +62,7 @@ def fortran_faults(library: Path, called: set[str]) -> dict[str, list[str]]:
     # The module calls those that keep their buffers by other names, and only profilers use the standard's.
     named = entries | {name.replace("_f08cfi", "_f08ts_").lower() for name in entries if name.endswith("_f08cfi")}
     wanted = named | {("P" if name[0] == "M" else "p") + name for name in named} | callbacks | {"strand_special_"}
-    of_modules = {name for name in exported if re.match(r"__(strand_mpi_shared|mpi_f08)_MOD_|_QM(strand_mpi_shared|mpi)", name)}
+    of_modules = {name for name in exported if re.match(r"__(strand_mpi_shared|mpi|mpi_f08)_MOD_|_QM(strand_mpi_shared|mpi)", name)}
     print(f"Fortran: {len(entries)} entry points, {len(entries & exported)} exported, {len(entries & called)} called by tests")
     return {
         "Fortran: not in the library": sorted(wanted - exported),

@@ -96,6 +96,16 @@ endforeach()
 strand_test(special_loaded RANKS 2 PATHS shm ARGS ${libraries})
 target_link_libraries(test_fortran_special_loaded PRIVATE ${CMAKE_DL_LIBS})
 
+foreach(binding IN LISTS modules)
+  fortran_target(front_${binding} SHARED front.F90)
+  target_compile_definitions(test_fortran_front_${binding} PRIVATE WITH_${binding})
+  target_include_directories(test_fortran_front_${binding} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/modules/front_${binding})
+  add_executable(test_fortran_behind_library_${binding} behind_library.f90)
+  set_target_properties(test_fortran_behind_library_${binding} PROPERTIES OUTPUT_NAME behind_library_${binding})
+  target_link_libraries(test_fortran_behind_library_${binding} PRIVATE test_fortran_front_${binding})
+  strand_test(behind_library_${binding} RANKS 2 PATHS shm)
+endforeach()
+
 fortran_test(section_calls RANKS 2)
 fortran_test(section_shapes RANKS 2)
 if(STRAND_SANITIZE STREQUAL address) # gfortran's own code takes the elements of CLASS(*) for pointers

@@ -4,7 +4,7 @@ find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 set(generator ${PROJECT_SOURCE_DIR}/src/abi/generator)
 file(GLOB description ../interface/*.txt ${generator}/*.py)
 set(include ${PROJECT_BINARY_DIR}/include)
-set(modules shared.f90 mpi.f90 mpi_f08.f90)
+set(modules shared.f90 mpi.f90 mpi_f08.f90 pointers.f90)
 set(entries bodies.h messages.c others.c specifics.c)
 add_custom_command(OUTPUT ${include}/mpif.h ${modules} ${entries} DEPENDS ${description}
                    COMMAND Python3::Interpreter -B ${generator}/modules.py ${include} .

@@ -1,5 +1,6 @@
 /* Fortran's special arguments, such as MPI_IN_PLACE. They are members of one common block, known by their
- * addresses. src/abi/generator/modules.py declares it in Fortran. */
+ * addresses. src/abi/generator/modules.py declares it in mpif.h, and pointers to its members in the
+ * modules. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -13,7 +14,7 @@ typedef struct {
     char argv_null[4], argvs_null[4];
 } Special;
 
-/* A program has its own copy, so this has to be found through the dynamic linker. */
+/* A program with mpif.h has its own copy, so this has to be found through the dynamic linker. */
 extern Special strand_special_;
 
 static ALWAYS_INLINE bool is_special(const void *buffer)

@@ -1,4 +1,4 @@
-"""Writes mpif.h and the Fortran modules, which hold only declarations. entries.py writes what they declare.
+"""Writes mpif.h and the Fortran modules. entries.py writes the procedures that they declare.
 
 usage: modules.py INCLUDE_FOLDER SOURCE_FOLDER
 """
@@ -35,7 +35,6 @@ SPECIAL = {
     "ARGVS_NULL": ("character(4)", "(1, 1)"),
 }
 SPECIAL_F08 = SPECIAL | {
-    "BUFFER_AUTOMATIC": ("integer(4), target", ""),
     "STATUS_IGNORE": ("type(MPI_Status)", ""),
     "STATUSES_IGNORE": ("type(MPI_Status)", "(1)"),
 }
@@ -67,14 +66,33 @@ def constants(f08: bool) -> Iterator[str]:
             yield typed if f08 else f"integer(4), parameter :: MPI_{constant.name} = {value}"
     for name in ("SUBARRAYS_SUPPORTED", "ASYNC_PROTECTS_NONBLOCKING"):
         yield f"logical, parameter :: MPI_{name} = .{str(f08).lower()}."
-    for name, (declared, shape) in (SPECIAL_F08 if f08 else SPECIAL).items():
-        yield f"{declared} :: MPI_{name}{shape}\ncommon /strand_special/ MPI_{name}"
     for constant in predefined_callbacks():
         callback = constant.type.removesuffix("*")
         if f08 and callback not in DEPRECATED:
             yield f"procedure(MPI_{callback}) :: MPI_{constant.name}"
         elif not callback.endswith("_c"):
             yield f"external MPI_{constant.name}"
+
+
+def common_block(members: dict[str, tuple[str, str]], prefix: str, attributes: str = "") -> Iterator[str]:
+    for name, (declared, shape) in members.items():
+        yield f"{declared}{attributes} :: {prefix}{name}{shape}\ncommon /strand_special/ {prefix}{name}"
+
+
+def pointers(members: dict[str, tuple[str, str]]) -> Iterator[str]:
+    """A module does not hold the block itself. gfortran would hand it on to the users of any module that uses this one, even
+    with ONLY, and they would not link without naming libmpifort_abi."""
+    for name, (declared, shape) in members.items():
+        deferred = f"({', '.join(':' for _ in shape.split(','))})" if shape else ""
+        yield f"{declared}, pointer{', contiguous' * bool(shape)} :: MPI_{name}{deferred}"
+
+
+def pointer_associations() -> Iterator[str]:
+    for name, members in (("mpi", SPECIAL), ("mpi_f08", SPECIAL_F08)):
+        lines = [f"use {name}", "implicit none", *common_block(members, "", ", target")]
+        yield f"subroutine associate_pointers_of_{name}() bind(C)"
+        yield textwrap.indent("\n".join([*lines, *(f"MPI_{each} => {each}" for each in members)]), "  ")
+        yield "end subroutine"
 
 
 def type_and_shape(argument: Argument, f08: bool) -> tuple[str, str]:
@@ -203,18 +221,18 @@ def shared_module() -> Iterator[str]:
 
 def mpi_module() -> Iterator[str]:
     interfaces = [integer_interface(each, prefix) for prefix in ("MPI_", "PMPI_") for each in PROCEDURES if not each.is_large]
-    yield from module("mpi", ["use strand_mpi_shared", "implicit none", *constants(False), *interfaces])
+    yield from module("mpi", ["use strand_mpi_shared", "implicit none", *constants(False), *pointers(SPECIAL), *interfaces])
 
 
 def f08_module() -> Iterator[str]:
     abstract = [line for name, each in CALLBACKS.items() if name not in DEPRECATED for line in abstract_interface(each)]
     lines = ["use strand_mpi_shared", "implicit none", block("abstract interface", abstract), *constants(True)]
-    yield from module("mpi_f08", [*lines, *f08_interfaces("MPI_"), *f08_interfaces("PMPI_")])
+    yield from module("mpi_f08", [*lines, *pointers(SPECIAL_F08), *f08_interfaces("MPI_"), *f08_interfaces("PMPI_")])
 
 
 def include_file() -> Iterator[str]:
     """Every statement lies in columns 7 to 72, so that it is valid in fixed and in free form."""
-    lines = [*numbers(), *constants(False)]
+    lines = [*numbers(), *constants(False), *common_block(SPECIAL, "MPI_")]
     for name, result in ((each.name, each.returns) for each in PROCEDURES if each.returns):
         lines.append(f"{NUMBERS[str(result)]}, external :: MPI_{name}")
         lines.append(f"{NUMBERS[str(result)]}, external :: PMPI_{name}")
@@ -227,6 +245,7 @@ def include_file() -> Iterator[str]:
 def main(include: Path, sources: Path) -> None:
     write_files(include, NOTICE, {"mpif.h": include_file()})
     write_files(sources, NOTICE, {"shared.f90": shared_module(), "mpi.f90": mpi_module(), "mpi_f08.f90": f08_module()})
+    write_files(sources, NOTICE, {"pointers.f90": pointer_associations()})
 
 
 if __name__ == "__main__":

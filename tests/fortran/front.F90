@@ -1,0 +1,21 @@
+! A library whose module uses one of MPI's, for behind_library.f90.
+module front
+#ifdef WITH_f08
+  use mpi_f08
+#else
+  use mpi
+#endif
+  implicit none
+  private
+  public :: run_and_count_ranks
+
+contains
+
+  integer function run_and_count_ranks() result(ranks)
+    integer :: ierror
+    call MPI_Init(ierror)
+    ranks = 1
+    call MPI_Allreduce(MPI_IN_PLACE, ranks, 1, MPI_INTEGER, MPI_SUM, MPI_COMM_WORLD, ierror)
+    call MPI_Finalize(ierror)
+  end function
+end module
