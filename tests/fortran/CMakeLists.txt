@@ -99,7 +99,9 @@ target_link_libraries(test_fortran_special_loaded PRIVATE ${CMAKE_DL_LIBS})
 foreach(binding IN LISTS modules)
   fortran_target(front_${binding} SHARED front.F90)
   target_compile_definitions(test_fortran_front_${binding} PRIVATE WITH_${binding})
-  target_include_directories(test_fortran_front_${binding} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/modules/front_${binding})
+  # flang reads the modules that a module uses.
+  target_include_directories(test_fortran_front_${binding} INTERFACE ${CMAKE_CURRENT_BINARY_DIR}/modules/front_${binding}
+                             ${PROJECT_BINARY_DIR}/include)
   add_executable(test_fortran_behind_library_${binding} behind_library.f90)
   set_target_properties(test_fortran_behind_library_${binding} PROPERTIES OUTPUT_NAME behind_library_${binding})
   target_link_libraries(test_fortran_behind_library_${binding} PRIVATE test_fortran_front_${binding})
