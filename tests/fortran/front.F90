@@ -1,11 +1,7 @@
 ! A library whose module uses one of MPI's, for behind_library.f90.
+#include "binding.inc"
 module front
-#ifdef WITH_f08
-  use mpi_f08
-#else
-  use mpi
-#endif
-  implicit none
+  BINDING
   private
   public :: run_and_count_ranks
 

@@ -244,8 +244,8 @@ def include_file() -> Iterator[str]:
 
 def main(include: Path, sources: Path) -> None:
     write_files(include, NOTICE, {"mpif.h": include_file()})
-    write_files(sources, NOTICE, {"shared.f90": shared_module(), "mpi.f90": mpi_module(), "mpi_f08.f90": f08_module()})
-    write_files(sources, NOTICE, {"pointers.f90": pointer_associations()})
+    modules = {"shared.f90": shared_module(), "mpi.f90": mpi_module(), "mpi_f08.f90": f08_module()}
+    write_files(sources, NOTICE, modules | {"pointers.f90": pointer_associations()})
 
 
 if __name__ == "__main__":
