@@ -10,21 +10,37 @@
 #include "endpoints/transport/shm/shm.h"
 
 #include <sched.h>
+#include <stdio.h>
 
 static bool uses_network(void)
 {
     return endpoints_config.needs_network || setting_transport != TRANSPORT_AUTO;
 }
 
-static Result start_driver(bool loopback_only)
+static Result start_ucx(UNUSED bool loopback_only)
 {
-    if (setting_transport != TRANSPORT_UCX)
-        return net_start(&ofi_driver, loopback_only);
 #if STRAND_UCX
     return net_start(&ucx_driver, loopback_only);
 #else
-    return result_fail("STRAND_TRANSPORT is ucx, but Strand was built without UCX (install libucx-dev)");
+    return result_fail("%s is ucx, but Strand was built without UCX (install libucx-dev)",
+                       setting_transport == TRANSPORT_UCX ? "STRAND_TRANSPORT" : "STRAND_NETWORK");
 #endif
+}
+
+/* Both settings count their choices alike. */
+static Result start_driver(bool loopback_only)
+{
+    const int64_t library = setting_transport != TRANSPORT_AUTO ? setting_transport : setting_network;
+    if (setting_network != TRANSPORT_AUTO && setting_network != library)
+        return result_fail("STRAND_TRANSPORT and STRAND_NETWORK name different libraries; set one of them");
+    if (library == TRANSPORT_UCX)
+        return start_ucx(loopback_only);
+    const Result result = net_start(&ofi_driver, loopback_only);
+    if (result == RESULT_OK || library == TRANSPORT_OFI || getenv("FI_PROVIDER"))
+        return result;
+    char cause[256];
+    snprintf(cause, sizeof cause, "%s", result_cause());
+    return start_ucx(loopback_only) == RESULT_OK ? RESULT_OK : result_fail("%s", cause);
 }
 
 Result endpoints_start(const EndpointsConfig *config)

@@ -7,19 +7,19 @@
 
 #include "endpoints/base/clock.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/base/thread.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/shm/alert.h"
 #include "endpoints/transport/shm/shm.h"
 
 #include <errno.h>
 #include <poll.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 /* In nanoseconds. A tick is an eighth of the time since there was last something to do, within these. */
-enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_LONG = 4000000, TICK_MOST = 20000000 };
+enum { TICK_LEAST = 100000, TICK_FOR_SLEEPERS = 500000, TICK_SHORT = 1000000, TICK_LONG = 4000000 };
 enum { TICK_SHARE = 8, TIMER_SLACK = 10000 };
 
 /* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
@@ -70,8 +70,10 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
             plan->watched[plan->count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
         if (descriptor == DRIVER_READY)
             plan->tick = 0;
+        else if (descriptor == DRIVER_NO_DESCRIPTOR && progress_has_sleepers())
+            tick_within(plan, now, TICK_FOR_SLEEPERS);
         else if (soon || descriptor < 0)
-            tick_within(plan, now, soon ? TICK_SHORT : TICK_MOST);
+            tick_within(plan, now, soon ? TICK_SHORT : TICK_LONG);
     }
 }
 
@@ -187,7 +189,6 @@ static void sleep_by(Plan *plan)
 static void *helper_main(UNUSED void *argument)
 {
     thread_is_helper = true;
-    pthread_setname_np(pthread_self(), "strand-helper");
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     Plan plan = {.worked_at = clock_nanoseconds()};
     owe_all(&plan);
@@ -212,17 +213,10 @@ static Result start_thread(void)
     if (!lock_needed())
         lock_enable();
     atomic_store(&running, true);
-
-    /* The program's signals are for the program's threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&thread, NULL, helper_main, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (!error)
-        return RESULT_OK;
-    atomic_store(&running, false);
-    return result_fail("the helper thread cannot be started: %s", strerror(error));
+    const Result result = thread_start(&thread, "strand-helper", helper_main);
+    if (result != RESULT_OK)
+        atomic_store(&running, false);
+    return result;
 }
 
 Result helper_start(void)

@@ -20,6 +20,7 @@ typedef struct {
     /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about
      * to sleep calls this, and the helper thread then polls for it. */
     void (*before_sleep)(void);
+    bool fast; /* a network whose polls are cheap, and whose messages take about a microsecond */
 } PollSource;
 
 enum { POLL_SOURCES_MAX = 2 };

@@ -25,7 +25,8 @@ enum {
     FALLBACK_NANOSECONDS = 2000000,
     UNFENCED_NANOSECONDS = 1000000, /* a thread's first sleep, which needs no heavy fence if it is woken */
     NAP_NANOSECONDS = 20000,        /* of a loop of calls, in place of a yield that would lose a time slice */
-    AFTER_WAKE_DIVISOR = 8
+    AFTER_WAKE_DIVISOR = 8,
+    OWN_CORE_FACTOR = 500 /* see keeps_polling */
 };
 
 /* For calls that poll in passing. */
@@ -57,6 +58,11 @@ void operation_wait(const Operation *operation)
     while (!operation_done(operation))
         waiter_step(&waiter);
     waiter_finish(&waiter);
+}
+
+bool progress_has_sleepers(void)
+{
+    return fallback.taken;
 }
 
 /* A thread that is woken for the vacancy, but leaves instead, passes the word on in the same way. */
@@ -200,10 +206,20 @@ static void yield(unsigned own, uint64_t now)
         note_lost_yield(now, now + away);
 }
 
+/* Waking from a fast network costs hundreds of its messages, so a thread whose core nobody else wants polls
+ * on, until that cost is small beside the wait. */
+static bool keeps_polling(const Waiter *waiter, uint64_t now)
+{
+    return poll_network() && poll_network()->fast && !core_shared && !endpoints_config.crowded &&
+           now - waiter->idle_since < polling_nanoseconds() * OWN_CORE_FACTOR;
+}
+
 static NOINLINE void rest(Waiter *waiter, unsigned own)
 {
     const uint64_t now = clock_nanoseconds();
     if (waiter->idle_polls != RESTING)
+        waiter->idle_since = now;
+    if (waiter->idle_polls != RESTING || keeps_polling(waiter, now))
         waiter->sleep_at = now + polling_nanoseconds();
     waiter->idle_polls = RESTING;
     if (!waiter->waiting_since)
@@ -220,7 +236,7 @@ static NOINLINE void rest(Waiter *waiter, unsigned own)
 
 static ALWAYS_INLINE unsigned spin_limit(void)
 {
-    if (poll_network())
+    if (poll_network() && !poll_network()->fast)
         return core_shared ? 1 : SPINS_SHARING;
     if (!core_shared)
         return SPINS_MAX;

@@ -20,7 +20,7 @@ typedef struct {
     bool candidate, fallback; /* for the part of fallback waiter: see wait.c */
     uint32_t idle_polls;
     uint32_t futex; /* its value when this thread said that it would sleep */
-    uint64_t waiting_since, sleep_at, sleep_limit;
+    uint64_t waiting_since, idle_since, sleep_at, sleep_limit;
 } Waiter;
 
 static ALWAYS_INLINE Waiter waiter_start(Topic topic)
@@ -38,6 +38,9 @@ static ALWAYS_INLINE void waiter_finish(Waiter *waiter)
 }
 
 void operation_wait(const Operation *operation);
+
+/* Whether a waiting thread sleeps, or is about to. */
+bool progress_has_sleepers(void);
 
 /* If set, a thread calls this before each sleep with the time that its wait began, and sleeps no more than
  * the nanoseconds returned. */

@@ -18,9 +18,12 @@ typedef struct {
 typedef struct {
     Envelope envelope;
     uint64_t size;
-    uint64_t id;      /* of the transfer, at the sender */
-    uint64_t address; /* of contiguous data, or 0; a network gets 1 in place of an address */
-    uint64_t with_payload;
+    uint64_t id; /* of the transfer, at the sender */
+    uint64_t
+        address;  /* of contiguous data, or 0; a network gets 1 in its place, unless it may read the data */
+    uint64_t key; /* for such a read */
+    uint32_t reader_place; /* likewise: see Transfer */
+    uint32_t with_payload;
 } Rts;
 
 /* A receive names its source or not, and its tag or not. */

@@ -15,6 +15,7 @@ static Table tables[ENDPOINTS_MAX];
 
 static const Scheme *const schemes[SCHEMES] = {[SCHEME_STAGED] = &staged_scheme,
                                                [SCHEME_COPY] = &copy_scheme,
+                                               [SCHEME_READ] = &read_scheme,
                                                [SCHEME_BULK] = &bulk_scheme,
                                                [SCHEME_PIPELINE] = &pipeline_scheme};
 
@@ -42,6 +43,7 @@ bool rendezvous_register(Transfer *transfer, Stage stage)
     while (map_find(&table->transfers, (uint32_t)transfer->id));
     transfer->stage = (uint8_t)stage;
     transfer->streaming = false;
+    transfer->reader_place = 0;
     transfer->moved = transfer->credited = 0;
     const bool registered = map_put(&table->transfers, (uint32_t)transfer->id, transfer);
     counter_add(&table->sending, registered ? bytes_sent_by(transfer) : 0);
@@ -59,6 +61,9 @@ static void forget_locked(Table *table, const Transfer *transfer)
 {
     map_remove(&table->transfers, (uint32_t)transfer->id);
     counter_add(&table->sending, -bytes_sent_by(transfer));
+    if (transfer->sending && transfer->reader_place)
+        transfer->channel->peer->transport->deregister_source(transfer->registration,
+                                                              transfer->reader_place - 1U);
 }
 
 void rendezvous_forget(Transfer *transfer)
@@ -157,6 +162,8 @@ void rendezvous_begin(Transfer *receive, Inlet *inlet, const Rts *rts, const voi
     atomic_store_explicit(&receive->channel, channel, memory_order_relaxed);
     receive->remote_id = rts->id;
     receive->remote_address = operation->buffer.layout ? 0 : rts->address;
+    receive->reader_place = operation->buffer.layout ? 0 : (uint8_t)rts->reader_place;
+    receive->remote_key = rts->key;
     receive->way = (uint8_t)choose_way(receive, peer);
     receive->word = 0;
     for (unsigned scheme = 0; scheme < SCHEMES && !schemes[scheme]->begin(receive, peer);)

@@ -6,6 +6,7 @@
  *   staged         CTS; FRAGMENTs, or if the sender does not answer in time, as the next
  *   copy           the receiver reads the sender's memory; FIN
  *                  or, if it is long: CTS; each side copies half, and the sender says PUSHED; FIN
+ *   read           the receiver's network card reads the sender's memory; FIN
  *   bulk           CTS; the transport sends straight into the posted buffer
  *   pipeline       CTS; FRAGMENTs, each answered by a CREDIT
  *
@@ -17,7 +18,7 @@
 #include "endpoints/protocol/envelope.h"
 
 typedef enum { STAGE_ANNOUNCED, STAGE_PUSHING, STAGE_SHARING, STAGE_BULK, STAGE_FRAGMENTS } Stage;
-typedef enum { SCHEME_STAGED, SCHEME_COPY, SCHEME_BULK, SCHEME_PIPELINE, SCHEMES } SchemeKind;
+typedef enum { SCHEME_STAGED, SCHEME_COPY, SCHEME_READ, SCHEME_BULK, SCHEME_PIPELINE, SCHEMES } SchemeKind;
 
 typedef struct {
     uint64_t send_id, receive_id;
@@ -43,7 +44,7 @@ typedef struct {
     void (*register_packets)(void); /* may be NULL */
 } Scheme;
 
-extern const Scheme staged_scheme, copy_scheme, bulk_scheme, pipeline_scheme;
+extern const Scheme staged_scheme, copy_scheme, read_scheme, bulk_scheme, pipeline_scheme;
 
 void rendezvous_start(void);
 
@@ -86,6 +87,9 @@ static inline bool rendezvous_claim_offer(const Peer *peer, const Cts *cts)
     _Atomic uint64_t *words = peer->transport->shared_words(peer, cts->receive_id % ENDPOINTS_MAX);
     return rendezvous_take_offer(&words[cts->word % SHARED_WORDS], cts->receive_id);
 }
+
+/* For the sender, on a network: registers a contiguous buffer if it is to be read, and completes the RTS. */
+void read_scheme_offer(Transfer *send, const Peer *peer, Rts *rts);
 
 /* What the staged scheme takes from the others. With `at_once` the sender waits for no credit unless it is
  * short of memory. pipeline_leave is for each of a receive's `copiers`. */

@@ -11,7 +11,7 @@ static Advance conclude(Operation *operation)
 
 static bool begin(Transfer *receive, Peer *peer)
 {
-    if (!receive->remote_address || !peer->transport->bulk_receive ||
+    if (!receive->remote_address || receive->reader_place || !peer->transport->bulk_receive ||
         receive->operation.status.size <= (size_t)setting_fragment_bytes)
         return false;
     rendezvous_register_or_wait(receive, STAGE_BULK);

@@ -137,6 +137,8 @@ static Result emit_rts(Transfer *send, unsigned flags)
     rts.with_payload =
         is_eager_size(send->operation.peer, buffer.size) &&
         (buffer.size <= NEVER_WITHHELD_BYTES || flags & SEND_WITH_PAYLOAD || !backed_up_locked(channel));
+    if (rts.address && !rts.with_payload && !channel->peer->local)
+        read_scheme_offer(send, channel->peer, &rts);
     while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
                                  rts_payload_size(&rts), flags)) == RESULT_RETRY)
         rts.with_payload = false;

@@ -59,11 +59,16 @@ typedef struct Transfer {
 
     /* For a rendezvous. */
     uint8_t stage;
-    uint8_t way, word; /* a CopyWay, and the shared word that holds its offer */
+    uint8_t way, word;    /* a CopyWay, and the shared word that holds its offer */
+    uint8_t reader_place; /* if a network may read the sender's buffer, its place there plus 1; else 0 */
     bool streaming, at_once, push_failed;
     _Atomic uint8_t copiers; /* the last of them ends a receive */
     size_t moved, credited;
-    uint64_t offer_ends;
+    union {
+        uint64_t offer_ends;
+        uint64_t remote_key; /* these two go with `reader_place` */
+        void *registration;
+    };
     uint64_t id, remote_id, remote_address;
     struct Channel *_Atomic channel; /* all its packets take the same */
 } Transfer;

@@ -75,6 +75,12 @@ typedef struct {
     uint64_t mark, asked_at;
 } Receipt;
 
+/* A sender's buffer that its receiver can read over a network. */
+typedef struct {
+    uint64_t address, key;
+    uint32_t place; /* below UINT8_MAX */
+} RemoteBuffer;
+
 typedef struct Transport {
     PollSource source;
 
@@ -118,4 +124,11 @@ typedef struct Transport {
      * pending in the receiving process. */
     bool (*bulk_receive)(Operation *operation, uint32_t tag, uint32_t *place);
     bool (*bulk_send)(Operation *operation, uint32_t tag, uint32_t place); /* false for a bad place */
+
+    /* The other way for such data, or NULL: the sender registers it, and the receiver reads it. Registering
+     * gives RESULT_UNSUPPORTED where the network prefers the way above, and RESULT_FAILED if neither will do.
+     * A read may be refused, or end with RESULT_FAILED, where packets would still do. */
+    Result (*register_source)(const Operation *operation, RemoteBuffer *source, void **registration);
+    void (*deregister_source)(void *registration, uint32_t place);
+    bool (*read)(Operation *operation, const RemoteBuffer *source);
 } Transport;

@@ -29,7 +29,7 @@ static void add_transport(char *text)
                 setting_transport == TRANSPORT_AUTO ? "shared memory" : "");
     if (*provider.name && setting_transport == TRANSPORT_AUTO)
         text_append(text, ACCOUNT_BYTES, " and ");
-    if (*provider.name && setting_transport == TRANSPORT_UCX)
+    if (provider.is_ucx)
         text_append(text, ACCOUNT_BYTES, "UCX");
     else if (*provider.name)
         text_append(text, ACCOUNT_BYTES, "libfabric, provider %s%s", provider.name,

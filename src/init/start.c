@@ -46,10 +46,23 @@ static int usable_cores(void)
     return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
 }
 
+static int local_rank(void)
+{
+    if (launcher_job.one_host)
+        return launcher_job.rank;
+    const int host = launcher_node_of(launcher_job.rank);
+    int before = 0;
+    for (int rank = 0; rank < launcher_job.rank; rank++)
+        before += launcher_node_of(rank) == host;
+    return before;
+}
+
 static EndpointsConfig describe_process(bool threaded)
 {
     return (EndpointsConfig){.rank = launcher_job.rank,
                              .size = launcher_job.size,
+                             .local_rank = local_rank(),
+                             .local_size = launcher_job.local_size,
                              .threaded = threaded,
                              .needs_network = setting_transport != TRANSPORT_AUTO || !launcher_job.one_host ||
                                               runtime_simulated_nodes() > 1,

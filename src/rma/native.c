@@ -131,7 +131,7 @@ static int copy(const Access *access)
         *access->request = request_handle(request);
     else if (request)
         request_discard(request);
-    return error_from(result);
+    return result == RESULT_UNSUPPORTED ? access_by_packets(access) : error_from(result);
 }
 
 static int start_atomic(const Access *access, size_t offset, const NetAtomic *atomic)

@@ -22,7 +22,7 @@ static const char machine[] =
     "</object></topology>";
 /* clang-format on */
 
-static void the_nearest_device_wins_and_equals_take_turns(void)
+static void the_nearest_devices_are_found(void)
 {
     hwloc_topology_t topology;
     CHECK_EQUAL(hwloc_topology_init(&topology), 0);
@@ -31,32 +31,31 @@ static void the_nearest_device_wins_and_equals_take_turns(void)
     CHECK_EQUAL(hwloc_topology_load(topology), 0);
     const PciAddress devices[] = {{0, 0x44, 0, 0}, {0, 0x81, 0, 0}, {0, 0x01, 0, 0}, {0, 0x82, 0, 0}};
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
-    for (unsigned turn = 0; turn < 4; turn++) {
-        hwloc_bitmap_only(cpus, 0);
-        CHECK_EQUAL(nearest_device_in(topology, cpus, devices, COUNT_OF(devices), turn), 2);
-        hwloc_bitmap_only(cpus, 1);
-        CHECK_EQUAL(nearest_device_in(topology, cpus, devices, COUNT_OF(devices), turn), turn % 2 ? 3 : 1);
-    }
+    hwloc_bitmap_only(cpus, 0);
+    CHECK_EQUAL(nearest_devices_in(topology, cpus, devices, COUNT_OF(devices)), 1 << 2);
+    hwloc_bitmap_only(cpus, 1);
+    CHECK_EQUAL(nearest_devices_in(topology, cpus, devices, COUNT_OF(devices)), 1 << 1 | 1 << 3);
     hwloc_bitmap_free(cpus);
     hwloc_topology_destroy(topology);
 
     const PciAddress absent[] = {{0xfff0, 1, 0, 0}, {0xfff0, 2, 0, 0}};
-    CHECK_EQUAL(nearest_device(absent, COUNT_OF(absent), 5), 1);
+    CHECK_EQUAL(nearest_devices(absent, COUNT_OF(absent)), 3);
 }
 
 static void cards_survive_as_text_and_damage_is_noticed(void)
 {
     char text[NET_CARD_MAX];
-    Card card, read;
-    memset(&card, 0, sizeof card);
-    card.secret = net_random();
-    card.piece_bytes = 1;
-    for (card.address.size = 1; card.address.size <= ADDRESS_MAX; card.address.size++) {
-        card.address.bytes[card.address.size - 1] = (unsigned char)(card.address.size * 7);
-        card_encode(&card, text);
+    unsigned char bytes[ADDRESS_MAX];
+    Card card = {.secret = net_random(), .piece_bytes = 1}, read;
+    for (card.address_size = 1; card.address_size <= ADDRESS_MAX; card.address_size++) {
+        bytes[card.address_size - 1] = (unsigned char)(card.address_size * 7);
+        Address *address = address_create(bytes, card.address_size);
+        card_encode(&card, address, text);
+        free(address);
         CHECK(!strpbrk(text, " =;"));
-        CHECK(card_decode(text, &read) && read.secret == card.secret);
-        CHECK(!memcmp(&read.address, &card.address, sizeof card.address));
+        CHECK((address = card_decode(text, &read)) && read.secret == card.secret);
+        CHECK(address->size == card.address_size && !memcmp(address->bytes, bytes, address->size));
+        free(address);
         text[strlen(text) - 2] = '\0';
         CHECK(!card_decode(text, &read));
     }
@@ -81,7 +80,7 @@ static void providers_are_listed_with_their_kind_of_endpoint(void)
 
 int main(void)
 {
-    the_nearest_device_wins_and_equals_take_turns();
+    the_nearest_devices_are_found();
     cards_survive_as_text_and_damage_is_noticed();
     providers_are_listed_with_their_kind_of_endpoint();
     return 0;

@@ -80,10 +80,14 @@ static void launch(const Flight *flight)
         list_add(&flights, memcpy(memory_alloc(sizeof *flight), flight, sizeof *flight));
 }
 
-static Result mirror_start(UNUSED bool loopback_only, Abilities *abilities)
+static Result mirror_start(UNUSED const DriverOptions *options)
 {
-    *abilities = (Abilities){.provider.name = "mirror", .transfer_max = FRAME_MAX};
     return RESULT_OK;
+}
+
+static Abilities mirror_assess(UNUSED ContextSet *contexts)
+{
+    return (Abilities){.provider.name = "mirror", .transfer_max = FRAME_MAX};
 }
 
 static void mirror_stop(void)
@@ -92,10 +96,10 @@ static void mirror_stop(void)
         free(list_take(&flights, 0));
 }
 
-static Result mirror_open(unsigned index, ContextSet **contexts, Address *address)
+static Result mirror_open(unsigned index, ContextSet **contexts, Address **address)
 {
     *contexts = &context_sets[index];
-    *address = (Address){.size = 1, .bytes = {(unsigned char)index}};
+    *address = address_create(&(unsigned char){(unsigned char)index}, 1);
     return RESULT_OK;
 }
 
@@ -158,19 +162,20 @@ static unsigned mirror_poll(ContextSet *contexts, CqEntry *entries)
     unsigned count = 0;
     for (; contexts->finished.count && count < DRIVER_POLL_MAX; count++) {
         WorkRequest *work = list_take(&contexts->finished, 0);
-        entries[count] = (CqEntry){.context = work};
+        entries[count] = (CqEntry){.context = work, .buffer = work->data};
         memcpy(&entries[count].length, work->scratch, sizeof(size_t));
     }
     return count;
 }
 
-static const char *mirror_describe(UNUSED int error)
+static const char *mirror_describe(UNUSED ContextSet *contexts, UNUSED int error)
 {
     return "the mirror broke";
 }
 
 static const Driver mirror = {.start = mirror_start,
                               .stop = mirror_stop,
+                              .assess = mirror_assess,
                               .open = mirror_open,
                               .close = mirror_close,
                               .connect = mirror_connect,

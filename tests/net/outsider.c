@@ -90,10 +90,12 @@ int main(void)
     MPI_Barrier(MPI_COMM_WORLD);
     Card card;
     if (world_rank == 0) {
-        Address own;
-        CHECK(card_decode(peer_get(1)->address, &card));
+        Address *own, *other = card_decode(peer_get(1)->address, &card);
+        CHECK(other);
         CHECK_EQUAL(network.driver->open(SPARE_WORKER, &contexts, &own), RESULT_OK);
-        CHECK_EQUAL(network.driver->connect(contexts, &card.address, &victim), RESULT_OK);
+        CHECK_EQUAL(network.driver->connect(contexts, other, &victim), RESULT_OK);
+        free(own);
+        free(other);
     }
     frames_without_the_secret_are_rejected(&card);
     if (strcmp(network.card.provider, "ucx") != 0) /* which checks no keys on TCP */

@@ -1,5 +1,5 @@
 /* What travels on a network. A frame is a FrameHeader and then either packets, each a PacketHeader and a body
- * padded to 8 bytes, or one Control. All processes have the same byte order. */
+ * padded to 8 bytes, or one Control and its addresses. All processes have the same byte order. */
 #pragma once
 
 #include "endpoints/transport/net/driver.h"
@@ -21,13 +21,12 @@ typedef struct {
     uint32_t type, size;
 } PacketHeader;
 
-/* All that it takes to send to a process. */
+/* With the address of its worker 0, all that it takes to send to a process. */
 typedef struct {
     uint64_t secret;
     uint64_t tag_secret; /* mixed into the tags of bulk data for it */
-    uint64_t piece_bytes;
+    uint32_t piece_bytes, address_size;
     char provider[24];
-    Address address; /* of worker 0 */
 } Card;
 
 typedef enum {
@@ -46,15 +45,15 @@ typedef enum {
 } ControlKind;
 
 /* Goes from worker 0 to worker 0 unless said, in no order. With the card in it, the receiver can answer a
- * stranger. */
+ * stranger. The address of worker 0 follows, and then perhaps that of `worker`. */
 typedef struct {
     uint32_t kind, worker, channel, packets;
     Card card;
-    Address address;
+    uint64_t address_size; /* of the second */
 } Control;
 
 _Static_assert(sizeof(FrameHeader) + sizeof(PacketHeader) + PACKET_MAX <= FRAME_MAX, "a packet fits a frame");
 
-void card_encode(const Card *card, char text[NET_CARD_MAX]);
-bool card_decode(const char *text, Card *card);
+void card_encode(const Card *card, const Address *address, char text[NET_CARD_MAX]);
+Address *card_decode(const char *text, Card *card); /* NULL if the text is damaged */
 bool card_is_valid(const Card *card);

@@ -4,13 +4,26 @@
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
 
-enum { POOL_MAX = 16, BURST_BYTES = 8 << 20 };
+#include <unistd.h>
 
-Frame *frame_create(WorkKind kind, size_t capacity)
+/* A card's provider registers the frames that it does not copy, so there a whole burst's are kept. */
+enum { POOL_MAX = 16, FAST_POOL_MAX = 256, BURST_BYTES = 8 << 20 };
+
+/* RDMA libraries can hide registered pages from a forked child, so a card's frames share theirs with nothing.
+ */
+void *frame_memory(size_t size)
 {
-    Frame *frame = memory_alloc(sizeof *frame + capacity);
+    if (!network.abilities.fast)
+        return memory_alloc(size);
+    const size_t page = (size_t)getpagesize();
+    return memory_refused() ? NULL : aligned_alloc(page, size_round_up(size, page));
+}
+
+static Frame *frame_create(size_t capacity)
+{
+    Frame *frame = frame_memory(sizeof *frame + capacity);
     if (frame)
-        frame->work = (WorkRequest){.kind = kind, .data = frame->bytes, .capacity = capacity};
+        frame->work = (WorkRequest){.kind = WORK_FRAME_SEND, .data = frame->bytes, .capacity = capacity};
     return frame;
 }
 
@@ -31,7 +44,7 @@ Frame *worker_frame_locked(Worker *worker, size_t size)
     if (!frame) {
         const size_t capacity = large ? FRAME_MAX : (size_t)setting_net_batch_bytes;
         worker->freed_bytes -= size_min(worker->freed_bytes, capacity);
-        return frame_create(WORK_FRAME_SEND, capacity);
+        return frame_create(capacity);
     }
     pool->first = frame->next;
     pool->count--;
@@ -42,7 +55,7 @@ void frame_give_back_locked(Worker *worker, WorkRequest *frame)
 {
     lock_assert_held(&worker->lock);
     FramePool *pool = &worker->pools[frame->capacity > (size_t)setting_net_batch_bytes];
-    if (pool->count < POOL_MAX) {
+    if (pool->count < (network.abilities.fast ? FAST_POOL_MAX : POOL_MAX)) {
         frame->next = pool->first;
         pool->first = frame;
         pool->count++;

@@ -1,4 +1,4 @@
-/* Finds the nearest device. Discovering I/O is slow, so this loads a topology of its own, and is called only
+/* Finds the nearest devices. Discovering I/O is slow, so this loads a topology of its own, and is called only
  * where there is a choice. */
 #include "endpoints/transport/net/nearest.h"
 
@@ -16,35 +16,34 @@ static int distance(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, PciAdd
     return INT_MAX;
 }
 
-unsigned nearest_device_in(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, const PciAddress *devices,
-                           unsigned count, unsigned turn)
+DeviceSet nearest_devices_in(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, const PciAddress *devices,
+                             unsigned count)
 {
-    unsigned nearest[DEVICES_MAX] = {0}, ties = 1;
-    int least = distance(topology, cpus, devices[0]);
-    for (unsigned i = 1; i < count; i++) {
+    DeviceSet nearest = 0;
+    int least = INT_MAX;
+    for (unsigned i = 0; i < count; i++) {
         const int found = distance(topology, cpus, devices[i]);
         if (found < least) {
             least = found;
-            ties = 0;
+            nearest = 0;
         }
-        if (found == least)
-            nearest[ties++] = i;
+        nearest |= (DeviceSet)(found == least) << i;
     }
-    return nearest[turn % ties];
+    return nearest;
 }
 
-unsigned nearest_device(const PciAddress *devices, unsigned count, unsigned turn)
+DeviceSet nearest_devices(const PciAddress *devices, unsigned count)
 {
+    DeviceSet nearest = (DeviceSet)-1 >> (DEVICES_MAX - count);
     hwloc_topology_t topology;
     if (hwloc_topology_init(&topology) != 0)
-        return 0;
-    unsigned chosen = 0;
+        return nearest;
     hwloc_cpuset_t cpus = hwloc_bitmap_alloc();
     hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     if (cpus && hwloc_topology_load(topology) == 0 &&
         hwloc_get_cpubind(topology, cpus, HWLOC_CPUBIND_PROCESS) == 0)
-        chosen = nearest_device_in(topology, cpus, devices, count, turn);
+        nearest = nearest_devices_in(topology, cpus, devices, count);
     hwloc_bitmap_free(cpus);
     hwloc_topology_destroy(topology);
-    return chosen;
+    return nearest;
 }

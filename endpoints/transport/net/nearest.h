@@ -11,10 +11,11 @@ typedef struct {
     unsigned domain, bus, device, function;
 } PciAddress;
 
-/* The index of the device that shares the smallest part of the machine with `cpus`. Among equals `turn`
- * decides, so that ranks spread over them. `count` is 1 to DEVICES_MAX. */
-unsigned nearest_device_in(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, const PciAddress *devices,
-                           unsigned count, unsigned turn);
+typedef uint64_t DeviceSet; /* bit i stands for device i */
+
+/* The devices that share the smallest part of the machine with `cpus`. `count` is 1 to DEVICES_MAX. */
+DeviceSet nearest_devices_in(hwloc_topology_t topology, hwloc_const_cpuset_t cpus, const PciAddress *devices,
+                             unsigned count);
 
 /* The same for this machine and the cores that this process may run on. */
-unsigned nearest_device(const PciAddress *devices, unsigned count, unsigned turn);
+DeviceSet nearest_devices(const PciAddress *devices, unsigned count);

@@ -1,6 +1,7 @@
 /* Starting and stopping the network. The layer above lets one thread at a time do either. */
 #include "endpoints/base/clock.h"
 #include "endpoints/base/descriptors.h"
+#include "endpoints/base/say.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
@@ -26,32 +27,55 @@ uint64_t net_random(void)
     return value;
 }
 
+/* A first choice that fails is reported, unless a later one opens. */
+static Result start_first_that_opens(const Driver *driver, DriverOptions options)
+{
+    char first_cause[sizeof network.passed_over - 16] = "";
+    for (network.driver = driver;; options.choice++) {
+        Result result = driver->start(&options);
+        if (result == RESULT_OK && (result = worker_open(0)) != RESULT_OK)
+            driver->stop();
+        if (result == RESULT_OK)
+            break;
+        if (!options.choice)
+            snprintf(first_cause, sizeof first_cause, "%s", result_cause());
+        if (result == RESULT_UNSUPPORTED) {
+            network.driver = NULL;
+            return result_fail("%s", first_cause);
+        }
+    }
+    if (options.choice)
+        snprintf(network.passed_over, sizeof network.passed_over, ", because %s", first_cause);
+    if (options.choice && peer_self == 0)
+        say("strand: the network is %s%s\n", network.abilities.provider.name, network.passed_over);
+    return RESULT_OK;
+}
+
 Result net_start(const Driver *chosen, bool loopback_only)
 {
     if (network.driver)
         return RESULT_OK;
     descriptors_allow_all(); /* over TCP each pair of workers takes one */
-    Result result = chosen->start(loopback_only, &network.abilities);
+    net_refuse_every((uint64_t)setting_fail_post);
+    size_t limit = setting_net_contexts
+                       ? (size_t)setting_net_contexts
+                       : size_min(size_max((size_t)endpoints_config.cores, WORKERS_LEAST), WORKERS_MAX);
+    const Result result =
+        start_first_that_opens(chosen, (DriverOptions){.loopback_only = loopback_only,
+                                                       .workers = (unsigned)size_min(limit, endpoint_limit)});
     if (result != RESULT_OK)
         return result;
-    network.driver = chosen;
-    net_worker_limit =
-        setting_net_contexts
-            ? (unsigned)setting_net_contexts
-            : (unsigned)size_min(size_max((size_t)endpoints_config.cores, WORKERS_LEAST), WORKERS_MAX);
-    net_refuse_every((uint64_t)setting_fail_post);
-    result = worker_open(0);
-    if (result != RESULT_OK) {
-        chosen->stop();
-        network.driver = NULL;
-        return result;
-    }
+    if (!setting_net_contexts && network.abilities.workers_max)
+        limit = size_min(limit, network.abilities.workers_max);
+    net_worker_limit = (unsigned)limit;
+    for (unsigned endpoint = 0; endpoint < ENDPOINTS_MAX; endpoint++)
+        net_endpoint_workers[endpoint] = (uint8_t)(endpoint % limit);
     Card *card = &network.card;
     card->secret = net_random();
     card->tag_secret = net_random();
-    card->piece_bytes = size_min((size_t)setting_net_piece_bytes, network.abilities.transfer_max);
+    card->piece_bytes = (uint32_t)size_min((size_t)setting_net_piece_bytes, network.abilities.transfer_max);
+    card->address_size = (uint32_t)workers[0].address->size;
     snprintf(card->provider, sizeof card->provider, "%.23s", network.abilities.provider.name);
-    card->address = workers[0].address;
     return RESULT_OK;
 }
 
@@ -63,7 +87,8 @@ void net_join(void)
     atomic_store(&network.joined, true);
     worker_get(0);
     progress_add_tidier(frame_pools_tidy);
-    poll_sources[1] = &net_transport.source;
+    static const PollSource fast_source = {.poll = net_poll, .before_sleep = helper_kick, .fast = true};
+    poll_sources[1] = network.abilities.fast ? &fast_source : &net_transport.source;
 }
 
 /* Peers that outlive this process would otherwise take its silence for a fault. Their own goodbyes are
@@ -86,6 +111,7 @@ void net_stop(void)
         return;
     if (atomic_load(&network.joined))
         say_goodbye();
+    standby_stop();
     poll_sources[1] = NULL;
     atomic_store(&net_open_workers, 0);
     for (unsigned i = WORKERS_MAX; i-- > 0;)
@@ -93,6 +119,7 @@ void net_stop(void)
     network.driver->stop();
     inlets_free();
     contacts_free();
+    liveness_stop();
     memset(&network, 0, sizeof network);
 }
 
@@ -105,7 +132,7 @@ static void describe(char *text, size_t size)
 {
     char card[NET_CARD_MAX] = "";
     if (network.driver)
-        card_encode(&network.card, card);
+        card_encode(&network.card, workers[0].address, card);
     snprintf(text, size, "%s", card);
 }
 
@@ -127,4 +154,7 @@ const Transport net_transport = {
     .forget = net_forget,
     .bulk_receive = net_bulk_receive,
     .bulk_send = net_bulk_send,
+    .register_source = net_register_source,
+    .deregister_source = net_deregister_source,
+    .read = net_read,
 };

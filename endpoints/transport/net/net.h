@@ -1,11 +1,12 @@
 /* The transport between nodes. An endpoint reaches the network through a worker, which has network contexts,
- * a completion queue and locks of its own, and opens on first use. Endpoints past STRAND_NET_CONTEXTS share
- * workers. Faults that no operation can return end the job with result_fatal, naming the peer. */
+ * a completion queue and locks of its own, and opens on first use. Endpoints share workers past
+ * STRAND_NET_CONTEXTS, and where the network refuses another. Faults that no operation can return end the job
+ * with result_fatal, naming the peer. */
 #pragma once
 
 #include "endpoints/transport/packet.h"
 
-enum { NET_CARD_MAX = 600, WORKERS_MAX = 64 };
+enum { NET_CARD_MAX = 4200, WORKERS_MAX = 64 };
 
 typedef uint64_t WorkerSet; /* bit i stands for worker i */
 
@@ -13,14 +14,17 @@ extern const Transport net_transport;
 
 extern _Atomic WorkerSet net_open_workers;
 extern unsigned net_worker_limit;
+extern _Atomic uint8_t net_endpoint_workers[ENDPOINTS_MAX];
 
-/* Worker i belongs to endpoint i, and polling any endpoint that shares it serves it. */
+/* An open worker i belongs to endpoint i, and polling any endpoint that shares it serves it. The answer
+ * changes only from a worker that would not open to one that is open. */
 static inline unsigned net_worker_of(unsigned endpoint)
 {
-    return endpoint % net_worker_limit;
+    return atomic_load_explicit(&net_endpoint_workers[endpoint], memory_order_relaxed);
 }
 
-/* Loads a driver's library and opens worker 0. Does nothing the second time. */
+/* Loads a driver's library and opens worker 0, on the best provider where that works. Does nothing the second
+ * time. */
 struct Driver;
 Result net_start(const struct Driver *driver, bool loopback_only);
 

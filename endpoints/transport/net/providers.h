@@ -7,7 +7,8 @@ enum { NET_PROVIDERS_MAX = 32 };
 
 typedef struct {
     char name[48]; /* as FI_PROVIDER takes it; a layered one reads "tcp;ofi_rxm" */
-    bool scalable; /* it has scalable endpoints */
+    bool scalable; /* Strand uses its scalable endpoints */
+    bool is_ucx;   /* and not libfabric's provider of that name */
 } NetProvider;
 
 typedef struct {

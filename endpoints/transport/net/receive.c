@@ -163,8 +163,8 @@ static void receive_packets_locked(Worker *worker, NetInlet *self, uint32_t sequ
     }
     lock_release(&self->lock);
     const unsigned wish = inlet_take_wish(&self->inlet);
-    if (UNLIKELY(wish != ENDPOINT_NONE) && contact && net_worker_of(wish) != worker->index)
-        contact_redirect(contact, self->inlet.id, worker_get(net_worker_of(wish)));
+    if (UNLIKELY(wish != ENDPOINT_NONE) && contact && worker_get(wish) != worker)
+        contact_redirect(contact, self->inlet.id, worker_get(wish));
 }
 
 unsigned inlets_resume_locked(Worker *worker)
@@ -205,8 +205,8 @@ void frame_receive_locked(Worker *worker, const void *bytes, size_t size)
     if (LIKELY(header->kind == FRAME_PACKETS && size % FRAME_ALIGNMENT == 0 && !is_neighbour(peer)))
         receive_packets_locked(worker, inlet_get_locked(worker, peer, header->channel), header->sequence,
                                (const char *)(header + 1), size);
-    else if (header->kind != FRAME_CONTROL || size != sizeof(Control) ||
-             !contact_receive_control(worker, peer, (const Control *)(header + 1)))
+    else if (header->kind != FRAME_CONTROL ||
+             !contact_receive_control(worker, peer, (const Control *)(header + 1), size))
         reject_aloud(peer, "a malformed frame");
 }
 

@@ -15,7 +15,7 @@
 
 _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's description");
 
-enum { KEEP_ALIVE_NANOSECONDS = 1000000, UNSETTLED_PIECES_MAX = 1024 };
+enum { KEEP_ALIVE_NANOSECONDS = 1000000, UNSETTLED_PIECES_MAX = 1024, BATCHED_BYTES_MAX = 16384 };
 
 struct NetRegion {
     void *handle;
@@ -24,6 +24,7 @@ struct NetRegion {
 typedef struct Ledger {
     /* Fixed. */
     Worker *worker;
+    Contact *contact;
     struct Ledger *next;
 
     /* Written under the worker's lock. */
@@ -57,7 +58,8 @@ Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key)
         return RESULT_NO_MEMORY;
     RemoteRegion remote = {.size = size};
     lock_acquire(&workers[0].lock, LOCK_WORKER);
-    const Result result = network.driver->register_region(workers[0].contexts, base, &remote, &self->handle);
+    const Result result =
+        network.driver->register_region(workers[0].contexts, base, true, &remote, &self->handle);
     lock_release(&workers[0].lock);
     if (result != RESULT_OK) {
         free(self);
@@ -126,6 +128,7 @@ static Ledger *ledger_get(NetTarget *target, Worker *worker)
     lock_acquire(&worker->lock, LOCK_WORKER);
     if (!(ledger = target->ledgers[worker->index]) && (ledger = memory_lines(sizeof *ledger))) {
         ledger->worker = worker;
+        ledger->contact = target->contact;
         worker->one_sided.ledgers++;
         while (!atomic_compare_exchange_weak(&target->all_ledgers, &ledger->next, ledger))
             continue;
@@ -137,7 +140,9 @@ static Ledger *ledger_get(NetTarget *target, Worker *worker)
 
 size_t net_rma_least_bytes(void)
 {
-    return (size_t)setting_net_rma_bytes;
+    if (setting_net_rma_bytes >= 0)
+        return (size_t)setting_net_rma_bytes;
+    return network.abilities.offloads ? 0 : BATCHED_BYTES_MAX;
 }
 
 static bool is_counting(const OneSided *state)
@@ -183,7 +188,10 @@ void one_sided_finished_locked(Worker *worker, Ledger *ledger, uint64_t pieces)
 bool one_sided_count_locked(Worker *worker)
 {
     OneSided *state = &worker->one_sided;
-    const uint64_t counted = network.driver->counted(worker->contexts), before = state->counted_finished;
+    const uint64_t before = state->counted_finished;
+    uint64_t counted;
+    if (UNLIKELY(network.driver->counted(worker->contexts, &counted) != RESULT_OK))
+        contact_fail(state->counting->contact, result_cause(), true);
     if (counted <= before)
         return false;
     state->counted_finished = counted;
@@ -206,7 +214,14 @@ static void keep_alive_locked(Worker *worker, Connection *connection)
     worker_send_frame_locked(worker, connection, frame, (FrameHeader){.kind = FRAME_CONTROL});
 }
 
-static void task_start(Task *task)
+static bool needs_registration(const WorkRequest *first)
+{
+    return network.abilities.registers && first->size &&
+           (first->kind == WORK_GET ||
+            (first->kind == WORK_PUT && first->size > network.abilities.inject_max));
+}
+
+static Result task_start(Task *task)
 {
     Ledger *ledger = task->ledger;
     Worker *worker = ledger->worker;
@@ -214,9 +229,15 @@ static void task_start(Task *task)
     Connection *connection = task->pieces->connection;
     const size_t count = task->remaining;
     lock_acquire(&worker->lock, LOCK_WORKER);
-    if (network.abilities.lacks_descriptor)
+    const bool registered = needs_registration(task->pieces);
+    if (registered && !task_register_locked(worker, task)) {
+        lock_release(&worker->lock);
+        return RESULT_UNSUPPORTED;
+    }
+    if (network.abilities.lacks_descriptor && !network.abilities.offloads_atomics)
         keep_alive_locked(worker, connection);
-    const bool counted = !task->operation && task->pieces->kind != WORK_ATOMIC &&
+    /* A registration has to outlive its piece, and a counter does not say which one ended. */
+    const bool counted = !task->operation && task->pieces->kind != WORK_ATOMIC && !registered &&
                          network.abilities.counters && state->ledgers == 1;
     atomic_store_explicit(&ledger->accepted, ledger->accepted + count, memory_order_release);
     state->counts.counted += counted;
@@ -232,6 +253,7 @@ static void task_start(Task *task)
     }
     lock_release(&worker->lock);
     helper_nudge();
+    return RESULT_OK;
 }
 
 /* A task for an operation at `whole.offset` in the target, if that is inside the region. */
@@ -240,7 +262,7 @@ static Result task_aim(NetTarget *target, WorkRequest whole, Operation *operatio
     if (whole.offset > target->region.size || whole.size > target->region.size - whole.offset)
         return result_fail("%zu bytes at offset %zu are outside a region of %zu bytes", whole.size,
                            whole.offset, (size_t)target->region.size);
-    Worker *worker = worker_get(net_worker_of(endpoint_of_thread()));
+    Worker *worker = worker_get(endpoint_of_thread());
     Ledger *ledger = ledger_get(target, worker);
     if (!ledger)
         return RESULT_NO_MEMORY;
@@ -260,10 +282,7 @@ static Result copy_start(NetTarget *target, size_t offset, WorkRequest whole, Op
     Task *task;
     whole.offset = offset;
     const Result result = task_aim(target, whole, operation, 0, &task);
-    if (result != RESULT_OK)
-        return result;
-    task_start(task);
-    return RESULT_OK;
+    return result == RESULT_OK ? task_start(task) : result;
 }
 
 Result net_put(NetTarget *target, size_t offset, const void *data, size_t size, Operation *operation)
@@ -299,8 +318,9 @@ static Result atomic_start(NetTarget *target, size_t offset, const NetAtomic *at
     task->pieces->data = cell;
     task->pieces->capacity = sizeof *cell;
     task->old_value = atomic->result;
-    task_start(task);
-    return RESULT_OK;
+    task->may_fail =
+        atomic_load(&atomics) == ATOMICS_TRYING; /* nothing else starts before the probe has ended */
+    return task_start(task);
 }
 
 Result net_atomic(NetTarget *target, size_t offset, const NetAtomic *atomic, Operation *operation)
@@ -308,12 +328,6 @@ Result net_atomic(NetTarget *target, size_t offset, const NetAtomic *atomic, Ope
     if (atomic_load(&atomics) != ATOMICS_WORK)
         return RESULT_UNSUPPORTED;
     return atomic_start(target, offset, atomic, operation);
-}
-
-/* No other atomic operation starts before the probe has ended. */
-bool task_is_probe(const Task *task)
-{
-    return task->pieces->kind == WORK_ATOMIC && atomic_load(&atomics) == ATOMICS_TRYING;
 }
 
 static bool probe_atomics(void)

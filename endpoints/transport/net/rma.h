@@ -31,13 +31,13 @@ Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target);
 /* All operations on it have been flushed. NULL is allowed. */
 void net_target_close(NetTarget *target);
 
-/* Transfers below this size are faster as batched packets. It is STRAND_NET_RMA_BYTES. */
+/* Transfers below this size are faster as batched packets. STRAND_NET_RMA_BYTES overrides it. */
 size_t net_rma_least_bytes(void);
 
 /* Contiguous data of any size, which must stay in place until it is complete at both ends. Then `operation`
  * is finished. Without one it may be only counted, which is cheaper, and net_rma_flush is the way to wait for
- * it. They never wait, and fail, having started nothing, with RESULT_NO_MEMORY, or RESULT_FAILED outside the
- * region. */
+ * it. They never wait, and fail, having started nothing, with RESULT_NO_MEMORY, RESULT_UNSUPPORTED if the
+ * data cannot be registered, or RESULT_FAILED outside the region. */
 Result net_put(NetTarget *target, size_t offset, const void *data, size_t size, Operation *operation);
 Result net_get(NetTarget *target, size_t offset, void *data, size_t size, Operation *operation);
 

@@ -2,7 +2,8 @@
  *
  * The first nonblocking packet since the last poll leaves at once and puts its channel on the worker's
  * `batching` stack. While the channel is there, further ones are coalesced. Every poll, the helper thread's
- * included, empties the stack. Answers to the packets of one frame are gathered in the same way.
+ * included, empties the stack. On a fast network no packet waits for company. Answers to the packets of one
+ * frame are gathered in the same way.
  *
  * A channel starts at the peer's worker 0, and goes wherever the peer redirects it. */
 #include "endpoints/base/memory.h"
@@ -34,7 +35,7 @@ Channel *net_open_channel(Peer *peer, UNUSED unsigned id, unsigned endpoint)
     NetChannel *self = memory_line_pairs(sizeof *self);
     if (!self)
         return NULL;
-    self->worker = worker_get(net_worker_of(endpoint));
+    self->worker = worker_get(endpoint);
     self->connection = worker_connection(self->worker, contact_of_peer(peer), 0);
     return &self->channel;
 }
@@ -107,7 +108,7 @@ static void start_batching_locked(NetChannel *self)
 void net_commit_locked(Channel *channel, unsigned flags)
 {
     NetChannel *self = (NetChannel *)channel;
-    const bool may_wait = flags & (PACKET_BATCH | PACKET_LAZY);
+    const bool may_wait = flags & (PACKET_BATCH | PACKET_LAZY) && !network.abilities.fast;
     const bool answer = self->worker == worker_answering;
     const bool hold = (may_wait && self->batching) || self->stalled || answer;
     if (!hold)
@@ -116,7 +117,7 @@ void net_commit_locked(Channel *channel, unsigned flags)
         start_batching_locked(self);
     if (hold && !answer)
         helper_nudge();
-    progress_batched |= flags & PACKET_BATCH;
+    progress_batched |= flags & PACKET_BATCH && self->batching;
 }
 
 bool batches_flush(Worker *worker)

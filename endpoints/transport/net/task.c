@@ -1,8 +1,6 @@
 /* Transfers from and to the user's memory: cuts them into work requests that the network takes, and reports
- * the end of the last. Starts bulk data too. A task's `remaining` is guarded by its worker's lock. */
+ * the end of the last. A task's `remaining` is guarded by its worker's lock. */
 #include "endpoints/base/memory.h"
-#include "endpoints/base/settings.h"
-#include "endpoints/transport/net/service.h"
 #include "endpoints/transport/net/worker.h"
 
 #include <errno.h>
@@ -46,13 +44,27 @@ void task_drop_piece_locked(WorkRequest *piece)
         free(piece->task);
 }
 
+bool task_register_locked(Worker *worker, Task *task)
+{
+    size_t done = 0;
+    while (done < task->remaining &&
+           network.driver->register_work(worker->contexts, &task->pieces[done]) == RESULT_OK)
+        done++;
+    if (done == task->remaining)
+        return true;
+    while (done--)
+        network.driver->release(&task->pieces[done]);
+    free(task);
+    return false;
+}
+
 static void task_end(Task *task)
 {
     const WorkRequest *first = task->pieces;
     if (task->old_value && task->result == RESULT_OK)
         memcpy(task->old_value, &((const AtomicCell *)first->data)->old, first->size);
     Operation *operation = task->operation;
-    if (operation && (first->kind == WORK_BULK_SEND || first->kind == WORK_BULK_RECEIVE)) {
+    if (operation && !task->ledger) {
         operation->result = (uint8_t)task->result;
         operation_defer(operation);
     } else if (operation) {
@@ -66,14 +78,11 @@ void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error)
 {
     lock_assert_held(&worker->poll_lock);
     Task *task = piece->task;
-    /* A receiver that has all the data may leave before the provider has acknowledged it. */
-    const bool lost_data = error && !task_is_probe(task) && piece->kind != WORK_BULK_SEND;
+    const bool lost_data = error && !task->may_fail && piece->kind != WORK_BULK_SEND;
     if (LIKELY(!error))
         contact_hear(task->contact);
-    else if (!task_is_probe(task))
-        contact_fail(task->contact, network.driver->describe(error), lost_data);
-    if (lost_data)
-        task->result = RESULT_UNREACHABLE;
+    else if (piece->kind != WORK_BULK_SEND)
+        task->result = lost_data ? RESULT_UNREACHABLE : RESULT_FAILED;
     if (UNLIKELY(error == EFAULT)) /* libfabric's codes are errno's, and UCX's are not positive */
         task->result = RESULT_COPY_FAILED;
     /* A flush has no operation to fail, and must not look complete while the job is being ended. */
@@ -91,71 +100,4 @@ void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error)
         one_sided_finished_locked(worker, ledger, 1);
         lock_release(&worker->lock);
     }
-}
-
-static size_t bulk_piece_bytes(const Contact *contact)
-{
-    return size_min(network.card.piece_bytes, contact->card.piece_bytes);
-}
-
-static Task *bulk_task(Operation *operation, Contact *contact, WorkRequest whole)
-{
-    whole.data = operation->buffer.base;
-    whole.size = operation->status.size;
-    Task *task;
-    for (unsigned attempts = 0; !(task = task_create(contact, whole, bulk_piece_bytes(contact), 0));)
-        memory_wait(&attempts);
-    task->operation = operation;
-    return task;
-}
-
-static void submit_pieces_locked(Worker *worker, Task *task)
-{
-    for (size_t i = 0, count = task->remaining; i < count; i++)
-        worker_submit_locked(worker, &task->pieces[i]);
-    helper_remind();
-}
-
-/* A receive that took the place of a frame's buffer could keep out the very packet that its data waits for.
- */
-bool net_bulk_receive(Operation *operation, uint32_t tag, uint32_t *place)
-{
-    Worker *worker = worker_get(*place = net_worker_of(operation->topic));
-    Task *task = bulk_task(operation, contact_of_peer(peer_get(operation->peer)),
-                           (WorkRequest){.kind = WORK_BULK_RECEIVE,
-                                         .connection = &worker->arrivals,
-                                         .tag = tag ^ network.card.tag_secret});
-    const size_t most = network.abilities.receives_max;
-    lock_acquire(&worker->lock, LOCK_WORKER);
-    const bool room =
-        !most || (size_t)setting_net_receive_buffers + worker->bulk_receives + task->remaining <= most;
-    if (room) {
-        worker->bulk_receives += task->remaining;
-        submit_pieces_locked(worker, task);
-        /* The data is asked for next, and libfabric 1.17 may crash if it comes before its receive is posted.
-         */
-        while (worker->arrivals.backlog.first && worker_make_room_locked(worker))
-            continue;
-    }
-    lock_release(&worker->lock);
-    if (!room)
-        free(task);
-    return room;
-}
-
-bool net_bulk_send(Operation *operation, uint32_t tag, uint32_t place)
-{
-    if (place >= WORKERS_MAX)
-        return false;
-    Worker *worker = worker_get(net_worker_of(operation->topic));
-    Contact *contact = contact_of_peer(peer_get(operation->peer));
-    batches_flush(worker); /* or they would queue behind the data */
-    Task *task = bulk_task(operation, contact,
-                           (WorkRequest){.kind = WORK_BULK_SEND,
-                                         .connection = worker_connection(worker, contact, place),
-                                         .tag = tag ^ contact->card.tag_secret});
-    lock_acquire(&worker->lock, LOCK_WORKER);
-    submit_pieces_locked(worker, task);
-    lock_release(&worker->lock);
-    return true;
 }

@@ -1,15 +1,13 @@
-/* Workers: opening them, posting work requests or queueing them, and collecting completions. worker.h says
- * which threads enter. */
+/* Workers: posting work requests or queueing them, and collecting completions. worker.h says which threads
+ * enter. */
 #include "endpoints/transport/net/worker.h"
 
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/progress/counters.h"
 #include "endpoints/transport/net/service.h"
+#include "endpoints/transport/stranger.h"
 
-Worker workers[WORKERS_MAX];
-_Atomic WorkerSet net_open_workers;
-unsigned net_worker_limit = 1;
 static _Atomic uint64_t refusal_period;
 
 void net_refuse_every(uint64_t period)
@@ -43,7 +41,7 @@ static COLD void abandon_locked(Worker *worker, WorkRequest *work, const char *c
     if (is_receive(work))
         result_fatal("a receive cannot be posted to the network: %s", cause);
     const bool frame = work->kind == WORK_FRAME_SEND;
-    if (frame ? !work->expendable : !task_is_probe(work->task))
+    if (frame ? !work->expendable : !work->task->may_fail)
         contact_fail(work->connection->contact, cause, !frame);
     if (frame) {
         frame_retire_locked(worker, work);
@@ -95,6 +93,8 @@ static bool try_post_locked(Worker *worker, WorkRequest *work)
         return false;
     if (UNLIKELY(result != RESULT_OK)) {
         abandon_locked(worker, work, result_cause());
+    } else if (work->injected) {
+        frame_retire_locked(worker, work);
     } else if (work->witness) {
         worker->unsent--;
         task_drop_piece_locked(work);
@@ -104,6 +104,20 @@ static bool try_post_locked(Worker *worker, WorkRequest *work)
     return true;
 }
 
+/* Anyone can make a frame's receive fail, so that is no reason to end the job: the watch finds real losses. A
+ * receiver that has all the bulk data may leave before the provider has acknowledged it. */
+static COLD void report_failure_locked(Worker *worker, const CqEntry *entry)
+{
+    const WorkRequest *work = entry->context;
+    const char *cause = network.driver->describe(worker->contexts, entry->error);
+    if (!work)
+        liveness_fail_unnamed(cause);
+    else if (work->task && !work->task->may_fail)
+        contact_fail(work->task->contact, cause, work->kind != WORK_BULK_SEND);
+    else if (work->kind == WORK_WITNESS || (work->kind == WORK_FRAME_SEND && !work->expendable))
+        contact_fail(work->connection->contact, cause, work->kind == WORK_WITNESS);
+}
+
 /* Reads the completion queue. Sent frames end here; what needs the poll lock is left in `entries`. */
 static unsigned collect_locked(Worker *worker, CqEntry entries[DRIVER_POLL_MAX], bool *happened)
 {
@@ -111,16 +125,13 @@ static unsigned collect_locked(Worker *worker, CqEntry entries[DRIVER_POLL_MAX],
     unsigned kept = 0;
     for (unsigned i = 0; i < count; i++) {
         WorkRequest *work = entries[i].context;
-        const WorkKind kind = work->kind;
-        if (UNLIKELY(entries[i].error) && !work->expendable &&
-            (kind == WORK_FRAME_SEND || kind == WORK_WITNESS))
-            contact_fail(work->connection->contact, network.driver->describe(entries[i].error),
-                         kind == WORK_WITNESS);
-        if (kind == WORK_WITNESS)
+        if (UNLIKELY(entries[i].error))
+            report_failure_locked(worker, &entries[i]);
+        if (UNLIKELY(!work || work->kind == WORK_WITNESS))
             continue;
         if (!is_receive(work))
             work->connection->in_flight--;
-        if (kind == WORK_FRAME_SEND) {
+        if (work->kind == WORK_FRAME_SEND) {
             frame_retire_locked(worker, work);
             continue;
         }
@@ -152,9 +163,7 @@ static bool retry_backlogs_locked(Worker *worker)
     return moved;
 }
 
-/* For a thread that cannot run handlers. Unless it read the completion queue too, two processes that only
- * send would fill each other's queues and stop. */
-bool worker_make_room_locked(Worker *worker)
+bool worker_buffer_completions_locked(Worker *worker)
 {
     lock_assert_held(&worker->lock);
     CqEntry entries[DRIVER_POLL_MAX];
@@ -163,6 +172,14 @@ bool worker_make_room_locked(Worker *worker)
     for (unsigned i = 0; i < count; i++)
         set_aside_locked(worker, &entries[i]);
     counter_add(&endpoint_counters[worker->index].values[COUNTER_BUFFERED], count);
+    return happened;
+}
+
+/* For a thread that cannot run handlers. Unless it read the completion queue too, two processes that only
+ * send would fill each other's queues and stop. */
+bool worker_make_room_locked(Worker *worker)
+{
+    const bool happened = worker_buffer_completions_locked(worker);
     return retry_backlogs_locked(worker) || happened;
 }
 
@@ -192,6 +209,9 @@ static void address_frame_locked(Connection *connection, Frame *frame, FrameHead
     *(FrameHeader *)frame->work.data = header;
     connection->frames += header.kind == FRAME_PACKETS;
     frame->work.connection = connection;
+    /* The loss of an injected frame names no peer, and a process of another job may end at any time. */
+    frame->work.injected = frame->work.size <= network.abilities.inject_max && header.kind == FRAME_PACKETS &&
+                           !peer_is_stranger(connection->contact->number);
     connection->held_bytes += frame->work.capacity;
 }
 
@@ -246,8 +266,10 @@ static void handle_locked(Worker *worker, const CqEntry *entry)
         task_finish_piece_locked(worker, work, entry->error);
         return;
     }
-    /* Anyone can make a receive fail, so that is no reason to end the job: the watch finds real losses. */
-    frame_receive_locked(worker, work->data, entry->error ? 0 : entry->length);
+    if (!(entry->kind & COMPLETION_WITHOUT_FRAME))
+        frame_receive_locked(worker, entry->buffer, entry->error ? 0 : entry->length);
+    if (entry->kind & COMPLETION_STILL_POSTED)
+        return;
     lock_acquire(&worker->lock, LOCK_WORKER);
     worker_submit_locked(worker, work);
     lock_release(&worker->lock);
@@ -284,8 +306,9 @@ static unsigned poll_locked(Worker *worker)
 
 unsigned net_poll(unsigned endpoint)
 {
-    Worker *worker = &workers[net_worker_of(endpoint)];
-    if (!(atomic_load_explicit(&net_open_workers, memory_order_acquire) >> net_worker_of(endpoint) & 1))
+    const unsigned index = net_worker_of(endpoint);
+    Worker *worker = &workers[index];
+    if (!(atomic_load_explicit(&net_open_workers, memory_order_acquire) >> index & 1))
         return POLL_IDLE;
     if (!lock_try(&worker->poll_lock, LOCK_POLL))
         return POLL_BUSY;
@@ -322,92 +345,4 @@ bool net_drained(void)
         lock_release(&worker->lock);
     }
     return drained;
-}
-
-static Result open_locked(Worker *worker, unsigned index)
-{
-    ContextSet *contexts;
-    const Result result = network.driver->open(index, &contexts, &worker->address);
-    if (result != RESULT_OK)
-        return result;
-    worker->index = index;
-    worker->contexts = contexts;
-
-    unsigned entries = 2, attempts = 0;
-    while (entries < setting_net_ring_entries)
-        entries *= 2;
-    while (!(worker->ring = cq_ring_create(entries)))
-        memory_wait(&attempts);
-
-    worker->buffers = memory_alloc_or_wait((size_t)setting_net_receive_buffers * sizeof *worker->buffers);
-    for (int i = 0; i < setting_net_receive_buffers; i++) {
-        for (attempts = 0; !(worker->buffers[i] = frame_create(WORK_FRAME_RECEIVE, FRAME_MAX));)
-            memory_wait(&attempts);
-        WorkRequest *receive = &worker->buffers[i]->work;
-        receive->size = FRAME_MAX;
-        receive->connection = &worker->arrivals;
-        worker_submit_locked(worker, receive);
-    }
-    return RESULT_OK;
-}
-
-Result worker_open(unsigned index)
-{
-    Worker *worker = &workers[index];
-    lock_acquire(&worker->lock, LOCK_WORKER);
-    const Result result = worker->contexts ? RESULT_OK : open_locked(worker, index);
-    lock_release(&worker->lock);
-    return result;
-}
-
-Worker *worker_get(unsigned index)
-{
-    const WorkerSet bit = (WorkerSet)1 << index;
-    if (UNLIKELY(!(atomic_load_explicit(&net_open_workers, memory_order_acquire) & bit))) {
-        if (worker_open(index) != RESULT_OK)
-            result_fatal("network context set %u cannot be opened: %s", index, result_cause());
-        atomic_fetch_or(&net_open_workers, bit);
-        helper_kick();
-    }
-    return &workers[index];
-}
-
-static void backlog_free(Queue *backlog)
-{
-    for (WorkRequest *work; (work = queue_pop(backlog));) {
-        if (work->kind == WORK_FRAME_SEND)
-            frame_destroy(work);
-        else if (work->task)
-            task_drop_piece_locked(work);
-    }
-}
-
-/* No other thread is left. Memory is freed only after the context set has let go of it, but registrations
- * have to go before the context set does. */
-void worker_close(Worker *worker)
-{
-    if (!worker->contexts)
-        return;
-    backlog_free(&worker->arrivals.backlog);
-    for (uint32_t i = 0; i < worker->connections.capacity; i++) {
-        Connection *connection = worker->connections.slots[i].value;
-        if (connection)
-            backlog_free(&connection->backlog);
-    }
-    frame_pools_empty(worker);
-    for (int i = 0; i < setting_net_receive_buffers; i++) {
-        if (worker->buffers[i]->work.registration)
-            network.driver->release(&worker->buffers[i]->work);
-    }
-    network.driver->close(worker->contexts);
-
-    for (int i = 0; i < setting_net_receive_buffers; i++)
-        free(worker->buffers[i]);
-    free(worker->buffers);
-    for (uint32_t i = 0; i < worker->connections.capacity; i++)
-        free(worker->connections.slots[i].value);
-    map_clear(&worker->connections);
-    map_clear(&worker->inlets);
-    cq_ring_destroy(worker->ring);
-    memset(worker, 0, sizeof *worker);
 }

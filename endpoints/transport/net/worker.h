@@ -81,6 +81,7 @@ typedef struct Connection {
 typedef struct Task {
     Operation *operation; /* to end with the last piece, or NULL */
     Result result;
+    bool may_fail;   /* its caller has another way, so a failure is not the contact's */
     void *old_value; /* where an atomic operation's goes, or NULL */
     Contact *contact;
     struct Ledger *ledger; /* of a one-sided task; else NULL */
@@ -115,9 +116,10 @@ typedef struct Worker {
     /* Fixed once it is open. */
     unsigned index;
     ContextSet *contexts;
-    CqRing *ring; /* filled under the worker's lock, emptied under the poll lock */
-    Frame **buffers;
-    Address address;
+    CqRing *ring;          /* filled under the worker's lock, emptied under the poll lock */
+    WorkRequest buffers;   /* never posted: the memory and the registration of all the next */
+    WorkRequest *receives; /* of frames */
+    Address *address;
 
     /* Guarded by the worker's lock. */
     Map connections;
@@ -146,6 +148,7 @@ typedef struct {
     Abilities abilities;
     Card card;
     ProcessName name;
+    char passed_over[256]; /* why a better provider is not in use, or empty */
     _Atomic bool joined;
 } Network;
 
@@ -157,10 +160,12 @@ static inline uint64_t worker_pair_key(int peer, unsigned remote)
     return (uint64_t)peer * WORKERS_MAX + remote;
 }
 
-/* worker.c */
+/* worker_life.c */
 Result worker_open(unsigned index);
-Worker *worker_get(unsigned index); /* opens it, or ends the job */
+Worker *worker_get(unsigned endpoint); /* opens the endpoint's, or has it share one */
 void worker_close(Worker *worker);
+
+/* worker.c */
 Connection *worker_connection(Worker *worker, Contact *contact,
                               unsigned remote); /* takes worker 0's lock too */
 Connection *worker_connection_locked(Worker *worker, Contact *contact, unsigned remote);
@@ -168,11 +173,16 @@ void worker_submit_locked(Worker *worker, WorkRequest *work); /* on its connecti
 /* `header` gives the kind, and for packets the channel and the sequence number. */
 void worker_send_frame_locked(Worker *worker, Connection *connection, Frame *frame, FrameHeader header);
 bool worker_try_greeting_locked(Worker *worker, Connection *connection, Frame *frame); /* now or never */
+bool worker_buffer_completions_locked(Worker *worker);
 bool worker_make_room_locked(Worker *worker);
 unsigned net_poll(unsigned endpoint);
 
+/* standby.c */
+Result standby_start(void);
+void standby_stop(void);
+
 /* frame_pool.c */
-Frame *frame_create(WorkKind kind, size_t capacity);     /* NULL without memory */
+void *frame_memory(size_t size);                         /* NULL without memory */
 Frame *worker_frame_locked(Worker *worker, size_t size); /* likewise */
 void frame_give_back_locked(Worker *worker, WorkRequest *frame);
 void frame_destroy(WorkRequest *frame);
@@ -205,13 +215,18 @@ void inlets_free(void);
 Task *task_create(Contact *contact, WorkRequest whole, size_t piece_bytes, size_t extra);
 void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error);
 void task_drop_piece_locked(WorkRequest *piece);
+bool task_register_locked(Worker *worker, Task *task); /* frees it if that is refused */
+
+/* bulk.c */
 bool net_bulk_receive(Operation *operation, uint32_t tag, uint32_t *place);
 bool net_bulk_send(Operation *operation, uint32_t tag, uint32_t place);
+Result net_register_source(const Operation *operation, RemoteBuffer *source, void **registration);
+void net_deregister_source(void *registration, uint32_t place);
+bool net_read(Operation *operation, const RemoteBuffer *source);
 
 /* rma.c */
 void one_sided_finished_locked(Worker *worker, struct Ledger *ledger, uint64_t pieces);
 bool one_sided_count_locked(Worker *worker);
-bool task_is_probe(const Task *task);
 
 /* contact.c */
 Contact *contact_find(int number);
@@ -221,14 +236,22 @@ void contact_ask_for_worker(Contact *contact, unsigned remote);
 void contact_redirect(Contact *contact, unsigned channel, const Worker *to);
 Frame *control_frame_locked(Worker *worker, ControlKind kind, unsigned about); /* NULL without memory */
 void control_send_locked(Worker *worker, Connection *connection, ControlKind kind, unsigned about);
-bool contact_receive_control(Worker *worker, int number, const Control *control);
-void contact_fail(Contact *contact, const char *cause, bool lost_data);
+void contact_send_control(Contact *contact, ControlKind kind, unsigned about); /* between the workers 0 */
+bool contact_receive_control(Worker *worker, int number, const Control *control, size_t size);
 void contact_recall(Contact *contact);
-bool contact_has_ended(Contact *contact); /* for one that is excused, it also tries to find out */
+COLD _Noreturn void contact_give_up(int number, const char *why, const char *detail);
 extern Lock contacts_walk_lock;
+extern Contact *_Atomic all_contacts;
 void contact_forget_locked(int number);
 void contacts_say_goodbye(void);
 void contacts_free(void);
+
+/* liveness.c */
+void contact_fail(Contact *contact, const char *cause, bool lost_data);
+void liveness_fail_unnamed(const char *cause); /* a frame was lost, and the network does not say to whom */
+void liveness_review(void);                    /* a failure may no longer be excused */
+bool contact_has_ended(Contact *contact);      /* for one that is excused, it also tries to find out */
+void liveness_stop(void);
 
 /* departure.c */
 void departure_receive(Contact *contact, const Control *control);

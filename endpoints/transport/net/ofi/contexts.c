@@ -1,13 +1,15 @@
 /* A worker's libfabric objects. Where the provider has scalable endpoints, a worker is four transmit and four
  * receive contexts of one; elsewhere it is a domain with a plain endpoint. Either way it has a completion
- * queue and a counter of its own, so workers share no lock. */
+ * queue and a counter of its own, so workers share no lock. Domains take the near devices in turn. */
+#include "endpoints/base/config.h"
 #include "endpoints/base/memory.h"
+#include "endpoints/transport/net/frame.h"
 #include "endpoints/transport/net/ofi/ofi.h"
 
 #include <rdma/fi_cm.h>
 
 /* An address is the worker's place on its site, then the site's name. */
-enum { NAME_OFFSET = 8 };
+enum { NAME_OFFSET = 8, NAME_BYTES_MAX = 512 };
 
 static Lock sites_lock;
 static Site sites[WORKERS_MAX];
@@ -29,11 +31,13 @@ static void site_close(Site *site)
 
 static Result site_open(Site *site)
 {
-    struct fi_info *info = ofi.info;
-    int code = fi_domain(ofi.fabric, info, &site->domain, NULL);
+    struct fi_info *info = site->device->info;
+    int code = fi_domain(site->device->fabric, info, &site->domain, NULL);
     if (code)
         return ofi_fail("fi_domain", code);
-    struct fi_av_attr table = {.type = FI_AV_TABLE, .rx_ctx_bits = ofi.scalable ? CONTEXT_BITS : 0};
+    struct fi_av_attr table = {.type = FI_AV_TABLE,
+                               .count = (size_t)endpoints_config.size,
+                               .rx_ctx_bits = ofi.scalable ? CONTEXT_BITS : 0};
     if ((code = fi_av_open(site->domain, &table, &site->addresses, NULL)) != 0)
         return ofi_fail("fi_av_open", code);
     if (!ofi.scalable) {
@@ -53,7 +57,7 @@ static Result site_open(Site *site)
 
 static void open_waitable_queue(ContextSet *contexts, struct fid_cq **queue, size_t size)
 {
-    struct fi_cq_attr attributes = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_FD, .size = size};
+    struct fi_cq_attr attributes = {.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_FD, .size = size};
     if (fi_cq_open(contexts->site->domain, &attributes, queue, NULL) != 0)
         *queue = NULL;
     else if (fi_control(&(*queue)->fid, FI_GETWAIT, &contexts->descriptor) != 0)
@@ -66,15 +70,15 @@ static void open_waitable_queue(ContextSet *contexts, struct fid_cq **queue, siz
 static Result open_queues(ContextSet *contexts)
 {
     contexts->descriptor = DRIVER_NO_DESCRIPTOR;
-    if (ofi.wake == WAKE_BY_IDLE_QUEUE)
+    if (ofi.tier == TIER_TCP)
         open_waitable_queue(contexts, &contexts->idle_queue, 1);
-    else if (ofi.wake == WAKE_BY_QUEUE)
+    else if (ofi.traits.signals)
         open_waitable_queue(contexts, &contexts->queue, 0);
-    struct fi_cq_attr polled = {.format = FI_CQ_FORMAT_MSG, .wait_obj = FI_WAIT_NONE};
+    struct fi_cq_attr polled = {.format = FI_CQ_FORMAT_DATA, .wait_obj = FI_WAIT_NONE};
     int code = contexts->queue ? 0 : fi_cq_open(contexts->site->domain, &polled, &contexts->queue, NULL);
     if (code)
         return ofi_fail("fi_cq_open", code);
-    if (!(ofi.info->caps & FI_RMA) || ofi.registers_local)
+    if (!(ofi.info->caps & FI_RMA))
         return RESULT_OK;
     struct fi_cntr_attr counter = {.events = FI_CNTR_EVENTS_COMP, .wait_obj = FI_WAIT_NONE};
     code = fi_cntr_open(contexts->site->domain, &counter, &contexts->counter, NULL);
@@ -93,6 +97,11 @@ static Result bind_and_enable(const ContextSet *contexts, struct fid_ep *context
         code = fi_ep_bind(context, &contexts->counter->fid, FI_READ | FI_WRITE);
     if (code)
         return ofi_fail("fi_ep_bind", code);
+    const size_t least_room = FRAME_MAX;
+    if (ofi.multi_receive && (directions & FI_RECV) &&
+        (code = fi_setopt(&context->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV, &least_room,
+                          sizeof least_room)))
+        return ofi_fail("fi_setopt", code);
     code = fi_enable(context);
     return code ? ofi_fail("fi_enable", code) : RESULT_OK;
 }
@@ -123,45 +132,21 @@ static Result open_roles(ContextSet *contexts, unsigned slot)
                         : bind_and_enable(contexts, contexts->site->endpoint, FI_TRANSMIT | FI_RECV, true);
 }
 
-static Result read_address(const ContextSet *contexts, unsigned slot, Address *address)
+static Result read_address(const ContextSet *contexts, unsigned slot, Address **address)
 {
-    *address = (Address){.bytes = {(unsigned char)slot}};
-    _Alignas(uint64_t) unsigned char name[ADDRESS_MAX - NAME_OFFSET];
-    size_t size = sizeof name;
-    const int code = fi_getname(&contexts->site->endpoint->fid, name, &size);
+    _Alignas(uint64_t) unsigned char bytes[NAME_OFFSET + NAME_BYTES_MAX] = {(unsigned char)slot};
+    size_t size = NAME_BYTES_MAX;
+    const int code = fi_getname(&contexts->site->endpoint->fid, bytes + NAME_OFFSET, &size);
     if (code)
         return ofi_fail("fi_getname", code);
-    memcpy(address->bytes + NAME_OFFSET, name, size);
-    address->size = (uint32_t)(NAME_OFFSET + size);
+    *address = address_create(bytes, NAME_OFFSET + size);
     return RESULT_OK;
 }
 
-Result ofi_open(unsigned index, ContextSet **opened, Address *address)
+static void close_locked(ContextSet *contexts)
 {
-    const unsigned slot = index % ofi.workers_per_site;
-    ContextSet *contexts = memory_lines_or_wait(sizeof *contexts);
-    contexts->site = &sites[index / ofi.workers_per_site];
-    lock_acquire(&sites_lock, LOCK_LEAF);
-    Result result = contexts->site->context_sets++ ? RESULT_OK : site_open(contexts->site);
-    if (result == RESULT_OK)
-        result = open_queues(contexts);
-    site_enter(contexts->site);
-    if (result == RESULT_OK)
-        result = open_roles(contexts, slot);
-    site_leave(contexts->site);
-    if (result == RESULT_OK)
-        result = read_address(contexts, slot, address);
-    lock_release(&sites_lock);
-    if (result == RESULT_OK)
-        *opened = contexts;
-    else
-        ofi_close(contexts);
-    return result;
-}
-
-void ofi_close(ContextSet *contexts)
-{
-    lock_acquire(&sites_lock, LOCK_LEAF);
+    lock_assert_held(&sites_lock);
+    ofi_reserve_close(contexts);
     Site *site = contexts->site;
     for (Role role = 0; ofi.scalable && role < ROLES; role++) {
         close_object(contexts->transmit[role]);
@@ -176,14 +161,61 @@ void ofi_close(ContextSet *contexts)
     close_object(contexts->idle_queue);
     if (site->context_sets == 0)
         site_close(site);
-    lock_release(&sites_lock);
     free(contexts);
+}
+
+static Result open_on(const Device *device, unsigned index, ContextSet **opened, Address **address)
+{
+    const unsigned slot = index % ofi.workers_per_site;
+    ContextSet *contexts = memory_lines_or_wait(sizeof *contexts);
+    Site *site = contexts->site = &sites[index / ofi.workers_per_site];
+    lock_acquire(&sites_lock, LOCK_LEAF);
+    Result result = RESULT_OK;
+    if (!site->context_sets++) {
+        site->device = device;
+        result = site_open(site);
+    }
+    if (result == RESULT_OK)
+        result = open_queues(contexts);
+    site_enter(site);
+    if (result == RESULT_OK)
+        result = open_roles(contexts, slot);
+    site_leave(site);
+    if (result == RESULT_OK)
+        result = ofi_reserve_open(contexts);
+    if (result == RESULT_OK)
+        result = read_address(contexts, slot, address);
+    if (result == RESULT_OK)
+        *opened = contexts;
+    else
+        close_locked(contexts);
+    lock_release(&sites_lock);
+    return result;
+}
+
+/* Each rank of a host starts at another device, and one that refuses passes its turn on. */
+Result ofi_open(unsigned index, ContextSet **opened, Address **address)
+{
+    const unsigned turn = (unsigned)endpoints_config.local_rank + index / ofi.workers_per_site;
+    Result result = RESULT_FAILED;
+    for (unsigned i = 0; i < ofi.device_count && result != RESULT_OK; i++)
+        result = open_on(&ofi.devices[(turn + i) % ofi.device_count], index, opened, address);
+    return result;
+}
+
+void ofi_close(ContextSet *contexts)
+{
+    lock_acquire(&sites_lock, LOCK_LEAF);
+    close_locked(contexts);
+    lock_release(&sites_lock);
 }
 
 Result ofi_connect(ContextSet *contexts, const Address *address, Destination *destination)
 {
-    _Alignas(uint64_t) unsigned char name[ADDRESS_MAX - NAME_OFFSET + 1] = {0};
-    memcpy(name, address->bytes + NAME_OFFSET, ADDRESS_MAX - NAME_OFFSET);
+    _Alignas(uint64_t) unsigned char name[NAME_BYTES_MAX + 1] = {0};
+    if (address->size <= NAME_OFFSET || address->size > NAME_OFFSET + NAME_BYTES_MAX)
+        return result_fail("its address is malformed");
+    memcpy(name, address->bytes + NAME_OFFSET, address->size - NAME_OFFSET);
     fi_addr_t number;
     lock_acquire(&sites_lock, LOCK_LEAF);
     const int inserted = fi_av_insert(contexts->site->addresses, name, 1, &number, 0, NULL);
@@ -209,7 +241,7 @@ int ofi_prepare_sleep(ContextSet *contexts)
     if (contexts->descriptor < 0 || contexts->idle_queue)
         return contexts->descriptor;
     struct fid *queue = &contexts->queue->fid;
-    const int code = fi_trywait(ofi.fabric, &queue, 1);
+    const int code = fi_trywait(contexts->site->device->fabric, &queue, 1);
     if (code == -FI_EAGAIN)
         return DRIVER_BUSY;
     return code ? DRIVER_NO_DESCRIPTOR : contexts->descriptor;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "endpoints/transport/net/driver.h"
+#include "endpoints/transport/net/nearest.h"
 
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
@@ -14,12 +15,35 @@ typedef enum { ROLE_TAGGED, ROLE_RMA, ROLE_MESSAGE, ROLE_COUNTED, ROLES } Role;
 /* An address has room to name this many receive contexts. */
 enum { CONTEXT_BITS = 8 };
 
-/* How a context set's completions can wake a sleeper. */
+/* Better ones first. Layered ones are for networks that a better provider would serve: psm3 on plain
+ * Ethernet, or reliability in software over a card's datagrams. */
 typedef enum {
-    WAKE_BY_QUEUE, /* the completion queue's descriptor, if the provider gives one */
-    WAKE_BY_IDLE_QUEUE,
-    WAKE_NEVER
-} WakeMethod;
+    TIER_HARDWARE,
+    TIER_TCP,
+    TIER_LAYERED_TCP,
+    TIER_LAYERED,
+    TIER_SOCKETS,
+    TIER_UDP,
+    TIER_UNUSABLE
+} Tier;
+
+/* What a provider's source shows and its fi_info does not. */
+typedef struct {
+    const char *name;       /* of the core provider */
+    unsigned card_contexts; /* that the processes of a host share on each card; 0 if they are plentiful */
+    unsigned workers_least; /* to allow a process with fewer cores, where each is large; else 0 */
+    bool signals;           /* its descriptor wakes a sleeper, and costs a poller little */
+    bool caches;            /* fi_mr_reg goes through its cache of registrations */
+    bool card_atomics;
+    bool whole_contexts; /* a context of a scalable endpoint is a whole endpoint, made at once */
+    bool posts_block;
+} Traits;
+
+/* A card, or an interface. */
+typedef struct {
+    struct fi_info *info;
+    struct fid_fabric *fabric;
+} Device;
 
 /* Fixed between start and stop. */
 typedef struct {
@@ -30,17 +54,22 @@ typedef struct {
     typeof(fi_strerror) *strerror;
     typeof(fi_version) *version;
 
-    struct fi_info *info;
-    struct fid_fabric *fabric;
+    Device devices[DEVICES_MAX]; /* those nearest to this process */
+    unsigned device_count;
+    unsigned host_devices; /* of the same network, near or not */
+    struct fi_info *info;  /* the first device's; the others have the same capabilities */
+    Tier tier;
+    Traits traits;
     unsigned workers_per_site;
-    bool scalable, registers_local, progress_is_shared;
-    WakeMethod wake;
+    size_t inject_max;
+    bool scalable, registers_local, multi_receive, progress_is_shared;
 } Ofi;
 
 extern Ofi ofi;
 
 /* A domain and its endpoint. A scalable endpoint serves several workers, and any other just one. */
 typedef struct {
+    const Device *device;
     struct fid_domain *domain;
     struct fid_av *addresses;
     struct fid_ep *endpoint;
@@ -68,17 +97,44 @@ struct ContextSet {
     struct fid_cq *queue, *idle_queue;
     struct fid_cntr *counter;
     uint64_t also_counted; /* reported operations that the counter sees too */
+    uint64_t failures_read, counter_reads;
+    bool failure_unread; /* at the last look, the counter had seen more failures than the queue */
     int descriptor;
+
+    /* Where local memory has to be registered, and the provider refuses: see work.c. */
+    WorkRequest reserve, *reserve_user;
+
+    char failure[256]; /* the latest */
 };
 
-/* provider.c */
-Result ofi_start(bool loopback_only, Abilities *abilities);
-void ofi_stop(void);
+/* load.c */
+Result ofi_load(void);
+void ofi_requested_provider(char *name, size_t size);
 COLD Result ofi_fail(const char *call, long code);
 
+/* offers.c */
+Tier ofi_tier_of(const struct fi_info *info);
+Traits ofi_traits_of(const struct fi_info *info);
+bool ofi_is_scalable(const struct fi_info *info);
+void ofi_find_devices(const DriverOptions *options); /* sets their infos and counts */
+
+/* provider.c */
+Result ofi_start(const DriverOptions *options);
+void ofi_stop(void);
+Abilities ofi_assess(ContextSet *contexts);
+
 /* contexts.c */
-Result ofi_open(unsigned index, ContextSet **opened, Address *address);
+Result ofi_open(unsigned index, ContextSet **opened, Address **address);
 void ofi_close(ContextSet *contexts);
 Result ofi_connect(ContextSet *contexts, const Address *address, Destination *destination);
 void ofi_disconnect(ContextSet *contexts, const Destination *destination);
 int ofi_prepare_sleep(ContextSet *contexts);
+
+/* memory.c */
+Result ofi_register_work(ContextSet *contexts, WorkRequest *work);
+void ofi_release(WorkRequest *work);
+Result ofi_register_region(ContextSet *contexts, void *base, bool writable, RemoteRegion *region,
+                           void **handle);
+void ofi_deregister_region(void *handle);
+Result ofi_reserve_open(ContextSet *contexts);
+void ofi_reserve_close(ContextSet *contexts);

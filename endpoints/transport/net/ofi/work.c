@@ -1,12 +1,16 @@
-/* Work requests on libfabric: posting them, registering their memory and reading their completions. */
+/* Work requests on libfabric: posting them and reading their completions. */
 #include "endpoints/transport/net/ofi/ofi.h"
 
 #include <rdma/fi_atomic.h>
 #include <rdma/fi_rma.h>
 #include <rdma/fi_tagged.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 _Static_assert(sizeof(struct fi_context2) <= sizeof((WorkRequest *)0)->scratch, "FI_CONTEXT2 has its room");
+
+/* A look at the counter's failures can cost a round of progress. */
+enum { COUNTER_READS_PER_CHECK = 1024 };
 
 static const enum fi_datatype datatypes[NET_TYPES] = {
     [NET_INT32] = FI_INT32,   [NET_UINT32] = FI_UINT32, [NET_INT64] = FI_INT64,
@@ -20,71 +24,6 @@ static const enum fi_op operators[NET_OPERATORS] = {
     [NET_BIT_XOR] = FI_BXOR,     [NET_REPLACE] = FI_ATOMIC_WRITE,
     [NET_READ] = FI_ATOMIC_READ, [NET_COMPARE_SWAP] = FI_CSWAP,
 };
-
-/* The key is random unless the provider chooses it. */
-static Result register_memory(ContextSet *contexts, void *base, size_t size, uint64_t access,
-                              struct fid_mr **region)
-{
-    const struct fi_domain_attr *domain = ofi.info->domain_attr;
-    const size_t key_bits = 8 * size_min(size_max(domain->mr_key_size, 1), sizeof(uint64_t));
-    int code;
-    do {
-        const uint64_t key = domain->mr_mode & FI_MR_PROV_KEY ? 0 : net_random() >> (64 - key_bits);
-        code = fi_mr_reg(contexts->site->domain, base, size, access, 0, key, 0, region, NULL);
-    } while (code == -FI_ENOKEY && !(domain->mr_mode & FI_MR_PROV_KEY));
-    if (code)
-        return ofi_fail("fi_mr_reg", code);
-    if (domain->mr_mode & FI_MR_ENDPOINT) {
-        code = fi_mr_bind(*region, &contexts->site->endpoint->fid, 0);
-        code = code ? code : fi_mr_enable(*region);
-    }
-    if (code) {
-        fi_close(&(*region)->fid);
-        return ofi_fail("fi_mr_bind", code);
-    }
-    return RESULT_OK;
-}
-
-static Result register_work(ContextSet *contexts, WorkRequest *work)
-{
-    /* Memory that is only read may be mapped read-only. */
-    static const uint64_t access[] = {
-        [WORK_FRAME_SEND] = FI_SEND,        [WORK_FRAME_RECEIVE] = FI_RECV, [WORK_BULK_SEND] = FI_SEND,
-        [WORK_BULK_RECEIVE] = FI_RECV,      [WORK_PUT] = FI_WRITE,          [WORK_GET] = FI_READ,
-        [WORK_ATOMIC] = FI_READ | FI_WRITE,
-    };
-    struct fid_mr *region;
-    const Result result = register_memory(contexts, work->data, work->capacity, access[work->kind], &region);
-    if (result == RESULT_OK)
-        work->registration = region;
-    return result;
-}
-
-static void ofi_deregister_region(void *handle)
-{
-    fi_close(&((struct fid_mr *)handle)->fid);
-}
-
-static void ofi_release(WorkRequest *work)
-{
-    ofi_deregister_region(work->registration);
-    work->registration = NULL;
-}
-
-static Result ofi_register_region(ContextSet *contexts, void *base, RemoteRegion *region, void **handle)
-{
-    struct fid_mr *registered;
-    const Result result =
-        register_memory(contexts, base, region->size, FI_REMOTE_READ | FI_REMOTE_WRITE, &registered);
-    if (result != RESULT_OK)
-        return result;
-    const uint64_t key = fi_mr_key(registered);
-    memcpy(region->key, &key, sizeof key);
-    region->key_size = sizeof key;
-    region->base = ofi.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)base : 0;
-    *handle = registered;
-    return RESULT_OK;
-}
 
 static fi_addr_t address_of(const Destination *destination, Role role)
 {
@@ -115,13 +54,14 @@ static ssize_t post_copy(ContextSet *contexts, const Destination *to, WorkReques
     const uint64_t flags = work->witness ? 0 : FI_COMPLETION;
     if (work->kind == WORK_GET)
         return fi_readmsg(contexts->transmit[role], &message, flags);
-    return fi_writemsg(contexts->transmit[role], &message, flags | FI_DELIVERY_COMPLETE);
+    const uint64_t inject = work->size <= ofi.inject_max && ofi.inject_max ? FI_INJECT : 0;
+    return fi_writemsg(contexts->transmit[role], &message, flags | inject | FI_DELIVERY_COMPLETE);
 }
 
 /* Always fetches: the answer is the proof that the target has done it. */
-static ssize_t post_atomic(ContextSet *contexts, const Destination *to, WorkRequest *work, void **descriptor)
+static ssize_t post_atomic(ContextSet *contexts, const Destination *to, WorkRequest *work, AtomicCell *cell,
+                           void **descriptor)
 {
-    AtomicCell *cell = work->data;
     struct fi_ioc operand = {&cell->operand, 1}, compare = {&cell->compare, 1}, old = {&cell->old, 1};
     const struct fi_rma_ioc remote = {work->region->base + work->offset, 1, key_of(work)};
     const struct fi_msg_atomic message = {.msg_iov = &operand,
@@ -140,19 +80,26 @@ static ssize_t post_atomic(ContextSet *contexts, const Destination *to, WorkRequ
     return fi_fetch_atomicmsg(context, &message, &old, descriptor, 1, FI_COMPLETION);
 }
 
-static ssize_t post_by_kind(ContextSet *contexts, const Destination *to, WorkRequest *work, void *descriptor)
+/* `memory` has the data and the registration. It is `work` itself, or the reserve. */
+static ssize_t post_by_kind(ContextSet *contexts, const Destination *to, WorkRequest *work,
+                            const WorkRequest *memory)
 {
     /* Any stronger completion would make the TCP providers send acknowledgements of their own. */
     const uint64_t send_flags = FI_COMPLETION | FI_INJECT_COMPLETE;
-    const struct iovec local = {work->data, work->size};
+    const struct iovec local = {memory->data, work->size};
+    void *descriptor = memory->registration ? fi_mr_desc(memory->registration) : NULL;
     switch (work->kind) {
     case WORK_FRAME_SEND: {
         const struct fi_msg message = {&local, &descriptor, 1, address_of(to, ROLE_MESSAGE), work, 0};
-        return fi_sendmsg(contexts->transmit[ROLE_MESSAGE], &message, send_flags);
+        return work->injected
+                   ? fi_inject(contexts->transmit[ROLE_MESSAGE], work->data, work->size, message.addr)
+                   : fi_sendmsg(contexts->transmit[ROLE_MESSAGE], &message, send_flags);
     }
-    case WORK_FRAME_RECEIVE:
-        return fi_recv(contexts->receive[ROLE_MESSAGE], work->data, work->size, descriptor, FI_ADDR_UNSPEC,
-                       work);
+    case WORK_FRAME_RECEIVE: {
+        const struct fi_msg message = {&local, &descriptor, 1, FI_ADDR_UNSPEC, work, 0};
+        return fi_recvmsg(contexts->receive[ROLE_MESSAGE], &message,
+                          FI_COMPLETION | (ofi.multi_receive ? FI_MULTI_RECV : 0));
+    }
     case WORK_BULK_SEND: {
         const struct fi_msg_tagged message = {&local,    &descriptor, 1,    address_of(to, ROLE_TAGGED),
                                               work->tag, 0,           work, 0};
@@ -162,62 +109,128 @@ static ssize_t post_by_kind(ContextSet *contexts, const Destination *to, WorkReq
         return fi_trecv(contexts->receive[ROLE_TAGGED], work->data, work->size, descriptor, FI_ADDR_UNSPEC,
                         work->tag, 0, work);
     case WORK_ATOMIC:
-        return post_atomic(contexts, to, work, &descriptor);
+        return post_atomic(contexts, to, work, memory->data, &descriptor);
     default:
         return post_copy(contexts, to, work, &descriptor);
     }
 }
 
+static size_t reserve_bytes(const WorkRequest *work)
+{
+    return work->kind == WORK_ATOMIC ? sizeof(AtomicCell) : work->size;
+}
+
+/* Frames and atomic operations have no other way, so where they cannot be registered they take turns in
+ * memory that was registered at the start. Returns NULL while that is taken. */
+static COLD const WorkRequest *register_or_take_reserve(ContextSet *contexts, WorkRequest *work)
+{
+    if (!contexts->reserve_user && ofi_register_work(contexts, work) == RESULT_OK)
+        return work;
+    if (contexts->reserve_user)
+        return NULL;
+    memcpy(contexts->reserve.data, work->data, reserve_bytes(work));
+    return &contexts->reserve;
+}
+
+static COLD void give_reserve_back(ContextSet *contexts)
+{
+    WorkRequest *work = contexts->reserve_user;
+    if (work->kind == WORK_ATOMIC)
+        memcpy(work->data, contexts->reserve.data, reserve_bytes(work));
+    contexts->reserve_user = NULL;
+}
+
+static bool is_also_counted(const WorkRequest *work)
+{
+    return !ofi.scalable && work->region && !work->witness;
+}
+
 static Result ofi_post(ContextSet *contexts, const Destination *destination, WorkRequest *work)
 {
-    if (ofi.registers_local && !work->registration && work->capacity &&
-        register_work(contexts, work) != RESULT_OK)
-        return RESULT_FAILED;
-    void *descriptor = work->registration ? fi_mr_desc(work->registration) : NULL;
-    const ssize_t code = post_by_kind(contexts, destination, work, descriptor);
+    const WorkRequest *memory = work;
+    if (UNLIKELY(ofi.registers_local) && !work->registration &&
+        (work->kind == WORK_ATOMIC || (work->kind == WORK_FRAME_SEND && !work->injected)) &&
+        !(memory = register_or_take_reserve(contexts, work)))
+        return RESULT_RETRY;
+    const ssize_t code = post_by_kind(contexts, destination, work, memory);
     if (UNLIKELY(code))
         return code == -FI_EAGAIN ? RESULT_RETRY : result_fail("%s", ofi.strerror((int)-code));
-    contexts->also_counted += !ofi.scalable && work->region && !work->witness;
+    if (UNLIKELY(memory != work))
+        contexts->reserve_user = work;
+    contexts->also_counted += is_also_counted(work);
     return RESULT_OK;
 }
 
+/* Providers give a buffer of several frames back with the last, or in a completion of its own. */
+static CqEntry entry_of(ContextSet *contexts, WorkRequest *work, uint64_t flags, void *buffer, size_t length)
+{
+    if (UNLIKELY(work == contexts->reserve_user))
+        give_reserve_back(contexts);
+    if (!ofi.multi_receive || work->kind != WORK_FRAME_RECEIVE)
+        return (CqEntry){.context = work, .buffer = work->data, .length = length};
+    const uint32_t kind = (flags & FI_MULTI_RECV ? 0 : COMPLETION_STILL_POSTED) |
+                          (flags & FI_RECV && length ? 0 : COMPLETION_WITHOUT_FRAME);
+    return (CqEntry){.context = work, .buffer = buffer, .length = length, .kind = kind};
+}
+
+/* An outsider can cause failures of receives that belong to no work request. */
 static COLD unsigned read_failure(ContextSet *contexts, ssize_t code, CqEntry *entry)
 {
     struct fi_cq_err_entry failure = {0};
     if (code == -FI_EAVAIL)
         code = fi_cq_readerr(contexts->queue, &failure, 0);
-    if (code < 0 && code != -FI_EAGAIN)
+    if (code == -FI_EAGAIN)
+        return 0;
+    if (code < 0)
         result_fatal("libfabric's completion queue cannot be read: %s", ofi.strerror((int)-code));
-    *entry = (CqEntry){.context = failure.op_context, .error = failure.err ? failure.err : FI_EOTHER};
-    return failure.op_context != NULL;
+    char room[128] = "";
+    const char *own = failure.prov_errno ? fi_cq_strerror(contexts->queue, failure.prov_errno,
+                                                          failure.err_data, room, sizeof room)
+                                         : NULL;
+    snprintf(contexts->failure, sizeof contexts->failure, own && *own ? "%s (%s)" : "%s",
+             ofi.strerror(failure.err ? abs(failure.err) : FI_EOTHER), own);
+    WorkRequest *work = failure.op_context;
+    *entry = work ? entry_of(contexts, work, failure.flags, NULL, 0) : (CqEntry){0};
+    entry->error = failure.err ? failure.err : FI_EOTHER;
+    contexts->failures_read++;
+    contexts->also_counted -= work && is_also_counted(work);
+    return work || (ofi.inject_max && !(failure.flags & (FI_RECV | FI_REMOTE_READ | FI_REMOTE_WRITE)));
 }
 
 static unsigned ofi_poll(ContextSet *contexts, CqEntry *entries)
 {
-    struct fi_cq_msg_entry read[DRIVER_POLL_MAX];
+    struct fi_cq_data_entry read[DRIVER_POLL_MAX];
     site_enter(contexts->site);
     const ssize_t count = fi_cq_read(contexts->queue, read, DRIVER_POLL_MAX);
     unsigned kept = UNLIKELY(count < 0 && count != -FI_EAGAIN) ? read_failure(contexts, count, entries) : 0;
     site_leave(contexts->site);
     for (ssize_t i = 0; i < count; i++) {
         if (LIKELY(read[i].op_context)) /* an outsider can cause completions that belong to no work request */
-            entries[kept++] = (CqEntry){.context = read[i].op_context, .length = read[i].len};
+            entries[kept++] = entry_of(contexts, read[i].op_context, read[i].flags, read[i].buf, read[i].len);
     }
     return kept;
 }
 
-static const char *ofi_describe(int error)
+static const char *ofi_describe(ContextSet *contexts, UNUSED int error)
 {
-    return ofi.strerror(abs(error));
+    return contexts->failure;
 }
 
-/* Failures are read from the completion queue, which names their work request. */
-static uint64_t ofi_counted(ContextSet *contexts)
+/* The queue names a failure's work request, so it gets until the next check to report one. */
+static Result ofi_counted(ContextSet *contexts, uint64_t *counted)
 {
+    Result result = RESULT_OK;
     site_enter(contexts->site);
+    if (UNLIKELY(++contexts->counter_reads % COUNTER_READS_PER_CHECK == 0)) {
+        const bool unread = fi_cntr_readerr(contexts->counter) > contexts->failures_read;
+        if (unread && contexts->failure_unread)
+            result = result_fail("libfabric has counted a put or get that failed");
+        contexts->failure_unread = unread;
+    }
     const uint64_t count = fi_cntr_read(contexts->counter);
     site_leave(contexts->site);
-    return count > contexts->also_counted ? count - contexts->also_counted : 0;
+    *counted = count > contexts->also_counted ? count - contexts->also_counted : 0;
+    return result;
 }
 
 static bool ofi_offers_atomic(ContextSet *contexts, NetType type, NetOperator action)
@@ -235,11 +248,13 @@ static bool ofi_offers_atomic(ContextSet *contexts, NetType type, NetOperator ac
 const Driver ofi_driver = {
     .start = ofi_start,
     .stop = ofi_stop,
+    .assess = ofi_assess,
     .open = ofi_open,
     .close = ofi_close,
     .connect = ofi_connect,
     .disconnect = ofi_disconnect,
     .post = ofi_post,
+    .register_work = ofi_register_work,
     .release = ofi_release,
     .poll = ofi_poll,
     .describe = ofi_describe,

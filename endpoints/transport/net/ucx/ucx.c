@@ -1,6 +1,7 @@
 /* The UCX driver: a context set is one UCP worker. Frames and bulk data are tagged messages, told apart by
  * the top bit of the tag. UCX picks the nearest device itself. Callbacks run inside calls on their UCP
  * worker, so under the lock of the Worker that has it. */
+#include "endpoints/base/config.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/net/driver.h"
 #include "endpoints/transport/net/library.h"
@@ -9,6 +10,9 @@
 #include <ucp/api/ucp.h>
 
 static const ucp_tag_t FRAME_TAG = 1ULL << 63, WHOLE_TAG = ~0ULL;
+
+/* UCX puts InfiniBand and RoCE at about 1 us, and TCP at over 5. */
+static const double FAST_SECONDS = 3e-6;
 
 /* What this driver keeps in a work request's scratch space. */
 typedef struct Pending {
@@ -43,6 +47,7 @@ static struct {
     typeof(ucp_worker_arm) *worker_arm;
     typeof(ucp_ep_create) *ep_create;
     typeof(ucp_ep_close_nbx) *ep_close;
+    typeof(ucp_ep_evaluate_perf) *ep_evaluate_perf;
     typeof(ucp_ep_flush_nbx) *ep_flush;
     typeof(ucp_ep_rkey_unpack) *ep_rkey_unpack;
     typeof(ucp_tag_send_nbx) *tag_send;
@@ -72,6 +77,7 @@ static const LibrarySymbol symbols[] = {
     {"ucp_worker_arm", &ucp.worker_arm},
     {"ucp_ep_create", &ucp.ep_create},
     {"ucp_ep_close_nbx", &ucp.ep_close},
+    {"ucp_ep_evaluate_perf", &ucp.ep_evaluate_perf},
     {"ucp_ep_flush_nbx", &ucp.ep_flush},
     {"ucp_ep_rkey_unpack", &ucp.ep_rkey_unpack},
     {"ucp_tag_send_nbx", &ucp.tag_send},
@@ -97,10 +103,10 @@ static COLD Result ucx_fail(const char *call, ucs_status_t status)
 /* Leaves the environment changed. */
 static Result load(void)
 {
-    /* Otherwise loading it takes over the program's signals and patches its allocator. */
+    /* Otherwise loading it takes over the program's signals. Its hooks on the allocator stay, since its cache
+     * of registrations needs them. */
     library_default("UCX_ERROR_SIGNALS", "");
     library_default("UCX_DEBUG_SIGNO", "0");
-    library_default("UCX_MEM_EVENTS", "no");
     return library_load("libucp.so.0", symbols, COUNT_OF(symbols));
 }
 
@@ -111,15 +117,21 @@ void ucx_version(char *text, size_t size)
     library_restore();
 }
 
-static Result ucx_start(bool loopback_only, Abilities *abilities)
+static Result ucx_start(const DriverOptions *options)
 {
+    if (options->choice)
+        return RESULT_UNSUPPORTED;
     Result result = load();
     if (result == RESULT_OK) {
-        library_default("UCX_NET_DEVICES", loopback_only ? "lo" : NULL);
+        library_default("UCX_NET_DEVICES", options->loopback_only ? "lo" : NULL);
+        /* By the estimates UCX chooses transports that scale. */
         const ucp_params_t parameters = {
-            .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED,
+            .field_mask = UCP_PARAM_FIELD_FEATURES | UCP_PARAM_FIELD_MT_WORKERS_SHARED |
+                          UCP_PARAM_FIELD_ESTIMATED_NUM_EPS | UCP_PARAM_FIELD_ESTIMATED_NUM_PPN,
             .features = UCP_FEATURE_TAG | UCP_FEATURE_RMA | UCP_FEATURE_WAKEUP,
             .mt_workers_shared = 1,
+            .estimated_num_eps = (size_t)endpoints_config.size,
+            .estimated_num_ppn = (size_t)endpoints_config.local_size,
         };
         const ucs_status_t status =
             ucp.init_version(UCP_API_MAJOR, UCP_API_MINOR, &parameters, NULL, &context);
@@ -128,7 +140,6 @@ static Result ucx_start(bool loopback_only, Abilities *abilities)
                                  ucp.status_string(status));
     }
     library_restore();
-    *abilities = (Abilities){.provider.name = "ucx", .transfer_max = 1 << 30, .one_sided = true};
     return result;
 }
 
@@ -137,7 +148,7 @@ static void ucx_stop(void)
     ucp.cleanup(context);
 }
 
-static Result read_address(const ContextSet *contexts, Address *address)
+static Result read_address(const ContextSet *contexts, Address **address)
 {
     ucp_worker_attr_t attributes = {
         .field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
@@ -146,8 +157,8 @@ static Result read_address(const ContextSet *contexts, Address *address)
     const ucs_status_t status = ucp.worker_query(contexts->worker, &attributes);
     if (status != UCS_OK)
         return ucx_fail("ucp_worker_query", status);
-    *address = (Address){.size = (uint32_t)size_min(attributes.address_length, ADDRESS_MAX)};
-    memcpy(address->bytes, attributes.address, address->size);
+    if (attributes.address_length <= ADDRESS_MAX)
+        *address = address_create(attributes.address, attributes.address_length);
     ucp.worker_release_address(contexts->worker, attributes.address);
     if (attributes.address_length > ADDRESS_MAX)
         return result_fail("UCX's address takes %zu bytes, and the limit is %d; name fewer devices in "
@@ -168,7 +179,7 @@ static void ucx_close(ContextSet *contexts)
     free(contexts);
 }
 
-static Result ucx_open(UNUSED unsigned index, ContextSet **opened, Address *address)
+static Result ucx_open(UNUSED unsigned index, ContextSet **opened, Address **address)
 {
     ContextSet *contexts = memory_lines_or_wait(sizeof *contexts);
     contexts->finished_end = &contexts->finished;
@@ -219,6 +230,32 @@ static void ucx_disconnect(UNUSED ContextSet *contexts, const Destination *desti
     void *request = ucp.ep_close(destination->handle, &parameters);
     if (UCS_PTR_IS_PTR(request))
         ucp.request_free(request);
+}
+
+/* UCX estimates a message's time only for a connection, so this makes one to the worker itself. */
+static bool is_fast(ContextSet *contexts)
+{
+    Address *address;
+    if (read_address(contexts, &address) != RESULT_OK)
+        return false;
+    Destination self;
+    ucp_ep_evaluate_perf_attr_t estimate = {.field_mask = UCP_EP_PERF_ATTR_FIELD_ESTIMATED_TIME};
+    if (ucx_connect(contexts, address, &self) == RESULT_OK) {
+        const ucp_ep_evaluate_perf_param_t message = {.field_mask = UCP_EP_PERF_PARAM_FIELD_MESSAGE_SIZE};
+        ucp.ep_evaluate_perf(self.handle, &message, &estimate);
+        ucx_disconnect(contexts, &self);
+    }
+    free(address);
+    return estimate.estimated_time > 0 && estimate.estimated_time < FAST_SECONDS;
+}
+
+static Abilities ucx_assess(ContextSet *contexts)
+{
+    return (Abilities){.provider = {.name = "ucx", .is_ucx = true},
+                       .transfer_max = 1 << 30,
+                       .fast = is_fast(contexts),
+                       .one_sided = true,
+                       .lacks_descriptor = contexts->descriptor < 0};
 }
 
 static void finish(Pending *pending, ucs_status_t status)
@@ -310,14 +347,17 @@ static unsigned ucx_poll(ContextSet *contexts, CqEntry *entries)
     unsigned count = 0;
     for (; contexts->finished && count < DRIVER_POLL_MAX; contexts->finished = contexts->finished->next) {
         Pending *pending = contexts->finished;
-        entries[count++] = (CqEntry){.context = pending, .length = pending->length, .error = pending->status};
+        entries[count++] = (CqEntry){.context = pending,
+                                     .buffer = ((WorkRequest *)pending)->data,
+                                     .length = pending->length,
+                                     .error = pending->status};
     }
     if (!contexts->finished)
         contexts->finished_end = &contexts->finished;
     return count;
 }
 
-static const char *ucx_describe(int error)
+static const char *ucx_describe(UNUSED ContextSet *contexts, int error)
 {
     return ucp.status_string((ucs_status_t)error);
 }
@@ -336,8 +376,8 @@ static void ucx_deregister_region(void *handle)
     ucp.mem_unmap(context, handle);
 }
 
-static Result ucx_register_region(UNUSED ContextSet *contexts, void *base, RemoteRegion *region,
-                                  void **handle)
+static Result ucx_register_region(UNUSED ContextSet *contexts, void *base, UNUSED bool writable,
+                                  RemoteRegion *region, void **handle)
 {
     const ucp_mem_map_params_t parameters = {
         .field_mask = UCP_MEM_MAP_PARAM_FIELD_ADDRESS | UCP_MEM_MAP_PARAM_FIELD_LENGTH,
@@ -372,6 +412,7 @@ static void ucx_forget_region(void *region_handle)
 const Driver ucx_driver = {
     .start = ucx_start,
     .stop = ucx_stop,
+    .assess = ucx_assess,
     .open = ucx_open,
     .close = ucx_close,
     .connect = ucx_connect,

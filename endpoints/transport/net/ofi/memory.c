@@ -1,0 +1,89 @@
+/* Registers memory with libfabric. Strand keeps no cache of registrations: it relies on the provider's. */
+#include "endpoints/base/memory.h"
+#include "endpoints/transport/net/frame.h"
+#include "endpoints/transport/net/ofi/ofi.h"
+
+/* The key is random unless the provider chooses it. */
+static Result register_memory(ContextSet *contexts, void *base, size_t size, uint64_t access,
+                              struct fid_mr **region)
+{
+    const struct fi_domain_attr *domain = ofi.info->domain_attr;
+    const size_t key_bits = 8 * size_min(size_max(domain->mr_key_size, 1), sizeof(uint64_t));
+    int code;
+    do {
+        const uint64_t key = domain->mr_mode & FI_MR_PROV_KEY ? 0 : net_random() >> (64 - key_bits);
+        code = fi_mr_reg(contexts->site->domain, base, size, access, 0, key, 0, region, NULL);
+    } while (code == -FI_ENOKEY && !(domain->mr_mode & FI_MR_PROV_KEY));
+    if (code)
+        return ofi_fail("fi_mr_reg", code);
+    if (domain->mr_mode & FI_MR_ENDPOINT) {
+        code = fi_mr_bind(*region, &contexts->site->endpoint->fid, 0);
+        code = code ? code : fi_mr_enable(*region);
+    }
+    if (code) {
+        fi_close(&(*region)->fid);
+        return ofi_fail("fi_mr_bind", code);
+    }
+    return RESULT_OK;
+}
+
+Result ofi_register_work(ContextSet *contexts, WorkRequest *work)
+{
+    /* Memory that is only read may be mapped read-only. */
+    static const uint64_t access[] = {
+        [WORK_FRAME_SEND] = FI_SEND, [WORK_FRAME_RECEIVE] = FI_RECV,     [WORK_PUT] = FI_WRITE,
+        [WORK_GET] = FI_READ,        [WORK_ATOMIC] = FI_READ | FI_WRITE,
+    };
+    struct fid_mr *region;
+    const Result result = register_memory(contexts, work->data, work->capacity, access[work->kind], &region);
+    if (result == RESULT_OK)
+        work->registration = region;
+    return result;
+}
+
+void ofi_deregister_region(void *handle)
+{
+    fi_close(&((struct fid_mr *)handle)->fid);
+}
+
+void ofi_release(WorkRequest *work)
+{
+    ofi_deregister_region(work->registration);
+    work->registration = NULL;
+}
+
+Result ofi_register_region(ContextSet *contexts, void *base, bool writable, RemoteRegion *region,
+                           void **handle)
+{
+    struct fid_mr *registered;
+    const Result result = register_memory(contexts, base, region->size,
+                                          FI_REMOTE_READ | (writable ? FI_REMOTE_WRITE : 0), &registered);
+    if (result != RESULT_OK)
+        return result;
+    const uint64_t key = fi_mr_key(registered);
+    memcpy(region->key, &key, sizeof key);
+    region->key_size = sizeof key;
+    region->base = ofi.info->domain_attr->mr_mode & FI_MR_VIRT_ADDR ? (uintptr_t)base : 0;
+    *handle = registered;
+    return RESULT_OK;
+}
+
+Result ofi_reserve_open(ContextSet *contexts)
+{
+    if (!ofi.registers_local)
+        return RESULT_OK;
+    struct fid_mr *region;
+    contexts->reserve.data = memory_alloc_or_wait(FRAME_MAX);
+    const Result result =
+        register_memory(contexts, contexts->reserve.data, FRAME_MAX, FI_SEND | FI_READ | FI_WRITE, &region);
+    if (result == RESULT_OK)
+        contexts->reserve.registration = region;
+    return result;
+}
+
+void ofi_reserve_close(ContextSet *contexts)
+{
+    if (contexts->reserve.registration)
+        ofi_release(&contexts->reserve);
+    free(contexts->reserve.data);
+}
