@@ -102,7 +102,7 @@ typedef struct {
     bool registers;        /* the user's memory takes `register_work` first, and so no bulk data */
     bool counters;
     bool crossings;        /* connections that two sides make at once may lose what is sent first */
-    bool posts_block;      /* a post may wait until its target's context set is polled */
+    bool posts_block;      /* a post, or a close, may wait until its target's context set is polled */
     bool lacks_descriptor; /* an idle context set has no descriptor, so it is polled by the clock */
 } Abilities;
 

@@ -114,6 +114,9 @@ void net_stop(void)
     standby_stop();
     poll_sources[1] = NULL;
     atomic_store(&net_open_workers, 0);
+    /* PSM would wait seconds for each context's peers to close theirs. The process is exiting anyway. */
+    if (network.abilities.posts_block)
+        return;
     for (unsigned i = WORKERS_MAX; i-- > 0;)
         worker_close(&workers[i]);
     network.driver->stop();

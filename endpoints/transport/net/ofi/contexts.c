@@ -196,6 +196,8 @@ static Result open_on(const Device *device, unsigned index, ContextSet **opened,
 /* Each rank of a host starts at another device, and one that refuses passes its turn on. */
 Result ofi_open(unsigned index, ContextSet **opened, Address **address)
 {
+    if (index && ofi.traits.one_context)
+        return result_fail("the provider has one context for a process");
     const unsigned turn = (unsigned)endpoints_config.local_rank + index / ofi.workers_per_site;
     Result result = RESULT_FAILED;
     for (unsigned i = 0; i < ofi.device_count && result != RESULT_OK; i++)

@@ -28,7 +28,7 @@ static const Traits known_traits[] = {
     {"cxi", .card_contexts = 256, .caches = true, .card_atomics = true},
     {"opx", .card_contexts = 160, .whole_contexts = true},
     {"psm2", .card_contexts = 160, .whole_contexts = true, .posts_block = true},
-    {"psm3", .workers_least = 8, .whole_contexts = true, .posts_block = true},
+    {"psm3", .workers_least = 6, .whole_contexts = true, .posts_block = true},
 };
 
 static bool is_named(const struct fi_info *info, const char *name)
@@ -49,12 +49,15 @@ static bool same_text(const char *one, const char *other)
 
 Traits ofi_traits_of(const struct fi_info *info)
 {
+    Traits traits = {0};
     for (unsigned i = 0; i < COUNT_OF(known_traits) && !strstr(info->fabric_attr->prov_name, "ofi_rxd");
          i++) {
         if (has_core(info, known_traits[i].name))
-            return known_traits[i];
+            traits = known_traits[i];
     }
-    return (Traits){0};
+    /* With no device psm3 names a context's memory after the process, so a second would wipe the first's. */
+    traits.one_context = has_core(info, "psm3") && same_text(info->fabric_attr->name, "shm");
+    return traits;
 }
 
 bool ofi_is_scalable(const struct fi_info *info)

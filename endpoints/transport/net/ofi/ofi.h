@@ -36,6 +36,7 @@ typedef struct {
     bool caches;            /* fi_mr_reg goes through its cache of registrations */
     bool card_atomics;
     bool whole_contexts; /* a context of a scalable endpoint is a whole endpoint, made at once */
+    bool one_context;
     bool posts_block;
 } Traits;
 
