@@ -13,3 +13,12 @@ set(path_sockets STRAND_TRANSPORT=ofi FI_PROVIDER=sockets)
 set(path_sockets-tiny ${path_sockets} ${net_tiny})
 set(path_ucx STRAND_TRANSPORT=ucx UCX_TLS=tcp UCX_NET_DEVICES=lo)
 set(path_mixed STRAND_SIMULATED_NODES=2 FI_PROVIDER=tcp ${libfabric_leaks})
+
+# Hardware providers, played by the stand-in of tests/fabrics/standin.
+set(standin_profiles cxi efa verbs opx psm3)
+set(standin_folder ${PROJECT_BINARY_DIR}/tests/fabrics/standin)
+string(JOIN : standin_search ${standin_folder} $ENV{LD_LIBRARY_PATH})
+set(standin LD_LIBRARY_PATH=${standin_search} ${libfabric_leaks})
+foreach(profile IN LISTS standin_profiles)
+  set(path_${profile} STRAND_TRANSPORT=ofi STANDIN_PROFILE=${profile} ${standin})
+endforeach()

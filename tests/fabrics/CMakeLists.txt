@@ -1,0 +1,12 @@
+# The stand-in for libfabric.so.1, in a folder of its own that the paths cxi, efa, verbs, opx and psm3 search first.
+find_library(STRAND_REAL_LIBFABRIC NAMES libfabric.so.1 HINTS ${FABRIC_LIBRARY_DIRS} REQUIRED)
+mark_as_advanced(STRAND_REAL_LIBFABRIC)
+
+file(GLOB sources CONFIGURE_DEPENDS standin/*.c)
+add_library(fabric_standin SHARED ${sources})
+set_target_properties(fabric_standin PROPERTIES OUTPUT_NAME fabric SUFFIX .so.1 C_VISIBILITY_PRESET hidden
+                      LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
+target_include_directories(fabric_standin PRIVATE ${PROJECT_SOURCE_DIR})
+target_include_directories(fabric_standin SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
+target_compile_definitions(fabric_standin PRIVATE REAL_LIBRARY="${STRAND_REAL_LIBFABRIC}")
+target_link_libraries(fabric_standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
