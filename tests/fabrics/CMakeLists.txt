@@ -1,6 +1,6 @@
 # The stand-in for libfabric.so.1, in a folder of its own that the paths cxi, efa, verbs, opx and psm3 search first.
-find_library(STRAND_REAL_LIBFABRIC NAMES libfabric.so.1 HINTS ${FABRIC_LIBRARY_DIRS} REQUIRED)
-mark_as_advanced(STRAND_REAL_LIBFABRIC)
+find_library(STANDIN_REAL_LIBRARY NAMES libfabric.so.1 HINTS ${FABRIC_LIBRARY_DIRS} REQUIRED)
+mark_as_advanced(STANDIN_REAL_LIBRARY)
 
 file(GLOB sources CONFIGURE_DEPENDS standin/*.c)
 add_library(fabric_standin SHARED ${sources})
@@ -8,5 +8,12 @@ set_target_properties(fabric_standin PROPERTIES OUTPUT_NAME fabric SUFFIX .so.1 
                       LIBRARY_OUTPUT_DIRECTORY ${standin_folder})
 target_include_directories(fabric_standin PRIVATE ${PROJECT_SOURCE_DIR})
 target_include_directories(fabric_standin SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
-target_compile_definitions(fabric_standin PRIVATE REAL_LIBRARY="${STRAND_REAL_LIBFABRIC}")
+target_compile_definitions(fabric_standin PRIVATE REAL_LIBRARY="${STANDIN_REAL_LIBRARY}")
 target_link_libraries(fabric_standin PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+foreach(program rules behaviour)
+  strand_test(${program} ENV ${standin})
+  target_include_directories(test_fabrics_${program} SYSTEM PRIVATE ${FABRIC_INCLUDE_DIRS})
+  target_link_libraries(test_fabrics_${program} PRIVATE ${CMAKE_DL_LIBS})
+  add_dependencies(test_fabrics_${program} fabric_standin)
+endforeach()

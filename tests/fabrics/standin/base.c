@@ -32,6 +32,9 @@ void base_start(Endpoint *endpoint)
     if (endpoint->started)
         return;
     endpoint->started = true;
+    base_check(fi_setopt(&endpoint->base->fid, FI_OPT_ENDPOINT, FI_OPT_MIN_MULTI_RECV,
+                         &endpoint->multi_receive_min, sizeof(size_t)),
+               "fi_setopt");
     base_check(fi_enable(endpoint->base), "fi_enable");
     struct sockaddr_in name;
     base_check(fi_getname(&endpoint->base->fid, &name, &(size_t){sizeof name}), "fi_getname");

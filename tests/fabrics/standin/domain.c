@@ -82,6 +82,7 @@ static struct fi_ops_fabric fabric_calls = {
 EXPORT int fi_fabric(struct fi_fabric_attr *attr, struct fid_fabric **opened, void *context)
 {
     library_start();
+    settings_read();
     if (strcmp(attr->prov_name, profile->provider) != 0)
         return real.fabric(attr, opened, context);
     Fabric *fabric = allocate(sizeof *fabric);

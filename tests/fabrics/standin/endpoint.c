@@ -97,15 +97,15 @@ static int endpoint_set_option(struct fid *fid, int level, int option, const voi
     Endpoint *endpoint = (Endpoint *)fid;
     if (fid->fclass != FI_CLASS_EP)
         return -FI_ENOSYS;
-    if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV)
+    if (level != FI_OPT_ENDPOINT || option != FI_OPT_MIN_MULTI_RECV || size != sizeof(size_t))
         return -FI_ENOPROTOOPT;
     Visit visit;
     visit_begin(&visit, &endpoint->object);
     require(endpoint->scalable ? !endpoint->started : !endpoint->enabled,
             "FI_OPT_MIN_MULTI_RECV is set after the endpoint was enabled");
-    const int code = fi_setopt(&endpoint->base->fid, level, option, value, size);
+    endpoint->multi_receive_min = *(const size_t *)value;
     visit_end(&visit);
-    return code;
+    return 0;
 }
 
 static int endpoint_get_name(struct fid *fid, void *buffer, size_t *size)
@@ -132,6 +132,7 @@ static Endpoint *endpoint_create(Domain *domain, const struct fi_info *info, Nam
     calls_install(&endpoint->object.as.ep);
     endpoint->name = name;
     endpoint->handles = 1;
+    endpoint->multi_receive_min = 64;
     endpoint->caps = caps_with_directions(info->caps);
     endpoint->inject_size = info->tx_attr->inject_size;
     endpoint->transmit = (Side){.default_flags = info->tx_attr->op_flags, .size = info->tx_attr->size};

@@ -92,7 +92,6 @@ static void start_once(void)
 {
     enum { VARIABLES = sizeof base_environment / sizeof *base_environment };
     const char *before[VARIABLES]; /* the C library never frees a variable's old text */
-    settings_read();
     for (unsigned i = 0; i < VARIABLES; i++) {
         before[i] = getenv(base_environment[i][0]);
         setenv(base_environment[i][0], base_environment[i][1], 1);
@@ -115,8 +114,7 @@ void library_start(void)
 
 EXPORT uint32_t fi_version(void)
 {
-    library_start();
-    return settings.version;
+    return settings_version();
 }
 
 EXPORT struct fi_info *fi_dupinfo(const struct fi_info *info)

@@ -166,7 +166,7 @@ typedef struct Operation {
     bool silent, reported; /* the first for the fi_inject calls, which have no completion */
     void *copy;            /* of injected data */
     bool released;         /* a multi-receive buffer, by the base */
-    size_t received, final_size;
+    size_t received, end;  /* in a multi-receive buffer: the bytes so far, and the furthest of them */
     LIST_ENTRY(Operation) link;
 } Operation;
 
@@ -184,7 +184,7 @@ struct Endpoint {
     Object *addresses, *scalable;
     Name name;
     uint64_t caps;
-    size_t inject_size;
+    size_t inject_size, multi_receive_min;
     bool emulates_rma, enabled, started;
     unsigned handles; /* a context is opened once for each direction */
     Side transmit, receive;

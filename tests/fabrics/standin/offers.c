@@ -191,6 +191,7 @@ EXPORT int fi_getinfo(uint32_t version, const char *node, const char *service, u
                       const struct fi_info *hints, struct fi_info **found)
 {
     library_start();
+    settings_read();
     *found = NULL;
     if (version > settings.version)
         return -FI_ENOSYS;

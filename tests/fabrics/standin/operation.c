@@ -175,18 +175,20 @@ void operation_free(Endpoint *endpoint, Operation *operation)
     free(operation);
 }
 
-/* The base may let go of a multi-receive buffer while an earlier, longer message is still arriving in it. The
- * flag that releases the buffer is moved to the completion that comes last. */
-static bool finish_multi_receive(Operation *operation, struct fi_cq_err_entry *entry)
+/* The base may let go of a multi-receive buffer while a long message is still arriving in it. Messages lie
+ * end to end, so all have come once they leave no gap and too little room. The release is moved to that
+ * point. */
+static bool finish_multi_receive(const Endpoint *endpoint, Operation *operation,
+                                 struct fi_cq_err_entry *entry)
 {
+    const Buffer *buffer = &operation->buffers[0];
+    const size_t end = entry->buf ? (char *)entry->buf + entry->len - (char *)buffer->data : 0;
     operation->received += entry->len;
-    if (entry->flags & FI_MULTI_RECV) {
-        operation->released = true;
-        if (entry->buf)
-            operation->final_size = (char *)entry->buf + entry->len - (char *)operation->buffers[0].data;
-    }
-    const bool finished =
-        entry->err == FI_ECANCELED || (operation->released && operation->received >= operation->final_size);
+    operation->end = end > operation->end ? end : operation->end;
+    operation->released |= (entry->flags & FI_MULTI_RECV) != 0;
+    const bool full =
+        operation->received == operation->end && buffer->size - operation->end < endpoint->multi_receive_min;
+    const bool finished = entry->err == FI_ECANCELED || (operation->released && (full || entry->err));
     entry->flags = finished ? entry->flags | FI_MULTI_RECV : entry->flags & ~FI_MULTI_RECV;
     return finished;
 }
@@ -195,6 +197,7 @@ void operation_complete(Endpoint *endpoint, struct fi_cq_err_entry entry)
 {
     Operation *operation = entry.op_context;
     const bool multiple = operation->flags & FI_MULTI_RECV;
+    const bool only_releases = multiple && !entry.err && !entry.buf;
     if (!entry.err)
         check_descriptors(endpoint, operation);
     for (size_t i = 0; i < context_words(operation); i++)
@@ -205,12 +208,12 @@ void operation_complete(Endpoint *endpoint, struct fi_cq_err_entry entry)
         cache_note_transfer(endpoint->object.domain, operation->kind,
                             &(Buffer){multiple ? entry.buf : posted->data, entry.len, posted->descriptor});
     }
-    const bool finished = !multiple || finish_multi_receive(operation, &entry);
+    const bool finished = !multiple || finish_multi_receive(endpoint, operation, &entry);
     Counter *counter = endpoint->counters[operation->kind];
-    if (counter)
+    if (counter && !only_releases)
         ++*(entry.err ? &counter->errors : &counter->successes);
     entry.op_context = operation->context;
-    if (operation->reported || entry.err)
+    if (entry.err || (operation->reported && (finished || !only_releases)))
         queue_push(side_of(endpoint, operation)->queue, &entry);
     if (finished)
         operation_free(endpoint, operation);

@@ -74,10 +74,11 @@ typedef struct {
     unsigned card_count;
 } Settings;
 
-/* Both are fixed once the library is loaded. */
+/* Both are fixed by the first fi_getinfo. */
 extern const Profile *profile;
 extern Settings settings;
 
 const Profile *profile_find(const char *name);
 void settings_read(void);
+uint32_t settings_version(void);
 bool switch_is_on(const char *name, bool otherwise); /* one of libfabric's variables */

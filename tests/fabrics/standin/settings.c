@@ -18,7 +18,7 @@ static uint64_t read_number(const char *name, uint64_t otherwise)
     return number;
 }
 
-static uint32_t read_version(void)
+uint32_t settings_version(void)
 {
     const char *text = getenv("STANDIN_VERSION");
     unsigned major = 2, minor = 6;
@@ -82,7 +82,7 @@ static void add_xrc_cards(void)
     }
 }
 
-void settings_read(void)
+static void read_once(void)
 {
     const char *name = getenv("STANDIN_PROFILE"), *cards = getenv("STANDIN_CARDS");
     profile = name ? profile_find(name) : NULL;
@@ -90,7 +90,7 @@ void settings_read(void)
         give_up("STANDIN_PROFILE is '%s'; tests/fabrics/standin/standin.h lists the profiles",
                 name ? name : "");
     settings = (Settings){
-        .version = read_version(),
+        .version = settings_version(),
         .domains = read_number("STANDIN_DOMAINS", profile->domains_max ? profile->domains_max : UINT64_MAX),
         .endpoints =
             read_number("STANDIN_ENDPOINTS", profile->endpoints_max ? profile->endpoints_max : UINT64_MAX),
@@ -106,6 +106,12 @@ void settings_read(void)
     free(list);
     if (profile->has_xrc && switch_is_on("FI_OFI_RXM_USE_SRX", false))
         add_xrc_cards();
+}
+
+void settings_read(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, read_once);
 }
 
 bool switch_is_on(const char *name, bool otherwise)
