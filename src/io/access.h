@@ -49,10 +49,23 @@ static inline bool access_converts(const Access *access)
  */
 int independent_access(const Access *access, int64_t *bytes);
 
-/* The same in two parts, for a caller that may not wait. The second takes what the last try of the lock
- * returned, and ends the lock. */
-RangeLock independent_lock_for(const Access *access);
-int independent_access_locked(const Access *access, RangeLock *lock, int lock_number, int64_t *bytes);
+/* The same for a caller that may not wait. It may not be moved once it has started. */
+typedef struct {
+    const Access *access;
+    int error;
+    RangeLock lock;               /* on all of it, in atomic mode and on NFS */
+    int64_t done;                 /* these count its bytes as they are stored */
+    int64_t step_start, step_end; /* what `stage` holds, if it is needed */
+    char *stage;
+    int64_t slice; /* what a write is moving, from `done` */
+    RangeLock slice_lock;
+} Independent;
+
+void independent_start(Independent *work, const Access *access);
+
+/* Returns false if it has to be called again, which nothing wakes the caller for. Otherwise it has ended,
+ * with work->error. */
+bool independent_try(Independent *work, int64_t *bytes);
 
 /* Takes this rank's turn in a collective access, and returns at once. A rank whose arguments are wrong still
  * takes part, so that the others do not wait for it: with an `access` of size 0, and a NULL `handle`. */

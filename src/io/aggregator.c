@@ -1,24 +1,36 @@
-/* The aggregating side of a two-phase access. It holds one window and one order at a time.
+/* The aggregating side of a two-phase access. It holds one window at a time, and deals with many ranks at
+ * once, each in a slot of its own, so that a late rank holds up no other's order.
  *
  * A window is read whole before its orders, each of which is answered at once. A window is written after all
- * its orders, only where they covered it, and answered then: a rank's write returns with its data in the
- * file. */
+ * its orders, and they are answered then: a rank's write returns with its data in the file. */
 #include "src/io/two_phase.h"
 
 #include "endpoints/base/memory.h"
+#include "src/io/guard.h"
 
 #include <errno.h>
 
-typedef enum {
-    STAGE_OPEN,
-    STAGE_READ,
-    STAGE_NEXT,
-    STAGE_RECEIVE,
-    STAGE_SERVE,
-    STAGE_WRITE,
-    STAGE_ACKNOWLEDGE,
-    STAGE_DONE
-} Stage;
+enum {
+    SLOTS_MOST = 64,
+    WINDOWS_IN_SLOTS = 2 /* of data; ranks that all want the same bytes could otherwise need one each */
+};
+
+typedef enum { STAGE_OPEN, STAGE_READ, STAGE_SERVE, STAGE_WRITE, STAGE_ACKNOWLEDGE } Stage;
+
+/* What a slot does next, once its transfer is complete. */
+typedef enum { STEP_TAKE_RANK, STEP_RECEIVE, STEP_SERVE } Step;
+
+typedef struct {
+    Step step;
+    int rank;
+    bool transferring;
+    Transfer transfer;
+    size_t order_size;
+    size_t held; /* its part of the aggregator's */
+    Order *order;
+    Reply *reply;
+    char short_reply[sizeof(Reply)];
+} Slot;
 
 struct Aggregator {
     const Plan *plan;
@@ -26,33 +38,35 @@ struct Aggregator {
     char *covered; /* for a write, whether each of its bytes has been given */
 
     int64_t window;
-    int64_t low, high; /* what the access has of it, from its start; after a read, what the file has */
+    FileRange range;   /* what the access has of it */
+    int64_t low, high; /* the same, from its start; after a read, what the file has */
     int number;        /* its errno value */
-    RangeLock lock;    /* on that part */
+    RangeLock lock;    /* on that range */
 
-    Stage stage; /* what to do once `transfer` is complete */
-    int rank;    /* whose turn it is */
-    bool transferring;
-    Transfer transfer;
-    size_t order_size;
-    Order *order;
-    Reply *reply;
-    char short_reply[sizeof(Reply)];
+    Stage stage;
+    int next_rank; /* the first that has not had a slot in this stage */
+    size_t held;   /* the bytes of the slots' orders for a write, or of their replies for a read */
+    int slot_count;
+    Slot slots[];
 };
 
 Aggregator *aggregator_new(const Plan *plan)
 {
     const Comm *comm = plan->file->comm;
-    const int index = (int)(((int64_t)comm->rank * plan->aggregators + comm->size - 1) / comm->size);
-    if (index == plan->aggregators || plan_rank_of(plan, index) != comm->rank)
+    int index = 0;
+    while (index < plan->aggregators && plan->ranks[index] != comm->rank)
+        index++;
+    if (index == plan->aggregators)
         return NULL;
     const int64_t window = plan_first_window(plan, index, plan->range.low);
     if (!plan_meets(plan, window, plan->range))
         return NULL;
-    Aggregator *aggregator = memory_alloc_or_wait(sizeof *aggregator);
+    const int slots = (int)size_min(comm->size, SLOTS_MOST);
+    Aggregator *aggregator = memory_alloc_or_wait(sizeof *aggregator + slots * sizeof(Slot));
     char *data = memory_alloc(plan->window_size * (plan->writing ? 2 : 1));
-    *aggregator = (Aggregator){.plan = plan, .data = data, .window = window, .stage = STAGE_OPEN};
+    *aggregator = (Aggregator){.plan = plan, .data = data, .window = window, .slot_count = slots};
     aggregator->covered = data ? data + plan->window_size : NULL;
+    memset(aggregator->slots, 0, slots * sizeof(Slot));
     return aggregator;
 }
 
@@ -64,104 +78,65 @@ void aggregator_free(Aggregator *aggregator)
     free(aggregator);
 }
 
-/* Moves the turn on to the next rank that meets the window. Returns whether there is one. */
-static bool next_rank(Aggregator *aggregator)
+static void open_window(Aggregator *aggregator)
 {
     const Plan *plan = aggregator->plan;
-    while (++aggregator->rank < plan->file->comm->size)
-        if (plan_meets(plan, aggregator->window, plan->shares[aggregator->rank].range))
-            return true;
-    return false;
+    const FileRange range = plan_clip(plan, aggregator->window, plan->range);
+    const int64_t start = plan_window_start(plan, aggregator->window);
+    aggregator->range = range;
+    aggregator->low = range.low - start;
+    aggregator->high = range.high - start;
+    aggregator->number = aggregator->data ? 0 : ENOMEM;
+    aggregator->lock =
+        file_always_locks(plan->file) ? file_lock_for(plan->file, range, plan->writing) : (RangeLock){0};
+    if (aggregator->data && plan->writing)
+        memset(aggregator->covered + aggregator->low, false, range.high - range.low);
 }
 
-static void write_window(Aggregator *aggregator)
+static int read_window(Aggregator *aggregator)
 {
-    File *file = aggregator->plan->file;
-    const int64_t offset = aggregator->window * aggregator->plan->window_size;
-    const char *covered = aggregator->covered, *end = covered + aggregator->high,
-               *next = covered + aggregator->low;
-    const int64_t size_limit = storage_size_limit(file->descriptor);
-    while (!aggregator->number && (next = memchr(next, true, end - next))) {
-        const char *hole = memchr(next, false, end - next);
-        const int64_t start = next - covered, size = (hole ? hole : end) - next;
-        int64_t moved = 0;
-        aggregator->number = storage_write(file->descriptor, aggregator->data + start, size, offset + start,
-                                           size_limit, &moved);
-        next += size;
-    }
-    file_note_written(file);
+    const FileRange range = aggregator->range;
+    aggregator->high = aggregator->low;
+    return storage_read(aggregator->plan->file->descriptor, aggregator->data + aggregator->low,
+                        range.high - range.low, range.low, &aggregator->high);
 }
 
-static void read_window(Aggregator *aggregator)
+/* Gives the bytes that the orders have covered, and how to write them. */
+static Sieve walk_window(const Aggregator *aggregator, Pieces *pieces)
 {
-    const FileRange range = aggregator->lock.range;
-    aggregator->number = storage_read(aggregator->plan->file->descriptor, aggregator->data + aggregator->low,
-                                      range.high - range.low, range.low, &aggregator->high);
+    pieces_marked(pieces, aggregator->range, aggregator->data + aggregator->low,
+                  aggregator->covered + aggregator->low);
+    return sieve_for_writes(&aggregator->plan->file->hints, aggregator->plan->window_size);
 }
 
-/* Reads or writes the window, unless it has failed already. Returns false while its lock is taken. */
-static bool try_window(Aggregator *aggregator, void (*move)(Aggregator *))
+static int write_window_locked(Aggregator *aggregator)
+{
+    Pieces pieces;
+    const Sieve sieve = walk_window(aggregator, &pieces);
+    return guard_write_locked(aggregator->plan->file, sieve, &pieces, &(int64_t){0});
+}
+
+/* These read or write the window, unless it has failed already. They return false while its lock is taken. */
+static bool try_window(Aggregator *aggregator, int (*move)(Aggregator *))
 {
     if (aggregator->number)
         return true;
     const int number = range_lock_try(&aggregator->lock);
     if (number == EAGAIN)
         return false;
-    aggregator->number = number;
-    if (!number)
-        move(aggregator);
+    aggregator->number = number ? number : move(aggregator);
     range_lock_end(&aggregator->lock);
     return true;
 }
 
-static Stage next_window(Aggregator *aggregator)
+static bool try_write_window(Aggregator *aggregator)
 {
-    aggregator->window += aggregator->plan->aggregators;
-    return STAGE_OPEN;
-}
-
-static Stage next_order(Aggregator *aggregator)
-{
-    const Plan *plan = aggregator->plan;
-    if (!next_rank(aggregator))
-        return plan->writing ? STAGE_WRITE : next_window(aggregator);
-    plan_receive(plan, &aggregator->transfer, aggregator->rank, plan->order_tag, &aggregator->order_size,
-                 sizeof aggregator->order_size);
-    aggregator->transferring = true;
-    return STAGE_RECEIVE;
-}
-
-static Stage open_window(Aggregator *aggregator)
-{
-    const Plan *plan = aggregator->plan;
-    if (!plan_meets(plan, aggregator->window, plan->range))
-        return STAGE_DONE;
-    const FileRange range = plan_clip(plan, aggregator->window, plan->range);
-    const int64_t low = range.low % plan->window_size, size = range.high - range.low;
-    aggregator->low = aggregator->high = low;
-    aggregator->number = 0;
-    aggregator->lock = file_lock_for(plan->file, range, plan->writing);
-    aggregator->rank = -1;
-    if (!aggregator->data) {
-        aggregator->number = ENOMEM;
-    } else if (plan->writing) {
-        aggregator->high += size;
-        memset(aggregator->covered + low, false, size);
-    }
-    return plan->writing ? STAGE_NEXT : STAGE_READ;
-}
-
-/* An order that there is no room for is received into nothing. */
-static Stage receive_order(Aggregator *aggregator)
-{
-    if (aggregator->order_size == 0)
-        return STAGE_SERVE;
-    if (!(aggregator->order = memory_alloc(aggregator->order_size)))
-        aggregator->number = ENOMEM;
-    plan_receive(aggregator->plan, &aggregator->transfer, aggregator->rank, aggregator->plan->order_tag,
-                 aggregator->order, aggregator->order ? aggregator->order_size : 0);
-    aggregator->transferring = true;
-    return STAGE_SERVE;
+    File *file = aggregator->plan->file;
+    if (aggregator->number || file_always_locks(file))
+        return try_window(aggregator, write_window_locked);
+    Pieces pieces;
+    const Sieve sieve = walk_window(aggregator, &pieces);
+    return guard_try_write(file, &aggregator->lock, sieve, &pieces, &(int64_t){0}, &aggregator->number);
 }
 
 static void scatter_order(Aggregator *aggregator, const Order *order)
@@ -175,11 +150,16 @@ static void scatter_order(Aggregator *aggregator, const Order *order)
     }
 }
 
-static Reply *gather_order(const Aggregator *aggregator, const Order *order)
+static size_t ordered_bytes(const Order *order)
 {
-    size_t ordered = 0;
+    size_t size = 0;
     for (int64_t i = 0; i < order->count; i++)
-        ordered += order->pieces[i].size;
+        size += order->pieces[i].size;
+    return size;
+}
+
+static Reply *gather_order(const Aggregator *aggregator, const Order *order, size_t ordered)
+{
     Reply *reply = memory_alloc(sizeof *reply + ordered);
     if (!reply)
         return NULL;
@@ -193,76 +173,153 @@ static Reply *gather_order(const Aggregator *aggregator, const Order *order)
     return reply;
 }
 
-/* Sends aggregator->reply, or else only `number`. */
-static void send_reply(Aggregator *aggregator, int number)
+/* Sends slot->reply, or else only `number`. */
+static void send_reply(const Plan *plan, Slot *slot, int number)
 {
-    const Reply *reply = aggregator->reply;
-    memcpy(aggregator->short_reply, &(Reply){number, 0}, sizeof(Reply));
-    plan_send(aggregator->plan, &aggregator->transfer, aggregator->rank, aggregator->plan->reply_tag,
-              reply ? (const void *)reply : aggregator->short_reply,
-              sizeof(Reply) + (reply ? reply->size : 0));
-    aggregator->transferring = true;
+    const Reply *reply = slot->reply;
+    memcpy(slot->short_reply, &(Reply){number, 0}, sizeof(Reply));
+    plan_send(plan, &slot->transfer, slot->rank, plan->reply_tag,
+              reply ? (const void *)reply : slot->short_reply, sizeof(Reply) + (reply ? reply->size : 0));
+    slot->transferring = true;
 }
 
-static Stage serve_order(Aggregator *aggregator)
+static void receive(const Plan *plan, Slot *slot, void *data, size_t size)
 {
-    const bool usable = aggregator->order && !aggregator->number;
-    if (!aggregator->plan->writing) {
-        aggregator->reply = usable ? gather_order(aggregator, aggregator->order) : NULL;
-        send_reply(aggregator, aggregator->number ? aggregator->number : ENOMEM);
-    } else if (usable) {
-        scatter_order(aggregator, aggregator->order);
+    plan_receive(plan, &slot->transfer, slot->rank, plan->order_tag, data, size);
+    slot->transferring = true;
+}
+
+/* Fails only while another slot holds something, which its transfer will free. */
+static bool hold(Aggregator *aggregator, Slot *slot, size_t size)
+{
+    if (aggregator->held > 0 &&
+        aggregator->held + size > WINDOWS_IN_SLOTS * (size_t)aggregator->plan->window_size)
+        return false;
+    aggregator->held += size;
+    slot->held = size;
+    return true;
+}
+
+/* The steps of a slot. Each returns whether it has done anything. */
+static bool take_rank(Aggregator *aggregator, Slot *slot)
+{
+    const Plan *plan = aggregator->plan;
+    const bool freed = slot->held > 0;
+    aggregator->held -= slot->held;
+    slot->held = 0;
+    free(slot->reply);
+    slot->reply = NULL;
+    while (aggregator->next_rank < plan->file->comm->size) {
+        slot->rank = aggregator->next_rank++;
+        const FileRange range = plan->shares[slot->rank].range;
+        if (range.high <= aggregator->range.low || aggregator->range.high <= range.low)
+            continue;
+        if (aggregator->stage == STAGE_ACKNOWLEDGE) {
+            send_reply(plan, slot, aggregator->number);
+        } else {
+            receive(plan, slot, &slot->order_size, sizeof slot->order_size);
+            slot->step = STEP_RECEIVE;
+        }
+        return true;
     }
-    free(aggregator->order);
-    aggregator->order = NULL;
-    return STAGE_NEXT;
+    return freed;
 }
 
-static Stage acknowledge(Aggregator *aggregator)
+/* An order that there is no room for is received into nothing. */
+static bool receive_order(Aggregator *aggregator, Slot *slot)
 {
-    if (!next_rank(aggregator))
-        return next_window(aggregator);
-    send_reply(aggregator, aggregator->number);
-    return STAGE_ACKNOWLEDGE;
+    if (aggregator->plan->writing && !hold(aggregator, slot, slot->order_size))
+        return false;
+    slot->step = STEP_SERVE;
+    if (slot->order_size == 0)
+        return true;
+    if (!(slot->order = memory_alloc(slot->order_size)))
+        aggregator->number = ENOMEM;
+    receive(aggregator->plan, slot, slot->order, slot->order ? slot->order_size : 0);
+    return true;
+}
+
+static bool serve_order(Aggregator *aggregator, Slot *slot)
+{
+    const bool usable = slot->order && !aggregator->number;
+    if (!aggregator->plan->writing) {
+        if (usable && !hold(aggregator, slot, ordered_bytes(slot->order)))
+            return false;
+        slot->reply = usable ? gather_order(aggregator, slot->order, slot->held) : NULL;
+        send_reply(aggregator->plan, slot, aggregator->number ? aggregator->number : ENOMEM);
+    } else if (usable) {
+        scatter_order(aggregator, slot->order);
+    }
+    free(slot->order);
+    slot->order = NULL;
+    slot->step = STEP_TAKE_RANK;
+    return true;
+}
+
+static bool step_slot(Aggregator *aggregator, Slot *slot)
+{
+    if (slot->transferring && !operation_done(&slot->transfer.operation))
+        return false;
+    slot->transferring = false;
+    if (slot->step == STEP_TAKE_RANK)
+        return take_rank(aggregator, slot);
+    return slot->step == STEP_RECEIVE ? receive_order(aggregator, slot) : serve_order(aggregator, slot);
+}
+
+/* Returns whether every rank that meets the window has been through a slot. If not, a transfer is pending. */
+static bool advance_slots(Aggregator *aggregator)
+{
+    bool moved = true, idle = true;
+    while (moved) {
+        moved = false;
+        idle = true;
+        for (Slot *slot = aggregator->slots; slot < aggregator->slots + aggregator->slot_count; slot++) {
+            moved |= step_slot(aggregator, slot);
+            idle &= slot->step == STEP_TAKE_RANK && !slot->transferring;
+        }
+    }
+    if (idle)
+        aggregator->next_rank = 0;
+    return idle;
+}
+
+static Stage next_window(Aggregator *aggregator)
+{
+    aggregator->window = plan_next_window(aggregator->plan, aggregator->window);
+    return STAGE_OPEN;
 }
 
 Advance aggregator_advance(Aggregator *aggregator)
 {
+    const Plan *plan = aggregator->plan;
     for (;;) {
-        if (aggregator->transferring && !operation_done(&aggregator->transfer.operation))
-            return ADVANCE_PARKED;
-        aggregator->transferring = false;
-        free(aggregator->reply);
-        aggregator->reply = NULL;
         switch (aggregator->stage) {
         case STAGE_OPEN:
-            aggregator->stage = open_window(aggregator);
+            if (!plan_meets(plan, aggregator->window, plan->range))
+                return ADVANCE_FINISHED;
+            open_window(aggregator);
+            aggregator->stage = plan->writing ? STAGE_SERVE : STAGE_READ;
             break;
         case STAGE_READ:
             if (!try_window(aggregator, read_window))
                 return ADVANCE_BUSY;
-            aggregator->stage = STAGE_NEXT;
-            break;
-        case STAGE_NEXT:
-            aggregator->stage = next_order(aggregator);
-            break;
-        case STAGE_RECEIVE:
-            aggregator->stage = receive_order(aggregator);
+            aggregator->stage = STAGE_SERVE;
             break;
         case STAGE_SERVE:
-            aggregator->stage = serve_order(aggregator);
+            if (!advance_slots(aggregator))
+                return ADVANCE_PARKED;
+            aggregator->stage = plan->writing ? STAGE_WRITE : next_window(aggregator);
             break;
         case STAGE_WRITE:
-            if (!try_window(aggregator, write_window))
+            if (!try_write_window(aggregator))
                 return ADVANCE_BUSY;
-            aggregator->rank = -1;
             aggregator->stage = STAGE_ACKNOWLEDGE;
             break;
         case STAGE_ACKNOWLEDGE:
-            aggregator->stage = acknowledge(aggregator);
+            if (!advance_slots(aggregator))
+                return ADVANCE_PARKED;
+            aggregator->stage = next_window(aggregator);
             break;
-        case STAGE_DONE:
-            return ADVANCE_FINISHED;
         }
     }
 }

@@ -1,4 +1,5 @@
-/* The ordering side of a two-phase access: one exchange at a time with each aggregator, all at once. */
+/* The ordering side of a two-phase access: one exchange at a time with each aggregator that this rank's range
+ * meets, all at once. */
 #include "src/io/two_phase.h"
 
 #include "endpoints/base/memory.h"
@@ -21,6 +22,7 @@ struct Client {
     Buffer data;   /* empty if there is nothing to order */
     int number;    /* the first errno value */
     int64_t moved; /* up to the first byte that is known not to have been */
+    int count;
     Exchange exchanges[];
 };
 
@@ -46,10 +48,15 @@ static FileRange own_range(const Plan *plan)
 
 Client *client_new(const Plan *plan, const Access *access, const Buffer *data)
 {
-    Client *client = memory_alloc_or_wait(sizeof *client + plan->aggregators * sizeof(Exchange));
-    *client = (Client){plan, access, data ? *data : (Buffer){0}, 0, access->size};
-    for (int i = 0; i < plan->aggregators; i++)
-        client->exchanges[i] = (Exchange){.window = plan_first_window(plan, i, own_range(plan).low)};
+    const FileRange range = own_range(plan);
+    const int64_t first = range.low / plan->domain_size;
+    const int count =
+        access->size ? (int)size_min(plan->aggregators, (range.high - 1) / plan->domain_size - first + 1) : 0;
+    Client *client = memory_alloc_or_wait(sizeof *client + count * sizeof(Exchange));
+    *client = (Client){plan, access, data ? *data : (Buffer){0}, 0, access->size, count};
+    for (int i = 0; i < count; i++)
+        client->exchanges[i] =
+            (Exchange){.window = plan_first_window(plan, (int)((first + i) % plan->aggregators), range.low)};
     return client;
 }
 
@@ -59,7 +66,7 @@ static int64_t list_pieces(const Client *client, const Exchange *exchange, Order
     if (exchange->size == 0)
         return 0;
     const View *view = &client->plan->file->view;
-    const int64_t shift = view->displacement - exchange->window * client->plan->window_size;
+    const int64_t shift = view->displacement - plan_window_start(client->plan, exchange->window);
     int64_t count = 0;
     RunCursor cursor;
     datatype_runs_start(&cursor, view->tile, client->access->position + exchange->first, exchange->size);
@@ -131,21 +138,21 @@ static void finish_exchange(Client *client, Exchange *exchange)
     free(exchange->order);
     free(exchange->reply);
     exchange->active = false;
-    exchange->window += client->plan->aggregators;
+    exchange->window = plan_next_window(client->plan, exchange->window);
 }
 
 Advance client_advance(Client *client)
 {
     const Plan *plan = client->plan;
     bool advanced = false, active = false;
-    for (int i = 0; i < plan->aggregators; i++) {
+    for (int i = 0; i < client->count; i++) {
         Exchange *exchange = &client->exchanges[i];
         if (exchange->active && exchange_done(exchange)) {
             finish_exchange(client, exchange);
             advanced = true;
         }
         if (!exchange->active && plan_meets(plan, exchange->window, own_range(plan))) {
-            start_exchange(client, exchange, plan_rank_of(plan, i));
+            start_exchange(client, exchange, plan->ranks[plan_aggregator_of(plan, exchange->window)]);
             advanced = true;
         }
         active |= exchange->active;

@@ -6,20 +6,7 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/coll.h"
 #include "src/core/request.h"
-#include "src/core/settings.h"
 #include "src/core/status.h"
-
-#include <errno.h>
-
-/* Reduced by maximum, as an array of numbers. Each rank fills in its own share, and leaves the others zero.
- */
-typedef struct {
-    int64_t reading, writing; /* both, in an erroneous program */
-    int64_t refused;          /* some rank cannot take part in two phases */
-    int64_t fragmented;       /* some rank has short runs */
-    int64_t window_size, aggregators;
-    Share shares[];
-} Survey;
 
 typedef struct {
     Operation operation;
@@ -27,8 +14,8 @@ typedef struct {
     Access access;
     Survey *survey;
     Plan plan;
-    char *stored;   /* the data as it is in the file, if that is not how it is in memory */
-    RangeLock lock; /* of an independent access */
+    char *stored; /* the data as it is in the file, if that is not how it is in memory */
+    Independent independent;
     Client *client;
     Aggregator *aggregator;
     int error;
@@ -70,6 +57,7 @@ static Advance complete(Collective *collective)
 {
     const Topic topic = context_topic(file_context(collective->access.file));
     free(collective->survey);
+    free(collective->plan.ranks);
     free(collective->stored);
     object_release(&collective->access.type->object);
     atomic_fetch_sub(&collective->access.file->pending, 1);
@@ -79,52 +67,6 @@ static Advance complete(Collective *collective)
         collective_free(collective);
     progress_wake(topic); /* for file_enter_collective */
     return ADVANCE_FINISHED;
-}
-
-static void fill_survey(Survey *survey, const Access *access, bool willing)
-{
-    const File *file = access->file;
-    survey->reading = !access->writing;
-    survey->writing = access->writing;
-    survey->refused = !willing || file->atomic || !file->collective_buffering;
-    survey->window_size = file->window_size;
-    survey->aggregators = (int64_t)size_min(file->aggregators, file->comm->size);
-    if (access->size == 0)
-        return;
-    const Datatype *tile = file->view.tile;
-    const FileRange range = view_range(&file->view, access->position, access->size);
-    survey->shares[file->comm->rank] = (Share){range, access->size};
-    survey->refused |= !file->view.ascending;
-    survey->fragmented = range.high - range.low > access->size &&
-                         tile->size < (__int128)datatype_run_count(tile) * setting_io_run_bytes;
-}
-
-/* Two phases pay if short runs of different ranks lie among each other, and fill a good part of their range:
- * aggregators visit all of it. */
-static bool make_plan(Plan *plan, const Survey *survey)
-{
-    enum { SPARSEST = 8, PAGE = 4096 };
-    if (survey->refused || !survey->fragmented || (survey->reading && survey->writing))
-        return false;
-    __int128 spans = 0, data = 0;
-    FileRange all = {INT64_MAX, 0};
-    for (int rank = 0; rank < plan->file->comm->size; rank++) {
-        const Share *share = &survey->shares[rank];
-        if (share->size == 0)
-            continue;
-        spans += share->range.high - share->range.low;
-        data += share->size;
-        all = (FileRange){(int64_t)size_min(all.low, share->range.low),
-                          (int64_t)size_max(all.high, share->range.high)};
-    }
-    const int64_t span = all.high - all.low;
-    plan->shares = survey->shares;
-    plan->range = all;
-    plan->aggregators = (int)survey->aggregators;
-    /* A small access is spread over all aggregators too. */
-    plan->window_size =
-        (int64_t)size_min(survey->window_size, size_round_up(span / plan->aggregators + 1, PAGE));
-    return spans > span && data * SPARSEST >= span;
 }
 
 static void start_two_phases(Collective *collective)
@@ -175,11 +117,9 @@ static Advance advance_two_phases(Operation *operation)
 static Advance advance_independently(Operation *operation)
 {
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
-    const int number = range_lock_try(&collective->lock);
-    if (number == EAGAIN)
+    if (!independent_try(&collective->independent, &collective->bytes))
         return ADVANCE_BUSY;
-    collective->error =
-        independent_access_locked(&collective->access, &collective->lock, number, &collective->bytes);
+    collective->error = collective->independent.error;
     return complete(collective);
 }
 
@@ -188,11 +128,11 @@ static Advance choose_method(Operation *operation)
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
     if (collective->error)
         return complete(collective);
-    if (make_plan(&collective->plan, collective->survey)) {
+    if (plan_make(&collective->plan, collective->survey)) {
         start_two_phases(collective);
         operation->continuation = advance_two_phases;
     } else {
-        collective->lock = independent_lock_for(&collective->access);
+        independent_start(&collective->independent, &collective->access);
         operation->continuation = advance_independently;
     }
     return operation->continuation(operation);
@@ -245,7 +185,7 @@ void collective_start(const Access *access, MPI_Request *handle)
         *handle = request_handle(collective->request);
     const size_t size = sizeof(Survey) + comm->size * sizeof(Share);
     collective->survey = memory_lines_or_wait(size);
-    fill_survey(collective->survey, access, handle && reserve_stored(collective));
+    plan_fill_survey(collective->survey, access, handle && reserve_stored(collective));
     const int error =
         coll_start_allreduce_int64(comm, (int64_t *)collective->survey, (int)(size / sizeof(int64_t)),
                                    MPI_MAX, &collective->operation, &collective->error);

@@ -1,5 +1,5 @@
 /* The properties of an open file: its size, hints, mode and consistency. Any thread may query them. */
-#include "src/io/file.h"
+#include "src/io/plan.h"
 
 #include "src/comm/group.h"
 #include "src/environment/environment.h"
@@ -12,7 +12,7 @@ typedef int Resize(int descriptor, int64_t size);
 static int change_size(File *file, Resize *change, int64_t size)
 {
     RangeLock lock =
-        file->nfs ? file_lock_for(file, (FileRange){0, RANGE_LOCK_FILE_END}, true) : (RangeLock){0};
+        file->system.nfs ? file_lock_for(file, (FileRange){0, RANGE_LOCK_FILE_END}, true) : (RangeLock){0};
     int error = file_lock_error(file, range_lock_wait(&lock));
     if (!error)
         error = storage_error(change(file->descriptor, size), "resize", file->name);
@@ -91,10 +91,12 @@ int PMPI_File_sync(MPI_File fh)
 {
     File *file;
     int error = file_enter_collective(fh, &file, __func__);
+    if (error)
+        return file_raise(file, error, __func__);
+    /* A program syncs before it turns to another handle of the file, which may want to sieve. */
+    veto_lift(&file->veto, file->descriptor);
     /* One rank's data may have been written by another, so all learn of a failure. */
-    if (!error)
-        error = file_agree(file->comm, file_flush(file));
-    return file_raise(file, error, __func__);
+    return file_raise(file, file_agree(file->comm, file_flush(file)), __func__);
 }
 MPI_ALIAS(MPI_File_sync);
 
@@ -102,8 +104,10 @@ int PMPI_File_set_atomicity(MPI_File fh, int flag)
 {
     File *file;
     int error = file_enter_collective(fh, &file, __func__);
-    if (!error)
-        error = file_agree_same(file->comm, MPI_SUCCESS, "flag", flag != 0);
+    if (error)
+        return file_raise(file, error, __func__);
+    veto_lift(&file->veto, file->descriptor);
+    error = file_agree_same(file->comm, MPI_SUCCESS, "flag", flag != 0);
     if (!error)
         file->atomic = flag != 0;
     return file_raise(file, error, __func__);
@@ -140,19 +144,6 @@ int PMPI_File_get_group(MPI_File fh, MPI_Group *group)
 }
 MPI_ALIAS(MPI_File_get_group);
 
-void file_take_hints(File *file, const Info *info)
-{
-    enum { WINDOW_LEAST = 16, WINDOW_MOST = 1 << 30 };
-    bool flag;
-    int64_t number;
-    if (info_get_bool(info, "collective_buffering", &flag))
-        file->collective_buffering = flag;
-    if (info_get_number(info, "cb_buffer_size", &number) && number > 0)
-        file->window_size = (int64_t)size_min(size_max(number, WINDOW_LEAST), WINDOW_MOST);
-    if (info_get_number(info, "cb_nodes", &number) && number > 0)
-        file->aggregators = number;
-}
-
 int PMPI_File_set_info(MPI_File fh, MPI_Info info)
 {
     File *file;
@@ -161,7 +152,7 @@ int PMPI_File_set_info(MPI_File fh, MPI_Info info)
     if (!error)
         error = info_check(info, &hints);
     if (!error)
-        file_take_hints(file, hints);
+        hints_take(&file->hints, hints);
     return file_raise(file, error, __func__);
 }
 MPI_ALIAS(MPI_File_set_info);
@@ -175,9 +166,12 @@ int PMPI_File_get_info(MPI_File fh, MPI_Info *info_used)
     Info *info = info_new();
     if (strlen(file->name) < MPI_MAX_INFO_VAL)
         info_put(info, "filename", file->name);
-    info_put_bool(info, "collective_buffering", file->collective_buffering);
-    info_put_number(info, "cb_buffer_size", file->window_size);
-    info_put_number(info, "cb_nodes", (int64_t)size_min(file->aggregators, file->comm->size));
+    hints_put(&file->hints, info);
+    info_put_number(info, "cb_nodes", plan_count_aggregators(file));
+    if (file->system.contended && file->system.striping.unit > 0)
+        info_put_number(info, "striping_unit", file->system.striping.unit);
+    if (file->system.striping.count > 0)
+        info_put_number(info, "striping_factor", file->system.striping.count);
     environment_put_memory_kinds(info);
     return file_raise(file, info_finish(info, info_used), __func__);
 }

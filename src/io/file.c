@@ -65,14 +65,15 @@ void file_describe(const void *subject, char *text, size_t size)
     snprintf(text, size, "the other ranks of the file '%s'", file->name);
 }
 
-/* Also gives the least and the greatest of the ranks' values. */
-static int agree(Comm *comm, int error, int64_t value, int64_t *least, int64_t *greatest)
+enum { AGREED_MOST = 4 };
+
+/* Also makes each value the greatest of the ranks'. */
+static int agree(Comm *comm, int error, int64_t *values, int count)
 {
-    /* The greatest complement is that of the least value. */
-    int64_t most[] = {error ? (int64_t)error_class_of(error) << 32 | comm->rank : 0, value, ~value};
-    const int failure = coll_allreduce_int64(comm, most, COUNT_OF(most), MPI_MAX);
-    *greatest = most[1];
-    *least = ~most[2];
+    int64_t most[1 + AGREED_MOST] = {error ? (int64_t)error_class_of(error) << 32 | comm->rank : 0};
+    memcpy(most + 1, values, count * sizeof *values);
+    const int failure = coll_allreduce_int64(comm, most, 1 + count, MPI_MAX);
+    memcpy(values, most + 1, count * sizeof *values);
     if (error || failure)
         return error ? error : failure;
     if (most[0])
@@ -83,19 +84,24 @@ static int agree(Comm *comm, int error, int64_t value, int64_t *least, int64_t *
 
 int file_agree_same(Comm *comm, int error, const char *argument, int64_t value)
 {
-    int64_t least, greatest;
-    error = agree(comm, error, value, &least, &greatest);
+    /* The greatest complement is that of the least value. */
+    int64_t values[] = {value, ~value};
+    error = agree(comm, error, values, COUNT_OF(values));
+    const int64_t greatest = values[0], least = ~values[1];
     if (!error && least != greatest)
         return error_new(MPI_ERR_NOT_SAME, "%s is %lld in one rank and %lld in another", argument,
                          (long long)least, (long long)greatest);
     return error;
 }
 
-int file_agree_any(Comm *comm, int error, bool *flag)
+int file_agree_any(Comm *comm, int error, bool *flags, int count)
 {
-    int64_t least, greatest;
-    error = agree(comm, error, *flag, &least, &greatest);
-    *flag = greatest;
+    int64_t values[AGREED_MOST];
+    for (int i = 0; i < count; i++)
+        values[i] = flags[i];
+    error = agree(comm, error, values, count);
+    for (int i = 0; i < count; i++)
+        flags[i] = values[i];
     return error;
 }
 

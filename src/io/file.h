@@ -1,10 +1,13 @@
 /* File handles. Functions that return int return an MPI error code, unraised. */
 #pragma once
 
+#include "src/coll/team.h"
 #include "src/comm/comm.h"
-#include "src/info/info.h"
+#include "src/io/file_system.h"
+#include "src/io/hints.h"
 #include "src/io/range_lock.h"
 #include "src/io/shared_pointer.h"
+#include "src/io/veto.h"
 #include "src/io/view.h"
 
 typedef struct File {
@@ -14,20 +17,22 @@ typedef struct File {
     Comm *comm; /* its own copy; NULL once it is closed and only requests keep it */
     char *name;
     int descriptor, amode;
-    bool nfs;      /* in any rank */
+    const Placement *placement; /* of its ranks on nodes; `comm` owns it */
+    FileSystem system;          /* as rank 0 found it, but NFS if it is in any rank */
+    bool readable, has_locks;   /* this rank's descriptor; asked only if it writes */
     int directory; /* where a relative name starts, in the rank that is to delete the file; else -1 */
 
     /* Changed by collective calls, which may not overlap an access. */
     View view;
     bool atomic;
-    int lost; /* the errno value of a sync that has failed */
+    bool sieving; /* writes may sieve, and so all lock; the same in all ranks */
+    int lost;     /* the errno value of a sync that has failed */
 
-    /* Hints, which may change at any time. */
-    _Atomic bool collective_buffering;
-    _Atomic int64_t window_size, aggregators;
-
+    Hints hints;
     ErrhandlerSlot errhandler;
     _Atomic bool written; /* since the last sync; an access that finds it set writes nothing shared */
+
+    OWN_LINE Veto veto;
 
     /* Accesses at explicit offsets do not touch these lines, unless they lock. */
     OWN_LINE _Atomic int64_t position; /* the individual pointer */
@@ -71,13 +76,16 @@ void file_describe(const void *file, char *text, size_t size);
 int file_agree(Comm *comm, int error);
 int file_agree_same(Comm *comm, int error, const char *argument, int64_t value);
 
-/* As file_agree. Without an error, *flag becomes whether it is true in any rank. */
-int file_agree_any(Comm *comm, int error, bool *flag);
+/* As file_agree. Without an error, each of at most four flags becomes whether it is true in any rank. */
+int file_agree_any(Comm *comm, int error, bool *flags, int count);
 
 /* Collective. Rank 0 sets the shared pointer unless it has an `error`; then as file_agree. */
 int file_set_shared_pointer(File *file, int64_t position, int error);
 
-void file_take_hints(File *file, const Info *info);
+static inline bool file_always_locks(const File *file)
+{
+    return file->atomic || file->system.nfs;
+}
 
 /* The lock that an access needs, not yet tried. It is a real one only in atomic mode and on NFS.
  *
@@ -86,7 +94,7 @@ void file_take_hints(File *file, const Info *info);
  * written. */
 static inline RangeLock file_lock_for(File *file, FileRange range, bool writing)
 {
-    return (RangeLock){file->atomic || file->nfs ? &file->claims : NULL, file->descriptor, range, writing,
+    return (RangeLock){file_always_locks(file) ? &file->claims : NULL, file->descriptor, range, writing,
                        .favours_writers = file->atomic};
 }
 

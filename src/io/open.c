@@ -3,6 +3,7 @@
 
 #include "endpoints/base/memory.h"
 #include "src/coll/coll.h"
+#include "src/coll/state.h"
 #include "src/core/call.h"
 #include "src/core/request.h"
 #include "src/core/runtime.h"
@@ -91,66 +92,87 @@ static int file_new(const char *name, int amode, const Info *info, File **result
     file->amode = amode;
     file->view = view_default();
     file->split = MPI_REQUEST_NULL;
-    file->collective_buffering = true;
-    file->window_size = setting_io_buffer_bytes;
-    file->aggregators = setting_io_aggregators;
-    file_take_hints(file, info);
+    hints_init(&file->hints);
+    hints_take(&file->hints, info);
     file_inherit_errhandler(file);
     *result = file;
     return MPI_SUCCESS;
 }
 
 /* Rank 0's part. Returns an errno value. */
-static int open_first(File *file, int permissions)
+static int open_first(File *file, int permissions, Striping hinted)
 {
-    const char *path = storage_path(file->name);
+    const char *path = file_system_path(file->name);
     int flags = storage_flags(file->amode);
     if (file->amode & MPI_MODE_CREATE)
         flags |= O_CREAT | (file->amode & MPI_MODE_EXCL ? O_EXCL : 0);
+    const bool stripes = (flags & O_CREAT) && (hinted.unit > 0 || hinted.count > 0);
+    if (stripes)
+        flags |= LUSTRE_OPEN_WITHOUT_LAYOUT;
     /* The program may change its directory before it closes the file. */
     if ((file->amode & MPI_MODE_DELETE_ON_CLOSE) && path[0] != '/') {
         file->directory = open(".", O_PATH | O_CLOEXEC);
         if (file->directory < 0)
             return errno;
     }
-    return storage_open(path, flags, permissions, &file->descriptor);
+    const int number = storage_open(path, flags, permissions, &file->descriptor);
+    if (!number)
+        file->system = file_system_examine(file->name, file->descriptor, hinted, stripes);
+    return number;
 }
 
 /* The other ranks' part. An NFS client goes on believing that a name is absent, unless it is told to create
  * it. */
-static int open_later(File *file, int permissions, bool first_is_on_nfs)
+static int open_later(File *file, int permissions)
 {
-    const char *path = storage_path(file->name);
+    const char *path = file_system_path(file->name);
     const int flags = storage_flags(file->amode), number = storage_open(path, flags, 0, &file->descriptor);
-    if (number != ENOENT || !first_is_on_nfs || !(file->amode & MPI_MODE_CREATE))
+    if (number != ENOENT || !file->system.nfs || !(file->amode & MPI_MODE_CREATE))
         return number;
     return storage_open(path, flags | O_CREAT, permissions, &file->descriptor);
+}
+
+/* What a rank finds out for itself once the file is open. */
+static int examine_locally(File *file)
+{
+    file->system.nfs = file->system.nfs || file_system_is_nfs(file->name, file->descriptor);
+    if (!(file->amode & MPI_MODE_RDONLY)) {
+        file->readable = storage_is_readable(file->descriptor);
+        file->has_locks = file_system_has_locks(file->descriptor);
+    }
+    const CollState *state = coll_state(file->comm);
+    if (!state)
+        return error_no_memory();
+    file->placement = &state->placement;
+    return MPI_SUCCESS;
 }
 
 /* Collective. `number` is the errno value of rank 0's open. */
 static int follow_first(File *file, int permissions, int number)
 {
     struct {
-        int number, is_on_nfs;
-    } first = {number, file->descriptor >= 0 && storage_is_nfs(file->name, file->descriptor)};
-    const int error = coll_bcast_bytes(file->comm, &first, sizeof first, 0);
-    if (error)
-        return error;
-    number = first.number;
+        int64_t number;
+        FileSystem system;
+    } first = {number, file->system};
+    const int failure = coll_bcast_bytes(file->comm, &first, sizeof first, 0);
+    if (failure)
+        return failure;
+    number = (int)first.number;
+    file->system = first.system;
     if (number == 0 && file->comm->rank != 0)
-        number = open_later(file, permissions, first.is_on_nfs);
-    file->nfs = number == 0 && (first.is_on_nfs || storage_is_nfs(file->name, file->descriptor));
-    return file_agree_any(file->comm, storage_error(number, "open", file->name), &file->nfs);
+        number = open_later(file, permissions);
+    const int error = number ? storage_error(number, "open", file->name) : examine_locally(file);
+    return file_agree_any(file->comm, error, &file->system.nfs, 1);
 }
 
 /* One rank creates the file, so that MPI_MODE_EXCL means something and the file server sees one creation. */
-static int open_everywhere(File *file, int permissions)
+static int open_everywhere(File *file, int permissions, Striping hinted)
 {
-    const int number = file->comm->rank == 0 ? open_first(file, permissions) : 0;
+    const int number = file->comm->rank == 0 ? open_first(file, permissions, hinted) : 0;
     if (!(file->amode & MPI_MODE_CREATE) || file->comm->size == 1)
         return follow_first(file, permissions, number);
     const int mode = file->descriptor < 0 ? -1
-                                          : storage_admit_owner(storage_path(file->name),
+                                          : storage_admit_owner(file_system_path(file->name),
                                                                 storage_flags(file->amode), file->descriptor);
     const int error = follow_first(file, permissions, number);
     const int restored = storage_restore_mode(file->descriptor, mode);
@@ -170,7 +192,7 @@ static int start_at_end(File *file)
 static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_handle, MPI_File *handle)
 {
     File *file = NULL;
-    Info *info;
+    Info *info = NULL;
     int permissions = 0;
     int own = handle ? check_name(name) : error_null("fh");
     if (!own)
@@ -187,7 +209,7 @@ static int file_open(Comm *comm, const char *name, int amode, MPI_Info info_hand
     if (!error)
         error = comm_dup(comm, &file->comm);
     if (!error)
-        error = open_everywhere(file, permissions);
+        error = open_everywhere(file, permissions, hints_striping(info));
     if (!error)
         error = shared_pointer_open(&file->shared, file->comm);
     if (!error && (amode & MPI_MODE_APPEND))
@@ -221,7 +243,7 @@ static int delete_closed(const File *file)
 {
     /* Several handles may have been told to delete the same file. */
     int number = 0;
-    if (file->comm->rank == 0 && unlinkat(file->directory, storage_path(file->name), 0) != 0 &&
+    if (file->comm->rank == 0 && unlinkat(file->directory, file_system_path(file->name), 0) != 0 &&
         errno != ENOENT)
         number = errno;
     return file_agree(file->comm, storage_error(number, "delete", file->name));
@@ -239,6 +261,7 @@ static int file_close(File *file)
     }
     const int flushed = !deleting && setting_io_close_sync == CLOSE_SYNC_ON ? file_flush(file) : MPI_SUCCESS;
     error = flushed ? flushed : error;
+    veto_lift(&file->veto, file->descriptor); /* a forked child would keep it past the close */
     /* A network file system may report a lost write only now. */
     if (close(file->descriptor) != 0 && errno != EINTR && !error)
         error = storage_error(errno, "close", file->name);
@@ -273,7 +296,8 @@ int PMPI_File_delete(const char *filename, MPI_Info info)
     if (!error)
         error = info_check(info, &hints);
     if (!error) {
-        error = unlink(storage_path(filename)) == 0 ? MPI_SUCCESS : storage_error(errno, "delete", filename);
+        error =
+            unlink(file_system_path(filename)) == 0 ? MPI_SUCCESS : storage_error(errno, "delete", filename);
         progress_poll_in_passing();
     }
     return file_raise(NULL, error, __func__);

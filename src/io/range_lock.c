@@ -49,20 +49,43 @@ static void withdraw(RangeLock *lock)
     lock->claimed = false;
 }
 
-static struct flock describe(const RangeLock *lock, int64_t shift, short type)
+static struct flock describe(FileRange range, short type)
 {
-    return (struct flock){.l_type = type,
-                          .l_whence = SEEK_SET,
-                          .l_start = lock->range.low + shift,
-                          .l_len = lock->range.high - lock->range.low};
+    return (struct flock){
+        .l_type = type, .l_whence = SEEK_SET, .l_start = range.low, .l_len = range.high - range.low};
 }
 
-static int set_in_kernel(const RangeLock *lock, int64_t shift, short type)
+int range_lock_set(int descriptor, FileRange range, short type)
 {
-    struct flock request = describe(lock, shift, type);
-    if (TEMP_FAILURE_RETRY(fcntl(lock->descriptor, F_OFD_SETLK, &request)) == 0)
+    struct flock request = describe(range, type);
+    if (TEMP_FAILURE_RETRY(fcntl(descriptor, F_OFD_SETLK, &request)) == 0)
         return 0;
     return errno == EACCES ? EAGAIN : errno;
+}
+
+bool range_lock_is_free(int descriptor, FileRange range, short type)
+{
+    struct flock query = describe(range, type);
+    return TEMP_FAILURE_RETRY(fcntl(descriptor, F_OFD_GETLK, &query)) == 0 && query.l_type == F_UNLCK;
+}
+
+static short type_of(const RangeLock *lock)
+{
+    return lock->writing ? F_WRLCK : F_RDLCK;
+}
+
+bool range_lock_meets_program(const RangeLock *lock)
+{
+    struct flock found = describe(lock->range, type_of(lock));
+    if (fcntl(lock->descriptor, F_OFD_GETLK, &found) != 0 || found.l_type == F_UNLCK ||
+        found.l_start > lock->range.low)
+        return false;
+    return found.l_len == 0 || (found.l_pid == getpid() && found.l_len >= lock->range.high - found.l_start);
+}
+
+static FileRange image_of(const RangeLock *lock)
+{
+    return (FileRange){lock->range.low + RANGE_LOCK_FILE_END, lock->range.high + RANGE_LOCK_FILE_END};
 }
 
 static bool has_image(const RangeLock *lock)
@@ -74,7 +97,7 @@ static bool holds_back(const RangeLock *lock, uint64_t waited)
 {
     if (lock->writing || !has_image(lock) || waited > HOLD_BACK_MOST_NANOSECONDS)
         return false;
-    struct flock query = describe(lock, RANGE_LOCK_FILE_END, F_RDLCK);
+    struct flock query = describe(image_of(lock), F_RDLCK);
     return fcntl(lock->descriptor, F_OFD_GETLK, &query) == 0 && query.l_type != F_UNLCK;
 }
 
@@ -91,12 +114,12 @@ int range_lock_try(RangeLock *lock)
         lock->refused_since = now;
     const uint64_t waited = now - lock->refused_since;
     const int number =
-        holds_back(lock, waited) ? EAGAIN : set_in_kernel(lock, 0, lock->writing ? F_WRLCK : F_RDLCK);
+        holds_back(lock, waited) ? EAGAIN : range_lock_set(lock->descriptor, lock->range, type_of(lock));
     lock->held = number == 0;
     lock->retry_at = now + size_min(waited / PAUSE_DIVISOR, PAUSE_MOST_NANOSECONDS);
     if (number == EAGAIN && lock->writing && !lock->announced && has_image(lock))
-        lock->announced = set_in_kernel(lock, RANGE_LOCK_FILE_END, F_WRLCK) == 0;
-    return number;
+        lock->announced = range_lock_set(lock->descriptor, image_of(lock), F_WRLCK) == 0;
+    return number == EAGAIN && lock->yields && range_lock_meets_program(lock) ? EDEADLK : number;
 }
 
 int range_lock_wait(RangeLock *lock)
@@ -110,9 +133,9 @@ int range_lock_wait(RangeLock *lock)
 void range_lock_end(RangeLock *lock)
 {
     if (lock->announced)
-        set_in_kernel(lock, RANGE_LOCK_FILE_END, F_UNLCK);
+        range_lock_set(lock->descriptor, image_of(lock), F_UNLCK);
     if (lock->held)
-        set_in_kernel(lock, 0, F_UNLCK);
+        range_lock_set(lock->descriptor, lock->range, F_UNLCK);
     if (lock->claimed)
         withdraw(lock);
 }

@@ -16,13 +16,14 @@ typedef struct {
 /* Offsets from here on are beyond any real file. */
 #define RANGE_LOCK_FILE_END (INT64_MAX / 2)
 
-/* Set the first five fields and zero the rest. It may not be moved between its first try and its end. */
+/* Set the first six fields and zero the rest. It may not be moved between its first try and its end. */
 typedef struct {
     RangeClaims *claims; /* NULL makes a lock that is granted at once, and excludes nothing */
     int descriptor;
     FileRange range; /* not empty */
     bool writing;
     bool favours_writers; /* over readers in other processes, which could otherwise overlap without end */
+    bool yields;          /* it fails with EDEADLK rather than wait while range_lock_meets_program */
 
     bool claimed, held, announced;
     ListLink link;
@@ -38,3 +39,12 @@ int range_lock_wait(RangeLock *lock);
 
 /* Follows either of those, also after a failure. */
 void range_lock_end(RangeLock *lock);
+
+/* Whether a lock that is not the library's covers the range: one without an end, or a traditional one of this
+ * process. The program may hold that until its write has returned. */
+bool range_lock_meets_program(const RangeLock *lock);
+
+/* The kernel's locks by themselves, which do not keep threads apart. `type` is as for fcntl. The second is
+ * false if another descriptor's lock is in the way, or the kernel does not tell. */
+int range_lock_set(int descriptor, FileRange range, short type);
+bool range_lock_is_free(int descriptor, FileRange range, short type);

@@ -3,11 +3,9 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/magic.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 static int class_of_errno(int number)
@@ -54,22 +52,6 @@ int storage_error(int number, const char *verb, const char *name)
                      strerror_r(number, cause, sizeof cause));
 }
 
-const char *storage_path(const char *name)
-{
-    static const char *const prefixes[] = {"ufs:", "nfs:", "lustre:", "gpfs:"};
-    for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-        if (strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
-            return name + strlen(prefixes[i]);
-    return name;
-}
-
-bool storage_is_nfs(const char *name, int descriptor)
-{
-    struct statfs about;
-    return strncmp(name, "nfs:", 4) == 0 ||
-           (TEMP_FAILURE_RETRY(fstatfs(descriptor, &about)) == 0 && about.f_type == NFS_SUPER_MAGIC);
-}
-
 int storage_flags(int amode)
 {
     if (amode & MPI_MODE_RDONLY)
@@ -77,18 +59,30 @@ int storage_flags(int amode)
     return amode & MPI_MODE_WRONLY ? O_WRONLY : O_RDWR;
 }
 
+static int open_as(const char *path, int flags, int permissions, int *descriptor)
+{
+    *descriptor = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC | O_NOCTTY, permissions));
+    return *descriptor < 0 ? errno : 0;
+}
+
 int storage_open(const char *path, int flags, int permissions, int *descriptor)
 {
     /* open() would take a directory for reading, and would wait for the other end of a pipe. */
     struct stat about;
-    if (stat(path, &about) == 0) {
-        if (S_ISDIR(about.st_mode))
-            return EISDIR;
-        if (S_ISFIFO(about.st_mode) || S_ISSOCK(about.st_mode))
-            return ESPIPE;
-    }
-    *descriptor = (int)TEMP_FAILURE_RETRY(open(path, flags | O_CLOEXEC | O_NOCTTY, permissions));
-    return *descriptor < 0 ? errno : 0;
+    const mode_t type = stat(path, &about) == 0 ? about.st_mode : S_IFREG;
+    if (S_ISDIR(type))
+        return EISDIR;
+    if (S_ISFIFO(type) || S_ISSOCK(type))
+        return ESPIPE;
+    if (S_ISREG(type) && (flags & O_ACCMODE) == O_WRONLY &&
+        open_as(path, (flags & ~O_ACCMODE) | O_RDWR, permissions, descriptor) == 0)
+        return 0;
+    return open_as(path, flags, permissions, descriptor);
+}
+
+bool storage_is_readable(int descriptor)
+{
+    return (fcntl(descriptor, F_GETFL) & O_ACCMODE) != O_WRONLY;
 }
 
 int storage_admit_owner(const char *path, int flags, int descriptor)

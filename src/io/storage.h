@@ -12,15 +12,13 @@ typedef struct {
 /* The MPI error for an errno value: "cannot VERB 'NAME': cause". 0 gives MPI_SUCCESS. */
 int storage_error(int number, const char *verb, const char *name);
 
-/* A file name without a prefix such as "ufs:", by which programs choose a driver of other libraries. */
-const char *storage_path(const char *name);
-
-/* Whether an open file is on NFS, or its name has the prefix "nfs:". */
-bool storage_is_nfs(const char *name, int descriptor);
-
 /* The access flags of open() for an MPI access mode. */
 int storage_flags(int amode);
+
+/* A regular file that is asked for with O_WRONLY is opened for reading too if that is allowed, since sieves
+ * and read locks need it. */
 int storage_open(const char *path, int flags, int permissions, int *descriptor);
+bool storage_is_readable(int descriptor);
 
 /* A new file whose mode shuts out its owner, such as 0444, is open to its creator alone. The first lets the
  * owner in if that is needed for `flags`, and returns the mode for the second to put back, or -1. */

@@ -1,33 +1,15 @@
 /* Two-phase access: many small interleaved pieces become a few large reads or writes.
  *
- * The file is cut into windows, which are dealt to the aggregators in turn. For each window that its range
- * meets, a rank sends the aggregator the size of an order and then the order, and waits for the reply before
- * it sends that aggregator the next. An aggregator takes its windows in rising order, and the orders of each
- * in rank order. So the lowest unfinished window can always go on.
+ * plan.h deals the windows of the file to the aggregators. For each window that its range meets, a rank sends
+ * the aggregator the size of an order and then the order, and waits for the reply before it sends that
+ * aggregator the next. An aggregator takes its windows in rising order. So the lowest unfinished window can
+ * always go on.
  *
  * Both sides are state machines that never wait, stepped by one thread at a time. Their transfers are
  * children of the collective, so that it costs polls nothing while it waits for them. */
 #pragma once
 
-#include "src/io/access.h"
-
-/* The range of the file that holds a rank's data, and how much data that is. Zeroed if it has none. */
-typedef struct {
-    FileRange range;
-    int64_t size;
-} Share;
-
-/* The same in all ranks, but for the first two. */
-typedef struct {
-    File *file;
-    Operation *parent;
-    bool writing;
-    const Share *shares; /* of each rank */
-    FileRange range;     /* holds them all */
-    int64_t window_size;
-    int aggregators;
-    int order_tag, reply_tag;
-} Plan;
+#include "src/io/plan.h"
 
 /* An order: `count` pieces, and then for a write their data. */
 typedef struct {
@@ -45,32 +27,6 @@ typedef struct {
     int64_t size;
     char data[];
 } Reply;
-
-static inline int plan_rank_of(const Plan *plan, int aggregator)
-{
-    return (int)((int64_t)aggregator * plan->file->comm->size / plan->aggregators);
-}
-
-/* The first window of an aggregator that does not end before `offset`. */
-static inline int64_t plan_first_window(const Plan *plan, int aggregator, int64_t offset)
-{
-    const int64_t window = offset / plan->window_size;
-    return window + (aggregator - window % plan->aggregators + plan->aggregators) % plan->aggregators;
-}
-
-static inline bool plan_meets(const Plan *plan, int64_t window, FileRange range)
-{
-    return range.low < range.high && range.low / plan->window_size <= window &&
-           window <= (range.high - 1) / plan->window_size;
-}
-
-/* The part of a range that is in a window that it meets. */
-static inline FileRange plan_clip(const Plan *plan, int64_t window, FileRange range)
-{
-    const int64_t start = window * plan->window_size;
-    return (FileRange){(int64_t)size_max(start, range.low),
-                       start + (int64_t)size_min(plan->window_size, range.high - start)};
-}
 
 /* These start a message. Other ranks depend on it, so they wait for memory rather than failing. */
 void plan_send(const Plan *plan, Transfer *transfer, int rank, int tag, const void *data, size_t size);

@@ -2,7 +2,7 @@
 #include "src/io/view.h"
 
 #include "src/coll/coll.h"
-#include "src/io/file.h"
+#include "src/io/guard.h"
 
 View view_default(void)
 {
@@ -37,6 +37,17 @@ int view_position(const View *view, MPI_Offset etypes, int64_t *position)
         return error_new(MPI_ERR_ARG, "the offset is %lld, which is past the largest file",
                          (long long)etypes);
     return view_check_reach(view, *position, 0);
+}
+
+int64_t view_mean_piece(const View *view)
+{
+    const int64_t runs = datatype_run_count(view->tile);
+    return runs > 0 && view->tile->size > runs ? view->tile->size / runs : 1;
+}
+
+bool view_has_pieces_below(const View *view, int64_t size)
+{
+    return !view->tile->dense && view->tile->size > 0 && view_mean_piece(view) < size;
 }
 
 int64_t view_offset(const View *view, int64_t position)
@@ -175,6 +186,28 @@ static int find_displacement(File *file, MPI_Offset disp, int64_t *displacement)
     return error;
 }
 
+/* Collective. Resets the shared pointer, and makes *sieving whether any rank wants to sieve and all can.
+ *
+ * Libraries such as HDF5 set a view for every access, so this usually takes only one reduction. */
+static int agree_on_view(File *file, int error, bool *sieving)
+{
+    enum { MOVED, SIEVING, UNABLE, VETOING, FLAGS };
+    bool any[FLAGS] = {[MOVED] = atomic_load(&file->shared.moved),
+                       [SIEVING] = *sieving,
+                       [UNABLE] = !file->has_locks || !file->readable,
+                       [VETOING] = atomic_load(&file->veto.state) != VETO_NONE};
+    error = file_agree_any(file->comm, error, any, FLAGS);
+    if (error)
+        return error;
+    *sieving = any[SIEVING] && !any[UNABLE];
+    if (*sieving)
+        veto_lift(&file->veto, file->descriptor);
+    if (any[MOVED])
+        return file_set_shared_pointer(file, 0, MPI_SUCCESS);
+    /* No rank is to find a veto that another has yet to lift. */
+    return *sieving && any[VETOING] ? coll_barrier(file->comm) : MPI_SUCCESS;
+}
+
 static int set_view(File *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatype filetype,
                     const char *datarep, MPI_Info info_handle)
 {
@@ -192,20 +225,18 @@ static int set_view(File *file, MPI_Offset disp, MPI_Datatype etype, MPI_Datatyp
     }
     if (!error)
         error = view_check_reach(&view, 0, 0);
-    /* Libraries such as HDF5 set a view for every access, and never use the shared pointer. */
-    bool moved = atomic_load(&file->shared.moved);
-    error = file_agree_any(file->comm, error, &moved);
-    if (!error && moved)
-        error = file_set_shared_pointer(file, 0, MPI_SUCCESS);
+    bool sieving = !error && guard_wants_sieve(file, &view, info);
+    error = agree_on_view(file, error, &sieving);
     if (error) {
         view_clear(&view);
         return error;
     }
     view_clear(&file->view);
     file->view = view;
+    file->sieving = sieving;
     atomic_store(&file->position, 0);
     atomic_store(&file->shared.moved, false);
-    file_take_hints(file, info);
+    hints_take(&file->hints, info);
     return MPI_SUCCESS;
 }
 

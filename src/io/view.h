@@ -25,6 +25,12 @@ int view_check_reach(const View *view, int64_t position, int64_t size);
 /* The position of a number of etypes, checked. */
 int view_position(const View *view, MPI_Offset etypes, int64_t *position);
 
+/* The average size of the pieces between its holes, at least 1. */
+int64_t view_mean_piece(const View *view);
+
+/* Whether it has holes, and the pieces between them average less than `size` bytes. */
+bool view_has_pieces_below(const View *view, int64_t size);
+
 int64_t view_offset(const View *view, int64_t position);
 
 /* Holds all of `size` bytes from `position`; `size` is not 0. Tight if the view is ascending. */

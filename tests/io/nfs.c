@@ -1,5 +1,6 @@
-/* On NFS, every system call that uses a file's data or size is made under a lock, and elsewhere none is. This
- * program's functions stand in for the C library's: they play the file system's type, and follow the locks.
+/* On NFS, every system call that uses a file's data or size is made under a lock. Elsewhere only writes that
+ * may sieve are. This program's functions stand in for the C library's: they play the file system's type, and
+ * follow the locks.
  */
 #include "tests/io/files.h"
 
@@ -48,6 +49,9 @@ VISIBLE int open(const char *file, int oflag, ...)
     va_start(arguments, oflag);
     const mode_t mode = oflag & O_CREAT ? va_arg(arguments, mode_t) : 0;
     va_end(arguments);
+    errno = EACCES;
+    if (strcmp(file, "grown") == 0 && (oflag & O_ACCMODE) == O_RDWR)
+        return -1;
     errno = ENOENT;
     if (name_cached_as_absent && strcmp(file, "new") == 0 && !(oflag & O_CREAT))
         return -1;
@@ -112,6 +116,7 @@ static void use_in_every_way(const char *name, bool nfs)
     OK(MPI_File_write_ordered(file, values, 3, MPI_INT, MPI_STATUS_IGNORE));
     OK(MPI_File_read_at(file, 1, back, 3, MPI_INT, MPI_STATUS_IGNORE));
     OK(MPI_File_set_size(file, 0));
+    CHECK(nfs || locked_calls == 0);
     set_cyclic_view(file, MPI_INT, "native");
     OK(MPI_File_write_at(file, 0, values, COUNT, MPI_INT, MPI_STATUS_IGNORE));
     OK(MPI_File_write_at_all(file, 0, values, COUNT, MPI_INT, MPI_STATUS_IGNORE));
@@ -129,8 +134,8 @@ static void use_in_every_way(const char *name, bool nfs)
     OK(MPI_File_read_shared(reader, back, 1, MPI_INT, MPI_STATUS_IGNORE));
     OK(MPI_File_close(&reader));
     watching = false;
-    CHECK_EQUAL(nfs ? unlocked_calls : locked_calls, 0);
-    CHECK(locked_calls + unlocked_calls > COUNT);
+    CHECK_EQUAL(unlocked_calls == 0, nfs);
+    CHECK(locked_calls > 0);
     CHECK_EQUAL(held.l_type, F_UNLCK);
     OK(MPI_File_close(&file));
 }
@@ -148,7 +153,7 @@ static void without_its_lock_nothing_is_written(void)
     OK(MPI_File_close(&file));
 }
 
-static void a_write_only_file_can_be_preallocated(void)
+static void a_file_that_cannot_be_read_can_be_preallocated(void)
 {
     MPI_File file = open_world("grown", MPI_MODE_CREATE | MPI_MODE_WRONLY | MPI_MODE_DELETE_ON_CLOSE);
     OK(MPI_File_write_ordered(file, &world_rank, 1, MPI_INT, MPI_STATUS_IGNORE));
@@ -173,12 +178,13 @@ int main(void)
     files_start(MPI_THREAD_SINGLE);
     use_in_every_way("local", false);
     use_in_every_way("nfs:named", true);
+    use_in_every_way("NFS:named", true);
     without_its_lock_nothing_is_written();
     mounted = world_rank == 1;
     use_in_every_way("mounted in one rank", true);
     mounted = true;
     use_in_every_way("mounted", true);
-    a_write_only_file_can_be_preallocated();
+    a_file_that_cannot_be_read_can_be_preallocated();
     a_new_file_is_found_by_clients_that_knew_it_absent();
     return files_finish();
 }

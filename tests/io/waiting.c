@@ -207,6 +207,7 @@ static void the_size_is_atomic_too(void)
 {
     enum { PIECES = 10, SIZE = (2 * PIECES - 1) * sizeof(int) };
     MPI_File file = open_on(pair, "growing", SCRATCH);
+    set_hint(file, "romio_ds_write", "disable");
     interleave(file);
     OK(MPI_File_set_atomicity(file, true));
     slow = true;
