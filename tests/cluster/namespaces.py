@@ -41,7 +41,8 @@ class ClusterTest(JobTest):
             self.assertTrue(eventually(lambda: "state UP" in self.on(name, "ip", "link", "show", "cable")))
 
     def make_host(self, name: str) -> int:
-        script = 'hostname "$0" && mount --bind hosts /etc/hosts && mount -t tmpfs none /dev/shm && echo && exec cat'
+        script = ('hostname "$0" && mount --bind hosts /etc/hosts && mount -t tmpfs none /dev/shm && '
+                  'mount -t sysfs none /sys && echo && exec cat')
         holder = self.start(*UNSHARE, "sh", "-c", script, name)
         self.addCleanup(holder.communicate, timeout=PATIENCE)
         self.read_line(holder)

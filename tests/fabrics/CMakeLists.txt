@@ -17,3 +17,12 @@ foreach(program rules behaviour)
   target_link_libraries(test_fabrics_${program} PRIVATE ${CMAKE_DL_LIBS})
   add_dependencies(test_fabrics_${program} fabric_standin)
 endforeach()
+
+# Strand under the profiles.
+include(../launch/Scripts.cmake)
+strand_test(hardware RANKS 2 INTERNAL PATHS ${standin_profiles} ENV STRAND_NET_TIMEOUT=0)
+strand_test_program(workout ON target)
+foreach(profile IN LISTS standin_profiles)
+  strand_script_test(shortages PATH ${profile} ARGS ${profile})
+endforeach()
+strand_script_test(devices PATH verbs)

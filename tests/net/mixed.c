@@ -56,7 +56,8 @@ static void only_other_nodes_are_on_the_network(void)
     }
 }
 
-int main(void)
+/* An argument names the network. */
+int main(int argc, char **argv)
 {
     test_start(MPI_THREAD_MULTIPLE);
     CHECK_EQUAL(world_size, RANKS);
@@ -64,5 +65,6 @@ int main(void)
     wildcards_keep_each_senders_order(9);
     wildcards_keep_each_senders_order(MPI_ANY_TAG);
     only_other_nodes_are_on_the_network();
+    CHECK(argc == 1 || !strcmp(net_provider_in_use().name, argv[1]));
     return test_finish();
 }

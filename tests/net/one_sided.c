@@ -1,6 +1,7 @@
 /* The network's own puts, gets and atomic operations. Rank 1 is the target, and stays out of the library. */
 #include "endpoints/transport/net/providers.h"
 #include "endpoints/transport/net/rma.h"
+#include "endpoints/transport/net/service.h"
 #include "tests/support/test.h"
 
 enum { THREADS = 3, ROUNDS = 20, SLICE = 10000 };
@@ -43,22 +44,22 @@ static void flushes_cover_earlier_operations(void)
 {
     test_threads(THREADS, put_flush_and_read_back);
     const NetRmaCounts counts = net_rma_counts();
-    const bool has_counters =
-        strcmp(net_provider_in_use().name, "ucx") != 0 && !getenv("STRAND_OFI_REGISTER");
     CHECK_EQUAL(counts.counted + counts.reported, THREADS * ROUNDS * 3);
-    CHECK_EQUAL(counts.counted, has_counters ? THREADS * ROUNDS * 5 / 2 : 0);
+    if (!net_abilities()->registers) /* or it depends on what is injected */
+        CHECK_EQUAL(counts.counted, net_provider_in_use().is_ucx ? 0 : THREADS * ROUNDS * 5 / 2);
 }
 
 static void a_target_without_a_descriptor_is_kept_polling(void)
 {
-    const NetProvider provider = net_provider_in_use();
+    const bool needed = net_abilities()->lacks_descriptor && !net_abilities()->offloads_atomics;
+    CHECK(needed || strcmp(net_provider_in_use().name, "sockets") != 0);
     char byte;
     for (int i = 0; i < 3; i++) {
         usleep(2000); /* longer than from one keep-alive to the next */
         const uint64_t before = net_rma_counts().keep_alives;
         CHECK_EQUAL(net_get(target, 0, &byte, 1, NULL), RESULT_OK);
         net_rma_flush(target);
-        CHECK_EQUAL(net_rma_counts().keep_alives - before, !strcmp(provider.name, "sockets"));
+        CHECK_EQUAL(net_rma_counts().keep_alives - before, needed);
     }
 }
 
@@ -87,7 +88,8 @@ static void atomics_work_or_are_refused(void)
     const NetAtomic read = {NET_UINT64, NET_READ, .result = &sum};
     const bool works = net_atomic_works(NET_UINT64, NET_SUM);
     const NetProvider provider = net_provider_in_use();
-    CHECK_EQUAL(works, !strcmp(provider.name, "sockets") || strstr(provider.name, "ofi_rxm"));
+    CHECK_EQUAL(works,
+                !provider.is_ucx && strcmp(provider.name, "tcp") != 0 && strcmp(provider.name, "net") != 0);
     if (!works) {
         CHECK_EQUAL(net_atomic(target, 0, &read, NULL), RESULT_UNSUPPORTED);
         return;

@@ -24,13 +24,14 @@ static void the_provider_is_the_one_asked_for(void)
 {
     const NetProvider used = net_provider_in_use();
     const char *asked = getenv("FI_PROVIDER");
-    if (!asked || setting_transport == TRANSPORT_UCX) {
-        CHECK(!strcmp(used.name, "ucx"));
+    CHECK_EQUAL(used.is_ucx, setting_transport == TRANSPORT_UCX);
+    if (!asked || used.is_ucx) {
+        CHECK(*used.name);
     } else if (!strcmp(asked, "tcp")) {
         CHECK(!strcmp(used.name, "tcp") || !strcmp(used.name, "net"));
         CHECK(!used.scalable);
     } else {
-        CHECK(!strcmp(used.name, asked));
+        CHECK(!strncmp(used.name, asked, strlen(asked)));
         CHECK_EQUAL(used.scalable, !strcmp(asked, "sockets"));
     }
 }
@@ -48,6 +49,8 @@ static void the_library_leaves_signals_and_environment_alone(void)
 
 static void a_job_on_one_host_stays_on_loopback(void)
 {
+    if (network.abilities.fast || network.abilities.posts_block) /* a card, or PSM: neither has a loopback */
+        return;
     int found = 0;
     for (int descriptor = 3; descriptor < 1024; descriptor++) {
         struct sockaddr_in address = {0};

@@ -78,7 +78,7 @@ static void native_puts_are_watched_and_held_back(void)
     MPI_Win_flush(1, window.win);
     stop_process(target_pid);
     put_natively();
-    bool watched = false, soon;
+    bool watched = net_abilities()->lacks_descriptor, soon;
     for (int i = 0; i < 1000 && !watched; i++) {
         MPI_Win_sync(window.win);
         watched = net_prepare_sleep(0, &soon) >= 0;

@@ -17,10 +17,10 @@ static Counts counts_since(const Window *window)
 {
     static Counts last;
     const StreamCounts packets = stream_counts(window_from(window->win));
-    const NetRmaCounts network = net_rma_counts();
+    const NetRmaCounts native = net_rma_counts();
     const Counts before = last;
-    last = (Counts){packets.steps,   packets.batches,  packets.copies,
-                    network.counted, network.reported, network.atomics};
+    last = (Counts){packets.steps,  packets.batches, packets.copies,
+                    native.counted, native.reported, native.atomics};
     return (Counts){last.steps - before.steps,       last.batches - before.batches,
                     last.copies - before.copies,     last.counted - before.counted,
                     last.reported - before.reported, last.atomics - before.atomics};
@@ -116,23 +116,23 @@ int main(void)
 {
     test_start(MPI_THREAD_SINGLE);
     const char *provider = getenv("FI_PROVIDER");
-    const bool network = getenv("STRAND_TRANSPORT"), sockets = provider && !strcmp(provider, "sockets");
+    const bool remote = getenv("STRAND_TRANSPORT"), sockets = provider && !strcmp(provider, "sockets");
     for (Kind kind = 0; kind < KINDS; kind++) {
         Window window = window_open(kind, MEMORY);
         const bool on_node = window_from(window.win)->on_node;
-        CHECK(network || kind == DYNAMIC ? !on_node
-                                         : on_node || kind == CREATED || kind == ALLOCATED_PRIVATELY);
+        CHECK(remote || kind == DYNAMIC ? !on_node
+                                        : on_node || kind == CREATED || kind == ALLOCATED_PRIVATELY);
         if (world_rank == 0) {
             lock_burst_and_unlock(&window, !on_node);
-            short_runs(&window, network || !window_from(window.win)->mapped);
+            short_runs(&window, remote || !window_from(window.win)->mapped);
         }
-        if (world_rank == 0 && network && kind == CREATED)
-            large_transfers(&window, provider);
-        if (world_rank == 0 && network && (kind == ALLOCATED || kind == ALLOCATED_FINE)) {
+        if (world_rank == 0 && remote && kind == CREATED)
+            large_transfers(&window, provider && !strstr("cxi verbs", provider)); /* those register puts */
+        if (world_rank == 0 && remote && (kind == ALLOCATED || kind == ALLOCATED_FINE)) {
             CHECK(!sockets || net_atomic_works(NET_INT64, NET_SUM));
             fetch_and_add(&window, kind == ALLOCATED_FINE && net_atomic_works(NET_INT64, NET_SUM));
         }
-        if (world_rank == 0 && network && kind == ALLOCATED)
+        if (world_rank == 0 && remote && kind == ALLOCATED)
             send_steps_out_of_range(&window);
         MPI_Barrier(MPI_COMM_WORLD);
         MPI_Win_sync(window.win);

@@ -1,7 +1,7 @@
 # How tests are declared. A test is named CHAPTER.PROGRAM[.SUFFIX].PATH, and labelled with its chapter and path.
 
 set(STRAND_TEST_PATHS "shm;shm-tiny;tcp;tcp-tiny;sockets" CACHE STRING
-    "Test paths: any of shm, shm-tiny, tcp, tcp-tiny, sockets, sockets-tiny, ucx, mixed, cxi, efa, verbs, opx, psm3")
+    "Test paths: any of shm, shm-tiny, tcp, tcp-tiny, sockets, sockets-tiny, ucx, mixed, ofi, cxi, efa, verbs, opx, psm3")
 
 # The tiny paths shrink every threshold, so that small messages take the rare routes and tags keep moving.
 set(tiny STRAND_EAGER_BYTES=64 STRAND_FRAGMENT_BYTES=1000 STRAND_SLEEP_MICROSECONDS=20 STRAND_ENDPOINTS=3
@@ -29,7 +29,7 @@ endfunction()
 #
 # Runs under mpiexec on each of STRAND_TEST_PATHS, or on those of them in PATHS. Without RANKS it runs once,
 # with no launcher. HEAVY marks tests that need gigabytes or many seconds; sanitizer builds leave them out.
-# A test that takes both shm and tcp is taken to suit any network, and so takes the stand-in's paths too.
+# A test that takes both shm and tcp is taken to suit any network, and so takes ofi and the stand-in's paths too.
 # Exit status 77 means skipped.
 function(strand_test program)
   cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;HEAVY" "RANKS;SUFFIX;TIMEOUT" "PATHS;ENV;ARGS")
@@ -43,7 +43,7 @@ function(strand_test program)
     set(test_TIMEOUT 120)
   endif()
   if(tcp IN_LIST test_PATHS AND shm IN_LIST test_PATHS)
-    list(APPEND test_PATHS ${standin_profiles})
+    list(APPEND test_PATHS ofi ${standin_profiles})
   endif()
   set(paths shm)
   set(launcher "")

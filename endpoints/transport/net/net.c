@@ -131,6 +131,11 @@ NetProvider net_provider_in_use(void)
     return network.driver ? network.abilities.provider : (NetProvider){0};
 }
 
+const Abilities *net_abilities(void)
+{
+    return &network.abilities;
+}
+
 static void describe(char *text, size_t size)
 {
     char card[NET_CARD_MAX] = "";

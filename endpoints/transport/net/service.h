@@ -1,4 +1,4 @@
-/* What the helper thread needs of the network layer. */
+/* What the helper thread and tests need of the network layer. */
 #pragma once
 
 #include "endpoints/progress/helper_signal.h"
@@ -14,6 +14,9 @@ bool net_flush_batches(WorkerSet set);
 /* Asks silent peers for a sign of life, and ends the job over lost ones. Returns when to call it again, or
  * UINT64_MAX. Times are those of clock_nanoseconds. */
 uint64_t net_watch(uint64_t now);
+
+/* All false unless a network has started. */
+const Abilities *net_abilities(void);
 
 /* Frames that were turned away, for want of the secret or because they were malformed. */
 uint64_t net_rejected_frames(void);

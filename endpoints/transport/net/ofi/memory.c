@@ -70,7 +70,7 @@ Result ofi_register_region(ContextSet *contexts, void *base, bool writable, Remo
 
 Result ofi_reserve_open(ContextSet *contexts)
 {
-    if (!ofi.registers_local)
+    if (!ofi.registers)
         return RESULT_OK;
     struct fid_mr *region;
     contexts->reserve.data = memory_alloc_or_wait(FRAME_MAX);

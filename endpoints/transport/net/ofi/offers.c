@@ -28,7 +28,7 @@ static const Traits known_traits[] = {
     {"cxi", .card_contexts = 256, .caches = true, .card_atomics = true},
     {"opx", .card_contexts = 160, .whole_contexts = true},
     {"psm2", .card_contexts = 160, .whole_contexts = true, .posts_block = true},
-    {"psm3", .workers_least = 6, .whole_contexts = true, .posts_block = true},
+    {"psm3", .workers_least = 5, .whole_contexts = true, .posts_block = true},
 };
 
 static bool is_named(const struct fi_info *info, const char *name)
@@ -47,6 +47,14 @@ static bool same_text(const char *one, const char *other)
     return strcmp(one ? one : "", other ? other : "") == 0;
 }
 
+/* psm3 names its fabric after what carries it. */
+static bool is_psm3_without_card(const struct fi_info *info)
+{
+    const char *fabric = info->fabric_attr->name ? info->fabric_attr->name : "";
+    return has_core(info, "psm3") &&
+           (strstr(fabric, "TCP-") || strstr(fabric, "UDP-") || !strcmp(fabric, "shm"));
+}
+
 Traits ofi_traits_of(const struct fi_info *info)
 {
     Traits traits = {0};
@@ -57,6 +65,8 @@ Traits ofi_traits_of(const struct fi_info *info)
     }
     /* With no device psm3 names a context's memory after the process, so a second would wipe the first's. */
     traits.one_context = has_core(info, "psm3") && same_text(info->fabric_attr->name, "shm");
+    /* Over TCP it looks at its sockets in one idle poll of 21. */
+    traits.skipped_polls = is_psm3_without_card(info) && !traits.one_context ? 20 : 0;
     return traits;
 }
 
@@ -84,14 +94,6 @@ static bool is_shared_memory(const struct fi_info *info)
 {
     return !(info->caps & FI_REMOTE_COMM) && reach_of(info) < REACH_LOOPBACK &&
            ((info->caps & FI_LOCAL_COMM) || info->addr_format == FI_ADDR_STR);
-}
-
-/* psm3 names its fabric after what carries it. */
-static bool is_psm3_without_card(const struct fi_info *info)
-{
-    const char *fabric = info->fabric_attr->name ? info->fabric_attr->name : "";
-    return has_core(info, "psm3") &&
-           (strstr(fabric, "TCP-") || strstr(fabric, "UDP-") || !strcmp(fabric, "shm"));
 }
 
 Tier ofi_tier_of(const struct fi_info *info)
@@ -148,11 +150,26 @@ static struct fi_info *query(Wish wish, const struct fi_info *like)
     return found;
 }
 
-/* The same device's offer for another wish, or NULL. */
+static const char *link_type_of(const struct fi_info *info)
+{
+    return info->nic && info->nic->link_attr ? info->nic->link_attr->network_type : NULL;
+}
+
+/* verbs names a fabric after its subnet prefix, which InfiniBand at its default shares with RoCE. */
+static bool is_same_network(const struct fi_info *info, const struct fi_info *other)
+{
+    return is_named(info, other->fabric_attr->prov_name) && ofi_tier_of(info) == ofi_tier_of(other) &&
+           reach_of(info) == reach_of(other) &&
+           same_text(info->fabric_attr->name, other->fabric_attr->name) &&
+           same_text(link_type_of(info), link_type_of(other));
+}
+
+/* The same device's offer for another wish, or NULL. Not every provider narrows its answer as asked. */
 static struct fi_info *query_again(const struct fi_info *like, Wish wish)
 {
     struct fi_info *offers = query(wish, like), *info = offers;
-    while (info && !(is_named(info, like->fabric_attr->prov_name) && reach_of(info) == reach_of(like)))
+    while (info &&
+           !(is_same_network(info, like) && same_text(info->domain_attr->name, like->domain_attr->name)))
         info = info->next;
     info = info ? ofi.dupinfo(info) : NULL;
     ofi.freeinfo(offers);
@@ -223,19 +240,6 @@ static bool read_pci_address(const struct fi_info *info, PciAddress *address)
     const struct fi_pci_attr *pci = &bus->attr.pci;
     *address = (PciAddress){pci->domain_id, pci->bus_id, pci->device_id, pci->function_id};
     return true;
-}
-
-static const char *link_type_of(const struct fi_info *info)
-{
-    return info->nic && info->nic->link_attr ? info->nic->link_attr->network_type : NULL;
-}
-
-/* verbs names a fabric after its subnet prefix, which InfiniBand at its default shares with RoCE. */
-static bool is_same_network(const struct fi_info *info, const struct fi_info *best)
-{
-    return is_named(info, best->fabric_attr->prov_name) && ofi_tier_of(info) == ofi_tier_of(best) &&
-           reach_of(info) == reach_of(best) && same_text(info->fabric_attr->name, best->fabric_attr->name) &&
-           same_text(link_type_of(info), link_type_of(best));
 }
 
 /* Lists one offer for each card on the network of `best`, which is the first. Returns how many. */

@@ -32,6 +32,7 @@ typedef struct {
     const char *name;       /* of the core provider */
     unsigned card_contexts; /* that the processes of a host share on each card; 0 if they are plentiful */
     unsigned workers_least; /* to allow a process with fewer cores, where each is large; else 0 */
+    unsigned skipped_polls; /* that may pass before one looks at the network */
     bool signals;           /* its descriptor wakes a sleeper, and costs a poller little */
     bool caches;            /* fi_mr_reg goes through its cache of registrations */
     bool card_atomics;
@@ -63,7 +64,9 @@ typedef struct {
     Traits traits;
     unsigned workers_per_site;
     size_t inject_max;
-    bool scalable, registers_local, multi_receive, progress_is_shared;
+    bool registers_local; /* every local buffer needs a descriptor */
+    bool registers;       /* as in Abilities */
+    bool scalable, multi_receive, progress_is_shared;
 } Ofi;
 
 extern Ofi ofi;
@@ -102,7 +105,7 @@ struct ContextSet {
     bool failure_unread; /* at the last look, the counter had seen more failures than the queue */
     int descriptor;
 
-    /* Where local memory has to be registered, and the provider refuses: see work.c. */
+    /* For when the provider has no registration to give: see post_from_reserve. */
     WorkRequest reserve, *reserve_user;
 
     char failure[256]; /* the latest */

@@ -29,6 +29,11 @@ static bool can_multi_receive(const struct fi_info *info)
             (strstr(info->fabric_attr->prov_name, "ofi_rxm") && ofi.version() >= FI_VERSION(2, 0)));
 }
 
+static bool can_read(const struct fi_info *info)
+{
+    return (info->caps & FI_RMA) && info->domain_attr->mr_key_size <= sizeof(uint64_t);
+}
+
 static void adopt_provider(unsigned workers)
 {
     const struct fi_info *info = ofi.info = ofi.devices[0].info;
@@ -40,6 +45,7 @@ static void adopt_provider(unsigned workers)
         size_min(size_min(domain->max_ep_tx_ctx, domain->max_ep_rx_ctx), 1 << CONTEXT_BITS);
     ofi.workers_per_site = ofi.scalable ? (unsigned)size_min(offered / ROLES, workers) : 1;
     ofi.registers_local = (domain->mr_mode & FI_MR_LOCAL) || setting_ofi_register == REGISTER_ALWAYS;
+    ofi.registers = ofi.registers_local || (ofi.traits.caches && can_read(info));
     ofi.progress_is_shared = ofi.tier == TIER_SOCKETS;
     const bool sockets = ofi.tier != TIER_HARDWARE && ofi.tier != TIER_LAYERED;
     ofi.inject_max = sockets ? 0 : info->tx_attr->inject_size;
@@ -98,7 +104,7 @@ Abilities ofi_assess(ContextSet *contexts)
 {
     const struct fi_info *info = ofi.info;
     const bool fast = ofi.tier == TIER_HARDWARE;
-    const bool reads = (info->caps & FI_RMA) && info->domain_attr->mr_key_size <= sizeof(uint64_t);
+    const bool reads = can_read(info);
     /* On iWARP a write completes before it has arrived, whatever is asked. */
     const bool one_sided = reads && !(info->fabric_attr->name && strstr(info->fabric_attr->name, "iWARP"));
     /* A provider that does RMA in software has no need to pin memory or to tell the card of it. */
@@ -116,7 +122,7 @@ Abilities ofi_assess(ContextSet *contexts)
         .one_sided = one_sided,
         .offloads = offloads,
         .offloads_atomics = offloads && ofi.traits.card_atomics,
-        .registers = ofi.registers_local || (ofi.traits.caches && reads),
+        .registers = ofi.registers,
         .counters = contexts->counter,
         .crossings = ofi.tier == TIER_TCP || ofi.tier == TIER_LAYERED_TCP,
         .posts_block = ofi.traits.posts_block,

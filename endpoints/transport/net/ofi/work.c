@@ -120,16 +120,16 @@ static size_t reserve_bytes(const WorkRequest *work)
     return work->kind == WORK_ATOMIC ? sizeof(AtomicCell) : work->size;
 }
 
-/* Frames and atomic operations have no other way, so where they cannot be registered they take turns in
- * memory that was registered at the start. Returns NULL while that is taken. */
-static COLD const WorkRequest *register_or_take_reserve(ContextSet *contexts, WorkRequest *work)
+/* Frames and atomic operations have no other way, so where neither Strand nor the provider can register them,
+ * they take turns in memory that was registered at the start. */
+static COLD ssize_t post_from_reserve(ContextSet *contexts, const Destination *to, WorkRequest *work)
 {
-    if (!contexts->reserve_user && ofi_register_work(contexts, work) == RESULT_OK)
-        return work;
     if (contexts->reserve_user)
-        return NULL;
+        return -FI_EAGAIN;
     memcpy(contexts->reserve.data, work->data, reserve_bytes(work));
-    return &contexts->reserve;
+    const ssize_t code = post_by_kind(contexts, to, work, &contexts->reserve);
+    contexts->reserve_user = code ? NULL : work;
+    return code;
 }
 
 static COLD void give_reserve_back(ContextSet *contexts)
@@ -147,16 +147,16 @@ static bool is_also_counted(const WorkRequest *work)
 
 static Result ofi_post(ContextSet *contexts, const Destination *destination, WorkRequest *work)
 {
-    const WorkRequest *memory = work;
-    if (UNLIKELY(ofi.registers_local) && !work->registration &&
-        (work->kind == WORK_ATOMIC || (work->kind == WORK_FRAME_SEND && !work->injected)) &&
-        !(memory = register_or_take_reserve(contexts, work)))
-        return RESULT_RETRY;
-    const ssize_t code = post_by_kind(contexts, destination, work, memory);
+    const bool unregistered =
+        ofi.registers && !work->registration &&
+        (work->kind == WORK_ATOMIC || (work->kind == WORK_FRAME_SEND && !work->injected));
+    ssize_t code = -FI_ENOMEM;
+    if (!unregistered || !ofi.registers_local || ofi_register_work(contexts, work) == RESULT_OK)
+        code = post_by_kind(contexts, destination, work, work);
+    if (UNLIKELY(code) && code != -FI_EAGAIN && unregistered)
+        code = post_from_reserve(contexts, destination, work);
     if (UNLIKELY(code))
         return code == -FI_EAGAIN ? RESULT_RETRY : result_fail("%s", ofi.strerror((int)-code));
-    if (UNLIKELY(memory != work))
-        contexts->reserve_user = work;
     contexts->also_counted += is_also_counted(work);
     return RESULT_OK;
 }
@@ -201,7 +201,9 @@ static unsigned ofi_poll(ContextSet *contexts, CqEntry *entries)
 {
     struct fi_cq_data_entry read[DRIVER_POLL_MAX];
     site_enter(contexts->site);
-    const ssize_t count = fi_cq_read(contexts->queue, read, DRIVER_POLL_MAX);
+    ssize_t count = -FI_EAGAIN;
+    for (unsigned polls = 0; count == -FI_EAGAIN && polls <= ofi.traits.skipped_polls; polls++)
+        count = fi_cq_read(contexts->queue, read, DRIVER_POLL_MAX);
     unsigned kept = UNLIKELY(count < 0 && count != -FI_EAGAIN) ? read_failure(contexts, count, entries) : 0;
     site_leave(contexts->site);
     for (ssize_t i = 0; i < count; i++) {
