@@ -1,6 +1,7 @@
 #include "endpoints/base/memory.h"
 
 #include "endpoints/base/result.h"
+#include "endpoints/base/ulimits.h"
 
 #include <string.h>
 #include <time.h>
@@ -69,8 +70,9 @@ void memory_wait(unsigned *attempts)
 {
     spared = *attempts > 0 ? 64 : 0;
     enum { AT_ONCE = 3, PAUSE_NANOSECONDS = 1000000, ATTEMPTS_MAX = 10000 };
+    char limits[ULIMITS_TEXT_MAX];
     if (++*attempts > ATTEMPTS_MAX)
-        result_fatal("out of memory for 10 seconds while handling a message");
+        result_fatal("out of memory for 10 seconds while handling a message%s", ulimits_on_memory(limits));
     if (*attempts > AT_ONCE)
         nanosleep(&(struct timespec){0, PAUSE_NANOSECONDS}, NULL);
 }

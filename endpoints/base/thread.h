@@ -1,9 +1,11 @@
-/* The library's own threads. */
+/* The threads that Strand starts for itself. */
 #pragma once
 
-#include "endpoints/base/result.h"
-
 #include <pthread.h>
+#include <stddef.h>
 
-/* Starts one that takes none of the program's signals. `name` has at most 15 characters. */
-Result thread_start(pthread_t *thread, const char *name, void *(*body)(void *));
+/* How their names start. */
+#define THREAD_PREFIX "strand-"
+
+/* pthread_create for a thread that takes no signal, with that much stack whatever `ulimit -s` says. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), size_t stack_bytes);

@@ -4,6 +4,8 @@
  * Errors are described under any of the library's locks and before those work, hence a plain mutex. */
 #include "src/core/error_codes.h"
 
+#include "endpoints/base/ulimits.h"
+
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -92,6 +94,12 @@ int error_describe(int error_class, const char *format, ...)
     next_slot = (next_slot + 1) % SLOTS;
     pthread_mutex_unlock(&ring_mutex);
     return described.code;
+}
+
+int error_describe_no_memory(void)
+{
+    char limits[ULIMITS_TEXT_MAX];
+    return error_new(MPI_ERR_NO_MEM, "out of memory%s", ulimits_on_memory(limits));
 }
 
 int error_describe_result(Result result)

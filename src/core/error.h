@@ -17,7 +17,10 @@ static ALWAYS_INLINE int error_nonzero(int code)
 }
 
 #define error_new(...) error_nonzero(error_describe(__VA_ARGS__))
-#define error_no_memory() error_new(MPI_ERR_NO_MEM, "out of memory")
+
+/* Names the limits on memory that are set. */
+COLD int error_describe_no_memory(void);
+#define error_no_memory() error_nonzero(error_describe_no_memory())
 
 /* MPI_ERR_ARG for a pointer argument that is NULL. */
 #define error_null(argument) error_new(MPI_ERR_ARG, "%s is NULL", argument)

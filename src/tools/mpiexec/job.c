@@ -2,6 +2,7 @@
  * as one program; mpiexec is their subreaper, so whatever they start can be found and killed. */
 #include "src/tools/mpiexec/job.h"
 
+#include "endpoints/base/ulimits.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
@@ -215,7 +216,7 @@ Job *job_start(Plan *plan, const Processors *masks, const char *parent_port)
             rank->appnum = appnum;
             const int error = start_rank(rank, masks ? &masks[rank->number] : NULL);
             if (error) {
-                rank_fail(rank, STATUS_FAILED, "could not be started: %s", strerror(error));
+                rank_fail(rank, STATUS_FAILED, "could not be started: %s", ulimit_strerror(error));
                 server_detach(rank);
                 close(rank->lifeline);
                 return job;

@@ -1,6 +1,8 @@
 /* The output thread. It owns the sinks, and each stream from the moment that epoll has it. */
 #include "src/tools/mpiexec/output.h"
 
+#include "endpoints/base/thread.h"
+#include "endpoints/base/ulimits.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
@@ -180,6 +182,7 @@ static void *run(UNUSED void *argument)
 
 void output_start(void)
 {
+    enum { STACK_BYTES = 256 * 1024 };
     static const Stream *unfinished[2];
     struct stat out, error;
     const bool same = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
@@ -192,8 +195,8 @@ void output_start(void)
     events = epoll_create1(EPOLL_CLOEXEC);
     stop = eventfd(0, EFD_CLOEXEC);
     if (epoll_ctl(events, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN}) != 0 ||
-        (errno = pthread_create(&thread, NULL, run, NULL)) != 0)
-        give_up(STATUS_FAILED, "cannot start to forward output: %s", strerror(errno));
+        (errno = thread_start(&thread, "mpiexec-output", run, STACK_BYTES)) != 0)
+        give_up(STATUS_FAILED, "cannot start to forward output: %s", ulimit_strerror(errno));
 }
 
 /* A rank's C library then flushes at each line, as it would without mpiexec. */
