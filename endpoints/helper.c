@@ -8,6 +8,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/base/thread.h"
+#include "endpoints/base/ulimits.h"
 #include "endpoints/transport/net/service.h"
 #include "endpoints/transport/shm/alert.h"
 #include "endpoints/transport/shm/shm.h"
@@ -27,6 +28,8 @@ enum { SHORT_TICKS_NANOSECONDS = 100000000 };
 
 /* After a chore has had work, the timer goes on for this long, so that more work needs no kick. */
 enum { CHORE_NANOSECONDS = 100000000 };
+
+enum { STACK_BYTES = 2 << 20 };
 
 enum { WATCH_KICK, WATCH_ALERT, WATCH_FIXED };
 
@@ -209,14 +212,15 @@ static Result start_thread(void)
         0) /* it is never closed, since any thread may be about to kick */
         atomic_store(&helper_signal.descriptor, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (atomic_load(&helper_signal.descriptor) < 0)
-        return result_fail("the helper thread cannot be started: %s", strerror(errno));
+        return result_fail("the helper thread cannot be started: %s", ulimit_strerror(errno));
     if (!lock_needed())
         lock_enable();
     atomic_store(&running, true);
-    const Result result = thread_start(&thread, "strand-helper", helper_main);
-    if (result != RESULT_OK)
-        atomic_store(&running, false);
-    return result;
+    const int error = thread_start(&thread, THREAD_PREFIX "helper", helper_main, STACK_BYTES);
+    if (!error)
+        return RESULT_OK;
+    atomic_store(&running, false);
+    return result_fail("the helper thread cannot be started: %s", ulimit_strerror(error));
 }
 
 Result helper_start(void)
