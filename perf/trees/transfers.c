@@ -54,7 +54,7 @@ static Location *place_ranks(int size, Placing placing)
         hwloc_obj_t unit = hwloc_get_obj_by_depth(loaded_topology(), core_depth(), (unsigned)i);
         while (unit->first_child)
             unit = unit->first_child;
-        hardware_locate((int)unit->logical_index, cores[i].location.instances);
+        hardware_locate((int)unit->os_index, cores[i].location.instances);
         cores[i].number = i;
         if (placing == PLACE_ROUND_ROBIN && i &&
             cores[i].location.instances[LEVEL_NUMA] == cores[i - 1].location.instances[LEVEL_NUMA])

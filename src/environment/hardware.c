@@ -1,10 +1,13 @@
 /* The process's view of hwloc. Loading a topology takes milliseconds, so start-up never does it. */
 #include "src/environment/hardware.h"
 
+#include "endpoints/base/text.h"
+#include "endpoints/base/thread.h"
 #include "src/core/runtime.h"
 
+#include <dirent.h>
 #include <hwloc.h>
-#include <pthread.h>
+#include <hwloc/linux.h>
 #include <stdio.h>
 
 #define PREFIX "hwloc://"
@@ -17,11 +20,13 @@ static const hwloc_obj_type_t levels[HARDWARE_LEVELS] = {
 
 static hwloc_topology_t topology;
 
+/* With what the cpuset leaves out, so that all processes of a host give its parts the same numbers. */
 static void load_topology(void)
 {
     if (hwloc_topology_init(&topology) != 0) {
         topology = NULL;
-    } else if (hwloc_topology_load(topology) != 0) {
+    } else if (hwloc_topology_set_flags(topology, HWLOC_TOPOLOGY_FLAG_INCLUDE_DISALLOWED) != 0 ||
+               hwloc_topology_load(topology) != 0) {
         hwloc_topology_destroy(topology);
         topology = NULL;
     }
@@ -71,12 +76,40 @@ static int instance_holding(hwloc_const_bitmap_t processors, hwloc_obj_type_t ty
     return -1;
 }
 
+static bool is_thread_of_program(int thread)
+{
+    char path[48], name[sizeof THREAD_PREFIX] = "";
+    snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread);
+    text_read_file(path, name, sizeof name);
+    return strcmp(name, THREAD_PREFIX) != 0;
+}
+
+/* The library's own threads stay behind when a program binds itself, so they do not count. Without /proc only
+ * the calling thread does. */
+static bool read_binding(hwloc_bitmap_t bound)
+{
+    if (hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_THREAD) != 0)
+        return false;
+    hwloc_bitmap_t other = hwloc_bitmap_alloc();
+    DIR *threads = other && hwloc_topology_is_thissystem(topology) ? opendir("/proc/self/task") : NULL;
+    for (const struct dirent *entry; threads && (entry = readdir(threads));) {
+        const int thread = (int)strtol(entry->d_name, NULL, 10);
+        if (thread && is_thread_of_program(thread) &&
+            hwloc_linux_get_tid_cpubind(topology, thread, other) == 0)
+            hwloc_bitmap_or(bound, bound, other);
+    }
+    if (threads)
+        closedir(threads);
+    hwloc_bitmap_free(other);
+    return true;
+}
+
 int hardware_instance(int resource)
 {
     if (resource == HWLOC_OBJ_MACHINE)
         return 0;
     hwloc_bitmap_t bound = loaded_topology() ? hwloc_bitmap_alloc() : NULL;
-    const bool known = bound && hwloc_get_cpubind(topology, bound, HWLOC_CPUBIND_PROCESS) == 0;
+    const bool known = bound && read_binding(bound);
     const int instance = known ? instance_holding(bound, (hwloc_obj_type_t)resource) : -1;
     hwloc_bitmap_free(bound);
     return instance;
@@ -86,7 +119,7 @@ void hardware_locate(int processor, int32_t instances[3])
 {
     static const hwloc_obj_type_t types[] = {HWLOC_OBJ_PACKAGE, HWLOC_OBJ_NUMANODE, HWLOC_OBJ_L3CACHE};
     hwloc_obj_t unit = processor >= 0 && loaded_topology()
-                           ? hwloc_get_obj_by_type(topology, HWLOC_OBJ_PU, (unsigned)processor)
+                           ? hwloc_get_pu_obj_by_os_index(topology, (unsigned)processor)
                            : NULL;
     for (size_t i = 0; i < COUNT_OF(types); i++)
         instances[i] = unit            ? instance_holding(unit->cpuset, types[i])

@@ -18,7 +18,7 @@ void hardware_put_name(Info *info, const char *key, int resource);
 /* Which one of the host's resources of that type the process is confined to, or -1 if none. */
 int hardware_instance(int resource);
 
-/* Which package, NUMA node and last-level cache hold a processor, by hwloc's logical number, or all that the
+/* Which package, NUMA node and last-level cache hold a processor, by the kernel's number, or all that the
  * process is confined to; -1 for none. */
 enum { HARDWARE_AS_BOUND = -1 };
 void hardware_locate(int processor, int32_t instances[3]);
