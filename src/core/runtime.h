@@ -25,8 +25,9 @@ const char *runtime_world_absence(void);
 int runtime_rank(void);
 int runtime_size(void);
 
-/* Two peers share memory if and only if they have the same node. Every process of a job gets the same number
- * for a rank of that job, at no cost. A peer of another job counts as alone: -1 - peer. */
+/* Two ranks share memory if and only if they have the same node: the transport goes by this too. Every
+ * process of a job gets the same number for a rank of that job, at no cost. A peer of another job counts as
+ * alone: -1 - peer. */
 int runtime_node_of(int peer);
 
 /* How many nodes STRAND_SIMULATED_NODES makes of a host, and which of a host's nodes a rank is on. */

@@ -17,10 +17,10 @@
 #include "src/dynamic/delivery.h"
 #include "src/dynamic/dynamic.h"
 #include "src/environment/environment.h"
+#include "src/init/site.h"
 #include "src/launcher/launcher.h"
 #include "src/p2p/buffered.h"
 
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -40,12 +40,6 @@ static void end_on_fatal(const char *cause)
     runtime_abort(MPI_ERR_OTHER, cause);
 }
 
-static int usable_cores(void)
-{
-    cpu_set_t set;
-    return sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : (int)sysconf(_SC_NPROCESSORS_ONLN);
-}
-
 static int local_rank(void)
 {
     if (launcher_job.one_host)
@@ -59,6 +53,7 @@ static int local_rank(void)
 
 static EndpointsConfig describe_process(bool threaded)
 {
+    const int launcher = site_launcher_pid();
     return (EndpointsConfig){.rank = launcher_job.rank,
                              .size = launcher_job.size,
                              .local_rank = local_rank(),
@@ -68,8 +63,11 @@ static EndpointsConfig describe_process(bool threaded)
                                               runtime_simulated_nodes() > 1,
                              .one_host = launcher_job.one_host,
                              .node = runtime_node_within_host(launcher_job.rank),
-                             .cores = usable_cores(),
-                             .crowded = launcher_job.local_size > sysconf(_SC_NPROCESSORS_ONLN),
+                             .cores = site_own_processors(),
+                             .crowded = site_is_crowded(launcher_job.local_size, launcher),
+                             .launcher_pid = launcher,
+                             .launcher_socket = site_launcher_socket(),
+                             .node_of = runtime_node_of,
                              .fetch_card = launcher_card};
 }
 

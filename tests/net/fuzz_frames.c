@@ -339,6 +339,11 @@ static Result fetch_card(UNUSED int rank, char card[CARD_MAX])
     return RESULT_OK;
 }
 
+static int node_of(int rank)
+{
+    return rank;
+}
+
 static void start_network(void)
 {
     require(net_start(&mirror, true) == RESULT_OK);
@@ -396,8 +401,8 @@ int LLVMFuzzerInitialize(UNUSED int *argc, UNUSED char ***argv)
     setting_net_batch_bytes = setting_net_piece_bytes = 256;
     setting_net_receive_buffers = 1;
     start_network();
-    require(endpoints_start(&(EndpointsConfig){.size = 2, .cores = 1, .fetch_card = fetch_card}) ==
-            RESULT_OK);
+    require(endpoints_start(&(EndpointsConfig){
+                .size = 2, .cores = 1, .node_of = node_of, .fetch_card = fetch_card}) == RESULT_OK);
     peers_join(JOB);
 
     char card[CARD_MAX], description[PEER_DESCRIPTION_MAX];

@@ -5,11 +5,12 @@
  * other would poll, neither goes on. This thread posts nothing and waits for no lock, so it ends that. A
  * process with one worker does not need it. */
 #include "endpoints/base/thread.h"
+#include "endpoints/base/ulimits.h"
 #include "endpoints/transport/net/worker.h"
 
 #include <time.h>
 
-enum { PERIOD_NANOSECONDS = 10000000 };
+enum { PERIOD_NANOSECONDS = 10000000, STACK_BYTES = 1 << 20 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
@@ -34,11 +35,11 @@ static void *standby_main(UNUSED void *argument)
 Result standby_start(void)
 {
     pthread_mutex_lock(&mutex);
-    Result result = RESULT_OK;
+    int error = 0;
     if (!atomic_exchange(&running, true))
-        running = (result = thread_start(&thread, "strand-standby", standby_main)) == RESULT_OK;
+        running = !(error = thread_start(&thread, THREAD_PREFIX "standby", standby_main, STACK_BYTES));
     pthread_mutex_unlock(&mutex);
-    return result;
+    return error ? result_fail("a thread cannot be started: %s", ulimit_strerror(error)) : RESULT_OK;
 }
 
 void standby_stop(void)
