@@ -76,6 +76,7 @@ void endpoints_join(uint64_t job)
     contexts_join(job);
     if (uses_network() && endpoints_start_network(endpoints_config.one_host) != RESULT_OK)
         result_fatal("%s", result_cause());
+    shm_join();
     memory_fail_every((uint64_t)setting_fail_allocation);
 }
 

@@ -35,10 +35,12 @@ Result peers_start(const Transport *const given[TRANSPORTS])
 {
     memcpy(transports, given, sizeof transports);
     peer_self = endpoints_config.rank;
-    const size_t peers = (size_t)endpoints_config.size + PEERS_FOREIGN_MAX;
+    if (strangers_start() != RESULT_OK)
+        return RESULT_NO_MEMORY;
+    const size_t peers = (size_t)endpoints_config.size + (size_t)strangers_limit();
     peers_reached = peer_sparse_table(peers * sizeof *peers_reached);
     peer_inlets = peer_sparse_table(peers * sizeof *peer_inlets);
-    return peers_reached && peer_inlets ? strangers_start() : RESULT_NO_MEMORY;
+    return peers_reached && peer_inlets ? RESULT_OK : RESULT_NO_MEMORY;
 }
 
 void peers_join(uint64_t job)
@@ -106,8 +108,7 @@ static Result connect_peer(Peer *peer)
         if ((result = transports[i]->reach(peer, parts[i])) != RESULT_UNSUPPORTED)
             return result;
     }
-    return result_fail("it shares no memory with this process and has no network; if the two are in separate "
-                       "containers, set STRAND_TRANSPORT=ofi");
+    return result_fail("it shares no memory with this process and has no network");
 }
 
 Peer *peer_reach(int number)
@@ -151,6 +152,6 @@ Result peer_import(const char *description, int *number)
     *number = peer_number((ProcessName){job, (int)rank});
     if (*number < 0)
         return result_fail("rank %d of a job does not exist, or is past the limit of %d connected processes",
-                           (int)rank, PEERS_FOREIGN_MAX);
+                           (int)rank, strangers_limit());
     return peer_has_card(*number) ? RESULT_OK : stranger_set_card(*number, description);
 }

@@ -2,6 +2,7 @@
 
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
+#include "endpoints/base/ulimits.h"
 
 typedef struct Stranger {
     ProcessName name; /* fixed while it has the number, and kept afterwards */
@@ -17,6 +18,10 @@ typedef struct {
     int first, last, length;
 } NumberQueue;
 
+/* The tables take about 64 bytes of address space for each, and so at most a 64th of a limit. */
+enum { LIMIT_BYTES_EACH = 4096 };
+
+static int limit;
 static Lock lock;
 static Stranger *table; /* by number, less the size of the job */
 static _Atomic int fresh_used;
@@ -25,8 +30,15 @@ static NumberQueue suspects, forgotten;
 
 Result strangers_start(void)
 {
-    table = peer_sparse_table(PEERS_FOREIGN_MAX * sizeof *table);
+    const size_t room = size_min(ulimit_of(RLIMIT_AS), ulimit_of(RLIMIT_DATA));
+    limit = (int)size_min(PEERS_FOREIGN_MAX, room / LIMIT_BYTES_EACH + 1);
+    table = peer_sparse_table((size_t)limit * sizeof *table);
     return table ? RESULT_OK : RESULT_NO_MEMORY;
+}
+
+int strangers_limit(void)
+{
+    return limit;
 }
 
 static Stranger *stranger_of(int number)
@@ -62,13 +74,13 @@ static Stranger *meet_locked(ProcessName name)
     lock_assert_held(&lock);
     Map *ranks = map_find(&jobs, name.job);
     Stranger *stranger = ranks ? map_find(ranks, (uint64_t)name.rank) : NULL;
-    if (stranger || (fresh_used == PEERS_FOREIGN_MAX && !forgotten.length))
+    if (stranger || (fresh_used == limit && !forgotten.length))
         return stranger;
     if (!ranks) {
         ranks = memory_lines_or_wait(sizeof *ranks);
         map_put_or_wait(&jobs, name.job, ranks);
     }
-    stranger = fresh_used < PEERS_FOREIGN_MAX ? &table[fresh_used++] : stranger_of(pop_locked(&forgotten));
+    stranger = fresh_used < limit ? &table[fresh_used++] : stranger_of(pop_locked(&forgotten));
     stranger->name = name;
     stranger->named = true;
     map_put_or_wait(ranks, (uint64_t)name.rank, stranger);

@@ -9,6 +9,9 @@ static inline bool peer_is_stranger(int number)
     return number >= endpoints_config.size;
 }
 
+/* How many there can be at a time: PEERS_FOREIGN_MAX, or fewer where address space is short. */
+int strangers_limit(void);
+
 /* Whether there has ever been one. */
 bool strangers_met(void);
 

@@ -101,7 +101,8 @@ static SharedBuffer *shared_buffer_new(const Schedule *schedule, const Team *nod
 static bool shared_buffer_map(SharedBuffer *shared, const Peer *owner, const SegmentKey *key)
 {
     void *mapping;
-    if (key->size != shared->mapping_bytes || segment_map(owner, key, NULL, &mapping) != RESULT_OK)
+    if (key->size != shared->mapping_bytes ||
+        segment_map(owner, key, (SegmentPart){0}, &mapping) != RESULT_OK)
         return false;
     shared->header = mapping;
     shared->processors = (_Atomic int *)(shared->header + 1);
@@ -152,8 +153,7 @@ SharedBuffer *shared_buffer_open(Schedule *schedule)
         return NULL;
     SharedBuffer *shared = shared_buffer_new(schedule, &node);
     SegmentKey key = {0};
-    const bool created =
-        shared && node.me == 0 && segment_create(shared->mapping_bytes, false, &key) == RESULT_OK;
+    const bool created = shared && node.me == 0 && segment_create(shared->mapping_bytes, &key) == RESULT_OK;
     team_spread(schedule, &node, buffer_of_bytes(&key, sizeof key));
     int64_t mapped = run_added(schedule) && shared &&
                      shared_buffer_map(shared, peer_get(comm_peer(schedule->comm, node.root_rank)), &key);

@@ -7,6 +7,7 @@
 #include "endpoints/base/memory.h"
 #include "endpoints/base/text.h"
 #include "endpoints/endpoints.h"
+#include "endpoints/transport/shm/shm.h"
 #include "endpoints/transport/stranger.h"
 #include "src/coll/coll.h"
 #include "src/core/runtime.h"
@@ -138,11 +139,9 @@ static int agree(ConnectHandshake *handshake, int error)
 static int swap_summaries(ConnectHandshake *handshake, Summary *own, Summary *other)
 {
     const int64_t host = handshake_host_key();
-    const int64_t memory[] = {geteuid(), setting_simulated_nodes ? runtime_node_of(peer_self) : 0};
     int64_t traits[2 * TRAITS] = {[TRAIT_TRANSPORT] = setting_transport,
                                   [TRAIT_HOST] = host,
-                                  [TRAIT_MEMORY] =
-                                      mix_namespace(mix(host, memory, sizeof memory), "/proc/self/ns/pid"),
+                                  [TRAIT_MEMORY] = mix(host, &(uint64_t){shm_host()}, sizeof(uint64_t)),
                                   [TRAIT_JOB] = (int64_t)(peer_name(peer_self).job >> 1)};
     for (int i = 0; i < TRAITS; i++)
         traits[TRAITS + i] = -traits[i];
@@ -176,9 +175,11 @@ static int describe_self(const ConnectHandshake *handshake, const Summary *own, 
 {
     if (!all_share(own, other, TRAIT_TRANSPORT))
         return error_new(handshake->error_class, "the two groups differ in STRAND_TRANSPORT");
-    const Result result = all_share(own, other, TRAIT_MEMORY)
-                              ? RESULT_OK
-                              : endpoints_start_network(all_share(own, other, TRAIT_HOST));
+    Result result = all_share(own, other, TRAIT_MEMORY)
+                        ? RESULT_OK
+                        : endpoints_start_network(all_share(own, other, TRAIT_HOST));
+    if (result == RESULT_OK)
+        result = shm_expect_strangers();
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 

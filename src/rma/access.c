@@ -1,6 +1,7 @@
 /* Checks the arguments of an access and picks its way. Any thread may enter. */
 #include "src/rma/access.h"
 
+#include "endpoints/transport/shm/cross_copy.h"
 #include "src/core/request.h"
 #include "src/rma/batching.h"
 #include "src/rma/native.h"
@@ -204,6 +205,8 @@ static bool may_precede_its_turn(const Access *access)
 static int reach_by_copies(const Access *access)
 {
     Target *target = access->target;
+    if (UNLIKELY(!peer_can_copy(target->peer)))
+        return access_by_packets(access);
     if (is_scattered(access))
         return hand_to_target(*access);
     const bool batched =

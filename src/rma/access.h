@@ -40,6 +40,7 @@ typedef struct {
     int64_t offset, count;
     Datatype *type;
     size_t size; /* the packed bytes to move, never 0 */
+    size_t done; /* of those, when copies have been denied halfway and packets take over */
     Buffer origin, result;
     Datatype *result_type;
     const void *compare;
@@ -67,7 +68,8 @@ struct Request *access_request_new(const Access *access);
 /* For a packet's handler. One that was `refused` keeps the window, for its error handler. */
 void access_request_finish(struct Request *request, Win *win, bool refused);
 
-/* direct.c: for a ready target that is mapped or reached by cross-memory copies. It is over on return. */
+/* direct.c: for a ready target that is mapped or reached by cross-memory copies. It is over on return, unless
+ * the kernel denies a copy: then what is left goes by packets. */
 int access_directly(const Access *access);
 
 /* packets.c: for a target that is ready, or awaits a lock that travels on the same stream. */

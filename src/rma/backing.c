@@ -2,8 +2,10 @@
 #include "src/rma/backing.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/base/ulimits.h"
 #include "src/coll/coll.h"
 
+#include <errno.h>
 #include <sys/mman.h>
 
 enum { PAGE = 4096 };
@@ -13,9 +15,10 @@ typedef struct {
     int64_t result;
 } Announcement;
 
-static int error_too_large(size_t size)
+static int error_too_large(size_t size, const char *why)
 {
-    return error_new(MPI_ERR_NO_MEM, "there is no memory for a window of %zu bytes on this node", size);
+    return error_new(MPI_ERR_NO_MEM, "there is no memory for a window of %zu bytes on this node: %s", size,
+                     why);
 }
 
 static size_t controls_size(const Win *win)
@@ -78,30 +81,39 @@ static size_t lay_out(const Win *win, uint64_t *own_offset)
     return end;
 }
 
-static int share_segment(Win *win, Comm *node, size_t size, SegmentKey *made)
+static int error_of_segment(Result result, size_t size)
+{
+    return result == RESULT_NO_MEMORY ? error_too_large(size, result_cause()) : error_from(result);
+}
+
+/* Each rank allocates its own part, so that it lies on that rank's NUMA node. */
+static int share_segment(Win *win, Comm *node, size_t size, SegmentPart own, SegmentKey *made)
 {
     Announcement announcement = {0};
     const bool leads = !node || node->rank == 0;
     int error = MPI_SUCCESS;
     if (leads) {
-        announcement.result = segment_create(size, true, &announcement.key);
+        announcement.result = segment_create(size, &announcement.key);
         if (announcement.result == RESULT_OK)
             *made = announcement.key;
-        else if (announcement.result != RESULT_NO_MEMORY)
-            error = error_from((Result)announcement.result);
+        else
+            error = error_of_segment((Result)announcement.result, size);
     }
     const int spread = node ? coll_bcast_bytes(node, &announcement, sizeof announcement, 0) : MPI_SUCCESS;
     if (error || spread)
         return error ? error : spread;
-    if (announcement.result != RESULT_OK && announcement.result != RESULT_NO_MEMORY)
-        return error_new(MPI_ERR_OTHER, "the first rank of this node could not make shared memory");
+    if (announcement.result == RESULT_NO_MEMORY)
+        return error_too_large(size, "its first rank has found none");
+    if (announcement.result != RESULT_OK)
+        return error_new(MPI_ERR_OTHER,
+                         "the first rank of this node could not make %zu bytes of shared memory%s", size,
+                         size > segment_size_limit() ? " (see ulimit -f)" : "");
 
     void *segment = NULL;
-    Result result = (Result)announcement.result;
-    if (result == RESULT_OK)
-        result = segment_map(peer_get(rank_map_peer(&win->neighbours, 0)), &announcement.key, NULL, &segment);
+    const Result result =
+        segment_map(peer_get(rank_map_peer(&win->neighbours, 0)), &announcement.key, own, &segment);
     if (result != RESULT_OK)
-        return result == RESULT_NO_MEMORY ? error_too_large(size) : error_from(result);
+        return error_of_segment(result, size);
     win->controls = segment;
     win->segment_size = size;
     return MPI_SUCCESS;
@@ -111,7 +123,7 @@ static int allocate_privately(Win *win)
 {
     const size_t size = (size_t)win->shape.size;
     win->base = map_aligned(size_max(size, 1), 0, (size_t)win->hints.alignment, PROT_READ | PROT_WRITE);
-    return win->base ? MPI_SUCCESS : error_too_large(size);
+    return win->base ? MPI_SUCCESS : error_too_large(size, ulimit_strerror(errno));
 }
 
 int backing_open(Win *win, Comm *node, SegmentKey *made)
@@ -124,7 +136,8 @@ int backing_open(Win *win, Comm *node, SegmentKey *made)
     if (size == SIZE_MAX)
         error = error_new(MPI_ERR_NO_MEM, "the sizes of the window on this node add up to over 2^63 bytes");
     else if (node || win->mapped)
-        error = share_segment(win, node, size, made);
+        error = share_segment(win, node, size,
+                              (SegmentPart){offset, win->mapped ? (size_t)win->shape.size : 0}, made);
     else if ((win->controls = aligned_alloc(_Alignof(Control), sizeof(Control))))
         memset(win->controls, 0, sizeof(Control));
     else

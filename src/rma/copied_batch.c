@@ -2,10 +2,8 @@
  * order. No byte between them is written. */
 #include "src/rma/copied_batch.h"
 
-#include "endpoints/transport/shm/segment.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "src/rma/guard.h"
-
-#include <sys/uio.h>
 
 enum { STEPS_MAX = STEPS_BYTES / (sizeof(Step) + STEP_ALIGNMENT) };
 
@@ -58,11 +56,10 @@ static int64_t lay_out(Image *image, const Target *target)
     return end;
 }
 
-static bool copy(const Target *target, const Image *image, char *bytes, bool writing)
+static Result copy(const Target *target, const Image *image, char *bytes, bool writing)
 {
-    const struct iovec local = {bytes, image->size};
-    return (writing ? process_vm_writev : process_vm_readv)(peer_pid(target->peer), &local, 1, image->runs,
-                                                            image->run_count, 0) == (ssize_t)image->size;
+    return peer_copy_runs(target->peer, (struct iovec){bytes, image->size}, image->runs, image->run_count,
+                          writing);
 }
 
 static void take_steps(const Image *image, char *bytes)
@@ -77,23 +74,27 @@ static void take_steps(const Image *image, char *bytes)
     }
 }
 
-Fault batch_copy_across(const Target *target, const char *steps, size_t size)
+bool batch_copy_across(const Target *target, const char *steps, size_t size, Fault *fault)
 {
+    if (!peer_can_copy(target->peer))
+        return false;
     Image image;
     OWN_LINE char bytes[STEPS_BYTES];
     list_steps(&image, steps, size);
     if (!image.count)
-        return (Fault){0};
+        return true;
     const int64_t start = image.steps[image.by_place[0]]->place, end = lay_out(&image, target);
     const Guards guards =
         image.accumulates ? guards_of(target->control, target->size, (uint64_t)start, (uint64_t)(end - start))
                           : (Guards){target->control, 0, 0};
     guards_acquire(guards);
-    bool copied = !image.accumulates || copy(target, &image, bytes, false);
-    if (copied) {
+    Result result = image.accumulates ? copy(target, &image, bytes, false) : RESULT_OK;
+    if (result == RESULT_OK) {
         take_steps(&image, bytes);
-        copied = copy(target, &image, bytes, true);
+        result = copy(target, &image, bytes, true);
     }
     guards_release(guards);
-    return copied ? (Fault){0} : (Fault){start, (uint64_t)(end - start)};
+    if (result != RESULT_OK && result != RESULT_FAILED)
+        *fault = (Fault){start, (uint64_t)(end - start)};
+    return result != RESULT_FAILED;
 }

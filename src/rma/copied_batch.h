@@ -6,6 +6,6 @@
 #include "src/rma/format.h"
 #include "src/rma/target.h"
 
-/* The steps are whole ones of STEP_PUT and STEP_ACCUMULATE inside the window of a WAY_COPY target. Returns a
- * fault if the kernel could not copy. */
-Fault batch_copy_across(const Target *target, const char *steps, size_t size);
+/* The steps are whole ones of STEP_PUT and STEP_ACCUMULATE inside the window of a WAY_COPY target. Sets the
+ * fault if the kernel could not copy. Returns false, with nothing changed, if it denies the copies. */
+bool batch_copy_across(const Target *target, const char *steps, size_t size, Fault *fault);

@@ -1,6 +1,7 @@
 /* Making and freeing windows. Creation succeeds in all processes or in none: after the communicator has been
  * duplicated, each of its two rounds also tells everyone of anyone's error. */
 #include "endpoints/base/memory.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "src/coll/coll.h"
 #include "src/core/call.h"
 #include "src/core/runtime.h"
@@ -240,7 +241,7 @@ static int build(const Order *order, Comm *comm, Win **result)
     if (!error)
         error = open_to_others(win, &survey, &verdict);
     if (!error)
-        error = window_ensure_helper(win);
+        window_ensure_helper(win);
     error = agree(comm, error, &verdict, sizeof verdict);
     if (made.size)
         segment_close(&made);

@@ -3,12 +3,9 @@
 #include "src/rma/access.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/shm/segment.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "src/rma/range.h"
 #include "src/rma/update.h"
-
-#include <errno.h>
-#include <sys/uio.h>
 
 enum { SMALL_PIECE = 1024, LARGE_PIECE = 64 * 1024, VECTORS = 256 };
 
@@ -30,27 +27,13 @@ static Guards guards_of_piece(const Access *access, size_t offset, size_t size)
     return guards_of(access->target->control, access->target->size, (uint64_t)span.low, (uint64_t)span.size);
 }
 
-static int copy_vectors(const Target *target, const struct iovec *remote, size_t count, struct iovec local,
-                        bool writing)
-{
-    const ssize_t moved =
-        (writing ? process_vm_writev : process_vm_readv)(peer_pid(target->peer), &local, 1, remote, count, 0);
-    if (moved == (ssize_t)local.iov_len)
-        return MPI_SUCCESS;
-    return error_new(MPI_ERR_OTHER, "cannot copy %zu bytes %s rank %d: %s", local.iov_len,
-                     writing ? "to" : "from", target->rank, strerror(moved < 0 ? errno : EFAULT));
-}
-
 /* Moves packed bytes [offset, offset + size) of a target that is not mapped. */
-static int copy_across(const Access *access, size_t offset, size_t size, void *packed, bool writing)
+static Result copy_across(const Access *access, size_t offset, size_t size, void *packed, bool writing)
 {
     const Target *target = access->target;
     const Buffer place = place_of(access);
-    if (!place.layout) {
-        const uint64_t there = (uintptr_t)place.base + offset;
-        return error_from(writing ? peer_write(target->peer, there, packed, size)
-                                  : peer_read(target->peer, packed, there, size));
-    }
+    if (!place.layout)
+        return peer_copy(target->peer, packed, (uintptr_t)place.base + offset, size, writing);
     struct iovec remote[VECTORS], local = {packed, 0};
     size_t count = 0;
     RunCursor cursor;
@@ -61,36 +44,37 @@ static int copy_across(const Access *access, size_t offset, size_t size, void *p
         local.iov_len += (size_t)run.size;
         if (count < VECTORS && local.iov_len < size)
             continue;
-        const int error = copy_vectors(target, remote, count, local, writing);
-        if (error)
-            return error;
+        const Result result = peer_copy_runs(target->peer, local, remote, count, writing);
+        if (result != RESULT_OK)
+            return result;
         size -= local.iov_len;
         local = (struct iovec){(char *)local.iov_base + local.iov_len, 0};
         count = 0;
     }
-    return MPI_SUCCESS;
+    return RESULT_OK;
 }
 
-static int update_across(const Access *access, Update update, size_t offset, size_t size,
-                         const Scratch *scratch)
+static Result update_across(const Access *access, Update update, size_t offset, size_t size,
+                            const Scratch *scratch)
 {
     const OpCode code = op_kernel_code(update.kernel);
     const void *updated = update.operand;
-    int error = MPI_SUCCESS;
+    Result result = RESULT_OK;
     const Guards guards = guards_of_piece(access, offset, size);
     guards_acquire(guards);
     if (update.old || code != OP_REPLACE) {
         void *old = update.old ? update.old : scratch->old;
-        error = copy_across(access, offset, size, old, false);
-        if (error || code == OP_NO_OP || (update.compare && memcmp(old, update.compare, size) != 0))
+        result = copy_across(access, offset, size, old, false);
+        if (result != RESULT_OK || code == OP_NO_OP ||
+            (update.compare && memcmp(old, update.compare, size) != 0))
             updated = NULL;
         else
             op_kernel_combine(update.kernel, update.operand, old, (void *)(updated = scratch->updated), size);
     }
     if (updated)
-        error = copy_across(access, offset, size, (void *)updated, true);
+        result = copy_across(access, offset, size, (void *)updated, true);
     guards_release(guards);
-    return error;
+    return result;
 }
 
 static void update_run(const Access *access, Update update, size_t at, char *place, size_t size, bool guarded)
@@ -150,7 +134,7 @@ static void update_mapped(const Access *access, Update update, size_t offset, si
     guards_release(guards);
 }
 
-static int move_piece(const Access *access, size_t offset, size_t size, const Scratch *scratch)
+static Result move_piece(const Access *access, size_t offset, size_t size, const Scratch *scratch)
 {
     Update update = {.kernel = access->kernel, .compare = access->compare};
     if (access_has_operand(access) && access->origin.layout)
@@ -162,18 +146,18 @@ static int move_piece(const Access *access, size_t offset, size_t size, const Sc
     if (access_fetches(access))
         update.old = staged ? scratch->old : (char *)access->result.base + offset;
 
-    int error = MPI_SUCCESS;
+    Result result = RESULT_OK;
     if (access->kind == STEP_PUT)
-        error = copy_across(access, offset, size, (void *)update.operand, true);
+        result = copy_across(access, offset, size, (void *)update.operand, true);
     else if (access->kind == STEP_GET)
-        error = copy_across(access, offset, size, update.old, false);
+        result = copy_across(access, offset, size, update.old, false);
     else if (access->target->way == WAY_COPY)
-        error = update_across(access, update, offset, size, scratch);
+        result = update_across(access, update, offset, size, scratch);
     else
         update_mapped(access, update, offset, size);
-    if (staged && !error)
+    if (staged && result == RESULT_OK)
         buffer_write(&access->result, offset, size, scratch->old);
-    return error;
+    return result;
 }
 
 /* The most that is done under one hold of guards. */
@@ -187,6 +171,30 @@ static size_t piece_size(const Access *access)
     return access->size <= most ? access->size : size_min(access->size, size_round_up(most, element));
 }
 
+/* The whole elements at the start of a piece that one call of the kernel writes. An accumulate cannot be done
+ * again, so a denial must not fall within a piece. */
+static size_t fit_one_call(const Access *access, size_t offset, size_t size)
+{
+    if (access->kind < STEP_ACCUMULATE || access->target->way != WAY_COPY || !place_of(access).layout)
+        return size;
+    RunCursor cursor;
+    datatype_runs_start(&cursor, access->type, (int64_t)offset, (int64_t)size);
+    size_t covered = 0, count = 0;
+    for (Run run; count < VECTORS && datatype_runs_next(&cursor, &run); count++)
+        covered += (size_t)run.size;
+    return covered - covered % (size_t)access->type->basic->size;
+}
+
+/* The first `done` bytes have been moved. */
+static COLD int recover(const Access *access, Result result, size_t done)
+{
+    if (result != RESULT_FAILED)
+        return error_from(result);
+    Access rest = *access;
+    rest.done = done;
+    return access_by_packets(&rest);
+}
+
 static int move_in_pieces(const Access *access)
 {
     char small[3 * SMALL_PIECE];
@@ -195,12 +203,16 @@ static int move_in_pieces(const Access *access)
     if (!room)
         return error_no_memory();
     const Scratch scratch = {room, room + piece, room + 2 * piece};
-    int error = MPI_SUCCESS;
-    for (size_t done = 0; done < access->size && !error; done += piece)
-        error = move_piece(access, done, size_min(piece, access->size - done), &scratch);
+    Result result = RESULT_OK;
+    size_t done = 0;
+    while (done < access->size && result == RESULT_OK) {
+        const size_t size = fit_one_call(access, done, size_min(piece, access->size - done));
+        result = move_piece(access, done, size, &scratch);
+        done += result == RESULT_OK ? size : 0;
+    }
     if (room != small)
         free(room);
-    return error;
+    return result == RESULT_OK ? MPI_SUCCESS : recover(access, result, done);
 }
 
 int access_directly(const Access *access)
@@ -224,7 +236,8 @@ int access_directly(const Access *access)
         return MPI_SUCCESS;
     }
     /* One call of the kernel moves less than 2 GiB. */
-    if (!local->layout && (!place.layout || access->size <= INT32_MAX / 2))
-        return copy_across(access, 0, access->size, local->base, putting);
-    return move_in_pieces(access);
+    if (local->layout || (place.layout && access->size > INT32_MAX / 2))
+        return move_in_pieces(access);
+    const Result result = copy_across(access, 0, access->size, local->base, putting);
+    return result == RESULT_OK ? MPI_SUCCESS : recover(access, result, 0);
 }

@@ -89,6 +89,7 @@ typedef struct {
     int64_t offset, count; /* of elements of the type, or without one of bytes */
     uint64_t size;         /* of the data that will be moved */
     uint64_t description_size;
+    uint64_t done; /* of that data, by cross-memory copies before they were denied */
 } Opening;
 
 /* An access that the target refused. `size` is 0 if there was none. */

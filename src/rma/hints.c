@@ -77,7 +77,7 @@ int PMPI_Win_set_info(MPI_Win win, MPI_Info info)
         error = info_check(info, &hints);
     if (!error) {
         window_hints_read(&found->hints, hints, false);
-        error = window_ensure_helper(found);
+        window_ensure_helper(found);
     }
     /* Another rank may just have allowed locks, and then the gate has to answer. */
     if (!error && !found->on_node && found->rank == found->root)

@@ -47,7 +47,7 @@ static void send_pieces(const Access *access, Stream *stream, Step step, size_t 
         memcpy(both + access->size, access->compare, access->size);
         data = buffer_of_bytes(both, 2 * access->size);
     }
-    for (size_t done = 0; done < access->size; done += piece) {
+    for (size_t done = access->done; done < access->size; done += piece) {
         step.size = (uint32_t)size_min(piece, access->size - done);
         const Destination destination = {access->result, done,
                                          done + step.size == access->size ? request : NULL};
@@ -72,10 +72,10 @@ static int send_access(const Access *access, Buffer place, const void *descripti
     const size_t piece = largest_piece(access);
     Step step = {
         .kind = (uint8_t)access->kind, .kernel = access->kernel, .place = (int64_t)(uintptr_t)place.base};
-    if (place.layout || access->size > piece) {
+    if (place.layout || access->size > piece || access->done) {
         const Opening opening = {place.layout ? access->offset : step.place,
                                  place.layout ? access->count : (int64_t)place.size, access->size,
-                                 description_size};
+                                 description_size, access->done};
         step.continues = true;
         step.place = stream_token(stream);
         open_access(stream, step.place, &opening, description);

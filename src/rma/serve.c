@@ -153,11 +153,11 @@ static bool locate(Job *job, LongAccess *access)
 
 static bool open_access(Job *job, const Step *step, const Opening *opening)
 {
-    if (step->size != sizeof *opening || opening->description_size > DESCRIPTION_MAX || !opening->size ||
-        map_find(job->accesses, token_of(step)))
+    if (step->size != sizeof *opening || opening->description_size > DESCRIPTION_MAX ||
+        opening->done >= opening->size || map_find(job->accesses, token_of(step)))
         return false;
     LongAccess *access = memory_alloc_or_wait(sizeof *access);
-    *access = (LongAccess){.opening = *opening};
+    *access = (LongAccess){.opening = *opening, .moved = opening->done};
     map_put_or_wait(job->accesses, token_of(step), access);
     if (!opening->description_size)
         return locate(job, access);

@@ -157,7 +157,10 @@ static bool try_copy_locked(Stream *stream)
     if (stream->target->way != WAY_COPY || stream->for_target || stream->batch.address.flags ||
         stream->requested || load(&stream->answered) < load(&stream->sent))
         return false;
-    note_fault_locked(stream, batch_copy_across(stream->target, stream->steps, stream->used));
+    Fault fault = {0};
+    if (!batch_copy_across(stream->target, stream->steps, stream->used, &fault))
+        return false;
+    note_fault_locked(stream, fault);
     stream->used = 0;
     stream->counts.copies++;
     stop_gathering_locked(stream);

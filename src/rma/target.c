@@ -2,7 +2,7 @@
 #include "src/rma/target.h"
 
 #include "endpoints/base/memory.h"
-#include "endpoints/transport/shm/segment.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "src/rma/batching.h"
 #include "src/rma/guard.h"
 #include "src/rma/node_lock.h"
@@ -20,11 +20,11 @@ static void choose_way(Target *target)
     Win *win = target->win;
     const int neighbour = rank_map_rank(&win->neighbours, target->peer->number);
     const bool self = target->rank == win->rank;
+    target->control = neighbour < 0 ? NULL : &win->controls[neighbour];
     if (neighbour < 0 || !(self || win->mapped || peer_can_copy(target->peer))) {
         target->way = WAY_PACKETS;
         return;
     }
-    target->control = &win->controls[neighbour];
     target->way = self || win->mapped ? WAY_MAPPED : WAY_COPY;
     target->base =
         win->mapped ? (char *)win->controls + target->control->offset : (char *)target->control->address;

@@ -10,7 +10,7 @@
 
 typedef enum {
     WAY_MAPPED,  /* loads and stores */
-    WAY_COPY,    /* cross-memory copies */
+    WAY_COPY,    /* cross-memory copies, and packets once the kernel denies those */
     WAY_PACKETS, /* and the network's own operations, where they apply */
 } Way;
 
@@ -44,7 +44,7 @@ struct Target {
     int64_t size;
     Win *win;
     Peer *peer;
-    Control *control; /* NULL with WAY_PACKETS */
+    Control *control; /* NULL unless it is a neighbour */
     Target *next;
 
     /* Written under the window's lock. */

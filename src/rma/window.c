@@ -74,14 +74,13 @@ void window_order_memory(Win *win)
     sanitizer_acquire(win);
 }
 
-int window_ensure_helper(const Win *win)
+/* A job with a network has the thread already. On a node it can be done without, where `ulimit -u` leaves
+ * none: packets then wait until their target is inside the library. */
+void window_ensure_helper(const Win *win)
 {
     const bool all_mapped = win->size == 1 || (win->mapped && win->neighbours.size == win->size);
-    if (all_mapped || win->hints.no_locks)
-        return MPI_SUCCESS;
-    const Result result = helper_start();
-    win->control->helped = result == RESULT_OK;
-    return error_from(result);
+    if (!all_mapped && !win->hints.no_locks)
+        win->control->helped = helper_start() == RESULT_OK;
 }
 
 static int first_rank_with_memory(const Win *win)

@@ -1,9 +1,8 @@
 /* Windows.
  *
- * A window is `on_node` if every rank can reach every other's memory directly. Then its locks are words in
- * shared memory, and an operation that joins no batch (batching.h) is over when its call returns. In any
- * other window a target grants its lock by packet, and each pair of ranks uses the best way that it has
- * (target.h). */
+ * A window is `on_node` if every rank could reach every other's memory directly when it was made. Then its
+ * locks are words in shared memory. In any other window a target grants its lock by packet. Each pair of
+ * ranks uses the best way that it has (target.h). */
 #pragma once
 
 #include "endpoints/transport/net/rma.h"
@@ -215,7 +214,7 @@ int window_allocate(Comm *comm, Shape shape, MPI_Win *result);
 void window_hints_read(WindowHints *hints, const Info *info, bool creating);
 
 /* Starts the helper thread if other ranks may need it to. */
-int window_ensure_helper(const Win *win);
+void window_ensure_helper(const Win *win);
 
 /* regions.c: whether all the bytes are attached. For packet handlers, and between registry_enter and _leave.
  */

@@ -21,8 +21,7 @@ class Containers(JobTest):
                              MPIEXEC, "-n", 2, THREADS)
         self.assertIn("one of 2", done.out)
 
-    def test_ranks_in_containers_of_their_own_are_told_to_use_the_network(self) -> None:
-        self.fails(None, "set STRAND_TRANSPORT=ofi", MPIEXEC, "-n", 2, *CONTAINER, THREADS)
+    def test_ranks_in_containers_of_their_own_can_use_the_network(self) -> None:
         self.succeeds(MPIEXEC, "-n", 2, *CONTAINER, THREADS, env={"STRAND_TRANSPORT": "ofi", "FI_PROVIDER": "tcp"})
 
     def test_another_user_cannot_open_the_shared_memory(self) -> None:

@@ -1,7 +1,7 @@
 /* The start of the tests of cross-memory copies, which have two ranks. */
 #pragma once
 
-#include "endpoints/transport/shm/segment.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "tests/p2p/pattern.h"
 
 /* Returns whether the kernel lets both ranks copy. Both then take part in a copy, however few cores there

@@ -85,6 +85,7 @@ static size_t write_long_access(char *start)
     access->opening.count = next_number();
     access->opening.size = (uint64_t)next_number();
     access->opening.description_size = access->describe.size;
+    access->opening.done = next_byte() % 4 ? 0 : (uint64_t)next_number();
     return sizeof *access + access->describe.size;
 }
 

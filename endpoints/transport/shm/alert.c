@@ -1,6 +1,7 @@
 /* An alert is a byte in a pipe, written only when the helper has asked for one. Any thread may send. */
 #include "endpoints/transport/shm/alert.h"
 
+#include "endpoints/base/ulimits.h"
 #include "endpoints/transport/shm/arena.h"
 
 #include <errno.h>
@@ -13,8 +14,10 @@ static int ends[2];
 Result shm_alert_start(void)
 {
     if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0)
-        return result_fail("cannot make a pipe: %s", strerror(errno));
-    arena_self.header->alert_descriptor = ends[1];
+        return result_fail("cannot make a pipe: %s", ulimit_strerror(errno));
+    for (int end = 0; end < 2; end++)
+        if (!owner_offer(ends[end], &arena_self.header->alert_ends[end]))
+            return RESULT_NO_MEMORY;
     arena_self.alert_descriptor = ends[1];
     return RESULT_OK;
 }
@@ -33,20 +36,26 @@ void shm_alert_arm(void)
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the fence in shm_alert_send */
 }
 
+/* This process is a reader too, so that a peer that has ended gives no SIGPIPE. -1 after result_fail. */
 static int descriptor_of(ShmPeer *peer)
 {
     int known = atomic_load(&peer->alert_descriptor);
     if (known)
         return known;
-    /* Opened for reading too, so that a peer that has ended gives no SIGPIPE. */
-    const int opened =
-        shared_open_descriptor(peer->key.pid, peer->header->alert_descriptor, O_RDWR | O_NONBLOCK);
+    const OwnedFile *theirs = peer->header->alert_ends;
+    const int opened = owner_open(&peer->key.owner, &theirs[1]);
     if (opened < 0)
-        result_fatal("cannot alert process %d: %s", peer->key.pid, strerror(errno));
-    if (atomic_compare_exchange_strong(&peer->alert_descriptor, &known, opened))
+        return -1;
+    const int reader =
+        (fcntl(opened, F_GETFL) & O_ACCMODE) == O_RDWR ? 0 : owner_open(&peer->key.owner, &theirs[0]);
+    if (reader >= 0 && atomic_compare_exchange_strong(&peer->alert_descriptor, &known, opened)) {
+        peer->alert_reader = reader;
         return opened;
+    }
     close(opened);
-    return known;
+    if (reader > 0)
+        close(reader);
+    return reader < 0 ? -1 : known;
 }
 
 void shm_alert_send(const Peer *to)
@@ -58,6 +67,9 @@ void shm_alert_send(const Peer *to)
     atomic_thread_fence(memory_order_seq_cst);
     if (!atomic_load_explicit(armed, memory_order_relaxed) || !atomic_exchange(armed, false))
         return;
-    if (write(descriptor_of(peer), "", 1) < 0 && errno != EAGAIN)
-        result_fatal("cannot alert process %d: %s", peer->key.pid, strerror(errno));
+    const int descriptor = descriptor_of(peer);
+    if (descriptor < 0 && !owner_has_ended(&peer->key.owner))
+        result_fatal("cannot alert rank %d: %s", to->name.rank, result_cause());
+    if (descriptor >= 0 && write(descriptor, "", 1) < 0 && errno != EAGAIN)
+        result_fatal("cannot alert rank %d: %s", to->name.rank, strerror(errno));
 }

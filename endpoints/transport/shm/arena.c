@@ -5,10 +5,6 @@
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 
-#include <errno.h>
-#include <signal.h>
-#include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
 enum { CONTROL_LINES = sizeof(RingControl) / CACHE_LINE, FIRST_CONTROLS = 128 };
@@ -30,14 +26,12 @@ Result arena_create(void)
     ArenaHeader *header = shared_file_at(&arena_self.controls, 0);
     if (!header)
         return RESULT_FAILED;
-    if (getentropy(&header->cookie, sizeof header->cookie) != 0)
-        return result_fail("cannot get random numbers: %s", strerror(errno));
-    header->cookie_address = (uintptr_t)&arena_self.key.cookie;
+    header->cookie_address = (uintptr_t)&owner_self.cookie;
     header->blocks = arena_self.blocks.key;
     header->asymmetric = park_asymmetric;
     header->controls_end = (uint32_t)(header_bytes / CACHE_LINE);
     arena_self.header = header;
-    arena_self.key = (ArenaKey){header->cookie, getpid(), arena_self.controls.key};
+    arena_self.key = (ArenaKey){owner_self, arena_self.controls.key};
     arena_self.number = endpoints_config.rank;
     arena_self.asymmetric = park_asymmetric;
     doorbells = header->doorbells;
@@ -47,13 +41,10 @@ Result arena_create(void)
 /* The processes of one job end together, so only those of another need their descriptors kept. */
 static bool map_arena(ShmPeer *peer, bool stranger)
 {
-    if (shared_file_open(&peer->controls, peer->key.pid, &peer->key.controls, stranger) != RESULT_OK ||
-        !(peer->header = shared_file_at(&peer->controls, 0)))
-        return false;
-    if (peer->header->cookie == peer->key.cookie)
-        return shared_file_open(&peer->blocks, peer->key.pid, &peer->header->blocks, stranger) == RESULT_OK;
-    result_note("process %d has ended", peer->key.pid);
-    return false;
+    const Owner *owner = &peer->key.owner;
+    return shared_file_open(&peer->controls, owner, &peer->key.controls, stranger) == RESULT_OK &&
+           (peer->header = shared_file_at(&peer->controls, 0)) &&
+           shared_file_open(&peer->blocks, owner, &peer->header->blocks, stranger) == RESULT_OK;
 }
 
 static ShmPeer *attach_locked(const ArenaKey *key, int number)
@@ -71,16 +62,16 @@ static ShmPeer *attach_locked(const ArenaKey *key, int number)
         return NULL;
     }
     peer->asymmetric = park_asymmetric && peer->header->asymmetric;
-    map_put_or_wait(&attached, key->cookie, peer);
+    map_put_or_wait(&attached, key->owner.cookie, peer);
     return peer;
 }
 
 ShmPeer *arena_attach(const ArenaKey *key, int number)
 {
-    if (key->cookie == arena_self.key.cookie)
+    if (key->owner.cookie == owner_self.cookie)
         return &arena_self;
     lock_acquire(&attached_lock, LOCK_LEAF);
-    ShmPeer *peer = map_find(&attached, key->cookie);
+    ShmPeer *peer = map_find(&attached, key->owner.cookie);
     if (!peer)
         peer = attach_locked(key, number);
     lock_release(&attached_lock);
@@ -92,7 +83,7 @@ bool arena_has_ended(ShmPeer *peer)
     lock_acquire(&peer->lock, LOCK_PEER);
     const bool departed = !peer->header || peer->header->departed;
     lock_release(&peer->lock);
-    return departed || (kill(peer->key.pid, 0) != 0 && errno == ESRCH);
+    return departed || owner_has_ended(&peer->key.owner);
 }
 
 void arena_unmap(ShmPeer *peer)
@@ -104,12 +95,14 @@ void arena_unmap(ShmPeer *peer)
     shared_file_close(&peer->blocks);
     if (peer->alert_descriptor)
         close(peer->alert_descriptor);
+    if (peer->alert_reader)
+        close(peer->alert_reader);
 }
 
 void arena_forget(ShmPeer *peer)
 {
     lock_acquire(&attached_lock, LOCK_LEAF);
-    map_remove(&attached, peer->key.cookie);
+    map_remove(&attached, peer->key.owner.cookie);
     lock_release(&attached_lock);
     free(peer);
 }

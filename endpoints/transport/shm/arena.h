@@ -11,18 +11,16 @@
 
 /* What it takes to map an arena. */
 typedef struct {
-    uint64_t cookie; /* random, and also in the header: a reused process id does not pass for its old owner */
-    int pid;
+    Owner owner;
     SegmentKey controls;
 } ArenaKey;
 
 /* Rings are named by the line of their control, and linked into stacks by RingControl.next. */
 typedef struct {
     /* Fixed. */
-    uint64_t cookie;
     uint64_t cookie_address; /* in the owner, to try cross-memory copies on */
     SegmentKey blocks;
-    int alert_descriptor;
+    OwnedFile alert_ends[2];
     bool asymmetric; /* the owner's park_asymmetric */
 
     /* Read by every poll, and seldom written. */
@@ -73,8 +71,9 @@ typedef struct ShmPeer {
     int number;
     bool asymmetric;
     _Atomic bool gone;
-    _Atomic int can_copy;         /* 0 until tried, then 1 or -1 */
+    _Atomic int copy_pid;         /* its id in this namespace, while copies work (cross_copy.c) */
     _Atomic int alert_descriptor; /* 0 until opened */
+    int alert_reader;             /* 0 unless that is only for writing */
 
     Lock lock;
     struct ShmWriter *writers;

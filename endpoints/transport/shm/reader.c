@@ -10,9 +10,7 @@
 #include "endpoints/transport/shm/loan.h"
 #include "endpoints/transport/shm/record.h"
 #include "endpoints/transport/shm/shm.h"
-
-#include <errno.h>
-#include <signal.h>
+#include "endpoints/transport/stranger.h"
 
 enum {
     BATCH_RECORDS = 128,
@@ -81,7 +79,7 @@ void shm_let_peers_leave(bool may_leave)
 static COLD void note_unreadable(ShmReader *reader)
 {
     static Record nothing;
-    if (kill(reader->control->sender.pid, 0) != 0 && errno == ESRCH) {
+    if (owner_has_ended(&reader->control->sender.owner)) {
         reader->origin = position_of(reader) - record_line(&nothing);
         reader->next = &nothing;
     } else if (!peers_may_leave && !(reader->sender && reader->sender->header->departed)) {
@@ -241,7 +239,7 @@ static void accept_ring(RingControl *control, uint32_t line, unsigned endpoint)
 {
     const int peer = peer_number(control->name);
     if (peer < 0)
-        result_fatal("more than %d processes of other jobs have connected", PEERS_FOREIGN_MAX);
+        result_fatal("more than %d processes of other jobs have connected", strangers_limit());
     ShmReader *reader = memory_line_pairs_or_wait(sizeof *reader);
     reader->sender = arena_attach(&control->sender, peer);
     reader->control = control;

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static size_t extent_bytes(unsigned extent)
@@ -13,35 +11,10 @@ static size_t extent_bytes(unsigned extent)
     return (size_t)FIRST_EXTENT_LINES * CACHE_LINE << extent;
 }
 
-int shared_open_descriptor(int pid, int descriptor, int flags)
-{
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", pid, descriptor);
-    return open(path, flags | O_CLOEXEC);
-}
-
 /* -1 after result_fail. */
 static int borrow_descriptor(const SharedFile *file)
 {
-    if (file->kept >= 0)
-        return file->kept;
-    const int descriptor = shared_open_descriptor(file->pid, (int)file->key.descriptor, O_RDWR);
-    if (descriptor < 0) {
-        result_peer_may_have_ended = true;
-        result_note("cannot open the shared memory of process %d, which %s", file->pid,
-                    errno == ENOENT ? "has ended"
-                    : errno == EACCES
-                        ? "does not let this process see its descriptors; STRAND_TRANSPORT=ofi avoids that"
-                        : strerror(errno));
-        return -1;
-    }
-    struct stat status;
-    if (fstat(descriptor, &status) == 0 && status.st_ino == file->key.inode)
-        return descriptor;
-    close(descriptor);
-    result_peer_may_have_ended = true;
-    result_note("process %d has ended", file->pid);
-    return -1;
+    return file->kept >= 0 ? file->kept : owner_open(file->owner, &file->key.file);
 }
 
 static void return_descriptor(const SharedFile *file, int descriptor)
@@ -52,15 +25,15 @@ static void return_descriptor(const SharedFile *file, int descriptor)
 
 Result shared_file_create(SharedFile *file, size_t size)
 {
-    *file = (SharedFile){.pid = getpid()};
-    const Result result = segment_create(size, false, &file->key);
-    file->kept = (int)file->key.descriptor;
+    *file = (SharedFile){.owner = &owner_self};
+    const Result result = segment_create(size, &file->key);
+    file->kept = (int)file->key.file.descriptor;
     return result;
 }
 
-Result shared_file_open(SharedFile *file, int pid, const SegmentKey *key, bool keep)
+Result shared_file_open(SharedFile *file, const Owner *owner, const SegmentKey *key, bool keep)
 {
-    *file = (SharedFile){.pid = pid, .key = *key, .kept = -1};
+    *file = (SharedFile){.owner = owner, .key = *key, .kept = -1};
     return !keep || (file->kept = borrow_descriptor(file)) >= 0 ? RESULT_OK : RESULT_FAILED;
 }
 
@@ -101,7 +74,7 @@ char *shared_file_map(SharedFile *file, unsigned extent)
                       (off_t)(size - extent_bytes(0)));
     if (base == MAP_FAILED)
         result_note("cannot map %zu bytes of the shared memory of process %d (see ulimit -v): %s", size,
-                    file->pid, strerror(errno));
+                    file->owner->pid, strerror(errno));
     return_descriptor(file, descriptor);
     if (base == MAP_FAILED)
         return NULL;

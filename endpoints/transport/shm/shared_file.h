@@ -8,18 +8,15 @@ enum { FIRST_EXTENT_LINES = (1 << 20) / CACHE_LINE, EXTENTS = 19 };
 
 typedef struct {
     char *_Atomic extents[EXTENTS];
-    int pid;        /* of its owner */
+    const Owner *owner;
     SegmentKey key; /* whose size is that of the beginning */
     int kept;       /* a descriptor of this process, or -1 if the owner's is opened for each use */
 } SharedFile;
 
-/* Opens a descriptor of another process, as open() would. */
-int shared_open_descriptor(int pid, int descriptor, int flags);
-
 Result shared_file_create(SharedFile *file, size_t size);
 
 /* With `keep`, more of it can be mapped after its owner has ended. */
-Result shared_file_open(SharedFile *file, int pid, const SegmentKey *key, bool keep);
+Result shared_file_open(SharedFile *file, const Owner *owner, const SegmentKey *key, bool keep);
 void shared_file_close(SharedFile *file);
 
 /* Makes it at least so long. Any process may. */

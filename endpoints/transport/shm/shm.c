@@ -1,20 +1,35 @@
 /* The transport's table, and who shares memory with whom.
  *
- * Its part of a card is "HOST.PID.DESCRIPTOR.INODE.SIZE.COOKIE", in hexadecimal. */
+ * Its part of a card is the numbers of `Field`, in hexadecimal, each followed by a dot. */
 #include "endpoints/transport/shm/shm.h"
 
 #include "endpoints/base/settings.h"
 #include "endpoints/base/text.h"
+#include "endpoints/base/ulimits.h"
 #include "endpoints/transport/shm/alert.h"
 #include "endpoints/transport/shm/chunk.h"
+#include "endpoints/transport/shm/cross_copy.h"
 #include "endpoints/transport/shm/reader.h"
 #include "endpoints/transport/shm/writer.h"
 #include "endpoints/transport/stranger.h"
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
+
+typedef enum {
+    FIELD_HOST,
+    FIELD_COOKIE,
+    FIELD_PID,
+    FIELD_PID_NAMESPACE,
+    FIELD_DOOR_NAME,
+    FIELD_DOOR_NETWORK,
+    FIELD_DOOR_PLACE,
+    FIELD_SIZE,
+    FIELD_IDENTITY,
+    FIELD_DESCRIPTOR,
+    FIELDS
+} Field;
 
 static uint64_t own_host;
 
@@ -25,18 +40,16 @@ static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
     return hash;
 }
 
-/* Equal for processes that can open each other's descriptors, and that have been told to be one node. */
 static uint64_t identify_host(void)
 {
     struct {
         char boot[40], name[72];
         uint64_t pid_namespace, user, node;
-    } facts = {.user = geteuid(), .node = (uint64_t)endpoints_config.node};
+    } facts = {.pid_namespace = owner_self.pid_namespace,
+               .user = geteuid(),
+               .node = (uint64_t)endpoints_config.node};
     text_read_file("/proc/sys/kernel/random/boot_id", facts.boot, sizeof facts.boot);
     gethostname(facts.name, sizeof facts.name - 1);
-    struct stat status;
-    if (stat("/proc/self/ns/pid", &status) == 0)
-        facts.pid_namespace = status.st_ino;
     return hash_bytes(0xcbf29ce484222325U, &facts, sizeof facts);
 }
 
@@ -48,11 +61,19 @@ static bool tidy(void)
 
 Result shm_start(void)
 {
+    if (segment_size_limit() < CHUNK_BYTES)
+        return result_fail(
+            "shared memory needs files of %d KiB, but the limit on file size (ulimit -f) is %zu KiB",
+            CHUNK_BYTES / 1024, segment_size_limit() / 1024);
+    Result result = owner_start();
+    if (result != RESULT_OK)
+        return result;
     own_host = identify_host();
+    cross_copy_start();
     /* Each keeps a chunk for its rings' pages, and those have to fit the part of the file that envelopes
      * have. */
     endpoint_limit = (unsigned)size_min(endpoint_limit, size_max(1, segment_size_limit() / 4 / CHUNK_BYTES));
-    Result result = arena_create();
+    result = arena_create();
     if (result == RESULT_OK)
         result = write_prefetch_start();
     progress_add_tidier(tidy);
@@ -60,9 +81,30 @@ Result shm_start(void)
     return result == RESULT_OK ? shm_alert_start() : result;
 }
 
+/* Without a thread, peers still have /proc. */
+void shm_join(void)
+{
+    if (endpoints_config.size == 1 || setting_transport != TRANSPORT_AUTO || door_serve() == 0)
+        return;
+    door_close();
+    arena_self.key.owner.door.place = owner_self.door.place = DOOR_NONE;
+}
+
+Result shm_expect_strangers(void)
+{
+    const int error = setting_transport == TRANSPORT_AUTO ? door_serve() : 0;
+    return error ? result_fail("cannot start a thread: %s", ulimit_strerror(error)) : RESULT_OK;
+}
+
+uint64_t shm_host(void)
+{
+    return own_host;
+}
+
 void shm_stop(void)
 {
     arena_self.header->departed = true;
+    door_close();
 }
 
 void shm_rest(bool resting)
@@ -72,24 +114,48 @@ void shm_rest(bool resting)
 
 static void describe(char *text, size_t size)
 {
-    const ArenaKey *key = &arena_self.key;
-    snprintf(text, size, "%" PRIx64 ".%x.%" PRIx64 ".%" PRIx64 ".%" PRIx64 ".%" PRIx64, own_host,
-             (unsigned)key->pid, (uint64_t)key->controls.descriptor, key->controls.inode, key->controls.size,
-             key->cookie);
+    const Owner *owner = &arena_self.key.owner;
+    const SegmentKey *controls = &arena_self.key.controls;
+    const uint64_t fields[FIELDS] = {[FIELD_HOST] = own_host,
+                                     [FIELD_COOKIE] = owner->cookie,
+                                     [FIELD_PID] = (uint64_t)owner->pid,
+                                     [FIELD_PID_NAMESPACE] = owner->pid_namespace,
+                                     [FIELD_DOOR_NAME] = owner->door.name,
+                                     [FIELD_DOOR_NETWORK] = owner->door.network,
+                                     [FIELD_DOOR_PLACE] = owner->door.place,
+                                     [FIELD_SIZE] = controls->size,
+                                     [FIELD_IDENTITY] = controls->file.identity,
+                                     [FIELD_DESCRIPTOR] = (uint64_t)controls->file.descriptor};
+    for (size_t i = 0, length = 0; i < FIELDS && length < size; i++)
+        length += (size_t)snprintf(text + length, size - length, "%" PRIx64 ".", fields[i]);
+}
+
+static ArenaKey key_of(const uint64_t fields[FIELDS])
+{
+    const Door door = {fields[FIELD_DOOR_NAME], (uint32_t)fields[FIELD_DOOR_NETWORK],
+                       (uint32_t)fields[FIELD_DOOR_PLACE]};
+    return (ArenaKey){
+        {fields[FIELD_COOKIE], (int)fields[FIELD_PID], (uint32_t)fields[FIELD_PID_NAMESPACE], door},
+        {fields[FIELD_SIZE], {fields[FIELD_IDENTITY], (int64_t)fields[FIELD_DESCRIPTOR]}}};
+}
+
+/* Within a job the layers above have decided, since their communicators and windows have to agree. */
+static bool shares_memory(int number, uint64_t host)
+{
+    if (peer_is_stranger(number))
+        return host == own_host && setting_transport == TRANSPORT_AUTO;
+    return endpoints_config.node_of(number) == endpoints_config.node_of(peer_self);
 }
 
 static Result reach(Peer *peer, const char *text)
 {
-    ArenaKey key;
-    uint64_t host, pid, descriptor;
-    if (!text_read_field(&text, '.', &host) || !text_read_field(&text, '.', &pid) ||
-        !text_read_field(&text, '.', &descriptor) || !text_read_field(&text, '.', &key.controls.inode) ||
-        !text_read_field(&text, '.', &key.controls.size) || !text_read_field(&text, '/', &key.cookie))
-        return result_fail("its address is malformed");
-    if (peer->number != peer_self && (host != own_host || setting_transport != TRANSPORT_AUTO))
+    uint64_t fields[FIELDS];
+    for (size_t i = 0; i < FIELDS; i++)
+        if (!text_read_field(&text, '.', &fields[i]))
+            return result_fail("its address is malformed");
+    if (!shares_memory(peer->number, fields[FIELD_HOST]))
         return RESULT_UNSUPPORTED;
-    key.pid = (int)pid;
-    key.controls.descriptor = (int64_t)descriptor;
+    const ArenaKey key = key_of(fields);
     ShmPeer *shm = arena_attach(&key, peer->number);
     if (!shm)
         return RESULT_FAILED;

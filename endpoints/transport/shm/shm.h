@@ -7,6 +7,16 @@ extern const Transport shm_transport;
 
 Result shm_start(void);
 
+/* Before the card is given out, and after the threads that a process needs more have started. */
+void shm_join(void);
+
+/* Before the card goes to another job. */
+Result shm_expect_strangers(void);
+
+/* Processes of different jobs share memory if this is equal: they have the same host, user and process ids.
+ */
+uint64_t shm_host(void);
+
 /* Tells the peers that this process sends and reads nothing more. */
 void shm_stop(void);
 
