@@ -208,7 +208,7 @@ static int open_to_others(Win *win, const Survey *survey, Verdict *verdict)
     verdict->out_of_reach = !reaches_all(win);
     if (win->neighbours.size < win->size)
         native_register(win);
-    verdict->no_network_atomics = survey->neighbours > 1 || !native_atomics_possible(win);
+    verdict->no_network_atomics = !native_atomics_suit(win, survey->size, survey->neighbours);
     if (!(win->gate = gate_new(win)) || !(win->service = service_new(win)))
         return error_no_memory();
     return registry_add(win);

@@ -1,11 +1,12 @@
 /* The network's own reads, writes and atomics. Any thread may enter.
  *
  * Its atomics take one element each and keep no order, so they serve only windows whose
- * mpi_accumulate_granularity asks for single elements. Then every rank uses them, on its own memory too, for
- * every operation on a type that they know; a compare-and-swap loop stands in for an operation that they
- * lack. */
+ * mpi_accumulate_granularity asks for single elements or, if the card does them, that are too small for a
+ * long accumulate. Then every rank uses them, on its own node too, for every operation on a type that they
+ * know; a compare-and-swap loop stands in for an operation that they lack. */
 #include "src/rma/native.h"
 
+#include "endpoints/base/config.h"
 #include "endpoints/base/memory.h"
 #include "src/core/runtime.h"
 #include "src/rma/outstanding.h"
@@ -14,7 +15,7 @@
 
 void native_register(Win *win)
 {
-    net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->key);
+    net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->control->key);
 }
 
 /* Such a rank is no neighbour, yet shared memory reaches it and the network does not. */
@@ -28,17 +29,28 @@ static bool shares_host_with_another_job(const Win *win)
     return false;
 }
 
-bool native_atomics_possible(Win *win)
+/* Where the target's software does them, neighbours would only lose by going through the network. Nor do
+ * they have each other's addresses there if it was started only for another job. */
+static bool atomics_pay(const Win *win, int64_t largest_size, int64_t most_neighbours)
 {
+    enum { COUNTERS_BYTES_MAX = 256 };
     const int64_t granularity = win->hints.granularity;
-    if (!granularity || granularity > (int64_t)sizeof(uint64_t) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC ||
-        win->size == 1 || (win->shape.size && (uintptr_t)win->base % sizeof(uint64_t)) ||
+    const bool asked = granularity && granularity <= (int64_t)sizeof(uint64_t);
+    if (!net_offloads_atomics() || !endpoints_config.needs_network)
+        return asked && most_neighbours == 1;
+    return asked || (!granularity && largest_size <= COUNTERS_BYTES_MAX);
+}
+
+bool native_atomics_suit(Win *win, int64_t largest_size, int64_t most_neighbours)
+{
+    if (!atomics_pay(win, largest_size, most_neighbours) || win->flavor == MPI_WIN_FLAVOR_DYNAMIC ||
+        most_neighbours == win->size || (win->shape.size && (uintptr_t)win->base % sizeof(uint64_t)) ||
         shares_host_with_another_job(win) || !net_atomic_works(NET_UINT32, NET_COMPARE_SWAP) ||
         !net_atomic_works(NET_UINT64, NET_COMPARE_SWAP))
         return false;
     NetTarget *self = NULL;
     const bool reached =
-        !win->shape.size || net_target_open(peer_get(peer_self), &win->key, &self) == RESULT_OK;
+        !win->shape.size || net_target_open(peer_get(peer_self), &win->control->key, &self) == RESULT_OK;
     net_target_close(self);
     return reached;
 }
@@ -98,8 +110,10 @@ bool native_open(Target *target)
 {
     if (LIKELY(target->native_asked))
         return target->native;
-    NetKey key = target->win->key;
-    if (target->way == WAY_PACKETS) {
+    NetKey key;
+    if (target->way != WAY_PACKETS) {
+        key = target->control->key;
+    } else {
         Stream *stream = stream_home(target);
         const Destination destination = {.buffer = buffer_of_bytes(&key, sizeof key)};
         stream_add(stream, (Step){.kind = STEP_KEY, .size = sizeof key}, NULL, 0, &destination);

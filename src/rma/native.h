@@ -6,8 +6,9 @@
 /* Registers this rank's memory, if the network can reach it. */
 void native_register(Win *win);
 
-/* Whether this rank could use the network's atomics for the window, and its hints ask for them. */
-bool native_atomics_possible(Win *win);
+/* Whether this rank could use the network's atomics for the window, and they pay. The last two are over all
+ * ranks. */
+bool native_atomics_suit(Win *win, int64_t largest_size, int64_t most_neighbours);
 
 /* Whether the access is one for the network, if native_open agrees. */
 bool native_suits(const Access *access);

@@ -246,7 +246,7 @@ static bool take_step(Job *job, const Step *step, const char *data)
         return describe_access(job, step, data);
     case STEP_KEY:
         if (step->size == sizeof(NetKey))
-            memcpy(report(job, step, (Fault){0}), &job->win->key, sizeof(NetKey));
+            memcpy(report(job, step, (Fault){0}), &job->win->control->key, sizeof(NetKey));
         return step->size == sizeof(NetKey);
     case STEP_PUT:
     case STEP_GET:

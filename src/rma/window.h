@@ -37,6 +37,8 @@ typedef struct {
      * such instructions. */
     OWN_LINE _Atomic int unguarded;
     Guard guards[GUARDS];
+
+    NetKey key; /* of its memory on the network; fixed once the window is made */
 } Control;
 
 typedef struct {
@@ -97,7 +99,6 @@ typedef struct Win {
     size_t segment_size; /* of the mapping at `controls`; 0 if they are private */
     bool mapped;         /* the neighbours' memory is in that segment */
     NetRegion *region;
-    NetKey key;
     struct Service *service;
     struct Gate *gate;
 

@@ -54,13 +54,10 @@ void contact_give_up(int number, const char *why, const char *detail)
                  detail);
 }
 
-Contact *contact_of_peer(Peer *peer)
+Contact *contact_from_card(const Peer *peer)
 {
-    Contact *contact = atomic_load_explicit(&peer->state, memory_order_acquire);
-    if (LIKELY(contact))
-        return contact;
     Card card;
-    Address *address = card_decode(peer->address, &card);
+    Address *address = card_decode(strchr(peer->card, '/') + 1, &card);
     if (!address)
         contact_give_up(peer->number, "cannot be reached: it has no valid network address", "");
     if (strcmp(card.provider, network.card.provider) != 0) {
@@ -69,9 +66,16 @@ Contact *contact_of_peer(Peer *peer)
                  network.passed_over);
         contact_give_up(peer->number, "cannot be reached: it uses another network provider, ", detail);
     }
-    contact = contact_add(peer->number, &card, address->bytes);
+    Contact *contact = contact_add(peer->number, &card, address->bytes);
     free(address);
-    atomic_store_explicit(&peer->state, contact, memory_order_release);
+    return contact;
+}
+
+Contact *contact_of_peer(Peer *peer)
+{
+    Contact *contact = atomic_load_explicit(&peer->state, memory_order_acquire);
+    if (UNLIKELY(!contact))
+        atomic_store_explicit(&peer->state, contact = contact_from_card(peer), memory_order_release);
     return contact;
 }
 

@@ -97,11 +97,12 @@ Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target)
     RemoteRegion region;
     memcpy(&region, key, sizeof region);
     *target = NULL;
-    const bool self = peer->number == peer_self;
-    if ((peer->local && !self) || !network.abilities.one_sided || !region.size ||
-        region.key_size > REMOTE_KEY_MAX)
+    if (!network.abilities.one_sided || !region.size || region.key_size > REMOTE_KEY_MAX)
         return RESULT_UNSUPPORTED;
-    return target_create(self ? contact_of_self() : contact_of_peer(peer), key, target);
+    return target_create(peer->number == peer_self ? contact_of_self()
+                         : peer->local             ? contact_from_card(peer)
+                                                   : contact_of_peer(peer),
+                         key, target);
 }
 
 void net_target_close(NetTarget *target)
@@ -373,6 +374,11 @@ bool net_atomic_works(NetType type, NetOperator action)
         waiter_step(&waiter);
     waiter_finish(&waiter);
     return atomic_load(&atomics) == ATOMICS_WORK;
+}
+
+bool net_offloads_atomics(void)
+{
+    return network.abilities.offloads_atomics;
 }
 
 static uint64_t unsettled(const Ledger *ledger)

@@ -25,7 +25,7 @@ Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key)
 /* Every origin has flushed. NULL is allowed. */
 void net_region_close(NetRegion *region);
 
-/* Needs no communication. RESULT_UNSUPPORTED for another process that is reached through shared memory. */
+/* Needs no communication. Even a process of this node is then reached through the network. */
 Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target);
 
 /* All operations on it have been flushed. NULL is allowed. */
@@ -60,6 +60,9 @@ typedef enum {
 /* Whether the network really does this. The first call tries an atomic operation on this process's own
  * memory, since providers advertise what they lack; it may wait, so hold no lock. */
 bool net_atomic_works(NetType type, NetOperator action);
+
+/* Whether the card does them, without the target's processor. */
+bool net_offloads_atomics(void);
 
 /* One element, aligned to its size. It is atomic against other calls of this function only. */
 typedef struct {

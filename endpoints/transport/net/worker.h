@@ -231,6 +231,7 @@ bool one_sided_count_locked(Worker *worker);
 /* contact.c */
 Contact *contact_find(int number);
 Contact *contact_of_peer(Peer *peer);
+Contact *contact_from_card(const Peer *peer); /* also for a peer whose packets take shared memory */
 Contact *contact_of_self(void);
 void contact_ask_for_worker(Contact *contact, unsigned remote);
 void contact_redirect(Contact *contact, unsigned channel, const Worker *to);
