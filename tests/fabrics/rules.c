@@ -177,10 +177,12 @@ static void context_changed(void)
 
 static void poll_or_insert(int thread)
 {
-    while (thread)
-        insert(&a, b.ep);
-    for (;;)
-        fi_cq_read(a.cq, NULL, 0);
+    for (;;) {
+        if (thread)
+            insert(&a, b.ep);
+        else
+            fi_cq_read(a.cq, NULL, 0);
+    }
 }
 
 static void threads_in_domain(void)
@@ -191,10 +193,12 @@ static void threads_in_domain(void)
 
 static void poll_queue_or_endpoint(int thread)
 {
-    while (thread)
-        fi_cancel(&a.ep->fid, data);
-    for (;;)
-        fi_cq_read(a.cq, NULL, 0);
+    for (;;) {
+        if (thread)
+            fi_cancel(&a.ep->fid, data);
+        else
+            fi_cq_read(a.cq, NULL, 0);
+    }
 }
 
 static void threads_in_queue(void)

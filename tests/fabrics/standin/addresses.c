@@ -50,13 +50,19 @@ static Peer *find_peer(const Addresses *addresses, fi_addr_t number)
     return &addresses->peers[number];
 }
 
+static void forget(Peer *peer)
+{
+    directory_detach(peer->directory);
+    *peer = (Peer){.removed = true};
+}
+
 static int addresses_remove(struct fid_av *fid, fi_addr_t *numbers, size_t count, uint64_t flags)
 {
     (void)flags;
     Visit visit;
     visit_begin(&visit, (Object *)fid);
     for (size_t i = 0; i < count; i++)
-        find_peer((Addresses *)fid, numbers[i])->removed = true;
+        forget(find_peer((Addresses *)fid, numbers[i]));
     visit_end(&visit);
     return 0;
 }
@@ -75,10 +81,11 @@ Peer addresses_resolve(const Object *object, fi_addr_t address)
 
 static int addresses_close(struct fid *fid)
 {
-    Peer *peers = ((Addresses *)fid)->peers;
-    object_close(fid);
-    free(peers);
-    return 0;
+    Addresses *addresses = (Addresses *)fid;
+    for (size_t i = 0; i < addresses->count; i++)
+        forget(&addresses->peers[i]);
+    free(addresses->peers);
+    return object_close(fid);
 }
 
 static struct fi_ops addresses_ops = {.size = sizeof addresses_ops, .close = addresses_close};

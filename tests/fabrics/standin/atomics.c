@@ -46,7 +46,7 @@ static int compare_valid(struct fid_ep *ep, enum fi_datatype type, enum fi_op ac
 static Buffer elements_of(const struct fi_ioc *pieces, void **descriptors, size_t count, size_t element_size)
 {
     require(count <= 1, "a buffer has %zu pieces, and iov_limit is 1", count);
-    if (!count)
+    if (!count || !pieces)
         return (Buffer){0};
     return (Buffer){pieces->addr, pieces->count * element_size, descriptors ? *descriptors : NULL};
 }

@@ -25,8 +25,7 @@ void base_open(Endpoint *endpoint)
     endpoint->base_peers = allocate(PORTS * sizeof *endpoint->base_peers);
 }
 
-/* Waits for the first use, since a context may be enabled for one direction before the other's options are
- * set. */
+/* Waits for the first use, since a context may be enabled to transmit before its receive options are set. */
 void base_start(Endpoint *endpoint)
 {
     if (endpoint->started)

@@ -20,6 +20,7 @@ struct Directory {
 
 typedef struct Attachment {
     int id;
+    unsigned users;
     Directory *directory;
     struct Attachment *next;
 } Attachment;
@@ -79,9 +80,11 @@ RegionRecord *directory_add_region(uint64_t domain, uint64_t key, RegionFacts fa
 
 static const Directory *attach_locked(int id)
 {
-    for (const Attachment *known = attachments; known; known = known->next) {
-        if (known->directory && known->id == id)
+    for (Attachment *known = attachments; known; known = known->next) {
+        if (known->directory && known->id == id) {
+            known->users++;
             return known->directory;
+        }
     }
     struct shmid_ds status;
     if (shmctl(id, IPC_STAT, &status) != 0 || status.shm_segsz != sizeof(Directory))
@@ -90,7 +93,7 @@ static const Directory *attach_locked(int id)
     if (directory == (void *)-1)
         return NULL;
     Attachment *added = allocate(sizeof *added);
-    *added = (Attachment){id, directory, attachments};
+    *added = (Attachment){id, 1, directory, attachments};
     attachments = added;
     return directory;
 }
@@ -102,6 +105,21 @@ const Directory *directory_attach(int id)
     const Directory *directory = attach_locked(id);
     pthread_mutex_unlock(&lock);
     return directory;
+}
+
+void directory_detach(const Directory *directory)
+{
+    pthread_mutex_lock(&lock);
+    Attachment **link = &attachments;
+    while (*link && (*link)->directory != directory)
+        link = &(*link)->next;
+    Attachment *found = *link;
+    if (found && found != &own && --found->users == 0) {
+        *link = found->next;
+        shmdt(directory);
+        free(found);
+    }
+    pthread_mutex_unlock(&lock);
 }
 
 const EndpointRecord *directory_endpoint(const Directory *directory, uint32_t index)

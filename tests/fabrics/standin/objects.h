@@ -241,6 +241,7 @@ Name directory_add_endpoints(const EndpointRecord *like);
 EndpointRecord *directory_own_endpoint(uint32_t index);
 RegionRecord *directory_add_region(uint64_t domain, uint64_t key, RegionFacts facts);
 const Directory *directory_attach(int id);
+void directory_detach(const Directory *directory);
 const EndpointRecord *directory_endpoint(const Directory *directory, uint32_t index);
 const RegionRecord *directory_region(const Directory *directory, uint64_t domain, uint64_t key);
 

@@ -16,7 +16,8 @@
  * STANDIN_BROKEN=1          the provider is offered, but fi_domain fails
  * STANDIN_FAIL_COMPLETION   the process's RMA read or write of this number, from 1, completes in error
  *
- * The real library's `tcp` offers on loopback follow the profile's. They are neither checked nor counted. */
+ * Unlike a card, the base needs both sides to poll: for RMA too, and to connect, until which posts get
+ * FI_EAGAIN. The real library's `tcp` offers on loopback follow the profile's, unchecked and uncounted. */
 #pragma once
 
 #include <dlfcn.h>
