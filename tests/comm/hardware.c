@@ -1,6 +1,9 @@
 /* Splits by type. Each rank confines itself to one of two hardware threads, and so knows what to expect. */
+#include "endpoints/base/text.h"
+#include "endpoints/base/thread.h"
 #include "tests/comm/members.h"
 
+#include <dirent.h>
 #include <sched.h>
 
 #define RESOURCE_KEY "mpi_hw_resource_type"
@@ -34,6 +37,22 @@ static MPI_Comm split(int type, const char *resource)
     return made;
 }
 
+/* A sanitizer may have a thread too. The library's own are left where they are. */
+static void bind_threads_of_program(const cpu_set_t *chosen)
+{
+    DIR *threads = opendir("/proc/self/task");
+    CHECK(threads);
+    for (const struct dirent *entry; (entry = readdir(threads));) {
+        const int thread = (int)strtol(entry->d_name, NULL, 10);
+        char path[48], name[sizeof THREAD_PREFIX] = "";
+        snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread);
+        text_read_file(path, name, sizeof name);
+        if (thread && strcmp(name, THREAD_PREFIX) != 0)
+            CHECK_EQUAL(sched_setaffinity(thread, sizeof *chosen, chosen), 0);
+    }
+    closedir(threads);
+}
+
 /* Returns how many hardware threads the ranks have between them. */
 static int confine(void)
 {
@@ -46,7 +65,7 @@ static int confine(void)
         passed += CPU_ISSET(++cpu, &allowed) != 0;
     CPU_ZERO(&chosen);
     CPU_SET(cpu, &chosen);
-    CHECK_EQUAL(sched_setaffinity(0, sizeof chosen, &chosen), 0);
+    bind_threads_of_program(&chosen);
     return used;
 }
 
