@@ -41,7 +41,9 @@ class Limits(JobTest):
         user = 2_000_000_000 + os.getpid()
         alone: list[Word] = ["setpriv", f"--reuid={user}", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
         self.succeeds(MPIEXEC, "-n", 2, *alone, *under(nproc=1), WORKOUT, "unhelped")
-        self.fails(None, "no thread .*ulimit -u", MPIEXEC, "-n", 2, *alone, *under(nproc=1), WORKOUT, "before=undumpable")
+        self.succeeds(*alone, *under(nproc=6), MPIEXEC, "-n", 2, WORKOUT, "unhelped")
+        self.fails(None, "no thread .*ulimit -u", MPIEXEC, "-n", 2, *alone, *under(nproc=1), WORKOUT,
+                   "before=undumpable")
         self.fails(None, "ulimit -u", *alone, *under(nproc=2), MPIEXEC, "-n", 2, WORKOUT)
 
 
