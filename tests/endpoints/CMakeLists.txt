@@ -19,7 +19,7 @@ strand_test(any_tag RANKS 2 INTERNAL PATHS shm tcp ucx ENV STRAND_UNEXPECTED_BYT
 strand_test(bad_buffer RANKS 2 INTERNAL PATHS shm ENV STRAND_LONG_COPY=single)
 strand_test(denied_copy RANKS 2 INTERNAL PATHS shm ENV STRAND_FRAGMENT_BYTES=4096 STRAND_LONG_COPY=single)
 strand_test(flow RANKS 2 INTERNAL PATHS shm shm-tiny tcp ucx mixed ENV STRAND_UNEXPECTED_BYTES=64K)
-strand_test(idle RANKS 2 PATHS shm tcp ucx)
+strand_test(idle RANKS 2 PATHS shm tcp ucx NO_HARDWARE)
 strand_test(parking RANKS 12 PATHS shm shm-tiny)
 strand_test(scarcity RANKS 2 PATHS shm ENV STRAND_SHM_BYTES=16M)
 strand_test(prefetch RANKS 2 INTERNAL PATHS shm)

@@ -4,7 +4,9 @@
 #include "tests/fabrics/standin/standin.h"
 #include "tests/support/test.h"
 
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 
 enum { LARGE = 1 << 20, REGISTRATIONS_MAX = 10 };
 
@@ -117,6 +119,31 @@ static void small_accesses_are_native_where_the_card_serves_them(void)
     MPI_Win_free(&win);
 }
 
+/* Plays a core for each rank, whatever else runs here. */
+static _Atomic bool cores_are_own;
+
+__attribute__((visibility("default"))) int sched_yield(void)
+{
+    return cores_are_own ? 0 : (int)syscall(SYS_sched_yield);
+}
+
+/* A thread that loses its core at a bad moment may still sleep, so one wait of many has to show it. */
+static void a_waiter_with_its_own_core_polls_on(void)
+{
+    int polled_on = endpoints_config.crowded;
+    cores_are_own = true;
+    for (int trial = 0; !polled_on; trial++) {
+        CHECK(trial < 500);
+        const uint64_t before = endpoint_counter(0, COUNTER_SLEEPS);
+        if (world_rank == 1)
+            usleep(30000);
+        MPI_Barrier(MPI_COMM_WORLD);
+        polled_on = endpoint_counter(0, COUNTER_SLEEPS) == before;
+        MPI_Bcast(&polled_on, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    cores_are_own = false;
+}
+
 static void tell_once_asleep(int thread)
 {
     if (thread == 0) {
@@ -152,6 +179,7 @@ int main(void)
     repeated_buffers_are_not_registered_again();
     memory_that_is_read_only_can_be_sent();
     small_accesses_are_native_where_the_card_serves_them();
+    a_waiter_with_its_own_core_polls_on();
     a_sleeper_is_woken();
     return test_finish();
 }

@@ -7,7 +7,7 @@ strand_test(polling RANKS 2 PATHS shm)
 strand_test(matching RANKS 3)
 strand_test(progress RANKS 3)
 strand_test(progress RANKS 3 PATHS shm-tiny ENV STRAND_MEMBARRIER=off SUFFIX fenced)
-strand_test(huge RANKS 2 PATHS shm tcp ucx HEAVY)
+strand_test(huge RANKS 2 PATHS shm tcp ucx HEAVY NO_HARDWARE)
 strand_test(crowd RANKS 2 ENV STRAND_EAGER_BYTES=64 STRAND_FRAGMENT_BYTES=1000)
 strand_test(joined_partitions RANKS 2 INTERNAL PATHS shm tcp TIMEOUT 60)
 

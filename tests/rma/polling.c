@@ -36,7 +36,7 @@ static void make_call(Call call)
 {
     const MPI_Win win = window.win;
     const MPI_Aint at = window.starts[0];
-    int64_t zero = 0, old[2];
+    static int64_t zero, old[2]; /* an operation may use them until the epoch ends */
     MPI_Request request = MPI_REQUEST_NULL;
     switch (call) {
     case SYNC:

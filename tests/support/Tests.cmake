@@ -25,15 +25,15 @@ function(strand_test_program program internal result)
 endfunction()
 
 # strand_test(PROGRAM [RANKS n] [PATHS path...] [ENV NAME=value...] [ARGS ...] [SUFFIX word]
-#             [TIMEOUT seconds] [INTERNAL] [HEAVY] [BOUNDS_HEAP])
+#             [TIMEOUT seconds] [INTERNAL] [HEAVY] [NO_HARDWARE])
 #
 # Runs under mpiexec on each of STRAND_TEST_PATHS, or on those of them in PATHS. Without RANKS it runs once,
 # with no launcher. HEAVY marks tests that need gigabytes or many seconds; sanitizer builds leave them out.
-# PATHS with tcp brings ofi too, and with both shm and tcp the stand-in's paths. BOUNDS_HEAP keeps a test off
-# those, since it would count the pools of their providers.
+# PATHS with tcp brings ofi too, and with both shm and tcp the stand-in's paths. NO_HARDWARE keeps a test off
+# those, for a bound on memory or processor time that their providers' pools and polling would break.
 # Exit status 77 means skipped.
 function(strand_test program)
-  cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;HEAVY;BOUNDS_HEAP" "RANKS;SUFFIX;TIMEOUT" "PATHS;ENV;ARGS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;HEAVY;NO_HARDWARE" "RANKS;SUFFIX;TIMEOUT" "PATHS;ENV;ARGS")
   if(test_HEAVY AND NOT STRAND_SANITIZE STREQUAL none)
     return()
   endif()
@@ -43,7 +43,7 @@ function(strand_test program)
   if(NOT test_TIMEOUT)
     set(test_TIMEOUT 120)
   endif()
-  if(tcp IN_LIST test_PATHS AND NOT test_BOUNDS_HEAP)
+  if(tcp IN_LIST test_PATHS AND NOT test_NO_HARDWARE)
     list(APPEND test_PATHS ofi)
     if(shm IN_LIST test_PATHS)
       list(APPEND test_PATHS ${standin_profiles})

@@ -117,6 +117,7 @@ void net_stop(void)
     /* PSM would wait seconds for each context's peers to close theirs. The process is exiting anyway. */
     if (network.abilities.posts_block)
         return;
+    regions_deregister_all();
     for (unsigned i = WORKERS_MAX; i-- > 0;)
         worker_close(&workers[i]);
     network.driver->stop();

@@ -8,6 +8,7 @@
 #include "endpoints/transport/net/rma.h"
 
 #include "endpoints/base/clock.h"
+#include "endpoints/base/list.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/net/service.h"
@@ -18,8 +19,11 @@ _Static_assert(sizeof(RemoteRegion) == sizeof(NetKey), "a key is a region's desc
 enum { KEEP_ALIVE_NANOSECONDS = 1000000, UNSETTLED_PIECES_MAX = 1024, BATCHED_BYTES_MAX = 16384 };
 
 struct NetRegion {
+    ListLink link;
     void *handle;
 };
+
+static List regions; /* guarded by worker 0's lock */
 
 typedef struct Ledger {
     /* Fixed. */
@@ -60,6 +64,8 @@ Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key)
     lock_acquire(&workers[0].lock, LOCK_WORKER);
     const Result result =
         network.driver->register_region(workers[0].contexts, base, true, &remote, &self->handle);
+    if (result == RESULT_OK)
+        list_push(&regions, &self->link);
     lock_release(&workers[0].lock);
     if (result != RESULT_OK) {
         free(self);
@@ -77,8 +83,15 @@ void net_region_close(NetRegion *region)
     lock_acquire(&workers[0].lock, LOCK_WORKER);
     if (workers[0].contexts)
         network.driver->deregister_region(region->handle);
+    list_remove(&region->link);
     lock_release(&workers[0].lock);
     free(region);
+}
+
+void regions_deregister_all(void)
+{
+    for (ListLink *link = regions.first; link; link = link->next)
+        network.driver->deregister_region(CONTAINER_OF(link, NetRegion, link)->handle);
 }
 
 static Result target_create(Contact *contact, const NetKey *key, NetTarget **target)

@@ -225,6 +225,7 @@ void net_deregister_source(void *registration, uint32_t place);
 bool net_read(Operation *operation, const RemoteBuffer *source);
 
 /* rma.c */
+void regions_deregister_all(void); /* of windows that were never freed, before their worker closes */
 void one_sided_finished_locked(Worker *worker, struct Ledger *ledger, uint64_t pieces);
 bool one_sided_count_locked(Worker *worker);
 
