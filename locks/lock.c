@@ -64,17 +64,9 @@ enum { SPINS = 6, FIRST_BACKOFF = 16, YIELDS_BEFORE_QUEUEING = 256 };
 
 static void queue_for_ticket(Lock *lock)
 {
-#ifdef CK_F_SPINLOCK_TICKET_TRYLOCK
-    const uint32_t ticket = ck_pr_faa_32(&lock->ticket.value, 1U << 16) >> 16;
-    while ((uint16_t)ck_pr_load_32(&lock->ticket.value) != ticket)
+    const uint32_t ticket = lock_word_take_ticket(lock);
+    while (!lock_word_is_serving(lock, ticket))
         sched_yield();
-#else
-    const unsigned ticket = ck_pr_faa_uint(&lock->ticket.next, 1);
-    while (ck_pr_load_uint(&lock->ticket.position) != ticket)
-        sched_yield();
-#endif
-    ck_pr_fence_lock();
-    sanitizer_acquire(lock);
 }
 
 static uint64_t nanoseconds(void)

@@ -1,7 +1,9 @@
 /* The one lock of the library: a ticket lock, or what STRAND_LOCK and STRAND_GRANULARITY put in its place.
  *
  * A zeroed Lock is free and needs no destruction. Locks are not recursive. Until lock_enable() is called
- * only one thread is in the library at a time, and locks cost a count of how many are skipped. */
+ * only one thread is in the library at a time, and locks cost a count of how many are skipped.
+ *
+ * Taking a lock is an acquire and no more: on aarch64 an earlier store may still pass a later load. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -174,5 +176,10 @@ static ALWAYS_INLINE void lock_assert_held(UNUSED const Lock *lock)
 /* Tells the processor that this is a spin loop. */
 static inline void cpu_relax(void)
 {
+#ifdef __aarch64__
+    /* CK's stall is empty here, and most cores take `yield` for a no-op. This drains the pipeline. */
+    __asm__ volatile("isb" : : : "memory");
+#else
     ck_pr_stall();
+#endif
 }
