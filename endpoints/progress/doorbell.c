@@ -46,12 +46,15 @@ uint32_t doorbell_arm(Topic topic)
 {
     if (!ever_armed[topic])
         ever_armed[topic] = true;
-    /* Without heavy fences every waker has a full one, as this exchange is. */
     const DoorbellStage stage = park_asymmetric ? DOORBELL_ARMED : DOORBELL_FENCED;
     uint32_t state = atomic_load(&doorbells[topic].state);
-    while (doorbell_stage(state) == DOORBELL_IDLE)
-        if (atomic_compare_exchange_weak(&doorbells[topic].state, &state, state + ARMING + stage))
-            return state + ARMING + stage;
+    while (doorbell_stage(state) == DOORBELL_IDLE) {
+        if (!atomic_compare_exchange_weak(&doorbells[topic].state, &state, state + ARMING + stage))
+            continue;
+        /* Without heavy fences this pairs with the waker's full one. Only on x86 would the exchange do. */
+        park_light_fence(park_asymmetric);
+        return state + ARMING + stage;
+    }
     return state;
 }
 
