@@ -1,7 +1,13 @@
 /* Any thread may enter, with any locks held. */
 #include "endpoints/progress/doorbell.h"
 
-enum { ARMING = DOORBELL_STAGE_MASK + 1, FENCE_NANOSECONDS = 10000000 };
+#include "endpoints/base/config.h"
+
+enum {
+    ARMING = DOORBELL_STAGE_MASK + 1,
+    FENCE_NANOSECONDS = 10000000,    /* at least, between a process's fences; at most, of an unfenced sleep */
+    HOST_FENCE_NANOSECONDS = 1000000 /* on average between those of all the host's ranks */
+};
 
 static Doorbell private_doorbells[TOPICS];
 Doorbell *doorbells = private_doorbells;
@@ -82,6 +88,7 @@ uint64_t doorbells_fence_if_due(uint64_t now)
     park_heavy_fence();
     change_all(DOORBELL_FENCING, DOORBELL_FENCED);
     heavy_fences.finished++;
-    heavy_fences.due = now + FENCE_NANOSECONDS;
+    heavy_fences.due =
+        now + size_max(FENCE_NANOSECONDS, (size_t)endpoints_config.local_size * HOST_FENCE_NANOSECONDS);
     return 0;
 }

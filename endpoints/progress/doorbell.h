@@ -91,8 +91,8 @@ uint32_t doorbell_arm(Topic topic);
 /* For the endpoint whose doorbell was in that state, which is fenced, before a poll that found nothing. */
 void doorbell_note_quiet(unsigned endpoint, uint32_t state);
 
-/* Fences all armed doorbells, unless that was done lately. Returns the nanoseconds until it can be done, or 0
- * if it was. */
+/* Fences all armed doorbells, unless that was done lately. Returns 0 if it has, and otherwise the nanoseconds
+ * after which to poll and try again. */
 uint64_t doorbells_fence_if_due(uint64_t now);
 
 typedef struct {

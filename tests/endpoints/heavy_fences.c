@@ -1,11 +1,13 @@
 /* A membarrier call interrupts every running thread, so sleepers share them: at most one in 10 ms however
  * many threads keep falling asleep, and none for those that stay asleep beside a busy one. Sweeps
- * make at most one a second. */
+ * make at most one a second. Among many ranks, each makes fewer: one in as many milliseconds as there are
+ * ranks. */
 #include "tests/endpoints/inside.h"
 
 enum { RECEIVERS = 8, TAG_BUSY = RECEIVERS, WAKINGS = 60, BUSY_MESSAGES = 100, VISITS = 150 };
 
-static const double FENCE_SECONDS = 0.01, WINDOW_SECONDS = 0.2, SWEEP_FENCE_SECONDS = 1;
+static const double FENCE_SECONDS = 0.01, RANK_FENCE_SECONDS = 0.001, WINDOW_SECONDS = 0.2,
+                    SWEEP_FENCE_SECONDS = 1;
 
 static _Atomic int visits;
 
@@ -35,6 +37,7 @@ static void test_woken_often(void)
     const uint64_t fences = heavy_fences.begun - before;
     CHECK(fences > 0);
     CHECK(fences <= 2 + (MPI_Wtime() - start) / FENCE_SECONDS);
+    CHECK(fences <= 2 + (MPI_Wtime() - start) / (world_size * RANK_FENCE_SECONDS));
 }
 
 static uint64_t fences_while_busy(void)
@@ -62,7 +65,8 @@ static void play(int thread)
         return;
     }
     test_woken_often();
-    test_idle_beside_busy();
+    if (world_size == 1)
+        test_idle_beside_busy();
     wake_receivers(0);
 }
 
@@ -94,10 +98,10 @@ int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     const bool has_membarrier = park_asymmetric;
-    if (has_membarrier) {
+    if (has_membarrier && world_size == 1)
         test_sweeps();
+    if (has_membarrier && world_rank == 0)
         test_threads(RECEIVERS + 1, play);
-    }
     test_finish();
     return has_membarrier ? 0 : TEST_SKIPPED;
 }
