@@ -100,4 +100,12 @@ void *memory_alloc_or_wait(size_t size)
     return allocate_or_wait(memory_alloc, size);
 }
 
+void *memory_resize_or_wait(void *block, size_t size)
+{
+    void *resized;
+    for (unsigned attempts = 0; !(resized = memory_resize(block, size));)
+        memory_wait(&attempts);
+    return resized;
+}
+
 MemoryExcess memory_excess;

@@ -21,6 +21,7 @@ void *memory_line_pairs(size_t size);
 void *memory_lines_or_wait(size_t size);
 void *memory_line_pairs_or_wait(size_t size);
 void *memory_alloc_or_wait(size_t size);
+void *memory_resize_or_wait(void *block, size_t size);
 
 /* One step of such a wait; `attempts` starts at 0. */
 void memory_wait(unsigned *attempts);

@@ -2,6 +2,7 @@
  * a barrier may come at any time; whichever thread reads it notes it for the one that waits. */
 #include "src/launcher/link.h"
 
+#include "endpoints/base/memory.h"
 #include "src/launcher/mismatch.h"
 
 #include <errno.h>
@@ -39,26 +40,45 @@ static Result send_line_locked(const PmiLink *link, const char *line)
     return RESULT_OK;
 }
 
-/* RESULT_RETRY until a whole line has arrived. */
-static Result take_line_locked(PmiLink *link, PmiReply *reply)
+static void take_input_locked(PmiLink *link, char *to, size_t size)
+{
+    memcpy(to, link->input, size);
+    link->used -= size;
+    memmove(link->input, link->input + size, link->used);
+}
+
+static void spill_locked(PmiLink *link, PmiLongLine *line, size_t size)
+{
+    line->text = memory_resize_or_wait(line->text, line->size + size);
+    take_input_locked(link, line->text + line->size, size);
+    line->size += size;
+}
+
+/* RESULT_RETRY until a whole line has arrived. One that the reply cannot hold goes to `spill`, if there is
+ * one. */
+static Result take_line_locked(PmiLink *link, PmiReply *reply, PmiLongLine *spill)
 {
     const char *end;
     while (!(end = memchr(link->input, '\n', link->used))) {
-        const size_t room = sizeof link->input - link->used;
-        if (room == 0)
+        if (link->used == sizeof link->input && !spill)
             return result_fail("the launcher sent a PMI line of over %zu bytes", sizeof link->input);
-        const ssize_t got = recv(link->fd, link->input + link->used, room, MSG_DONTWAIT);
+        if (link->used == sizeof link->input)
+            spill_locked(link, spill, link->used);
+        const ssize_t got =
+            recv(link->fd, link->input + link->used, sizeof link->input - link->used, MSG_DONTWAIT);
         if (got < 0 && (errno == EAGAIN || errno == EINTR))
             return RESULT_RETRY;
         if (got <= 0)
             return result_fail("the launcher has closed its connection");
         link->used += got;
     }
-    const size_t length = end - link->input;
-    memcpy(reply->line, link->input, length);
-    link->used -= length + 1;
-    memmove(link->input, end + 1, link->used);
-    if (!pmi_parse(reply->line, length, &reply->message))
+    const size_t rest = end + 1 - link->input;
+    const bool spilled = spill && spill->size;
+    if (spilled)
+        spill_locked(link, spill, rest);
+    else
+        take_input_locked(link, reply->line, rest);
+    if (!pmi_parse(spilled ? spill->text : reply->line, (spilled ? spill->size : rest) - 1, &reply->message))
         return result_fail("the launcher sent a malformed PMI line");
 
     const char *code = pmi_field(&reply->message, "rc"), *info = pmi_field(&reply->message, "info");
@@ -67,21 +87,22 @@ static Result take_line_locked(PmiLink *link, PmiReply *reply)
 }
 
 /* RESULT_RETRY until a reply other than the end of the barrier has arrived. */
-static Result take_reply_locked(PmiLink *link, PmiReply *reply)
+static Result take_reply_locked(PmiLink *link, PmiReply *reply, PmiLongLine *spill)
 {
-    const Result result = take_line_locked(link, reply);
+    const Result result = take_line_locked(link, reply, spill);
     if (result != RESULT_OK || !link->in_barrier || strcmp(reply->message.command, "barrier_out") != 0)
         return result;
     link->in_barrier = false;
     return reply->refused ? result_fail("the launcher's barrier failed") : RESULT_RETRY;
 }
 
-Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, const char *line)
+Result pmi_link_request_long(PmiLink *link, PmiReply *reply, PmiLongLine *spill, const char *answer,
+                             const char *line)
 {
     lock_acquire(&link->lock, LOCK_LEAF);
     Result result = send_line_locked(link, line);
     if (result == RESULT_OK)
-        while ((result = take_reply_locked(link, reply)) == RESULT_RETRY)
+        while ((result = take_reply_locked(link, reply, spill)) == RESULT_RETRY)
             if (!memchr(link->input, '\n', link->used))
                 await(link->fd, POLLIN, -1);
     lock_release(&link->lock);
@@ -89,6 +110,11 @@ Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, cons
         return result_fail("the launcher answered '%.40s' where PMI has '%s'", reply->message.command,
                            answer);
     return result;
+}
+
+Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, const char *line)
+{
+    return pmi_link_request_long(link, reply, NULL, answer, line);
 }
 
 Result pmi_link_call(PmiLink *link, PmiReply *reply, const char *answer, const char *format, ...)
@@ -140,7 +166,7 @@ Result pmi_link_barrier_test(PmiLink *link)
 {
     PmiReply reply;
     lock_acquire(&link->lock, LOCK_LEAF);
-    const Result result = link->in_barrier ? take_reply_locked(link, &reply) : RESULT_RETRY;
+    const Result result = link->in_barrier ? take_reply_locked(link, &reply, NULL) : RESULT_RETRY;
     const bool waiting = link->in_barrier;
     lock_release(&link->lock);
     if (result == RESULT_OK)

@@ -22,6 +22,12 @@ typedef struct {
     char line[PMI_REPLY_MAX];
 } PmiReply;
 
+/* Where the fields of a reply are if `line` is too short for it. It starts zeroed. Free `text` afterwards. */
+typedef struct {
+    char *text;
+    size_t size;
+} PmiLongLine;
+
 /* Greets the server at the other end of `fd`. */
 Result pmi_link_open(PmiLink *link, int fd);
 
@@ -33,6 +39,10 @@ Result pmi_link_finalize(PmiLink *link);
 Result pmi_link_request(PmiLink *link, PmiReply *reply, const char *answer, const char *line);
 Result pmi_link_call(PmiLink *link, PmiReply *reply, const char *answer, const char *format, ...)
     PRINTF_LIKE(4, 5);
+
+/* The same for a reply of any length, outside a barrier. */
+Result pmi_link_request_long(PmiLink *link, PmiReply *reply, PmiLongLine *spill, const char *answer,
+                             const char *line);
 
 /* `line` is the request. The test gives RESULT_RETRY until the barrier has ended. The wait moves no message.
  */

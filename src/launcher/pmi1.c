@@ -6,6 +6,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/base/hash.h"
 #include "endpoints/base/memory.h"
+#include "src/launcher/mapping.h"
 #include "src/launcher/offers.h"
 
 #include <fcntl.h>
@@ -224,18 +225,30 @@ static Result exchange_host_names(LauncherJob *job)
     return result;
 }
 
+static Result fetch_mapping(int size, bool *found)
+{
+    char request[sizeof store + 64];
+    snprintf(request, sizeof request, "cmd=get kvsname=%s key=PMI_process_mapping\n", store);
+    PmiReply reply;
+    PmiLongLine line = {0};
+    const Result result = pmi_link_request_long(&server, &reply, &line, "get_result", request);
+    const char *text = result == RESULT_OK && !reply.refused ? pmi_field(&reply.message, "value") : NULL;
+    *found = text && pmi_mapping_parse(text, size, &mapping);
+    free(line.text);
+    return result;
+}
+
 static Result learn_hosts(LauncherJob *job)
 {
-    PmiReply reply;
-    const char *text;
     free(hosts); /* of an attempt that failed */
     hosts = NULL;
-    const Result result = fetch("PMI_process_mapping", &reply, &text);
+    bool mapped;
+    const Result result = fetch_mapping(job->size, &mapped);
     if (result != RESULT_OK)
         return result;
-    if (!text || !pmi_mapping_parse(text, &mapping))
+    if (!mapped)
         return exchange_host_names(job);
-    job->local_size = pmi_mapping_count(&mapping, node_of(job->rank), job->size);
+    job->local_size = pmi_mapping_count(&mapping, node_of(job->rank));
     return RESULT_OK;
 }
 

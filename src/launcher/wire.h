@@ -1,5 +1,5 @@
-/* The text of PMI-1, for its client and for its server in mpiexec: lines of "cmd=NAME key=value ...", and the
- * map from ranks to hosts. Nothing here allocates, keeps state or trusts its input. */
+/* The text of PMI-1, for its client and for its server in mpiexec: lines of "cmd=NAME key=value ...".
+ * Nothing here allocates, keeps state or trusts its input. */
 #pragma once
 
 #include <stdbool.h>
@@ -12,7 +12,6 @@ enum {
     PMI_VALUE_MAX = 1024,
     PMI_REPLY_MAX = 4096,
     PMI_REQUEST_MAX = 1 << 20, /* a request to spawn carries whole command lines */
-    PMI_BLOCKS_MAX = 512
 };
 
 typedef struct {
@@ -40,20 +39,3 @@ bool pmi_job_id(const char *text, uint64_t *id);
  * for three times its length and a terminator. Returns the new length. */
 size_t pmi_escape(char *escaped, const char *text);
 bool pmi_unescape(char *text);
-
-/* PMI_process_mapping, "(vector,(first,hosts,ranks),...)": `hosts` hosts from `first` on take `ranks`
- * consecutive ranks each, block after block, and the whole repeats until the job is placed. Hydra also
- * writes a host alone for one rank on it, and "[...]xN" for blocks that come N times. */
-typedef struct {
-    int count;
-    long long period;
-    struct PmiBlock {
-        int first, hosts, ranks;
-    } blocks[PMI_BLOCKS_MAX];
-} PmiMapping;
-
-bool pmi_mapping_parse(const char *text, PmiMapping *mapping);
-int pmi_mapping_host(const PmiMapping *mapping, int rank);
-
-/* How many ranks of a job of `size` are on that host. */
-int pmi_mapping_count(const PmiMapping *mapping, int host, int size);

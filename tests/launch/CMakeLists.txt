@@ -2,6 +2,7 @@ include(Scripts.cmake)
 
 strand_test_program(rank OFF target)
 strand_test_program(locked OFF target)
+strand_test(mapping INTERNAL TIMEOUT 30)
 strand_script_test(command_line)
 strand_script_test(endings)
 
@@ -17,7 +18,7 @@ if(NOT CLANG)
   return()
 endif()
 set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c src/launcher/offers.c
-    src/launcher/abi.c src/launcher/mismatch.c
+    src/launcher/mapping.c src/launcher/abi.c src/launcher/mismatch.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
     endpoints/base/result.c endpoints/base/say.c endpoints/base/memory.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
