@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Signs that this process is one of several, which must not each run as a world of one. */
+/* Signs that this process is one of several, which must not each run as a world of one. Many launchers
+ * set the last, so its advice is only for those that none of the others names. */
 static const struct {
     const char *variable;
     long least;
     const char *advice;
 } signs[] = {
     {"PMI_PORT", 0, "run Hydra without -pmi-port"},
-    {"PMI_SIZE", 2, "the launcher has to pass a PMI-1 socket in PMI_FD"},
     {"SLURM_STEP_NUM_TASKS", 2, "use srun --mpi=pmi2 or srun --mpi=pmix"},
     {"OMPI_COMM_WORLD_SIZE", 2, "use a version of this launcher that has PMIx, such as prterun"},
     {"MV2_COMM_WORLD_SIZE", 2, "use mpiexec.hydra"},
@@ -21,7 +21,17 @@ static const struct {
     {"JSM_NAMESPACE_SIZE", 2, "turn on jsrun's PMIx server"},
     {"PALS_RANKID", 1, "use --pmi=pmix"},
     {"ALPS_APP_PE", 1, "use srun, mpiexec.hydra or prterun"},
+    {"PMI_SIZE", 2, "the launcher has to pass a PMI-1 socket in PMI_FD"},
 };
+
+/* Cray's launchers give only a rank, so in rank 0 their variables are set without being a sign. */
+static const char *advice_for(size_t sign)
+{
+    for (size_t i = 0; sign == COUNT_OF(signs) - 1 && i < sign; i++)
+        if (getenv(signs[i].variable) && signs[i].least == 1)
+            return signs[i].advice;
+    return signs[sign].advice;
+}
 
 static Result start(LauncherJob *job)
 {
@@ -30,7 +40,7 @@ static Result start(LauncherJob *job)
         if (value && *value && strtol(value, NULL, 10) >= signs[i].least)
             return result_fail(
                 "a launcher started this process (%s=%.40s), but offers neither PMI-1 nor PMIx; %s",
-                signs[i].variable, value, signs[i].advice);
+                signs[i].variable, value, advice_for(i));
     }
     job->name = "none";
     return getentropy(&job->id, sizeof job->id) == 0

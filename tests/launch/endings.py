@@ -129,6 +129,10 @@ class OtherLaunchers(JobTest):
 
     def test_one_that_cannot_be_spoken_to_is_refused(self) -> None:
         for variables, why in (({"SLURM_STEP_NUM_TASKS": "4"}, "use srun --mpi=pmi2"),
+                               ({"PMI_SIZE": "4", "PALS_RANKID": "0", "SLURM_STEP_NUM_TASKS": "4"}, "use srun --mpi"),
+                               ({"PMI_SIZE": "4", "PALS_RANKID": "0"}, "use --pmi=pmix"),
+                               ({"PMI_SIZE": "4", "PALS_RANKID": "3"}, "use --pmi=pmix"),
+                               ({"PMI_SIZE": "4"}, "socket in PMI_FD"),
                                ({"OMPI_COMM_WORLD_SIZE": "2"}, "neither PMI-1 nor PMIx"),
                                ({"PMI_FD": "99", "PMI_RANK": "0", "PMI_SIZE": "2"}, "not an open socket")):
             self.assertEqual(self.fails(None, why, RANK, env=variables).out, "")
