@@ -94,18 +94,30 @@ static Result get_card(int number, char card[CARD_MAX])
     return RESULT_OK;
 }
 
+/* With its card behind it, in no more room than that takes. */
+static Result make_peer(int number, Peer **made)
+{
+    char *card = memory_alloc_or_wait(CARD_MAX); /* the caller's stack may be small */
+    const Result result = get_card(number, card);
+    const size_t length = result == RESULT_OK ? strlen(card) : 0;
+    Peer *peer = *made = memory_lines_or_wait(sizeof *peer + length + 1);
+    peer->number = number;
+    peer->name = peer_name(number);
+    peer->card = memcpy(peer + 1, card, length);
+    free(card);
+    return result;
+}
+
 static Result connect_peer(Peer *peer)
 {
-    Result result = get_card(peer->number, peer->card);
-    if (result != RESULT_OK)
-        return result;
     if (!card_is_whole(peer->card))
         return result_fail("its address is malformed");
     const char *parts[TRANSPORTS] = {peer->card, strchr(peer->card, '/') + 1};
     for (unsigned i = 0; i < TRANSPORTS; i++) {
         peer->transport = transports[i];
         peer->address = parts[i];
-        if ((result = transports[i]->reach(peer, parts[i])) != RESULT_UNSUPPORTED)
+        const Result result = transports[i]->reach(peer, parts[i]);
+        if (result != RESULT_UNSUPPORTED)
             return result;
     }
     return result_fail("it shares no memory with this process and has no network");
@@ -114,11 +126,10 @@ static Result connect_peer(Peer *peer)
 Peer *peer_reach(int number)
 {
     /* Threads that race here each make a peer; only the first is published. */
-    Peer *peer = memory_lines_or_wait(sizeof *peer + CARD_MAX), *first = NULL;
-    peer->number = number;
-    peer->name = peer_name(number);
-    peer->card = (char *)(peer + 1);
-    const Result result = connect_peer(peer);
+    Peer *peer, *first = NULL;
+    Result result = make_peer(number, &peer);
+    if (result == RESULT_OK)
+        result = connect_peer(peer);
     if (result != RESULT_OK)
         result_note("cannot reach rank %d: %s", peer->name.rank,
                     result == RESULT_NO_MEMORY ? "out of memory" : result_cause());
