@@ -26,9 +26,9 @@ typedef struct {
 
 /* Within one job a rank says everything. Otherwise some process may have yet to meet one of the other group.
  */
-static size_t entry_size(const Roster *own, const Roster *other)
+static bool need_descriptions(const Roster *own, const Roster *other)
 {
-    return own->mixed || other->mixed || own->job != other->job ? PEER_DESCRIPTION_MAX : sizeof(int);
+    return own->mixed || other->mixed || own->job != other->job;
 }
 
 static Roster roster_of(const RankMap *map)
@@ -42,37 +42,37 @@ static Roster roster_of(const RankMap *map)
     return roster;
 }
 
-/* A description that fails stays empty, and the other side's import then fails the vote. */
-static char *entries_write(const RankMap *map, size_t size)
+/* One after another, each with its terminator. One that fails is empty, and the other side's import then
+ * fails the vote. */
+static char *descriptions_write(const RankMap *map, size_t *size)
 {
-    char *entries = memory_lines_or_wait(map->size * size);
+    char *all = NULL;
+    size_t capacity = *size = 0;
     for (int rank = 0; rank < map->size; rank++) {
+        if (capacity - *size < PEER_DESCRIPTION_MAX)
+            all = memory_resize_or_wait(all, capacity = 2 * *size + PEER_DESCRIPTION_MAX);
         const int peer = rank_map_peer(map, rank);
-        if (size == sizeof peer) {
-            memcpy(entries + rank * size, &peer, size);
-            continue;
-        }
         runtime_await_peer(peer);
-        if (peer_describe(peer, entries + rank * size) != RESULT_OK)
-            entries[rank * size] = '\0';
+        if (peer_describe(peer, all + *size) != RESULT_OK)
+            all[*size] = '\0';
+        *size += strlen(all + *size) + 1;
     }
-    return entries;
+    return all;
 }
 
-/* Turns the entries into an array of peers, in place. */
-static int entries_read(char *entries, int count, size_t size, const RankMap *local)
+static int descriptions_read(const char *next, int count, int *peers)
 {
-    int *peers = (int *)entries;
-    for (int rank = 0; rank < count; rank++) {
-        int peer = peers[rank];
-        const int error =
-            size == sizeof peer ? MPI_SUCCESS : error_from(peer_import(entries + rank * size, &peer));
-        if (error)
-            return error;
-        if (rank_map_rank(local, peer) >= 0)
+    int error = MPI_SUCCESS;
+    for (int rank = 0; rank < count && !error; rank++, next += strlen(next) + 1)
+        error = error_from(peer_import(next, &peers[rank]));
+    return error;
+}
+
+static int check_disjoint(const RankMap *local, const int *peers, int count)
+{
+    for (int rank = 0; rank < count; rank++)
+        if (rank_map_rank(local, peers[rank]) >= 0)
             return error_new(MPI_ERR_COMM, "rank %d of the remote group is in the local group too", rank);
-        peers[rank] = peer;
-    }
     return MPI_SUCCESS;
 }
 
@@ -105,18 +105,42 @@ static void trade(const Side *side, const void *own, size_t own_size, void *othe
     participants_bcast(&side->participants, other, other_size, side->leader);
 }
 
+static void trade_ranks(const Side *side, int *peers, int count)
+{
+    const RankMap *local = side->participants.maps[0];
+    int *own = is_leader(side) ? memory_alloc_or_wait(local->size * sizeof *own) : NULL;
+    for (int rank = 0; own && rank < local->size; rank++)
+        own[rank] = rank_map_peer(local, rank);
+    trade(side, own, local->size * sizeof *own, peers, count * sizeof *peers);
+    free(own);
+}
+
+static int trade_descriptions(const Side *side, int *peers, int count)
+{
+    size_t own_size = 0, other_size = 0;
+    char *own = is_leader(side) ? descriptions_write(side->participants.maps[0], &own_size) : NULL;
+    trade(side, &own_size, sizeof own_size, &other_size, sizeof other_size);
+    char *other = memory_alloc_or_wait(other_size);
+    trade(side, own, own_size, other, other_size);
+    const int error = descriptions_read(other, count, peers);
+    free(own);
+    free(other);
+    return error;
+}
+
 static Draft draft_of_rosters(const Side *side, const Roster *own, const Roster *other)
 {
     const RankMap *local = side->participants.maps[0];
-    const size_t size = entry_size(own, other);
-    char *own_entries = is_leader(side) ? entries_write(local, size) : NULL;
-    char *entries = memory_alloc_or_wait(other->size * size);
-    trade(side, own_entries, own->size * size, entries, other->size * size);
-    const int error = entries_read(entries, other->size, size, local);
+    int *peers = memory_alloc_or_wait(other->size * sizeof *peers), error = MPI_SUCCESS;
+    if (need_descriptions(own, other))
+        error = trade_descriptions(side, peers, other->size);
+    else
+        trade_ranks(side, peers, other->size);
+    if (!error)
+        error = check_disjoint(local, peers, other->size);
     const Draft draft =
-        error ? draft_failed(error) : draft_of_peers(side->heritage, local, (int *)entries, other->size);
-    free(own_entries);
-    free(entries);
+        error ? draft_failed(error) : draft_of_peers(side->heritage, local, peers, other->size);
+    free(peers);
     return draft;
 }
 

@@ -31,7 +31,11 @@ typedef struct {
     CommId id;
 } Summary;
 
-typedef char Description[PEER_DESCRIPTION_MAX];
+/* Those of a group's processes. */
+typedef struct {
+    int64_t room; /* for each: that of the longest */
+    char *texts;
+} Descriptions;
 
 ConnectHandshake handshake_of(Comm *comm, int root, int error_class)
 {
@@ -122,17 +126,20 @@ static int exchange(ConnectHandshake *handshake, const void *out, size_t out_siz
     return group_tell(handshake, in, in_size);
 }
 
-/* Fails everywhere if `error` is one anywhere. */
-static int agree(ConnectHandshake *handshake, int error)
+/* Fails everywhere if `error` is one anywhere. In passing, *own becomes its maximum over this group, and
+ * *other that over the other group. */
+static int agree(ConnectHandshake *handshake, int error, int64_t *own, int64_t *other)
 {
-    int64_t here = error ? error_class_of(error) : 0, there = 0;
-    int outcome = group_maximum(handshake, &here, 1);
+    int64_t here[] = {error ? error_class_of(error) : 0, *own}, there[] = {0, 0};
+    int outcome = group_maximum(handshake, here, COUNT_OF(here));
     if (!outcome)
-        outcome = exchange(handshake, &here, sizeof here, &there, sizeof there);
-    if (!outcome && (here || there))
-        outcome = error_new(here == MPI_ERR_NO_MEM || there == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM
-                                                                              : handshake->error_class,
-                            "a process of %s group could not connect", here ? "this" : "the other");
+        outcome = exchange(handshake, here, sizeof here, there, sizeof there);
+    if (!outcome && (*here || *there))
+        outcome = error_new(*here == MPI_ERR_NO_MEM || *there == MPI_ERR_NO_MEM ? MPI_ERR_NO_MEM
+                                                                                : handshake->error_class,
+                            "a process of %s group could not connect", *here ? "this" : "the other");
+    *own = here[1];
+    *other = there[1];
     return error ? error : outcome;
 }
 
@@ -183,11 +190,12 @@ static int describe_self(const ConnectHandshake *handshake, const Summary *own, 
     return error_from(result == RESULT_OK ? peer_describe(peer_self, description) : result);
 }
 
-static int import(const ConnectHandshake *handshake, Description *descriptions, int count, int *peers)
+static int import(const ConnectHandshake *handshake, Descriptions descriptions, int count, int *peers)
 {
     for (int i = 0; i < count; i++) {
-        descriptions[i][PEER_DESCRIPTION_MAX - 1] = '\0';
-        const int error = error_from(peer_import(descriptions[i], &peers[i]));
+        char *text = descriptions.texts + i * descriptions.room;
+        text[descriptions.room - 1] = '\0';
+        const int error = error_from(peer_import(text, &peers[i]));
         if (error)
             return error;
         if (rank_map_rank(&handshake->comm->remote, peers[i]) >= 0)
@@ -198,32 +206,45 @@ static int import(const ConnectHandshake *handshake, Description *descriptions, 
     return MPI_SUCCESS;
 }
 
+/* `self` is this process's, padded to `room`. The caller frees theirs->texts. */
+static int swap_descriptions(ConnectHandshake *handshake, const char *self, size_t room, Descriptions *theirs,
+                             int count)
+{
+    if (theirs->room < 1 || theirs->room > PEER_DESCRIPTION_MAX)
+        return error_new(handshake->error_class, "the other group's addresses are malformed");
+    Comm *comm = handshake->comm;
+    char *ours = handshake_is_root(handshake) ? memory_alloc_or_wait(comm->size * room) : NULL;
+    theirs->texts = memory_alloc_or_wait(count * theirs->room);
+    int error = MPI_SUCCESS;
+    if (ours && comm->size == 1)
+        memcpy(ours, self, room);
+    else
+        error = coll_gather_bytes(comm, self, ours, room, handshake->root);
+    if (!error)
+        error = exchange(handshake, ours, comm->size * room, theirs->texts, count * theirs->room);
+    free(ours);
+    return error;
+}
+
 static int introduce(ConnectHandshake *handshake, const Summary *own, const Summary *other, Comm **result)
 {
     const int count = (int)other->size;
-    Description self = "",
-                *ours = handshake_is_root(handshake) ? memory_zeroed(own->size, sizeof *ours) : &self;
-    Description *theirs = memory_zeroed(count, sizeof *theirs);
+    char self[PEER_DESCRIPTION_MAX] = "";
     int *peers = memory_zeroed(count, sizeof *peers);
-    const bool allocated = ours && theirs && peers;
-    int error = agree(handshake, allocated ? describe_self(handshake, own, other, self) : error_no_memory());
-    if (!error && allocated) {
-        if (own->size == 1)
-            memcpy(ours, self, sizeof self);
-        else
-            error = coll_gather_bytes(handshake->comm, self, ours, sizeof self, handshake->root);
-        if (!error)
-            error = exchange(handshake, ours, own->size * sizeof *ours, theirs, count * sizeof *theirs);
+    int error = peers ? describe_self(handshake, own, other, self) : error_no_memory();
+    int64_t room = (int64_t)strlen(self) + 1;
+    Descriptions theirs = {0};
+    error = agree(handshake, error, &room, &theirs.room);
+    if (!error && peers) {
+        error = swap_descriptions(handshake, self, room, &theirs, count);
         if (!error)
             error = import(handshake, theirs, count, peers);
         if (!error)
             error = comm_from_remote_peers(handshake->comm, peers, count,
                                            own->id.context > other->id.context ? own->id : other->id, result);
-        error = agree(handshake, error);
+        error = agree(handshake, error, &(int64_t){0}, &(int64_t){0});
     }
-    if (ours != &self)
-        free(ours);
-    free(theirs);
+    free(theirs.texts);
     free(peers);
     return error;
 }
