@@ -3,8 +3,9 @@
 
 #include "endpoints/base/result.h"
 
-/* A card is the text that another process needs in order to reach this one. */
-enum { CARD_MAX = 768 };
+/* A card is the text that another process needs in order to reach this one. Most have a hundred
+ * characters or two, so what is kept or sent for each process takes the true length. */
+enum { CARD_MAX = 4352 };
 
 typedef struct {
     int rank, size;      /* in the job */

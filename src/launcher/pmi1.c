@@ -8,6 +8,7 @@
 #include "endpoints/base/memory.h"
 #include "src/launcher/mapping.h"
 #include "src/launcher/offers.h"
+#include "src/launcher/pieces.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -19,8 +20,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A value goes in pieces that fit the launcher's limit. Each starts with one of these. */
-enum { PIECE_MORE = '+', PIECE_LAST = '.' };
+enum { PUT_WORDS_MAX = 64 }; /* the characters of a request to put, but for the store's name and the value */
 
 /* In nanoseconds. Looks for a sign go to the launcher's head, so ordinary starts make none or few. */
 static const uint64_t FIRST_LOOK = 500000000, LOOK_PAUSE_MOST = 4000000000;
@@ -65,23 +65,19 @@ static Result fetch(const char *key, PmiReply *reply, const char **value)
 static Result get(int rank, const char *key, char value[LAUNCHER_VALUE_MAX])
 {
     size_t length = 0;
-    for (int piece = 0; piece < LAUNCHER_VALUE_MAX; piece++) {
+    Result result = RESULT_RETRY;
+    for (int piece = 0; result == RESULT_RETRY; piece++) {
         char name[PMI_KEY_MAX];
         snprintf(name, sizeof name, "%s-%d-%d", key, rank, piece);
         PmiReply reply;
         const char *text;
-        const Result result = fetch(name, &reply, &text);
-        if (result != RESULT_OK)
+        if ((result = fetch(name, &reply, &text)) != RESULT_OK)
             return result;
         if (!text)
             return result_fail("the launcher has no '%s' of rank %d", key, rank);
-        if ((*text != PIECE_MORE && *text != PIECE_LAST) || length + strlen(text + 1) >= LAUNCHER_VALUE_MAX)
-            break;
-        length = stpcpy(value + length, text + 1) - value;
-        if (*text == PIECE_LAST)
-            return RESULT_OK;
+        result = piece_append(value, &length, text);
     }
-    return result_fail("the launcher's '%s' of rank %d is malformed", key, rank);
+    return result;
 }
 
 static Result fence_enter(void)
@@ -275,7 +271,8 @@ static Result learn_store(void)
     if (value_max < 16 || !name || strlen(name) >= sizeof store)
         return result_fail("the launcher has no usable key-value store");
     memcpy(store, name, strlen(name) + 1);
-    piece_max = value_max - 2; /* the limit counts the mark and a terminator */
+    /* The limit on a value counts the mark and a terminator. */
+    piece_max = (int)size_min(value_max - 2, PMI_LINE_MAX - PUT_WORDS_MAX - strlen(store));
     return RESULT_OK;
 }
 

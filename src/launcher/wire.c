@@ -61,11 +61,24 @@ bool pmi_job_id(const char *text, uint64_t *id)
     return !*end;
 }
 
+static bool needs_escape(unsigned char byte)
+{
+    return byte <= ' ' || byte > '~' || strchr("%=;,\\", byte);
+}
+
+size_t pmi_escape_fit(const char *text, size_t room)
+{
+    size_t length = 0;
+    for (size_t used = 0; text[length] && (used += needs_escape(text[length]) ? 3 : 1) <= room;)
+        length++;
+    return length;
+}
+
 size_t pmi_escape(char *escaped, const char *text)
 {
     size_t length = 0;
     for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++) {
-        if (*byte <= ' ' || *byte > '~' || strchr("%=;,\\", *byte))
+        if (needs_escape(*byte))
             length += sprintf(escaped + length, "%%%02x", *byte);
         else
             escaped[length++] = (char)*byte;

@@ -10,6 +10,7 @@ enum {
     PMI_FIELDS_MAX = 16,
     PMI_KEY_MAX = 64,
     PMI_VALUE_MAX = 1024,
+    PMI_LINE_MAX = 1024, /* of a request to another launcher: Slurm takes one read of this size for one */
     PMI_REPLY_MAX = 4096,
     PMI_REQUEST_MAX = 1 << 20, /* a request to spawn carries whole command lines */
 };
@@ -39,3 +40,6 @@ bool pmi_job_id(const char *text, uint64_t *id);
  * for three times its length and a terminator. Returns the new length. */
 size_t pmi_escape(char *escaped, const char *text);
 bool pmi_unescape(char *text);
+
+/* The length of the longest beginning of `text` that takes at most `room` characters when it is escaped. */
+size_t pmi_escape_fit(const char *text, size_t room);

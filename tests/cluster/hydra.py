@@ -14,6 +14,7 @@ from namespaces import ADDRESSES, ClusterTest, require
 HYDRA = sys.argv.pop(1)
 THREADS = BUILD / "tests/cluster/threads"
 APART = BUILD / "tests/init/apart"
+CARDS = BUILD / "tests/launch/cards"
 RANK = BUILD / "tests/launch/rank"
 PARTNER = BUILD / "tests/dynamic/partner"
 
@@ -40,6 +41,9 @@ class TwoHosts(ClusterTest):
     def test_sessions_are_local(self) -> None:
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some", "absent", "gone")
+
+    def test_long_cards(self) -> None:
+        self.play(lambda way: self.launch(CARDS, way, hosts="alpha,beta:2"), "world", "session")
 
     def test_options_are_understood(self) -> None:
         job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-wdir", "/", "-env", "OWN=a b",

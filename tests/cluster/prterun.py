@@ -13,6 +13,7 @@ from namespaces import ClusterTest, require
 
 PRTERUN = sys.argv.pop(1)
 APART = BUILD / "tests/init/apart"
+CARDS = BUILD / "tests/launch/cards"
 THREADS = BUILD / "tests/cluster/threads"
 
 
@@ -31,6 +32,9 @@ class Prterun(ClusterTest):
     def test_sessions_are_local(self) -> None:
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some")
+
+    def test_long_cards(self) -> None:
+        self.play(lambda way: self.launch(CARDS, way, hosts="alpha,beta:2"), "world", "session")
 
     def test_options_are_understood(self) -> None:
         job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-n", 1, "-wdir", "/", "-env",

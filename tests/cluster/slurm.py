@@ -11,6 +11,7 @@ from harness import BUILD, MPIEXEC, PATIENCE, Process, Word, eventually, skip_al
 from namespaces import ADDRESSES, ClusterTest, require
 
 APART = BUILD / "tests/init/apart"
+CARDS = BUILD / "tests/launch/cards"
 THREADS = BUILD / "tests/cluster/threads"
 SETTINGS = """
 ClusterName=test
@@ -75,6 +76,10 @@ class TwoNodes(ClusterTest):
         if pmix:
             self.play(lambda scene: self.submit("srun", "--mpi=pmix", "-N", 2, "-n", 3, APART, scene),
                       "late", "afterwards", "orders")
+
+        for protocol in ("pmi2", "pmix") if pmix else ("pmi2",):
+            self.play(lambda way: self.submit("srun", f"--mpi={protocol}", "-N", 2, "-n", 3, CARDS, way),
+                      "world", "session")
 
         self.expect(self.finish(self.submit("srun", "--mpi=none", *shape, THREADS)), None, "use srun --mpi=pmi2")
 

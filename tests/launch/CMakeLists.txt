@@ -3,6 +3,8 @@ include(Scripts.cmake)
 strand_test_program(rank OFF target)
 strand_test_program(locked OFF target)
 strand_test(mapping INTERNAL TIMEOUT 30)
+strand_test(cards RANKS 3 INTERNAL PATHS shm TIMEOUT 30)
+strand_test(cards RANKS 3 INTERNAL PATHS shm TIMEOUT 30 SUFFIX session ARGS session)
 strand_script_test(command_line)
 strand_script_test(endings)
 
