@@ -39,6 +39,7 @@ typedef struct {
     int (*node_of)(int rank); /* only asked in a job on several hosts */
     Result (*name)(NameAction action, NameRequest *request);
     void (*abort)(int status);
+    void (*rest)(bool resting); /* only after launcher_fence; may be NULL */
     void (*finish)(void);
 } LauncherClient;
 

@@ -158,6 +158,8 @@ void launcher_rest(bool resting)
     PmiLink *link = own_mpiexec();
     if (link)
         resting ? pmi_link_finalize(link) : pmi_link_greet(link);
+    if (fenced && member == getpid() && client->rest)
+        client->rest(resting);
 }
 
 bool launcher_tie(uint64_t job, bool tied)

@@ -51,7 +51,8 @@ int launcher_node_of(int rank);
 _Noreturn void launcher_abort(int status);
 
 /* While a rank rests, our mpiexec takes its exit as it would after launcher_finish, and barriers no longer
- * wait for it once it has gone. All the other calls still work. Other launchers are told nothing. */
+ * wait for it once it has gone. All the other calls still work. Other launchers take its exit
+ * only after launcher_fence, since their barriers would wait for it for ever. */
 void launcher_rest(bool resting);
 
 /* Tells our mpiexec that this process is, or is no longer, connected to that job. Returns whether that is a

@@ -6,6 +6,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/base/hash.h"
 #include "endpoints/base/memory.h"
+#include "src/launcher/deputy.h"
 #include "src/launcher/mapping.h"
 #include "src/launcher/offers.h"
 #include "src/launcher/pieces.h"
@@ -385,8 +386,17 @@ static void abort_job(int status)
         poll(&(struct pollfd){.fd = server.fd}, 1, 1000);
 }
 
+/* Slurm takes any exit, and our mpiexec is told otherwise. */
+static void rest(bool resting)
+{
+    const bool is_hydra = strncmp(store, "kvs_", 4) == 0;
+    if (is_hydra)
+        resting ? deputy_start(server.fd) : deputy_dismiss();
+}
+
 static void finish(void)
 {
+    deputy_dismiss();
     pmi_link_finalize(&server);
 }
 
@@ -402,4 +412,5 @@ const LauncherClient launcher_pmi = {.start = start,
                                      .node_of = node_of,
                                      .name = name,
                                      .abort = abort_job,
+                                     .rest = rest,
                                      .finish = finish};

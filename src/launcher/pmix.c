@@ -1,5 +1,6 @@
 /* The PMIx client, for prterun and Slurm's pmix. libpmix is loaded only under such a launcher, and does its
- * own locking. Values are fetched on demand: a fence carries no data. */
+ * own locking. The first fence brings all cards to every host, since Flux cannot fetch one on demand and
+ * elsewhere that takes a round trip. Only sessions ask for cards before it has ended. */
 #include "src/launcher/client.h"
 
 #if STRAND_HAVE_PMIX
@@ -10,6 +11,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <pmix.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
 
@@ -39,6 +41,13 @@ static _Atomic bool in_fence;
 static int fences;
 static _Atomic pmix_status_t fence_status;
 static int news;
+
+/* The process is the server's client only while something needs that: the runtime, unless it rests, or a
+ * thread that fetches a card meanwhile. Otherwise it has finalised, and may leave in any way. */
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static int users;     /* guarded by the mutex */
+static bool attached; /* likewise */
+static bool leaves_to_rest;
 
 static char *host_names;   /* with commas between them */
 static _Atomic int *hosts; /* of each rank, plus one; 0 until it is needed */
@@ -75,6 +84,26 @@ static Result load(void)
 static Result check(pmix_status_t status, const char *call)
 {
     return status == PMIX_SUCCESS ? RESULT_OK : result_fail("%s failed: %s", call, pmix.error_string(status));
+}
+
+/* `name` may be NULL. Call detach afterwards, also if this fails. */
+static pmix_status_t attach(pmix_proc_t *name)
+{
+    pthread_mutex_lock(&mutex);
+    users++;
+    const pmix_status_t status = attached ? PMIX_SUCCESS : pmix.init(name, NULL, 0);
+    attached = status == PMIX_SUCCESS;
+    pthread_mutex_unlock(&mutex);
+    return status;
+}
+
+static void detach(void)
+{
+    pthread_mutex_lock(&mutex);
+    if (--users == 0 && attached)
+        pmix.finalize(NULL, 0);
+    attached &= users > 0;
+    pthread_mutex_unlock(&mutex);
 }
 
 static pmix_proc_t process(pmix_rank_t rank)
@@ -148,10 +177,13 @@ static Result start(LauncherJob *job)
 {
     job->name = "PMIx";
     Result result = load();
+    users = 0; /* of an attempt that failed */
     if (result == RESULT_OK)
-        result = check(pmix.init(&self, NULL, 0), "PMIX_NAMESPACE is set, but PMIx_Init");
+        result = check(attach(&self), "PMIX_NAMESPACE is set, but PMIx_Init");
     if (result != RESULT_OK)
         return result;
+    const char *stores = getenv("PMIX_GDS_MODULE");
+    leaves_to_rest = getenv("PRTE_LAUNCHED") && !(stores && strstr(stores, "ds"));
     job->id = hash_text(self.nspace);
     job->rank = (int)self.rank;
     job->size = job_number(PMIX_RANK_WILDCARD, PMIX_JOB_SIZE);
@@ -173,7 +205,10 @@ static Result get_card(int rank, char card[LAUNCHER_VALUE_MAX])
 {
     const pmix_proc_t owner = process(rank);
     pmix_value_t *found;
-    const pmix_status_t status = pmix.get(&owner, card_key, NULL, 0, &found);
+    pmix_status_t status = attach(NULL);
+    if (status == PMIX_SUCCESS)
+        status = pmix.get(&owner, card_key, NULL, 0, &found);
+    detach();
     if (status != PMIX_SUCCESS)
         return result_fail("the launcher has no card of rank %d: %s", rank, pmix.error_string(status));
     char *text = found->type == PMIX_STRING ? found->data.string : NULL;
@@ -212,9 +247,10 @@ static void fence_done(pmix_status_t status, UNUSED void *argument)
 static Result fence_enter(void)
 {
     const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
+    static pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    const bool first = fences++ == 0;
     in_fence = true;
-    fences++;
-    const pmix_status_t status = pmix.fence(&all, 1, NULL, 0, fence_done, NULL);
+    const pmix_status_t status = pmix.fence(&all, 1, first ? &collect : NULL, first, fence_done, NULL);
     if (status != PMIX_SUCCESS)
         fence_done(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, NULL);
     return RESULT_OK;
@@ -273,12 +309,26 @@ static void abort_job(int status)
     pmix.abort(status, "the MPI program aborted", NULL, 0);
 }
 
+/* PRRTE fails a job in which a rank exits without having finalised, and Slurm does not mind. A client that
+ * comes back finds no cards in the stores ds12 and ds21 of PMIx 4, so with those it has to stay. If the
+ * server refuses it a second time, the next request for a card says so. */
+static void rest(bool resting)
+{
+    if (!leaves_to_rest)
+        return;
+    if (resting)
+        detach();
+    else
+        attach(NULL);
+}
+
 /* If this rank has used only sessions, others may still wait for it in MPI_Finalize. */
 static void finish(void)
 {
     if (fences == 1 && !in_fence)
         fence_enter();
-    pmix.finalize(NULL, 0);
+    if (attached)
+        pmix.finalize(NULL, 0);
 }
 
 const LauncherClient launcher_pmix = {.start = start,
@@ -291,6 +341,7 @@ const LauncherClient launcher_pmix = {.start = start,
                                       .node_of = node_of,
                                       .name = name,
                                       .abort = abort_job,
+                                      .rest = rest,
                                       .finish = finish};
 
 #else

@@ -33,6 +33,11 @@ class Prterun(ClusterTest):
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some")
 
+    def test_a_rank_may_leave_by_exit_after_finalize(self) -> None:
+        done = self.expect(self.finish(self.launch(APART, "finalized", hosts="alpha:2,beta")), 0)
+        self.assertEqual(done.lines(), ["rank 1 has finished", "rank 2 has finished"])
+        self.expect(self.finish(self.launch(APART, "resumed", hosts="alpha:2,beta")), 0)
+
     def test_long_cards(self) -> None:
         self.play(lambda way: self.launch(CARDS, way, hosts="alpha,beta:2"), "world", "session")
 

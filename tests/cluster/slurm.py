@@ -79,7 +79,9 @@ class TwoNodes(ClusterTest):
 
         for protocol in ("pmi2", "pmix") if pmix else ("pmi2",):
             self.play(lambda way: self.submit("srun", f"--mpi={protocol}", "-N", 2, "-n", 3, CARDS, way),
-                      "world", "session")
+                      "collected" if protocol == "pmix" else "world", "session")
+            self.play(lambda scene: self.submit("srun", f"--mpi={protocol}", "--kill-on-bad-exit", "-N", 2, "-n", 3,
+                                                APART, scene), "finalized", "resumed")
 
         self.expect(self.finish(self.submit("srun", "--mpi=none", *shape, THREADS)), None, "use srun --mpi=pmi2")
 

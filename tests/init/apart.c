@@ -166,6 +166,32 @@ static void quick_exit_after_session(void)
     _exit(0);
 }
 
+/* Rank 0 runs no exit handler, and the others go on working for long enough to be killed for that. */
+static void quick_exit_after_finalize(void)
+{
+    test_start(MPI_THREAD_SINGLE);
+    test_finish();
+    if (rank == 0) {
+        tell("left");
+    } else {
+        await("left");
+        usleep(200000);
+        printf("rank %d has finished\n", rank);
+        fflush(stdout);
+    }
+    _exit(0);
+}
+
+/* Ranks that have never talked need the launcher again after MPI_Finalize. */
+static void sessions_after_finalize(void)
+{
+    test_start(MPI_THREAD_SINGLE);
+    test_finish();
+    session_use("mpi://WORLD", "after", 2);
+    if (rank == 0)
+        _exit(0);
+}
+
 /* Rank 0 tells rank 1 that it may send freely again when that one has finalised, and reads no more. */
 static void finalized_and_waiting(void)
 {
@@ -208,6 +234,8 @@ int main(int argc, char **argv)
                   {"beside_init", beside_init},
                   {"world_of_some", world_of_some},
                   {"waiting", finalized_and_waiting},
+                  {"finalized", quick_exit_after_finalize},
+                  {"resumed", sessions_after_finalize},
                   {"quick_exit", quick_exit_after_session}};
     const char *place = getenv("PMI_RANK") ? getenv("PMI_RANK") : getenv("PMIX_RANK");
     CHECK(argc == 2 && place);

@@ -5,6 +5,10 @@ strand_test_program(locked OFF target)
 strand_test(mapping INTERNAL TIMEOUT 30)
 strand_test(cards RANKS 3 INTERNAL PATHS shm TIMEOUT 30)
 strand_test(cards RANKS 3 INTERNAL PATHS shm TIMEOUT 30 SUFFIX session ARGS session)
+if(PMIX_FOUND)
+  target_compile_definitions(test_launch_cards PRIVATE STRAND_HAVE_PMIX=1)
+  target_include_directories(test_launch_cards SYSTEM PRIVATE ${PMIX_INCLUDE_DIRS})
+endif()
 strand_script_test(command_line)
 strand_script_test(endings)
 
@@ -20,7 +24,7 @@ if(NOT CLANG)
   return()
 endif()
 set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c src/launcher/offers.c
-    src/launcher/mapping.c src/launcher/abi.c src/launcher/mismatch.c
+    src/launcher/mapping.c src/launcher/deputy.c src/launcher/abi.c src/launcher/mismatch.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
     endpoints/base/result.c endpoints/base/say.c endpoints/base/memory.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)

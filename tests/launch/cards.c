@@ -1,7 +1,27 @@
 /* Cards of any length reach the other ranks, under any launcher: through its barrier, or with the argument
- * "session" in the way that sessions take. Rank 0's is short, and the others' are as long as may be. */
+ * "session" in the way that sessions take. With "collected", a PMIx server has them without asking other
+ * hosts. Rank 0's is short, and the others' are as long as may be. */
 #include "src/launcher/client.h"
 #include "tests/support/check.h"
+
+#if STRAND_HAVE_PMIX
+#include <dlfcn.h>
+#include <pmix.h>
+
+/* Flux's server has only what a barrier has brought. */
+static void check_card_is_on_this_host(int rank)
+{
+    __typeof__(PMIx_Get) *get;
+    *(void **)&get = dlsym(RTLD_DEFAULT, "PMIx_Get");
+    pmix_proc_t owner = {.rank = rank};
+    snprintf(owner.nspace, sizeof owner.nspace, "%s", getenv("PMIX_NAMESPACE"));
+    const pmix_info_t here = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    pmix_value_t *value;
+    CHECK_EQUAL(get(&owner, (pmix_key_t){"strand.card"}, &here, 1, &value), PMIX_SUCCESS);
+    free(value->data.string);
+    free(value);
+}
+#endif
 
 static void make_card(int rank, char card[CARD_MAX])
 {
@@ -51,6 +71,10 @@ int main(int argc, char **argv)
             continue;
         if (session)
             await(client->has_announced, rank);
+#if STRAND_HAVE_PMIX
+        if (argc > 1 && strcmp(argv[1], "collected") == 0)
+            check_card_is_on_this_host(rank);
+#endif
         check_card(rank);
     }
     CHECK_EQUAL(launcher_await_all(false), RESULT_OK);
