@@ -2,6 +2,7 @@
 #include "src/core/settings.h"
 
 #include "src/core/error.h"
+#include "src/core/spelling.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -32,7 +33,7 @@ const Setting settings[] = {
 #include "src/core/settings/all.def"
 };
 
-enum { SETTING_COUNT = sizeof settings / sizeof *settings, WORD_MAX = 64 };
+enum { SETTING_COUNT = sizeof settings / sizeof *settings };
 
 const int setting_count = SETTING_COUNT;
 
@@ -41,32 +42,8 @@ static const char prefix[] = "STRAND_";
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic bool fixed;
 
-/* Names that people may well put in the environment, though they are not read from there. */
-static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK",   "STRAND_SANITIZE",
-                                            "STRAND_TESTS",       "STRAND_WERROR", "STRAND_TEST_PATHS",
-                                            "STRAND_FORTRAN"};
-
-/* Names that the compiler wrappers read. */
-static const char *const wrapper_variables[] = {"STRAND_CC", "STRAND_CXX", "STRAND_FC"};
-
-/* The fewest insertions, deletions and changes of a letter that turn one word into the other, in any case. */
-static int edit_distance(const char *typed, const char *known)
-{
-    int row[WORD_MAX + 1];
-    const int known_length = (int)strnlen(known, WORD_MAX);
-    for (int j = 0; j <= known_length; j++)
-        row[j] = j;
-    for (int i = 0; typed[i]; i++) {
-        int diagonal = row[0]++;
-        for (int j = 1; j <= known_length; j++) {
-            const int changed = diagonal + (strncasecmp(&typed[i], &known[j - 1], 1) != 0);
-            const int shifted = 1 + (row[j] < row[j - 1] ? row[j] : row[j - 1]);
-            diagonal = row[j];
-            row[j] = changed < shifted ? changed : shifted;
-        }
-    }
-    return row[known_length];
-}
+/* Options of the build that would change how a job runs, so that people may expect that of the variable. */
+static const char *const build_options[] = {"STRAND_GRANULARITY", "STRAND_LOCK", "STRAND_SANITIZE"};
 
 int choices_count(const char *choices)
 {
@@ -102,7 +79,7 @@ static int parse_choice(const Setting *setting, const char *word)
     char choice[CHOICE_MAX];
     int nearest = 0, nearest_distance = INT_MAX;
     for (int index = 0; choices_name(setting->choices, index, choice); index++) {
-        const int distance = edit_distance(word, choice);
+        const int distance = spelling_distance(word, choice);
         if (distance == 0 || strcmp(plain_switch(word), choice) == 0) {
             *setting->number = index;
             return MPI_SUCCESS;
@@ -191,13 +168,17 @@ static bool is_named(const char *entry, const char *name)
     return strncmp(entry, name, length) == 0 && entry[length] == '=';
 }
 
-static const char *nearest_name(const char *typed)
+/* The setting that was probably meant. NULL for a variable of another purpose, such as STRAND_ROOT. */
+static const char *name_meant(const char *typed)
 {
     const char *nearest = NULL;
-    int nearest_distance = 0;
+    int nearest_distance = INT_MAX;
     for (int i = 0; i < SETTING_COUNT; i++) {
-        const int distance = edit_distance(typed, settings[i].name);
-        if (!nearest || distance < nearest_distance) {
+        const char *rest = typed + strlen(prefix), *known = settings[i].name + strlen(prefix);
+        if (!spelling_is_near(rest, known))
+            continue;
+        const int distance = strcasestr(known, rest) ? 0 : spelling_distance(rest, known);
+        if (distance < nearest_distance) {
             nearest = settings[i].name;
             nearest_distance = distance;
         }
@@ -215,19 +196,19 @@ static int read_entry(const char *entry)
     for (int i = 0; i < SETTING_COUNT; i++)
         if (is_named(entry, settings[i].name))
             return parse_value(&settings[i], value);
-    for (size_t i = 0; i < sizeof wrapper_variables / sizeof *wrapper_variables; i++)
-        if (is_named(entry, wrapper_variables[i]))
-            return MPI_SUCCESS;
     for (size_t i = 0; i < sizeof build_options / sizeof *build_options; i++)
         if (is_named(entry, build_options[i]))
             return error_new(MPI_ERR_ARG,
                              "%s is in the environment, but it is chosen when Strand is built: give "
                              "-D%s=%.100s to cmake, and unset the variable",
                              build_options[i], build_options[i], value);
-    char name[WORD_MAX];
+    char name[SPELLING_MAX];
     snprintf(name, sizeof name, "%.*s", length, entry);
-    return error_new(MPI_ERR_ARG, "%s is not a setting; did you mean %s? (strand_info lists them all)", name,
-                     nearest_name(name));
+    const char *meant = name_meant(name);
+    return meant
+               ? error_new(MPI_ERR_ARG, "%s is not a setting; did you mean %s? (strand_info lists them all)",
+                           name, meant)
+               : MPI_SUCCESS;
 }
 
 int settings_preview(void)

@@ -250,6 +250,13 @@ class Settings(unittest.TestCase):
         for name, typed, words in [
             ("STRAND_ENDPONTS", "4", "did you mean STRAND_ENDPOINTS?"),
             ("STRAND_transport", "ofi", "did you mean STRAND_TRANSPORT?"),
+            ("STRAND_REPROT", "on", "did you mean STRAND_REPORT?"),
+            ("STRAND_EAGERBYTES", "1", "did you mean STRAND_EAGER_BYTES?"),
+            ("STRAND_TIMEOUT_NET", "1", "did you mean STRAND_NET_TIMEOUT?"),
+            ("STRAND_bytes_eagre", "1", "did you mean STRAND_EAGER_BYTES?"),
+            ("STRAND_EAGER_LIMIT", "1", "did you mean STRAND_EAGER_BYTES?"),
+            ("STRAND_HANG_TIMEOUT_SECONDS", "1", "did you mean STRAND_HANG_TIMEOUT?"),
+            ("STRAND_ALLREDUCE", "ring", "did you mean STRAND_COLL_ALLREDUCE?"),
             ("STRAND_TRANSPORT", "ofii", "did you mean 'ofi'?"),
             ("STRAND_TRANSPORT", "%s%n", "'%s%n'"),
             ("STRAND_TRANSPORT", "x" * 5000, "5000 characters"),
@@ -260,6 +267,11 @@ class Settings(unittest.TestCase):
             ("STRAND_LOCK", "mutex", "-DSTRAND_LOCK=mutex"),
         ]:
             self.assertIn(words, run(INFO, "--settings", status=1, **{name: typed}))
+
+    def test_variables_of_other_purposes_stop_nothing(self) -> None:
+        names = """ROOT HOME DIR VERSION PREFIX PATH LIB LIBDIR INC INCLUDE BIN MODULE CC CFLAGS FORTRAN TESTS REPO PORT
+                   OFI_ROOT COLL_DIR REPORT_DIR EAGER_PATH SITE_NAME DEFAULT_TRANSPORT MPI_FLAVOUR _""".split()
+        run(INFO, "--settings", status=0, **{f"STRAND_{name}": "/opt/strand" for name in (*names, "", "A_" * 500)})
 
     def test_a_mistake_stops_a_job(self) -> None:
         run(MPICC, HELLO, "-o", "stopped")
