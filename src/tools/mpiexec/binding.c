@@ -1,10 +1,11 @@
 /* Divides processors among ranks with hwloc, which is asked only when there is something to divide. */
 #include "src/tools/mpiexec/binding.h"
 
+#include "src/tools/mpiexec/shares.h"
+
 #include <errno.h>
 #include <hwloc.h>
 #include <hwloc/glibc-sched.h>
-#include <limits.h>
 #include <stdio.h>
 
 struct Binding {
@@ -69,11 +70,8 @@ static hwloc_topology_t load_topology(void)
 /* Returns false if there are too many ranks for each to have a processor: the kernel then does better. */
 static bool divide(hwloc_topology_t topology, const Binding *binding, int ranks, hwloc_cpuset_t *sets)
 {
-    if (binding->kind == BIND_SHARE) {
-        hwloc_obj_t root = hwloc_get_root_obj(topology);
-        return ranks <= hwloc_bitmap_weight(root->cpuset) &&
-               hwloc_distrib(topology, &root, 1, sets, ranks, INT_MAX, 0) == 0;
-    }
+    if (binding->kind == BIND_SHARE)
+        return shares_divide(topology, ranks, sets);
     const int objects = hwloc_get_nbobjs_by_type(topology, binding->type);
     if (objects <= 0)
         give_up(STATUS_USAGE, "--bind-to %s: hwloc finds no such part in this machine", binding->name);
