@@ -1,7 +1,9 @@
 /* The queries about the ABI, and what it says about Fortran. Any thread may enter, at any time.
  *
- * Fortran's datatypes have the sizes and truth values that are usual on Linux, and a binding that states
- * others is refused rather than served wrongly. */
+ * Fortran's datatypes have the sizes that are usual on Linux, and 0 for false. A binding that states
+ * others is refused rather than served wrongly. True is 1 unless it states another value, such as Intel's -1.
+ */
+#include "src/core/truth.h"
 #include "src/info/info.h"
 
 #include <stdio.h>
@@ -79,15 +81,34 @@ int PMPI_Abi_set_fortran_info(MPI_Info info)
 }
 MPI_ALIAS(MPI_Abi_set_fortran_info);
 
-static int get_booleans(int size, void *logical_true, void *logical_false)
+/* By size: what was stated, once its bit is in `sizes_stated`. */
+static char truths[LOGICAL_MAX + 1][LOGICAL_MAX];
+static atomic_int sizes_claimed, sizes_stated;
+
+static int check_booleans(int size, const void *logical_true, const void *logical_false)
 {
     if (size < 1 || size > LOGICAL_MAX || (size & (size - 1)))
         return error_new(MPI_ERR_ARG, "logical_size is %d, and must be 1, 2, 4, 8 or 16", size);
-    if (!logical_true || !logical_false)
-        return error_null(logical_true ? "logical_false" : "logical_true");
+    return logical_true && logical_false ? MPI_SUCCESS
+                                         : error_null(logical_true ? "logical_false" : "logical_true");
+}
+
+static void write_one(char *number, int size)
+{
+    memset(number, 0, (size_t)size);
+    number[__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : size - 1] = 1;
+}
+
+static int get_booleans(int size, void *logical_true, void *logical_false)
+{
+    const int error = check_booleans(size, logical_true, logical_false);
+    if (error)
+        return error;
     memset(logical_false, 0, (size_t)size);
-    memset(logical_true, 0, (size_t)size);
-    ((char *)logical_true)[__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 0 : size - 1] = 1;
+    if (sizes_stated & size)
+        memcpy(logical_true, truths[size], (size_t)size);
+    else
+        write_one(logical_true, size);
     return MPI_SUCCESS;
 }
 
@@ -103,18 +124,21 @@ MPI_ALIAS(MPI_Abi_get_fortran_booleans);
 
 static int set_booleans(int size, const void *logical_true, const void *logical_false)
 {
-    static atomic_int sizes_set;
-    char our_true[LOGICAL_MAX], our_false[LOGICAL_MAX];
-    if (!logical_true || !logical_false)
-        return error_null(logical_true ? "logical_false" : "logical_true");
-    const int error = get_booleans(size, our_true, our_false);
+    static const char zero[LOGICAL_MAX];
+    const int error = check_booleans(size, logical_true, logical_false);
     if (error)
         return error;
-    if (memcmp(logical_true, our_true, (size_t)size) != 0 ||
-        memcmp(logical_false, our_false, (size_t)size) != 0)
-        return error_new(MPI_ERR_ABI, "Strand supports only 1 for logical_true and 0 for logical_false");
-    if (atomic_fetch_or(&sizes_set, size) & size)
+    if (memcmp(logical_false, zero, (size_t)size) != 0 || memcmp(logical_true, zero, (size_t)size) == 0)
+        return error_new(MPI_ERR_ABI,
+                         "Strand supports only 0 for logical_false, and another value for logical_true");
+    if (atomic_fetch_or(&sizes_claimed, size) & size)
         return error_new(MPI_ERR_ABI, "the truth values of %d bytes were set before", size);
+    char one[LOGICAL_MAX];
+    write_one(one, size);
+    if (memcmp(logical_true, one, (size_t)size) != 0)
+        truth_unusual_sizes |= (unsigned)size;
+    memcpy(truths[size], logical_true, (size_t)size);
+    sizes_stated |= size;
     return MPI_SUCCESS;
 }
 

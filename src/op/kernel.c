@@ -3,6 +3,7 @@
  * A kernel's number has four bits each for the operation, the number and a pair's index, and one for complex
  * numbers. */
 #include "src/core/settings.h"
+#include "src/core/truth.h"
 #include "src/datatype/internal.h"
 #include "src/op/kernels.h"
 
@@ -77,11 +78,22 @@ static Number kernel_index(OpKernel kernel)
     return (Number)(kernel >> INDEX_SHIFT & 15);
 }
 
+/* With 0 for false, the bitwise operations give whatever stands for true. Only C's bool is unsigned. */
+static COLD OpKernel logical_kernel(OpCode code, const Datatype *basic)
+{
+    const bool bitwise = truth_unusual_sizes & basic->size && basic->number != NUMBER_UINT8 &&
+                         code >= OP_LAND && code <= OP_LXOR;
+    return (OpKernel)((bitwise ? code - OP_LAND + OP_BAND : code) | basic->number << NUMBER_SHIFT |
+                      basic->index_number << INDEX_SHIFT);
+}
+
 OpKernel op_kernel(const Op *op, const Datatype *type)
 {
     const Datatype *basic = type->basic;
     if (!basic) /* it has no data */
         return (OpKernel)(OP_NO_OP | NUMBER_UINT8 << NUMBER_SHIFT);
+    if (UNLIKELY(basic->family == FAMILY_LOGICAL))
+        return logical_kernel(op->code, basic);
     return (OpKernel)(op->code | basic->number << NUMBER_SHIFT | basic->index_number << INDEX_SHIFT |
                       (basic->family == FAMILY_COMPLEX ? KERNEL_COMPLEX : 0));
 }

@@ -1,6 +1,7 @@
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
 strand_test(queries RANKS 1 PATHS shm)
+strand_test(truth RANKS 2 PATHS shm tcp TIMEOUT 30)
 
 include(Mpich.cmake)
 

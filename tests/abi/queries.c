@@ -53,7 +53,7 @@ static void fortran_properties_are_checked_and_set_once(void)
     CHECK_EQUAL(MPI_Abi_get_fortran_booleans(2, &yes, &no, &is_set), MPI_SUCCESS);
     CHECK(is_set && yes == 1 && no == 0);
     CHECK_ERROR(MPI_Abi_get_fortran_booleans(3, &yes, &no, &is_set), MPI_ERR_ARG, "logical_size is 3");
-    CHECK_ERROR(MPI_Abi_set_fortran_booleans(2, &all_ones, &no), MPI_ERR_ABI, "logical_true");
+    CHECK_ERROR(MPI_Abi_set_fortran_booleans(2, &no, &all_ones), MPI_ERR_ABI, "logical_false");
     CHECK_EQUAL(MPI_Abi_set_fortran_booleans(2, &yes, &no), MPI_SUCCESS);
     CHECK_ERROR(MPI_Abi_set_fortran_booleans(2, &yes, &no), MPI_ERR_ABI, "before");
     CHECK_ERROR(MPI_Abi_get_version(NULL, &size), MPI_ERR_ARG, "abi_major");

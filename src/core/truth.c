@@ -1,0 +1,3 @@
+#include "src/core/truth.h"
+
+_Atomic unsigned truth_unusual_sizes;
