@@ -26,7 +26,9 @@ if(STRAND_HAS_FORTRAN)
   # Only the compiler that made the modules reads them. The system's goes by its name, as cc does.
   cmake_path(GET CMAKE_Fortran_COMPILER FILENAME fortran_name)
   find_program(fortran_on_path ${fortran_name} NO_CACHE NO_DEFAULT_PATH PATHS /usr/bin)
-  if(NOT fortran_on_path STREQUAL CMAKE_Fortran_COMPILER)
+  if(CMAKE_CROSSCOMPILING AND CMAKE_Fortran_COMPILER_ID STREQUAL GNU)
+    set(fortran_name gfortran) # the wrapper runs on the other machine
+  elseif(NOT fortran_on_path STREQUAL CMAKE_Fortran_COMPILER)
     set(fortran_name ${CMAKE_Fortran_COMPILER})
   endif()
   strand_wrapper(mpifort fc ${fortran_name} "mpifort_abi mpi_abi" mpif90 mpif77)

@@ -16,6 +16,7 @@ strand_test(departed_routes RANKS 1 INTERNAL PATHS shm ENV STRAND_TIDY_MILLISECO
 strand_test(probing RANKS 2 INTERNAL PATHS shm tcp ucx)
 strand_test(heavy_fences INTERNAL ENV STRAND_SLEEP_MICROSECONDS=20)
 strand_test(heavy_fences RANKS 32 INTERNAL PATHS shm SUFFIX many ENV STRAND_SLEEP_MICROSECONDS=20)
+strand_test(stamps INTERNAL TIMEOUT 30 ENV STRAND_ENDPOINTS=4)
 strand_test(any_tag RANKS 2 INTERNAL PATHS shm tcp ucx ENV STRAND_UNEXPECTED_BYTES=64M)
 strand_test(bad_buffer RANKS 2 INTERNAL PATHS shm ENV STRAND_LONG_COPY=single)
 strand_test(denied_copy RANKS 2 INTERNAL PATHS shm ENV STRAND_FRAGMENT_BYTES=4096 STRAND_LONG_COPY=single)
