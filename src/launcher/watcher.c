@@ -3,12 +3,13 @@
 #include "src/launcher/watcher.h"
 
 #include "endpoints/base/map.h"
+#include "endpoints/base/thread.h"
 
-#include <pthread.h>
-#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
+
+enum { STACK_BYTES = 1 << 20 };
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static Map all; /* by descriptor */
@@ -45,12 +46,8 @@ static bool start_locked(void)
 {
     events = epoll_create1(EPOLL_CLOEXEC);
     stop = eventfd(0, EFD_CLOEXEC);
-    sigset_t every, before; /* the program's signals are for the program's threads */
-    sigfillset(&every);
-    pthread_sigmask(SIG_SETMASK, &every, &before);
     running = epoll_ctl(events, EPOLL_CTL_ADD, stop, &(struct epoll_event){EPOLLIN, {.fd = stop}}) == 0 &&
-              pthread_create(&thread, NULL, run, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+              thread_start(&thread, THREAD_PREFIX "watcher", run, STACK_BYTES) == 0;
     if (!running)
         close_descriptors();
     return running;

@@ -7,13 +7,17 @@
 
 #include <errno.h>
 #include <sys/mman.h>
-
-enum { PAGE = 4096 };
+#include <unistd.h>
 
 typedef struct {
     SegmentKey key;
     int64_t result;
 } Announcement;
+
+static size_t page_bytes(void)
+{
+    return (size_t)getpagesize();
+}
 
 static int error_too_large(size_t size, const char *why)
 {
@@ -23,15 +27,15 @@ static int error_too_large(size_t size, const char *why)
 
 static size_t controls_size(const Win *win)
 {
-    return size_round_up((size_t)win->neighbours.size * sizeof(Control), PAGE);
+    return size_round_up((size_t)win->neighbours.size * sizeof(Control), page_bytes());
 }
 
 /* Maps private memory, so that the page at `anchor` in it is at a multiple of `alignment`. NULL on failure.
  */
 static char *map_aligned(size_t size, size_t anchor, size_t alignment, int protection)
 {
-    size = size_round_up(size, PAGE);
-    const size_t slack = size_max(alignment, PAGE) - PAGE;
+    size = size_round_up(size, page_bytes());
+    const size_t slack = size_max(alignment, page_bytes()) - page_bytes();
     char *room = mmap(NULL, size + slack, slack ? PROT_NONE : protection, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED || !slack)
         return room == MAP_FAILED ? NULL : room;
@@ -74,7 +78,7 @@ static size_t lay_out(const Win *win, uint64_t *own_offset)
             *own_offset = end;
         if (size > INT64_MAX - end)
             return SIZE_MAX;
-        end += contiguous ? size : size_round_up(size, PAGE);
+        end += contiguous ? size : size_round_up(size, page_bytes());
         if (end > INT64_MAX)
             return SIZE_MAX;
     }
@@ -144,7 +148,7 @@ int backing_open(Win *win, Comm *node, SegmentKey *made)
         error = error_no_memory();
     if (!error && window_allocates(win) && !win->mapped)
         error = allocate_privately(win);
-    if (!error && win->mapped && win->hints.alignment > PAGE)
+    if (!error && win->mapped && (size_t)win->hints.alignment > page_bytes())
         error = align_segment(win, offset);
     if (error)
         return error;

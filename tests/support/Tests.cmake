@@ -1,6 +1,6 @@
 # How tests are declared. A test is named CHAPTER.PROGRAM[.SUFFIX].PATH, and labelled with its chapter and path.
 
-set(STRAND_TEST_PATHS "shm;shm-tiny;tcp;tcp-tiny;sockets" CACHE STRING
+set(STRAND_TEST_PATHS "shm;shm-tiny;tcp;tcp-tiny;sockets;cxi;efa;verbs;opx;psm3" CACHE STRING
     "Test paths: any of shm, shm-tiny, tcp, tcp-tiny, sockets, sockets-tiny, ucx, mixed, ofi, cxi, efa, verbs, opx, psm3")
 
 # The tiny paths shrink every threshold, so that small messages take the rare routes and tags keep moving.
