@@ -100,8 +100,8 @@ bool native_suits(const Access *access)
     const Target *target = access->target;
     if (access->kind >= STEP_ACCUMULATE)
         return target->win->atomics == ATOMICS_NETWORK && net_type_of(access->type->basic) != NET_TYPES;
-    return target->way == WAY_PACKETS && access->size >= net_rma_least_bytes() && !target->peer->local &&
-           target->size && !access->origin.layout && !access->result.layout &&
+    return target->way == WAY_PACKETS && net_rma_pays(access->size, access->kind == STEP_PUT) &&
+           !target->peer->local && target->size && !access->origin.layout && !access->result.layout &&
            !range_buffer(NULL, 0, access->count, access->type).layout;
 }
 

@@ -51,8 +51,9 @@ static ALWAYS_INLINE bool copy_plainly(StepKind kind, LocalArguments local, Targ
             progress_poll_in_passing();
         return true;
     }
-    if (!function || !(target->way == WAY_PACKETS ? size < size_min(STEPS_BYTES, net_rma_least_bytes())
-                                                  : batching_would_admit(target, kind, size)))
+    if (!function ||
+        !(target->way == WAY_PACKETS ? size < STEPS_BYTES && !net_rma_pays(size, kind == STEP_PUT)
+                                     : batching_would_admit(target, kind, size)))
         return false;
     if (target->way == WAY_COPY)
         batching_note_access();

@@ -41,8 +41,7 @@ class ClusterTest(JobTest):
             self.assertTrue(eventually(lambda: "state UP" in self.on(name, "ip", "link", "show", "cable")))
 
     def make_host(self, name: str) -> int:
-        script = ('hostname "$0" && mount --bind hosts /etc/hosts && mount -t tmpfs none /dev/shm && '
-                  'mount -t sysfs none /sys && echo && exec cat')
+        script = 'hostname "$0" && mount --bind hosts /etc/hosts && mount -t tmpfs none /dev/shm && echo && exec cat'
         holder = self.start(*UNSHARE, "sh", "-c", script, name)
         self.addCleanup(holder.communicate, timeout=PATIENCE)
         self.read_line(holder)
@@ -60,6 +59,11 @@ class ClusterTest(JobTest):
 
     def on(self, name: str, *command: Word, feed: str | None = None) -> str:
         return self.succeeds(*self.enter(name), *command, feed=feed).out
+
+    def show_interfaces_in_sysfs(self) -> None:
+        """For libraries that look for devices there. It hides the control groups."""
+        for name in ADDRESSES:
+            self.on(name, "mount", "-t", "sysfs", "none", "/sys")
 
     def remote_shell(self) -> Path:
         """A program that does what rsh would for these two hosts."""

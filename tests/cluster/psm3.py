@@ -20,6 +20,7 @@ class Psm3(ClusterTest):
     def setUp(self) -> None:
         """Only these two of the folder's libraries are wanted. With no time-out, no ping wakes a rank."""
         super().setUp()
+        self.show_interfaces_in_sysfs()
         for library in "libfabric.so.1", "libpsm3-fi.so":
             (self.work / library).symlink_to(FOLDER / library)
         self.environment |= {"LD_LIBRARY_PATH": str(self.work), "FI_PROVIDER_PATH": str(self.work),

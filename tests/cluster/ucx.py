@@ -13,6 +13,10 @@ BETWEEN_NODES = {"STRAND_NETWORK": "ucx", "STRAND_SIMULATED_NODES": "2", "UCX_TL
 
 
 class Ucx(ClusterTest):
+    def setUp(self) -> None:
+        super().setUp()
+        self.show_interfaces_in_sysfs()
+
     def test_a_host_with_forty_devices(self) -> None:
         self.on("alpha", "ip", "-batch", "-", feed="".join(
             f"link add near{i} type veth peer far{i}\naddress add 10.0.{i}.1/24 dev near{i}\n"

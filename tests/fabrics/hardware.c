@@ -1,6 +1,7 @@
 /* The path for RDMA hardware, by what the stand-in counts of it. */
 #include "endpoints/endpoints.h"
 #include "endpoints/progress/wait.h"
+#include "endpoints/transport/net/rma.h"
 #include "tests/fabrics/standin/standin.h"
 #include "tests/support/test.h"
 
@@ -39,7 +40,9 @@ static void the_provider_is_opened_as_it_works_best(void)
     CHECK_EQUAL(now.local_mr, 0);
     CHECK_EQUAL(now.av_count, world_size);
     CHECK_EQUAL(now.queues_with_wait_object, is_one_of("verbs"));
-    CHECK(now.multi_receives > 0 && now.receives == 0);
+    CHECK_EQUAL(now.multi_receives > 0, !is_one_of("opx")); /* which would overrun such a buffer */
+    CHECK_EQUAL(now.receives > 0, is_one_of("opx"));
+    CHECK_EQUAL(net_atomic_works(NET_UINT64, NET_SUM), !is_one_of("verbs")); /* where they would spoil keys */
 }
 
 static void one_thread_opens_one_endpoint(void)
@@ -103,19 +106,21 @@ static void repeated_buffers_are_not_registered_again(void)
 
 static void small_accesses_are_native_where_the_card_serves_them(void)
 {
-    int64_t *cells, old;
+    int64_t *cells, old, got;
     MPI_Win win;
-    MPI_Win_allocate(2 * sizeof *cells, sizeof *cells, MPI_INFO_NULL, MPI_COMM_WORLD, &cells, &win);
+    MPI_Win_allocate(3 * sizeof *cells, sizeof *cells, MPI_INFO_NULL, MPI_COMM_WORLD, &cells, &win);
     cells[0] = cells[1] = 0;
+    cells[2] = 9;
     MPI_Win_fence(0, win);
     const StandinCounts before = counts();
     MPI_Put(&(int64_t){7}, 1, MPI_INT64_T, other, 0, 1, MPI_INT64_T, win);
+    MPI_Get(&got, 1, MPI_INT64_T, other, 2, 1, MPI_INT64_T, win);
     MPI_Fetch_and_op(&(int64_t){5}, &old, MPI_INT64_T, other, 1, MPI_SUM, win);
     MPI_Win_fence(0, win);
-    CHECK(cells[0] == 7 && cells[1] == 5 && old == 0);
-    CHECK_EQUAL(counts().writes - before.writes, is_one_of("cxi efa verbs"));
+    CHECK(cells[0] == 7 && cells[1] == 5 && old == 0 && got == 9);
+    CHECK_EQUAL(counts().writes - before.writes, is_one_of("cxi verbs"));
+    CHECK_EQUAL(counts().reads - before.reads, is_one_of("cxi"));
     CHECK_EQUAL(counts().atomics - before.atomics, is_one_of("cxi"));
-    CHECK_EQUAL(counts().emulated_rma, 0);
     MPI_Win_free(&win);
 }
 

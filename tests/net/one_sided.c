@@ -88,8 +88,8 @@ static void atomics_work_or_are_refused(void)
     const NetAtomic read = {NET_UINT64, NET_READ, .result = &sum};
     const bool works = net_atomic_works(NET_UINT64, NET_SUM);
     const NetProvider provider = net_provider_in_use();
-    CHECK_EQUAL(works,
-                !provider.is_ucx && strcmp(provider.name, "tcp") != 0 && strcmp(provider.name, "net") != 0);
+    CHECK_EQUAL(works, !strstr(provider.name, "verbs") && !provider.is_ucx &&
+                           strcmp(provider.name, "tcp") != 0 && strcmp(provider.name, "net") != 0);
     if (!works) {
         CHECK_EQUAL(net_atomic(target, 0, &read, NULL), RESULT_UNSUPPORTED);
         return;

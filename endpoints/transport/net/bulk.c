@@ -124,8 +124,9 @@ bool net_read(Operation *operation, const RemoteBuffer *source)
         task->pieces[i].region = region;
     lock_acquire(&worker->lock, LOCK_WORKER);
     const bool registered = task_register_locked(worker, task);
-    if (registered)
-        submit_pieces_locked(worker, task);
+    for (size_t i = 0; registered && i < task->remaining; i++)
+        one_sided_read_locked(worker, &task->pieces[i]);
     lock_release(&worker->lock);
+    helper_remind();
     return registered;
 }

@@ -100,6 +100,7 @@ typedef struct {
     bool offloads;         /* the card serves puts and gets without the target's processor */
     bool offloads_atomics; /* and atomic operations */
     bool registers;        /* the user's memory takes `register_work` first, and so no bulk data */
+    bool caches_pages;     /* and that is cheap also for small buffers at ever new addresses */
     bool counters;
     bool crossings;        /* connections that two sides make at once may lose what is sent first */
     bool posts_block;      /* a post, or a close, may wait until its target's context set is polled */

@@ -70,17 +70,19 @@ static bool is_same_host(const struct sockaddr *one, const struct sockaddr *othe
                               &((const struct sockaddr_in6 *)other)->sin6_addr);
 }
 
+/* The name is looked up once, since a name server may be slow to answer. */
 static bool has_host_name(const struct sockaddr *address)
 {
+    static struct addrinfo *named;
+    static bool looked_up;
     char host[HOST_NAME_MAX + 1];
-    struct addrinfo *named;
-    if (gethostname(host, sizeof host) != 0 ||
-        getaddrinfo(host, NULL, &(struct addrinfo){.ai_family = address->sa_family}, &named) != 0)
-        return false;
+    if (!looked_up && gethostname(host, sizeof host) == 0 &&
+        getaddrinfo(host, NULL, &(struct addrinfo){0}, &named) != 0)
+        named = NULL;
+    looked_up = true;
     bool found = false;
     for (const struct addrinfo *entry = named; entry; entry = entry->ai_next)
-        found |= is_same_host(entry->ai_addr, address);
-    freeaddrinfo(named);
+        found |= entry->ai_family == address->sa_family && is_same_host(entry->ai_addr, address);
     return found;
 }
 

@@ -18,5 +18,5 @@ typedef enum {
 /* By the address alone. */
 Reach reach_of_address(const struct sockaddr *address);
 
-/* May look up the host's name. */
+/* May look up the host's name. One thread at a time calls it. */
 Reach reach_of_interface(const char *name, const struct sockaddr *address);

@@ -4,7 +4,8 @@
  * until all earlier ones have finished, which is what lets a bare count of completions prove the flush.
  *
  * A worker's counter cannot tell targets apart, and is exact only when nothing is in flight. So it is used
- * only while the worker has one ledger, and the first pieces of a second wait until it has caught up. */
+ * only while the worker has one ledger, and the first pieces of a second wait until it has caught up. So do
+ * the reads of large messages, and nothing is counted beside those. */
 #include "endpoints/transport/net/rma.h"
 
 #include "endpoints/base/clock.h"
@@ -152,11 +153,14 @@ static Ledger *ledger_get(NetTarget *target, Worker *worker)
     return ledger;
 }
 
-size_t net_rma_least_bytes(void)
+/* A small transfer is worth the card's time unless it would cost a registration of its own. */
+bool net_rma_pays(size_t size, bool putting)
 {
     if (setting_net_rma_bytes >= 0)
-        return (size_t)setting_net_rma_bytes;
-    return network.abilities.offloads ? 0 : BATCHED_BYTES_MAX;
+        return size >= (size_t)setting_net_rma_bytes;
+    const Abilities *can = &network.abilities;
+    return size >= BATCHED_BYTES_MAX ||
+           (can->offloads && (can->caches_pages || (putting && size <= can->inject_max)));
 }
 
 static bool is_counting(const OneSided *state)
@@ -177,6 +181,16 @@ static void release_locked(Ledger *ledger, WorkRequest *piece)
         queue_push(&state->behind_counted, piece);
     else
         worker_submit_locked(ledger->worker, piece);
+}
+
+void one_sided_read_locked(Worker *worker, WorkRequest *piece)
+{
+    OneSided *state = &worker->one_sided;
+    state->reads++;
+    if (is_counting(state))
+        queue_push(&state->behind_counted, piece);
+    else
+        worker_submit_locked(worker, piece);
 }
 
 static bool is_flushing_locked(const Ledger *ledger)
@@ -252,7 +266,7 @@ static Result task_start(Task *task)
         keep_alive_locked(worker, connection);
     /* A registration has to outlive its piece, and a counter does not say which one ended. */
     const bool counted = !task->operation && task->pieces->kind != WORK_ATOMIC && !registered &&
-                         network.abilities.counters && state->ledgers == 1;
+                         network.abilities.counters && state->ledgers == 1 && !state->reads;
     atomic_store_explicit(&ledger->accepted, ledger->accepted + count, memory_order_release);
     state->counts.counted += counted;
     state->counts.reported += !counted;

@@ -31,8 +31,8 @@ Result net_target_open(Peer *peer, const NetKey *key, NetTarget **target);
 /* All operations on it have been flushed. NULL is allowed. */
 void net_target_close(NetTarget *target);
 
-/* Transfers below this size are faster as batched packets. STRAND_NET_RMA_BYTES overrides it. */
-size_t net_rma_least_bytes(void);
+/* Whether a transfer is faster here than in batched packets. STRAND_NET_RMA_BYTES overrides it. */
+bool net_rma_pays(size_t size, bool putting);
 
 /* Contiguous data of any size, which must stay in place until it is complete at both ends. Then `operation`
  * is finished. Without one it may be only counted, which is cheaper, and net_rma_flush is the way to wait for

@@ -88,6 +88,7 @@ void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error)
     /* A flush has no operation to fail, and must not look complete while the job is being ended. */
     struct Ledger *ledger = lost_data ? NULL : task->ledger;
     lock_acquire(&worker->lock, LOCK_WORKER);
+    worker->one_sided.reads -= piece->kind == WORK_GET && !task->ledger;
     worker->bulk_receives -= piece->kind == WORK_BULK_RECEIVE;
     if (piece->registration)
         network.driver->release(piece);

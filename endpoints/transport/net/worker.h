@@ -104,6 +104,7 @@ typedef struct {
 typedef struct {
     unsigned ledgers;
     uint64_t in_flight;
+    uint64_t reads;          /* pieces of large messages, which have no ledger */
     struct Ledger *counting; /* the one that has counted pieces in flight, if any has */
     uint64_t counted_released, counted_finished;
     Queue behind_counted;
@@ -228,6 +229,7 @@ bool net_read(Operation *operation, const RemoteBuffer *source);
 void regions_deregister_all(void); /* of windows that were never freed, before their worker closes */
 void one_sided_finished_locked(Worker *worker, struct Ledger *ledger, uint64_t pieces);
 bool one_sided_count_locked(Worker *worker);
+void one_sided_read_locked(Worker *worker, WorkRequest *piece);
 
 /* contact.c */
 Contact *contact_find(int number);

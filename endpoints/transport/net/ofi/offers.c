@@ -24,9 +24,10 @@ static const Wish LEAST = {FI_MSG | FI_TAGGED,
 static const Traits known_traits[] = {
     {"tcp", .signals = true},
     {"net", .signals = true},
-    {"verbs", .signals = true, .caches = true},
-    {"cxi", .card_contexts = 256, .caches = true, .card_atomics = true},
-    {"opx", .card_contexts = 160, .whole_contexts = true},
+    {"verbs", .signals = true, .caches = true, .spoils_keys = true},
+    {"cxi", .card_contexts = 256, .caches = true, .caches_pages = true, .card_atomics = true},
+    {"efa", .may_emulate_rma = true},
+    {"opx", .card_contexts = 160, .whole_contexts = true, .overruns_buffers = true},
     {"psm2", .card_contexts = 160, .whole_contexts = true, .posts_block = true},
     {"psm3", .workers_least = 5, .whole_contexts = true, .posts_block = true},
 };
@@ -84,9 +85,12 @@ static const struct sockaddr *socket_address_of(const struct fi_info *info)
                                                                                           : NULL;
 }
 
+/* verbs offers a card that has no IP address by its InfiniBand address. */
 static Reach reach_of(const struct fi_info *info)
 {
-    return socket_address_of(info) ? reach_of_address(socket_address_of(info)) : REACH_IPV4;
+    if (socket_address_of(info))
+        return reach_of_address(socket_address_of(info));
+    return info->addr_format == FI_SOCKADDR_IB ? REACH_LINK : REACH_IPV4;
 }
 
 /* In 1.17 shm names neither capability, but its addresses are text. */
@@ -150,18 +154,23 @@ static struct fi_info *query(Wish wish, const struct fi_info *like)
     return found;
 }
 
+static size_t speed_of(const struct fi_info *info)
+{
+    return info->nic && info->nic->link_attr ? info->nic->link_attr->speed : 0;
+}
+
 static const char *link_type_of(const struct fi_info *info)
 {
     return info->nic && info->nic->link_attr ? info->nic->link_attr->network_type : NULL;
 }
 
-/* verbs names a fabric after its subnet prefix, which InfiniBand at its default shares with RoCE. */
+/* verbs names a fabric after its subnet prefix, which all RoCE cards share with InfiniBand at its default. */
 static bool is_same_network(const struct fi_info *info, const struct fi_info *other)
 {
     return is_named(info, other->fabric_attr->prov_name) && ofi_tier_of(info) == ofi_tier_of(other) &&
            reach_of(info) == reach_of(other) &&
            same_text(info->fabric_attr->name, other->fabric_attr->name) &&
-           same_text(link_type_of(info), link_type_of(other));
+           same_text(link_type_of(info), link_type_of(other)) && speed_of(info) == speed_of(other);
 }
 
 /* The same device's offer for another wish, or NULL. Not every provider narrows its answer as asked. */
@@ -190,8 +199,11 @@ static void wish_if_granted(const struct fi_info *like, Wish *wish, Wish more)
 static Wish enrich(const struct fi_info *chosen)
 {
     const Tier tier = ofi_tier_of(chosen);
-    const uint64_t options[] = {FI_RMA, FI_ATOMIC, ofi_is_scalable(chosen) ? FI_NAMED_RX_CTX : 0,
-                                tier == TIER_HARDWARE || tier == TIER_LAYERED ? FI_MULTI_RECV : 0};
+    const Traits traits = ofi_traits_of(chosen);
+    const bool multi_receive = (tier == TIER_HARDWARE || tier == TIER_LAYERED) && !traits.overruns_buffers;
+    const uint64_t options[] = {FI_RMA, traits.spoils_keys ? 0 : FI_ATOMIC,
+                                ofi_is_scalable(chosen) ? FI_NAMED_RX_CTX : 0,
+                                multi_receive ? FI_MULTI_RECV : 0};
     Wish wish = LEAST;
     wish_if_granted(chosen, &wish, (Wish){wish.caps, wish.mr_mode & ~FI_MR_LOCAL});
     for (unsigned i = 0; i < COUNT_OF(options); i++) {
@@ -199,11 +211,6 @@ static Wish enrich(const struct fi_info *chosen)
             wish_if_granted(chosen, &wish, (Wish){wish.caps | options[i], wish.mr_mode});
     }
     return wish;
-}
-
-static size_t speed_of(const struct fi_info *info)
-{
-    return info->nic && info->nic->link_attr ? info->nic->link_attr->speed : 0;
 }
 
 /* The best offer of the provider that comes after `choice` better ones, or NULL. */
@@ -261,7 +268,7 @@ static unsigned list_cards(const struct fi_info *best, const struct fi_info **ca
 
 void ofi_find_devices(const DriverOptions *options)
 {
-    ofi.device_count = 0;
+    ofi.device_count = ofi.host_devices = 0;
     struct fi_info *offers = query(LEAST, NULL);
     const struct fi_info *best = choose(offers, options), *cards[DEVICES_MAX];
     if (best) {

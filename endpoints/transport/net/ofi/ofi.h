@@ -35,8 +35,13 @@ typedef struct {
     unsigned skipped_polls; /* that may pass before one looks at the network */
     bool signals;           /* its descriptor wakes a sleeper, and costs a poller little */
     bool caches;            /* fi_mr_reg goes through its cache of registrations */
+    bool caches_pages;      /* by whole pages, so that small buffers side by side are registered once */
     bool card_atomics;
-    bool whole_contexts; /* a context of a scalable endpoint is a whole endpoint, made at once */
+    bool may_emulate_rma;
+    bool spoils_keys; /* with FI_ATOMIC, a second registration in a cached range takes the first one's key
+                         away */
+    bool overruns_buffers; /* with FI_MULTI_RECV it takes more room than a message, unchecked */
+    bool whole_contexts;   /* a context of a scalable endpoint is a whole endpoint, made at once */
     bool one_context;
     bool posts_block;
 } Traits;

@@ -24,7 +24,7 @@ static Result explain_no_provider(void)
 /* Before 2.0, ofi_rxm gives a buffer back while a long message is still arriving in it. */
 static bool can_multi_receive(const struct fi_info *info)
 {
-    return (info->caps & FI_MULTI_RECV) &&
+    return (info->caps & FI_MULTI_RECV) && !ofi.traits.overruns_buffers &&
            (!strstr(info->fabric_attr->prov_name, ";") ||
             (strstr(info->fabric_attr->prov_name, "ofi_rxm") && ofi.version() >= FI_VERSION(2, 0)));
 }
@@ -71,7 +71,10 @@ Result ofi_start(const DriverOptions *options)
     Result result = ofi_load() == RESULT_OK ? RESULT_OK : RESULT_UNSUPPORTED;
     if (result == RESULT_OK) {
         ofi_find_devices(options);
-        result = ofi.device_count ? RESULT_OK : explain_no_provider();
+        if (!ofi.host_devices)
+            result = explain_no_provider();
+        else if (!ofi.device_count)
+            result = result_fail("libfabric offers a device, but not when asked for it by name");
     }
     if (result == RESULT_OK) {
         adopt_provider(options->workers);
@@ -108,8 +111,8 @@ Abilities ofi_assess(ContextSet *contexts)
     /* On iWARP a write completes before it has arrived, whatever is asked. */
     const bool one_sided = reads && !(info->fabric_attr->name && strstr(info->fabric_attr->name, "iWARP"));
     /* A provider that does RMA in software has no need to pin memory or to tell the card of it. */
-    const bool offloads =
-        fast && one_sided && (info->domain_attr->mr_mode & (FI_MR_ALLOCATED | FI_MR_ENDPOINT));
+    const bool offloads = fast && one_sided && !ofi.traits.may_emulate_rma &&
+                          (info->domain_attr->mr_mode & (FI_MR_ALLOCATED | FI_MR_ENDPOINT));
     Abilities abilities = {
         .provider.scalable = ofi.scalable,
         .transfer_max = size_min(info->ep_attr->max_msg_size, 1 << 30),
@@ -121,6 +124,7 @@ Abilities ofi_assess(ContextSet *contexts)
         .reads = reads,
         .one_sided = one_sided,
         .offloads = offloads,
+        .caches_pages = ofi.traits.caches_pages,
         .offloads_atomics = offloads && ofi.traits.card_atomics,
         .registers = ofi.registers,
         .counters = contexts->counter,

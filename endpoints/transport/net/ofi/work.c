@@ -58,7 +58,8 @@ static ssize_t post_copy(ContextSet *contexts, const Destination *to, WorkReques
     return fi_writemsg(contexts->transmit[role], &message, flags | inject | FI_DELIVERY_COMPLETE);
 }
 
-/* Always fetches: the answer is the proof that the target has done it. */
+/* Always fetches: the answer is the proof that the target has done it. On cxi its processor sees the result
+ * only with FI_DELIVERY_COMPLETE. */
 static ssize_t post_atomic(ContextSet *contexts, const Destination *to, WorkRequest *work, AtomicCell *cell,
                            void **descriptor)
 {
@@ -74,10 +75,10 @@ static ssize_t post_atomic(ContextSet *contexts, const Destination *to, WorkRequ
                                           .op = operators[cell->action],
                                           .context = work};
     struct fid_ep *context = contexts->transmit[ROLE_RMA];
+    const uint64_t flags = FI_COMPLETION | (ofi.traits.card_atomics ? FI_DELIVERY_COMPLETE : 0);
     if (cell->action == NET_COMPARE_SWAP)
-        return fi_compare_atomicmsg(context, &message, &compare, descriptor, 1, &old, descriptor, 1,
-                                    FI_COMPLETION);
-    return fi_fetch_atomicmsg(context, &message, &old, descriptor, 1, FI_COMPLETION);
+        return fi_compare_atomicmsg(context, &message, &compare, descriptor, 1, &old, descriptor, 1, flags);
+    return fi_fetch_atomicmsg(context, &message, &old, descriptor, 1, flags);
 }
 
 /* `memory` has the data and the registration. It is `work` itself, or the reserve. */
