@@ -14,6 +14,7 @@ from workouts import WORKOUT, reports
 FOLDER = Path(sys.argv.pop(1) if len(sys.argv) > 1 else "")
 PLACEMENTS = ("alpha", "alpha"), ("alpha", "beta")
 MEGABYTES_MAX = 200
+NEIGHBOURS = BUILD / "tests/topo/neighbors"
 
 
 class Psm3(ClusterTest):
@@ -47,6 +48,12 @@ class Psm3(ClusterTest):
             late = self.run_on(hosts, BUILD / "tests/cluster/lateness").out.split()
             print(hosts, "milliseconds late:", *late)
             self.assertEqual(len(late), 10)
+
+    def test_ranks_may_exit_in_any_order(self) -> None:
+        """Otherwise one job in three ends in a crash."""
+        for _ in range(15):
+            self.succeeds(MPIEXEC, "-n", 2, *self.enter("alpha"), NEIGHBOURS, ":", "-n", 2, *self.enter("beta"),
+                          NEIGHBOURS)
 
     def test_messages_windows_and_threads(self) -> None:
         for hosts in PLACEMENTS:

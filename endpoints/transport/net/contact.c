@@ -118,6 +118,9 @@ void control_send_locked(Worker *worker, Connection *connection, ControlKind kin
 
 void contact_send_control(Contact *contact, ControlKind kind, unsigned about)
 {
+    /* Addresses are asked for by those that have packets to exchange. */
+    if (kind != CONTROL_OPEN && kind != CONTROL_ADDRESS && contact_is_off_limits(contact))
+        return;
     Worker *worker = &workers[0];
     lock_acquire(&worker->lock, LOCK_WORKER);
     control_send_locked(worker, worker_connection_locked(worker, contact, 0), kind, about);

@@ -74,7 +74,12 @@ static void ask(Contact *contact, Receipt *receipt, uint64_t now)
 bool net_test_receipt(Receipt *receipt)
 {
     Contact *contact = contact_find(receipt->peer);
-    if (!contact || contact->number == peer_self || contact->left || contact_is_gone(contact))
+    if (!contact || contact->number == peer_self || contact_is_gone(contact))
+        return true;
+    /* On PSM a process stays for the answer to its query, even if the peer has meanwhile taken its leave. */
+    const bool answer_due =
+        receipt->asked_at && contact->receipts == receipt->answers && network.abilities.posts_block;
+    if (!answer_due && (contact->left || contact_is_off_limits(contact)))
         return true;
     const uint64_t now = clock_nanoseconds();
     if (!receipt->asked_at) {

@@ -35,8 +35,8 @@ bool contact_has_ended(Contact *contact)
 {
     const uint64_t now = clock_nanoseconds();
     uint64_t last = contact->looked_at;
-    if (contact_is_gone(contact) || !contact->excused || now < last + LOOK_NANOSECONDS ||
-        !atomic_compare_exchange_strong(&contact->looked_at, &last, now))
+    if (contact_is_gone(contact) || !contact->excused || contact_is_off_limits(contact) ||
+        now < last + LOOK_NANOSECONDS || !atomic_compare_exchange_strong(&contact->looked_at, &last, now))
         return contact_is_gone(contact);
     const unsigned looks = ++contact->looks;
     Worker *worker = &workers[0];

@@ -277,6 +277,12 @@ static inline bool contact_is_gone(const Contact *contact)
            (atomic_load_explicit(&contact->excused, memory_order_relaxed) && atomic_load(&contact->failure));
 }
 
+/* PSM ends a process that sends to one that has exited, so there an excused contact is left alone. */
+static inline bool contact_is_off_limits(const Contact *contact)
+{
+    return network.abilities.posts_block && atomic_load(&contact->excused);
+}
+
 static inline void contact_hear(Contact *contact)
 {
     if (!atomic_load_explicit(&contact->heard, memory_order_relaxed))
