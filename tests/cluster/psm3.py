@@ -49,6 +49,11 @@ class Psm3(ClusterTest):
             print(hosts, "milliseconds late:", *late)
             self.assertEqual(len(late), 10)
 
+    def test_sends_that_wait_for_each_other_get_through(self) -> None:
+        """Sites turn off psm3's own thread, which would see to that, to have less jitter."""
+        for hosts in PLACEMENTS:
+            self.run_on(hosts, "PSM3_RCVTHREAD=0", BUILD / "tests/cluster/crossing")
+
     def test_ranks_may_exit_in_any_order(self) -> None:
         """Otherwise one job in three ends in a crash."""
         for _ in range(15):

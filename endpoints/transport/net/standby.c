@@ -3,7 +3,8 @@
  * PSM connects inside the first send, and waits inside any for room at the target, polling nothing but its
  * own context meanwhile. If the helper threads of two processes wait so, each for a worker that only the
  * other would poll, neither goes on. This thread posts nothing and waits for no lock, so it ends that. A
- * process with one worker does not need it. */
+ * process with one worker does not need it. PSM's own receive thread does the same, but sites turn that off.
+ */
 #include "endpoints/base/thread.h"
 #include "endpoints/base/ulimits.h"
 #include "endpoints/transport/net/worker.h"
