@@ -94,7 +94,7 @@ int PMPI_File_sync(MPI_File fh)
     if (error)
         return file_raise(file, error, __func__);
     /* A program syncs before it turns to another handle of the file, which may want to sieve. */
-    veto_lift(&file->veto, file->descriptor);
+    veto_lift(&file->veto);
     /* One rank's data may have been written by another, so all learn of a failure. */
     return file_raise(file, file_agree(file->comm, file_flush(file)), __func__);
 }
@@ -106,7 +106,7 @@ int PMPI_File_set_atomicity(MPI_File fh, int flag)
     int error = file_enter_collective(fh, &file, __func__);
     if (error)
         return file_raise(file, error, __func__);
-    veto_lift(&file->veto, file->descriptor);
+    veto_lift(&file->veto);
     error = file_agree_same(file->comm, MPI_SUCCESS, "flag", flag != 0);
     if (!error)
         file->atomic = flag != 0;

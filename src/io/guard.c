@@ -35,7 +35,7 @@ static bool write_unlocked(File *file, Pieces *pieces, int64_t *moved, int *numb
     if (file->sieving)
         return false;
     const bool exposed = file->has_locks && !(file->amode & MPI_MODE_UNIQUE_OPEN);
-    if (exposed && !(file->readable && veto_enter(&file->veto, file->descriptor)))
+    if (exposed && !(file->readable && veto_enter(&file->veto, file->descriptor, file->system.contended)))
         return false;
     *number = write_pieces(file, (Sieve){0}, pieces, moved);
     if (exposed)

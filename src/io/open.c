@@ -261,7 +261,7 @@ static int file_close(File *file)
     }
     const int flushed = !deleting && setting_io_close_sync == CLOSE_SYNC_ON ? file_flush(file) : MPI_SUCCESS;
     error = flushed ? flushed : error;
-    veto_lift(&file->veto, file->descriptor); /* a forked child would keep it past the close */
+    veto_lift(&file->veto);
     /* A network file system may report a lost write only now. */
     if (close(file->descriptor) != 0 && errno != EINTR && !error)
         error = storage_error(errno, "close", file->name);

@@ -201,7 +201,7 @@ static int agree_on_view(File *file, int error, bool *sieving)
         return error;
     *sieving = any[SIEVING] && !any[UNABLE];
     if (*sieving)
-        veto_lift(&file->veto, file->descriptor);
+        veto_lift(&file->veto);
     if (any[MOVED])
         return file_set_shared_pointer(file, 0, MPI_SUCCESS);
     /* No rank is to find a veto that another has yet to lift. */

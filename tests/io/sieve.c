@@ -20,6 +20,7 @@ static _Thread_local int reads, writes, lock_calls;
 static _Thread_local bool pausing; /* the next read starts a race */
 static _Atomic int *race;          /* shared by the ranks */
 static bool refusing, unreadable;
+static _Atomic bool time_stands; /* for all but the main thread */
 static int file_system_type, closed_by_write = -1;
 static const char *mount_options;
 
@@ -56,6 +57,14 @@ VISIBLE int fcntl(int fd, int cmd, ...)
     lock_calls += locks;
     errno = ENOSYS;
     return locks && refusing ? -1 : (int)syscall(SYS_fcntl, fd, cmd, argument);
+}
+
+VISIBLE int nanosleep(const struct timespec *requested_time, struct timespec *remaining)
+{
+    const int result = (int)syscall(SYS_nanosleep, requested_time, remaining);
+    while (time_stands && gettid() != getpid())
+        syscall(SYS_nanosleep, &(struct timespec){0, 1000000}, NULL);
+    return result;
 }
 
 VISIBLE int open(const char *file, int oflag, ...)
@@ -286,6 +295,7 @@ static void a_thread_does_not_end_anothers_lock(void)
 
 static void plain_writes_take_no_lock_and_stop_sieves_until_a_sync(void)
 {
+    time_stands = true;
     MPI_File plain = open_alone(SCRATCH), strided = open_alone(MPI_MODE_RDWR);
     set_column_view(strided, 0, 1, WIDTH);
     CHECK_EQUAL(write_column(MPI_File_write_at, strided, 1), 1);
@@ -297,6 +307,23 @@ static void plain_writes_take_no_lock_and_stop_sieves_until_a_sync(void)
     CHECK_EQUAL(write_column(MPI_File_write_at, strided, 1), 1);
     OK(MPI_File_close(&strided));
     OK(MPI_File_close(&plain));
+    time_stands = false;
+}
+
+/* Every rank writes, and then waits outside MPI for its turn at a lock on the whole file. */
+static void a_plain_write_does_not_keep_the_program_from_its_lock(void)
+{
+    MPI_File file = open_world("table", SCRATCH);
+    const int descriptor = open("table", O_RDWR);
+    for (int round = 0; round < 2; round++) {
+        OK(MPI_File_write_at(file, world_rank, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+        MPI_Barrier(MPI_COMM_WORLD);
+        CHECK(fcntl(descriptor, F_SETLKW, &(struct flock){.l_type = F_WRLCK}) == 0);
+        CHECK(fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_UNLCK}) == 0);
+        MPI_Barrier(MPI_COMM_WORLD);
+    }
+    close(descriptor);
+    OK(MPI_File_close(&file));
 }
 
 static void the_programs_own_lock_stops_no_write(int width, off_t length)
@@ -333,6 +360,7 @@ int main(void)
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         a_sieve_loses_no_write(rivals[i]);
     a_thread_does_not_end_anothers_lock();
+    a_plain_write_does_not_keep_the_program_from_its_lock();
     if (world_rank == 0) {
         plain_writes_take_no_lock_and_stop_sieves_until_a_sync();
         for (int width = 1; width <= 2; width++) {
