@@ -5,6 +5,7 @@
 
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
+#include "endpoints/transport/shm/shm.h"
 #include "src/comm/draft.h"
 #include "src/comm/session.h"
 #include "src/core/call.h"
@@ -19,6 +20,7 @@
 #include "src/environment/environment.h"
 #include "src/init/site.h"
 #include "src/launcher/launcher.h"
+#include "src/launcher/watcher.h"
 #include "src/p2p/buffered.h"
 
 #include <stdio.h>
@@ -134,6 +136,28 @@ static void rest_locked(bool wanted)
     endpoints_rest(wanted);
 }
 
+/* After pthread_exit in main, the process ends only with its last thread. */
+static void end_idle_threads(UNUSED void *value)
+{
+    if (getpid() != owner)
+        return;
+    pthread_mutex_lock(&mutex);
+    if (resting && !exiting) {
+        shm_end_thread();
+        watcher_stop();
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static void end_idle_threads_with_this_one_locked(void)
+{
+    static pthread_key_t key;
+    static bool made;
+    made = made || pthread_key_create(&key, end_idle_threads) == 0;
+    if (made)
+        pthread_setspecific(key, &key);
+}
+
 static void describe_starting(UNUSED const void *subject, char *text, size_t size)
 {
     snprintf(text, size, "for the other ranks to start");
@@ -156,8 +180,10 @@ static void let_go(void)
     const bool last = --runtime.holders == 0, stopping = last && exiting;
     if (last)
         dynamic_stop();
-    if (last && !stopping)
+    if (last && !stopping) {
         rest_locked(true); /* the program may leave by _exit or exec, which run no exit handler */
+        end_idle_threads_with_this_one_locked();
+    }
     pthread_mutex_unlock(&mutex);
     if (stopping)
         stop();

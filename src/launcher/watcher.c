@@ -19,7 +19,6 @@ static pthread_t thread;
 
 static void *run(UNUSED void *argument)
 {
-    pthread_setname_np(pthread_self(), "strand-watcher");
     for (;;) {
         struct epoll_event event;
         if (epoll_wait(events, &event, 1, -1) != 1)

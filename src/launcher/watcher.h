@@ -17,5 +17,5 @@ bool watcher_add(Watched *watched, short events);
 /* `ready` is not running when this returns, and is not called again. */
 void watcher_remove(const Watched *watched);
 
-/* At the end of the process. */
+/* When nothing is watched any more. A later watcher_add starts the thread again. */
 void watcher_stop(void);

@@ -71,16 +71,22 @@ static void one_rank_starts_a_session(void)
     }
 }
 
+/* The process ends with its last thread, so none of the library's may be left. */
+static void thread_exit_after_finalize(void)
+{
+    test_start(MPI_THREAD_SINGLE);
+    finalize_now();
+    pthread_exit(NULL);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } endings[] = {{"quick_exit", quick_exit_after_finalize},
-                   {"exit_handler", finalize_in_exit_handler},
-                   {"late_receiver", late_receiver},
-                   {"kept_session", one_rank_keeps_a_session},
-                   {"later_session", one_rank_starts_a_session}};
+    } endings[] = {{"quick_exit", quick_exit_after_finalize},  {"thread_exit", thread_exit_after_finalize},
+                   {"exit_handler", finalize_in_exit_handler}, {"late_receiver", late_receiver},
+                   {"kept_session", one_rank_keeps_a_session}, {"later_session", one_rank_starts_a_session}};
     CHECK_EQUAL(argc, 2);
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         if (strcmp(argv[1], endings[i].name) == 0) {

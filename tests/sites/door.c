@@ -28,6 +28,15 @@ static void check_offers(void)
     close(descriptor);
 }
 
+static void check_pause(void)
+{
+    shm_rest(true);
+    shm_end_thread();
+    CHECK(!door_pause() && !door_is_shut(&owner_self.door));
+    shm_rest(false);
+    check_refused(owner_self.cookie, STDERR_FILENO);
+}
+
 /* As a process in another namespace would see this one: the id in its card is that of somebody else. */
 static Owner disguise(void)
 {
@@ -60,6 +69,7 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     CHECK_EQUAL(shm_expect_strangers(), RESULT_OK);
     check_offers();
+    check_pause();
     const Owner owner = disguise();
     CHECK_EQUAL(owner_pid(&owner), getpid());
     check_end();

@@ -184,6 +184,20 @@ int door_serve(void)
     return error;
 }
 
+bool door_pause(void)
+{
+    if (!atomic_exchange(&serving, false))
+        return false;
+    struct sockaddr_un address;
+    const socklen_t size = address_of(&own, &address);
+    /* A full queue wakes the thread as well. If somebody has removed the door's file, nothing does. */
+    if (sendto(own_socket, "", 1, MSG_DONTWAIT, (struct sockaddr *)&address, size) == 1 || errno == EAGAIN)
+        pthread_join(thread, NULL);
+    else
+        pthread_detach(thread);
+    return true;
+}
+
 void door_close(void)
 {
     if (own_socket < 0)

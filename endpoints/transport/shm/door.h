@@ -20,6 +20,9 @@ Door door_open(uint64_t secret, int launcher_socket);
 
 /* Starts the thread, unless it runs. Returns 0 or an errno. */
 int door_serve(void);
+
+/* Ends the thread, and returns whether it ran. Callers wait until door_serve or door_close. */
+bool door_pause(void);
 void door_close(void);
 
 /* Only descriptors that are on offer are passed. An offer fails without memory. */

@@ -32,6 +32,7 @@ typedef enum {
 } Field;
 
 static uint64_t own_host;
+static bool door_paused; /* only while the process rests */
 
 static uint64_t hash_bytes(uint64_t hash, const void *bytes, size_t size)
 {
@@ -110,6 +111,15 @@ void shm_stop(void)
 void shm_rest(bool resting)
 {
     arena_self.header->resting = resting;
+    const int error = !resting && door_paused ? door_serve() : 0;
+    if (error)
+        result_fatal("cannot start a thread: %s", ulimit_strerror(error));
+    door_paused = false;
+}
+
+void shm_end_thread(void)
+{
+    door_paused |= door_pause();
 }
 
 static void describe(char *text, size_t size)

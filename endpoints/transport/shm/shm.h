@@ -24,6 +24,9 @@ void shm_stop(void);
  * sent. */
 void shm_rest(bool resting);
 
+/* For a process that rests. Until it stops resting or ends, a peer that has to ask at its door waits. */
+void shm_end_thread(void);
+
 /* While this is set, what an ended process has left unread is dropped, and no reason to end the job. */
 void shm_let_peers_leave(bool may_leave);
 
