@@ -2,6 +2,7 @@
 #include "src/io/guard.h"
 
 #include <errno.h>
+#include <fcntl.h>
 
 bool guard_wants_sieve(const File *file, const View *view, const Info *info)
 {
@@ -29,6 +30,18 @@ int guard_write_locked(File *file, Sieve sieve, Pieces *pieces, int64_t *moved)
     return write_pieces(file, sieves ? sieve : (Sieve){0}, pieces, moved);
 }
 
+/* Under a veto the lock becomes a read lock. Otherwise a run of such writes would keep that veto from coming
+ * into force, and its writer out of the range. */
+static int write_under_own_lock(File *file, const RangeLock *lock, Sieve sieve, Pieces *pieces,
+                                int64_t *moved)
+{
+    const bool wanted = lock->held && lock->writing && would_sieve(file, sieve, pieces);
+    const bool vetoed = wanted && veto_found(file->descriptor);
+    if (vetoed)
+        range_lock_set(file->descriptor, lock->range, F_RDLCK);
+    return write_pieces(file, wanted && !vetoed ? sieve : (Sieve){0}, pieces, moved);
+}
+
 /* Returns whether the write could do without a lock. */
 static bool write_unlocked(File *file, Pieces *pieces, int64_t *moved, int *number)
 {
@@ -51,13 +64,17 @@ bool guard_try_write(File *file, RangeLock *lock, Sieve sieve, Pieces *pieces, i
         /* A descriptor that cannot read gets no read lock. */
         *lock = (RangeLock){&file->claims, file->descriptor, pieces->range,
                             .writing = !file->readable || would_sieve(file, sieve, pieces), .yields = true};
+    } else if (range_lock_is_due(lock) && write_unlocked(file, pieces, moved, number)) {
+        /* Trying the veto again also keeps it from ending while this write waits. */
+        range_lock_end(lock);
+        *lock = (RangeLock){0};
+        return true;
     }
     const int refusal = range_lock_try(lock);
     if (refusal == EAGAIN)
         return false;
     int64_t written = 0;
-    *number = !refusal && lock->writing ? guard_write_locked(file, sieve, pieces, &written)
-                                        : write_pieces(file, (Sieve){0}, pieces, &written);
+    *number = write_under_own_lock(file, lock, sieve, pieces, &written);
     /* The program's own lock keeps sieves out too. If it has ended meanwhile, one may have got in. */
     const bool safe = refusal != EDEADLK || *number || range_lock_meets_program(lock);
     range_lock_end(lock);

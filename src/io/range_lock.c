@@ -101,6 +101,11 @@ static bool holds_back(const RangeLock *lock, uint64_t waited)
     return fcntl(lock->descriptor, F_OFD_GETLK, &query) == 0 && query.l_type != F_UNLCK;
 }
 
+bool range_lock_is_due(const RangeLock *lock)
+{
+    return atomic_load(&lock->ahead) == 0 && clock_nanoseconds() >= lock->retry_at;
+}
+
 int range_lock_try(RangeLock *lock)
 {
     if (!lock->claims)

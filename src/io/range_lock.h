@@ -34,6 +34,9 @@ typedef struct {
 /* EAGAIN means that it has to be called again. Nothing wakes the caller for that. */
 int range_lock_try(RangeLock *lock);
 
+/* After EAGAIN: whether another try would ask the kernel. */
+bool range_lock_is_due(const RangeLock *lock);
+
 /* Makes progress while it waits. */
 int range_lock_wait(RangeLock *lock);
 

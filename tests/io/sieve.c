@@ -22,6 +22,7 @@ static _Atomic int *race;          /* shared by the ranks */
 static bool refusing, unreadable;
 static _Atomic bool time_stands; /* for all but the main thread */
 static int file_system_type, closed_by_write = -1;
+static int observer = -1; /* a descriptor through which no write may show a write lock */
 static const char *mount_options;
 
 VISIBLE ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
@@ -40,6 +41,9 @@ VISIBLE ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 VISIBLE ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
     writes++;
+    struct flock query = {.l_type = F_RDLCK};
+    CHECK(observer < 0 ||
+          (syscall(SYS_fcntl, observer, F_OFD_GETLK, &query) == 0 && query.l_type == F_UNLCK));
     if (closed_by_write >= 0) {
         close(closed_by_write);
         closed_by_write = -1;
@@ -302,7 +306,10 @@ static void plain_writes_take_no_lock_and_stop_sieves_until_a_sync(void)
     write_column(MPI_File_write_at, plain, 1);
     write_column(MPI_File_write_at, plain, 1);
     CHECK_EQUAL(lock_calls, 0);
+    observer = open("table", O_RDONLY);
     CHECK_EQUAL(write_column(MPI_File_write_at, strided, 1), ROWS);
+    close(observer);
+    observer = -1;
     OK(MPI_File_sync(plain));
     CHECK_EQUAL(write_column(MPI_File_write_at, strided, 1), 1);
     OK(MPI_File_close(&strided));
@@ -321,6 +328,29 @@ static void a_plain_write_does_not_keep_the_program_from_its_lock(void)
         CHECK(fcntl(descriptor, F_SETLKW, &(struct flock){.l_type = F_WRLCK}) == 0);
         CHECK(fcntl(descriptor, F_SETLK, &(struct flock){.l_type = F_UNLCK}) == 0);
         MPI_Barrier(MPI_COMM_WORLD);
+    }
+    close(descriptor);
+    OK(MPI_File_close(&file));
+}
+
+/* Rank 0 plays a sieve that is at work until it has seen rank 1's veto, and again when an idle one would have
+ * ended. */
+static void a_waiting_write_renews_its_veto(void)
+{
+    MPI_File file = open_world("table", SCRATCH);
+    const int descriptor = open("table", O_RDWR);
+    CHECK(world_rank != 0 ||
+          fcntl(descriptor, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_len = CELLS}) == 0);
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == 1)
+        OK(MPI_File_write_at(file, 0, "x", 1, MPI_CHAR, MPI_STATUS_IGNORE));
+    for (int round = 0; world_rank == 0 && round < 2; round++) {
+        struct flock query;
+        do {
+            usleep(round ? 50000 : 1000);
+            query = (struct flock){.l_type = F_WRLCK};
+            CHECK(fcntl(descriptor, F_OFD_GETLK, &query) == 0);
+        } while (query.l_type == F_UNLCK);
     }
     close(descriptor);
     OK(MPI_File_close(&file));
@@ -360,6 +390,7 @@ int main(void)
     for (size_t i = 0; i < COUNT_OF(rivals); i++)
         a_sieve_loses_no_write(rivals[i]);
     a_thread_does_not_end_anothers_lock();
+    a_waiting_write_renews_its_veto();
     a_plain_write_does_not_keep_the_program_from_its_lock();
     if (world_rank == 0) {
         plain_writes_take_no_lock_and_stop_sieves_until_a_sync();
