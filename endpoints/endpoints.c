@@ -11,6 +11,9 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <unistd.h>
+
+static bool helper_ended; /* only while the process rests */
 
 static bool uses_network(void)
 {
@@ -97,6 +100,17 @@ void endpoints_rest(bool resting)
 {
     shm_rest(resting);
     net_rest(resting);
+    if (!resting && helper_ended && helper_start() != RESULT_OK)
+        result_fatal("%s", result_cause());
+    helper_ended = false;
+}
+
+/* After any other thread than the first, the process may well go on, and its peers want their answers. */
+void endpoints_end_threads(void)
+{
+    shm_end_thread();
+    if (gettid() == getpid())
+        helper_ended |= helper_stop();
 }
 
 void endpoints_stop(void)

@@ -23,6 +23,9 @@ void endpoints_let_peers_leave(bool may_leave);
 /* Set from the last finalisation until MPI starts again. Meanwhile this process needs no peer. */
 void endpoints_rest(bool resting);
 
+/* As the thread that finalised ends: ends the library's own, until the rest is over. */
+void endpoints_end_threads(void);
+
 /* Closes the network and ends the helper thread. Nothing may be sent afterwards. */
 void endpoints_stop(void);
 

@@ -231,13 +231,15 @@ Result helper_start(void)
     return result;
 }
 
-void helper_stop(void)
+bool helper_stop(void)
 {
     pthread_mutex_lock(&life_lock);
-    if (atomic_exchange(&running, false)) {
+    const bool ran = atomic_exchange(&running, false);
+    if (ran) {
         helper_kick();
         pthread_join(thread, NULL);
         atomic_store(&helper_signal.sleep, HELPER_SLEEP_SHORT);
     }
     pthread_mutex_unlock(&life_lock);
+    return ran;
 }

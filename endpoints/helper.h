@@ -5,7 +5,7 @@
 
 /* Turns locking on and starts the thread, unless it runs. Call with no lock held. */
 Result helper_start(void);
-void helper_stop(void);
+bool helper_stop(void); /* returns whether it ran */
 
 /* Work that the program's threads usually do first. It returns whether there has been any since its last
  * call. The helper thread calls it within a few milliseconds of each helper_remind, with no lock held. There

@@ -5,7 +5,6 @@
 
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
-#include "endpoints/transport/shm/shm.h"
 #include "src/comm/draft.h"
 #include "src/comm/session.h"
 #include "src/core/call.h"
@@ -143,7 +142,7 @@ static void end_idle_threads(UNUSED void *value)
         return;
     pthread_mutex_lock(&mutex);
     if (resting && !exiting) {
-        shm_end_thread();
+        endpoints_end_threads();
         watcher_stop();
     }
     pthread_mutex_unlock(&mutex);

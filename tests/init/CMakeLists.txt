@@ -6,7 +6,7 @@ foreach(ending quick_exit exit_handler late_receiver kept_session later_session)
   strand_test(endings RANKS 2 PATHS shm SUFFIX ${ending} ARGS ${ending})
 endforeach()
 if(NOT STRAND_SANITIZE STREQUAL thread) # whose own thread keeps the process alive
-  strand_test(endings RANKS 2 PATHS shm SUFFIX thread_exit ARGS thread_exit TIMEOUT 20)
+  strand_test(endings RANKS 2 PATHS shm tcp NO_HARDWARE SUFFIX thread_exit ARGS thread_exit TIMEOUT 20)
 endif()
 strand_test(endings RANKS 2 PATHS tcp SUFFIX late_receiver ARGS late_receiver)
 
