@@ -11,7 +11,7 @@ from harness import BUILD, MPIEXEC, Outcome, Word, skip_all
 from namespaces import ClusterTest, require
 from workouts import WORKOUT, reports
 
-FOLDER = Path(sys.argv.pop(1) if len(sys.argv) > 1 else "")
+FOLDER = Path(sys.argv.pop(1) if len(sys.argv) > 1 else "").resolve()
 PLACEMENTS = ("alpha", "alpha"), ("alpha", "beta")
 MEGABYTES_MAX = 200
 NEIGHBOURS = BUILD / "tests/topo/neighbors"

@@ -2,6 +2,7 @@
 
 #include "endpoints/base/config.h"
 #include "endpoints/base/descriptors.h"
+#include "endpoints/base/settings.h"
 #include "endpoints/base/ulimits.h"
 
 #include <errno.h>
@@ -22,7 +23,8 @@ Result owner_start(void)
     struct stat status;
     owner_self.pid = getpid();
     owner_self.pid_namespace = stat("/proc/self/ns/pid", &status) == 0 ? (uint32_t)status.st_ino : 0;
-    owner_self.door = door_open(owner_self.cookie, endpoints_config.launcher_socket);
+    if (setting_transport == TRANSPORT_AUTO) /* or no peer shares memory */
+        owner_self.door = door_open(owner_self.cookie, endpoints_config.launcher_socket);
     return RESULT_OK;
 }
 
