@@ -8,8 +8,8 @@
 enum { CARD_MAX = 4352 };
 
 typedef struct {
-    int rank, size;      /* in the job */
-    int local_rank;      /* these two on the host */
+    int rank, size; /* in the job */
+    int local_rank; /* these two on the host */
     int local_size;
     bool threaded;       /* threads may be in the library at once */
     bool needs_network;  /* some rank of the job is out of shared memory's reach */

@@ -31,6 +31,9 @@ class Shortages(JobTest):
         for live in 2, 7:
             self.workers_despite(4, LOCAL_MR=1, REGISTRATIONS=live)
 
+    def test_no_memory_can_be_registered(self) -> None:
+        self.workers_despite(2, REGISTERED_BYTES=1)
+
     def test_little_memory_can_be_registered(self) -> None:
         self.workers_despite(8, REGISTERED_BYTES=1_300_000)
 

@@ -169,6 +169,7 @@ static Result open_on(const Device *device, unsigned index, ContextSet **opened,
     const unsigned slot = index % ofi.workers_per_site;
     ContextSet *contexts = memory_lines_or_wait(sizeof *contexts);
     Site *site = contexts->site = &sites[index / ofi.workers_per_site];
+    contexts->is_first = index == 0;
     lock_acquire(&sites_lock, LOCK_LEAF);
     Result result = RESULT_OK;
     if (!site->context_sets++) {

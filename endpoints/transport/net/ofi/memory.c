@@ -15,7 +15,7 @@ static Result register_memory(ContextSet *contexts, void *base, size_t size, uin
         code = fi_mr_reg(contexts->site->domain, base, size, access, 0, key, 0, region, NULL);
     } while (code == -FI_ENOKEY && !(domain->mr_mode & FI_MR_PROV_KEY));
     if (code)
-        return ofi_fail("fi_mr_reg", code);
+        return ofi_fail(code == -FI_ENOMEM ? "fi_mr_reg (see ulimit -l)" : "fi_mr_reg", code);
     if (domain->mr_mode & FI_MR_ENDPOINT) {
         code = fi_mr_bind(*region, &contexts->site->endpoint->fid, 0);
         code = code ? code : fi_mr_enable(*region);
@@ -25,6 +25,13 @@ static Result register_memory(ContextSet *contexts, void *base, size_t size, uin
         return ofi_fail("fi_mr_bind", code);
     }
     return RESULT_OK;
+}
+
+/* A worker's own buffers are registered so that no later post fails for want of that. The first worker does
+ * without rather than not open, where the provider lets it. */
+static Result for_own_buffers(const ContextSet *contexts, Result result)
+{
+    return contexts->is_first && !ofi.registers_local ? RESULT_OK : result;
 }
 
 Result ofi_register_work(ContextSet *contexts, WorkRequest *work)
@@ -38,7 +45,7 @@ Result ofi_register_work(ContextSet *contexts, WorkRequest *work)
     const Result result = register_memory(contexts, work->data, work->capacity, access[work->kind], &region);
     if (result == RESULT_OK)
         work->registration = region;
-    return result;
+    return work->kind == WORK_FRAME_RECEIVE ? for_own_buffers(contexts, result) : result;
 }
 
 void ofi_deregister_region(void *handle)
@@ -78,7 +85,7 @@ Result ofi_reserve_open(ContextSet *contexts)
         register_memory(contexts, contexts->reserve.data, FRAME_MAX, FI_SEND | FI_READ | FI_WRITE, &region);
     if (result == RESULT_OK)
         contexts->reserve.registration = region;
-    return result;
+    return for_own_buffers(contexts, result);
 }
 
 void ofi_reserve_close(ContextSet *contexts)

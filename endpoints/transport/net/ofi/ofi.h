@@ -109,6 +109,7 @@ struct ContextSet {
     uint64_t failures_read, counter_reads;
     bool failure_unread; /* at the last look, the counter had seen more failures than the queue */
     int descriptor;
+    bool is_first; /* of the process, so that it has none to share instead */
 
     /* For when the provider has no registration to give: see post_from_reserve. */
     WorkRequest reserve, *reserve_user;

@@ -154,7 +154,7 @@ static Result ofi_post(ContextSet *contexts, const Destination *destination, Wor
     ssize_t code = -FI_ENOMEM;
     if (!unregistered || !ofi.registers_local || ofi_register_work(contexts, work) == RESULT_OK)
         code = post_by_kind(contexts, destination, work, work);
-    if (UNLIKELY(code) && code != -FI_EAGAIN && unregistered)
+    if (UNLIKELY(code) && code != -FI_EAGAIN && unregistered && contexts->reserve.registration)
         code = post_from_reserve(contexts, destination, work);
     if (UNLIKELY(code))
         return code == -FI_EAGAIN ? RESULT_RETRY : result_fail("%s", ofi.strerror((int)-code));
