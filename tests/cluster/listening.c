@@ -9,7 +9,7 @@ int main(void)
     test_start(MPI_THREAD_SINGLE);
     CHECK_EQUAL(endpoints_start_network(false), RESULT_OK);
     for (int descriptor = 3; descriptor < 1024; descriptor++) {
-        struct sockaddr_storage address;
+        struct sockaddr_storage address = {0};
         socklen_t size = sizeof address;
         char host[NI_MAXHOST];
         if (getsockname(descriptor, (struct sockaddr *)&address, &size) == 0 &&

@@ -20,6 +20,9 @@ def reports(done: Outcome) -> list[Report]:
 
 
 def standin(profile: str, **settings: object) -> dict[str, str]:
-    """The environment of a job under the stand-in. The settings' names lack their STANDIN_."""
+    """The environment of a job under the stand-in. The settings' names lack their STANDIN_.
+
+    hwloc's optional PCI plugin leaks, and is unloaded before a suppression could name it."""
     return {"LD_LIBRARY_PATH": str(BUILD / "tests/fabrics/standin"), "STRAND_TRANSPORT": "ofi",
-            "STANDIN_PROFILE": profile} | {f"STANDIN_{name}": str(value) for name, value in settings.items()}
+            "HWLOC_PLUGINS_BLACKLIST": "hwloc_pci", "STANDIN_PROFILE": profile,
+            } | {f"STANDIN_{name}": str(value) for name, value in settings.items()}

@@ -18,8 +18,9 @@ typedef struct {
 typedef struct NetRegion NetRegion; /* memory of this process */
 typedef struct NetTarget NetTarget; /* a region of another, which any thread may use */
 
-/* RESULT_UNSUPPORTED if no network is running, if it lacks one-sided operations or if `size` is 0. After
- * any failure `*key` is one that net_target_open answers with RESULT_UNSUPPORTED, as is a zeroed key. */
+/* RESULT_UNSUPPORTED if no network is running, if it lacks one-sided operations, if it refuses the memory or
+ * if `size` is 0. After any failure `*key` is one that net_target_open answers with RESULT_UNSUPPORTED, as is
+ * a zeroed key. */
 Result net_region_open(void *base, size_t size, NetRegion **region, NetKey *key);
 
 /* Every origin has flushed. NULL is allowed. */
