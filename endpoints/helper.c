@@ -20,7 +20,7 @@
 #include <unistd.h>
 
 /* In nanoseconds. A tick is an eighth of the time since there was last something to do, within these. */
-enum { TICK_LEAST = 100000, TICK_FOR_SLEEPERS = 500000, TICK_SHORT = 1000000, TICK_LONG = 4000000 };
+enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_LONG = 4000000 };
 enum { TICK_SHARE = 8, TIMER_SLACK = 10000 };
 
 /* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
@@ -64,8 +64,11 @@ static void tick_within(Plan *plan, uint64_t now, uint64_t most)
     plan->tick = size_min(plan->tick, size_min(tick, most));
 }
 
-static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
+/* A sleeping thread hears of a worker without a descriptor only by ticks. Those are short, unless there are
+ * so many workers that polling them, which last took `round`, would fill a core. */
+static void watch_workers(Plan *plan, WorkerSet set, uint64_t now, uint64_t round)
 {
+    const uint64_t for_sleepers = size_min(size_max(round * TICK_SHARE, TICK_SHORT), TICK_LONG);
     for (; set; set &= set - 1) {
         bool soon;
         const int descriptor = net_prepare_sleep((unsigned)__builtin_ctzll(set), &soon);
@@ -73,10 +76,8 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
             plan->watched[plan->count++] = (struct pollfd){.fd = descriptor, .events = POLLIN};
         if (descriptor == DRIVER_READY)
             plan->tick = 0;
-        else if (descriptor == DRIVER_NO_DESCRIPTOR && progress_has_sleepers())
-            tick_within(plan, now, TICK_FOR_SLEEPERS);
         else if (soon || descriptor < 0)
-            tick_within(plan, now, soon ? TICK_SHORT : TICK_LONG);
+            tick_within(plan, now, soon ? TICK_SHORT : progress_has_sleepers() ? for_sleepers : TICK_LONG);
     }
 }
 
@@ -84,10 +85,9 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now)
  * their operations. Sets `*attended` to the workers that others poll, and `*owing` if such an endpoint is
  * still owed a poll, since its thread may have left just before the packet came. Returns whether anything
  * happened. */
-static bool poll_unattended(Plan *plan, WorkerSet open, WorkerSet *attended, bool *owing)
+static bool poll_unattended(Plan *plan, WorkerSet open, uint64_t now, WorkerSet *attended, bool *owing)
 {
     const unsigned count = endpoint_count;
-    const uint64_t now = clock_nanoseconds();
     bool polled[ENDPOINTS_MAX], worked = false;
     for (unsigned endpoint = 0; endpoint < count; endpoint++) {
         const WorkerSet worker = open & (WorkerSet)1 << net_worker_of(endpoint);
@@ -131,7 +131,8 @@ static bool serve(Plan *plan)
     const WorkerSet open = atomic_load(&net_open_workers);
     WorkerSet attended = 0;
     bool owing = false;
-    const bool worked = poll_unattended(plan, open, &attended, &owing);
+    const uint64_t began = clock_nanoseconds();
+    const bool worked = poll_unattended(plan, open, began, &attended, &owing);
     const uint32_t ring_moves = shm_ring_moves();
     if (plan->owing && ring_moves != plan->ring_moves) { /* perhaps to an endpoint that has had its poll */
         owe_all(plan);
@@ -155,7 +156,7 @@ static bool serve(Plan *plan)
         plan->nudged_at = now;
     if (attended || owing)
         tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_LONG);
-    watch_workers(plan, open & ~attended, now);
+    watch_workers(plan, open & ~attended, now, now - began);
 
     plan->announced = plan->tick <= TICK_SHORT ? HELPER_SLEEP_SHORT
                       : attended || owing      ? HELPER_SLEEP_LONG
