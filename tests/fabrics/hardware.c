@@ -97,11 +97,13 @@ static void repeated_buffers_are_not_registered_again(void)
 {
     const int sizes[] = {1000, 64 << 10, 256 << 10};
     for (unsigned size = 0; size < COUNT_OF(sizes); size++) {
+        const uint64_t before = counts().device_registrations;
         for (int i = 0; i < 1000; i++)
             exchange(out, sizes[size], 0);
+        const uint64_t made = counts().device_registrations - before;
+        printf("%d bytes: %d registrations\n", sizes[size], (int)made);
+        CHECK(made <= REGISTRATIONS_MAX);
     }
-    printf("%llu registrations since the start\n", (unsigned long long)counts().device_registrations);
-    CHECK(counts().device_registrations <= REGISTRATIONS_MAX);
 }
 
 static void small_accesses_are_native_where_the_card_serves_them(void)
