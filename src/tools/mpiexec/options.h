@@ -5,6 +5,7 @@
 #include "src/tools/mpiexec/binding.h"
 #include "src/tools/mpiexec/hosts.h"
 #include "src/tools/mpiexec/plan.h"
+#include "src/tools/mpiexec/streams.h"
 
 typedef struct {
     Plan plan;
@@ -14,6 +15,7 @@ typedef struct {
     Hosts hosts;
     const char *via; /* the launcher for other hosts, or NULL for the first that is installed */
     const Binding *binding;
+    Streams streams;
     int timeout, universe_size; /* 0 if not given */
     bool label, show_bindings, dry_run;
     bool as_root; /* prterun wants to be told; mpiexec does not */
