@@ -101,9 +101,9 @@ static void add_job_options(void)
         add_pair("--map-by", "slot:oversubscribe");
     if (options.as_root && !hydra)
         words_add(&command, "--allow-run-as-root");
-    if (options.label && hydra)
+    if (options.streams.label && hydra)
         words_add(&command, "-prepend-rank");
-    if (options.label && !hydra)
+    if (options.streams.label && !hydra)
         add_pair("--output", "tag");
     if (options.universe_size && hydra)
         add_number("-usize", options.universe_size);

@@ -4,6 +4,7 @@
 
 #include "endpoints/base/ulimits.h"
 #include "src/tools/mpiexec/ending.h"
+#include "src/tools/mpiexec/environment.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
@@ -57,21 +58,9 @@ void jobs_prepare(const sigset_t *mask)
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){rank_files.rlim_max, rank_files.rlim_max});
 }
 
-static Words rank_environment(const Rank *rank, const Inherited *ends)
+static Words rank_environment(const Rank *rank, const Place *place, const Seat *seat, const Inherited *ends)
 {
-    Words environment = {0};
-    for (char **variable = environ; *variable; variable++)
-        if (strncmp(*variable, "PMI_", 4) != 0 && strncmp(*variable, "PMIX_", 5) != 0)
-            words_add(&environment, *variable);
-    const Program *program = &rank->job->plan.programs[rank->appnum];
-    char *directory = program->directory ? realpath(program->directory, NULL) : NULL;
-    if (directory)
-        words_set(&environment, "PWD", "%s", directory);
-    free(directory);
-    for (size_t i = 0; i < options.environment.count; i++)
-        words_assign(&environment, options.environment.items[i]);
-    for (size_t i = 0; i < program->environment.count; i++)
-        words_assign(&environment, program->environment.items[i]);
+    Words environment = environment_of_rank(&rank->job->plan.programs[rank->appnum], place, seat);
     words_set(&environment, "PMI_RANK", "%d", rank->number);
     words_set(&environment, "PMI_SIZE", "%d", rank->job->size);
     words_set(&environment, "PMI_FD", "%d", ends->socket);
@@ -81,7 +70,7 @@ static Words rank_environment(const Rank *rank, const Inherited *ends)
 }
 
 /* In the child of a process with threads, so it allocates nothing. */
-static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Processors *mask,
+static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Seat *seat,
                                   char **environment, pid_t parent)
 {
     const Program *program = &rank->job->plan.programs[rank->appnum];
@@ -94,8 +83,8 @@ static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const
     dup2(ends->error, STDERR_FILENO);
     fcntl(ends->socket, F_SETFD, 0);
     fcntl(ends->lifeline, F_SETFD, 0);
-    if (mask)
-        sched_setaffinity(0, sizeof *mask, mask->parts);
+    if (seat->bound)
+        sched_setaffinity(0, sizeof seat->mask, seat->mask.parts);
     setrlimit(RLIMIT_NOFILE, &rank_files);
     sigprocmask(SIG_SETMASK, &rank_signals, NULL);
     if (!program->directory || chdir(program->directory) == 0)
@@ -111,9 +100,9 @@ static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const
 static bool connect_rank(Rank *rank, Inherited *ends)
 {
     char label[32] = "";
-    if (options.label && rank->job->number > 0)
+    if (options.streams.label && rank->job->number > 0)
         snprintf(label, sizeof label, "[%d.%d] ", rank->job->number, rank->number);
-    else if (options.label)
+    else if (options.streams.label)
         snprintf(label, sizeof label, "[%d] ", rank->number);
 
     int pair[2];
@@ -130,15 +119,19 @@ static bool connect_rank(Rank *rank, Inherited *ends)
 }
 
 /* Returns 0 or an errno. */
-static int start_rank(Rank *rank, const Processors *mask)
+static int start_rank(Rank *rank)
 {
+    const Job *job = rank->job;
+    const Place place = {rank->number, job->size, job->universe_size, rank->appnum, 0,
+                         rank->number, job->size};
+    const Seat seat = job->number == 0 ? placement_seat(&place) : (Seat){0};
     Inherited ends = {-1, -1, -1, -1};
     int error = connect_rank(rank, &ends) ? 0 : errno;
     if (!error) {
-        Words environment = rank_environment(rank, &ends);
+        Words environment = rank_environment(rank, &place, &seat, &ends);
         const pid_t parent = getpid(), child = fork();
         if (child == 0)
-            become_rank(rank, &ends, mask, environment.items, parent);
+            become_rank(rank, &ends, &seat, environment.items, parent);
         error = child < 0 ? errno : 0;
         rank->pid = child < 0 ? 0 : child;
         rank->job->running += child > 0;
@@ -204,7 +197,7 @@ static void job_free(Job *job)
     free(job);
 }
 
-Job *job_start(Plan *plan, const Processors *masks, const char *parent_port)
+Job *job_start(Plan *plan, const char *parent_port)
 {
     Job *job = job_new((int)plan_size(plan));
     job->plan = *plan;
@@ -214,7 +207,7 @@ Job *job_start(Plan *plan, const Processors *masks, const char *parent_port)
     for (int appnum = 0; appnum < job->plan.count; appnum++) {
         for (int i = 0; i < job->plan.programs[appnum].count; i++, rank++) {
             rank->appnum = appnum;
-            const int error = start_rank(rank, masks ? &masks[rank->number] : NULL);
+            const int error = start_rank(rank);
             if (error) {
                 rank_fail(rank, STATUS_FAILED, "could not be started: %s", ulimit_strerror(error));
                 server_detach(rank);
@@ -239,7 +232,7 @@ Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why)
     if (parent->job->failed) {
         *why = text_format("the spawning job has failed");
     } else if (plan_resolve(plan, why) == 0 && fit_check_plan(plan, true, why) == 0) {
-        Job *job = job_start(plan, NULL, port);
+        Job *job = job_start(plan, port);
         tie_set(job->ranks, parent->job, true); /* before it can say so itself */
         return job;
     }

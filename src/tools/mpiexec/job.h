@@ -65,8 +65,8 @@ typedef struct Job {
 /* `mask` is the signal mask for ranks. */
 void jobs_prepare(const sigset_t *mask);
 
-/* Takes the plan, which has been resolved. `masks` and `parent_port` may be NULL. */
-Job *job_start(Plan *plan, const Processors *masks, const char *parent_port);
+/* Takes the plan, which has been resolved. `parent_port` may be NULL. */
+Job *job_start(Plan *plan, const char *parent_port);
 
 /* For a request from `parent`. Takes the plan. Returns NULL with *why set to text that the caller frees. */
 Job *job_spawn(const Rank *parent, Plan *plan, const char *port, char **why);

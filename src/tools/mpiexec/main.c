@@ -6,6 +6,7 @@
 #include "src/tools/mpiexec/libraries.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
+#include "src/tools/mpiexec/placement.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -83,13 +84,13 @@ static void start_job(void)
         status = fit_check_plan(&options.plan, false, &why);
     if (status)
         give_up(status, "%s", why);
-    Processors *masks = binding_place(options.binding, (int)plan_size(&options.plan), options.show_bindings);
+    if (options.show_bindings)
+        free(binding_place(options.binding, (int)plan_size(&options.plan), true));
     if (options.dry_run)
         _exit(puts("mpiexec would run this job itself, on this host") < 0 || fflush(stdout) != 0);
     output_start();
     ending_set_limit(options.timeout);
-    job_start(&options.plan, masks, NULL);
-    free(masks);
+    job_start(&options.plan, NULL);
 }
 
 static void run(void)
@@ -136,6 +137,7 @@ int main(UNUSED int count, char **arguments)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     options_parse(arguments);
+    placement_settle();
     if (options.abi != ABI_NONE)
         libraries_use_abi();
     libraries_guard_open_mpi();

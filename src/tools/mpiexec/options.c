@@ -73,7 +73,6 @@ static const struct {
 
 static char **unread;
 static char **uncopied; /* the first word that options.command has yet to get */
-static int per_host;
 
 static void print_help(void)
 {
@@ -153,7 +152,8 @@ static void replace_text(char **text, const char *value)
 static void apply_flag(OptionId id)
 {
     options.show_bindings |= id == OPTION_SHOW_BINDINGS;
-    options.label |= id == OPTION_LABEL;
+    if (id == OPTION_LABEL)
+        options.streams.label = "[%r] ";
     options.dry_run |= id == OPTION_DRY_RUN;
     options.as_root |= id == OPTION_AS_ROOT;
     options.serve |= id == OPTION_SERVE;
@@ -206,7 +206,7 @@ static void apply_value(OptionId id, const char *option, const char *value, Prog
         hosts_add_file(&options.hosts, value);
         break;
     case OPTION_PER_HOST:
-        per_host = number_for(option, value, 1);
+        options.per_host = number_for(option, value, 1);
         break;
     case OPTION_VIA:
         options.via = value;
@@ -268,21 +268,6 @@ static void take_program(void)
                 options.plan.count > 1 ? " after ':'" : "");
 }
 
-/* A lone program with no count fills the hosts that were named. */
-static void settle_counts(void)
-{
-    long long slots = options.hosts.count ? 0 : per_host;
-    for (int i = 0; i < options.hosts.count; i++) {
-        if (per_host)
-            options.hosts.items[i].slots = per_host;
-        slots += options.hosts.items[i].slots;
-    }
-    for (int i = 0; i < options.plan.count; i++)
-        if (options.plan.programs[i].count == 0)
-            options.plan.programs[i].count =
-                options.plan.count == 1 && slots ? (int)size_min(slots, INT_MAX) : 1;
-}
-
 static int number_from_environment(const char *variable)
 {
     const char *text = getenv(variable);
@@ -300,5 +285,4 @@ void options_parse(char **arguments)
         take_program();
     while (*unread++);
     copy_command_until(unread - 1);
-    settle_counts();
 }

@@ -16,8 +16,8 @@ typedef struct {
     const char *via; /* the launcher for other hosts, or NULL for the first that is installed */
     const Binding *binding;
     Streams streams;
-    int timeout, universe_size; /* 0 if not given */
-    bool label, show_bindings, dry_run;
+    int timeout, universe_size, per_host; /* 0 if not given */
+    bool show_bindings, dry_run;
     bool as_root; /* prterun wants to be told; mpiexec does not */
     bool serve;   /* no program: spawn for the process at the other end of standard input */
 } Options;

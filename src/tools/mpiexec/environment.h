@@ -1,0 +1,12 @@
+/* The variables that a rank starts with. */
+#pragma once
+
+#include "src/tools/mpiexec/placement.h"
+#include "src/tools/mpiexec/plan.h"
+
+/* What the options let through of the caller's environment, what they set, and the rank's place. None of the
+ * caller's PMI_* and PMIX_* variables is among them. */
+Words environment_of_rank(const Program *program, const Place *place, const Seat *seat);
+
+/* Puts back the variables by which the launcher that started the caller is reached. */
+void environment_keep_launcher(Words *environment);
