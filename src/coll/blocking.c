@@ -52,8 +52,10 @@ static NOINLINE int run_scan(const Collective *call, CollState *state)
     for (unsigned attempts = 0; !done;) {
         error = run_schedule(call, state->shared->comm, state, NULL);
         done = !error || error_class_of(error) != MPI_ERR_NO_MEM;
-        if (!done)
+        if (!done) {
+            history_add(&state->history, FORM_BLOCKING, state->history.latest);
             memory_wait(&attempts);
+        }
     }
     return error;
 }
@@ -98,6 +100,7 @@ int collective_run(const Collective *call, Comm *comm, const char *function)
     int error = coll_state_enter(comm, function, &state);
     if (error)
         return error;
+    history_add(&state->history, FORM_BLOCKING, signature_of(call, comm));
     const bool suits = suits_shared_buffer(call, comm, state);
     if (suits && !state->shared)
         count_towards_shared_buffer(state, comm);
@@ -115,6 +118,7 @@ int collective_run_plain(const Collective *call, Comm *comm, CollState *state, c
     if (UNLIKELY(occupant))
         return comm_raise(comm, coll_state_refuse(comm, occupant), function);
     call_note(function, comm_describe, comm);
+    history_add(&state->history, FORM_BLOCKING, signature_of_plain(call));
     const int error = run_directly(call, state);
     coll_state_leave(state);
     progress_poll_while_working();

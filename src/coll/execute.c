@@ -6,7 +6,7 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/algorithms.h"
 #include "src/coll/direct.h"
-#include "src/comm/comm.h"
+#include "src/coll/history.h"
 #include "src/core/request.h"
 
 void schedule_start(Schedule *schedule)
@@ -75,7 +75,9 @@ static bool land_round(Schedule *schedule, bool wait)
         if (!operation_done(&flight->transfer.operation)) {
             if (!wait)
                 return false;
+            history_waiting_on = schedule->comm;
             operation_wait(&flight->transfer.operation);
+            history_waiting_on = NULL;
         }
         if (!schedule->error)
             schedule->error = check_arrival(schedule, flight);

@@ -13,6 +13,7 @@ typedef struct {
     Operation operation;
     Operation *then;
     int *outcome; /* NULL if a request owns it; else it frees itself */
+    HistoryEntry entry;
     Schedule schedule;
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
@@ -75,6 +76,9 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     idle_memory_note_taken(sizeof(Execution));
     execution->outcome = NULL;
     execution->held_count = 0;
+    const Signature signature = signature_of(call, comm);
+    history_add(&state->history, form, signature);
+    execution->entry = (HistoryEntry){comm, form, history_count(&state->history, form), signature};
     coll_state_take_turn(state, comm, form, &execution->schedule);
     execution->schedule.parent = &execution->operation;
     const int error = schedule_build(&execution->schedule, call);
@@ -138,6 +142,14 @@ static const RequestType persistent_type = {.name = "a persistent collective",
                                             .query = query_request,
                                             .release = release_request,
                                             .must_complete = true};
+
+bool history_entry_of_request(const Request *request, HistoryEntry *entry)
+{
+    if (request->type != &nonblocking_type && request->type != &persistent_type)
+        return false;
+    *entry = ((const Execution *)request->state)->entry;
+    return true;
+}
 
 static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_Request *handle)
 {

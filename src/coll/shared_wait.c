@@ -1,5 +1,6 @@
 /* Waiting for the members of a shared buffer, and waking them. */
 #include "endpoints/base/clock.h"
+#include "src/coll/history.h"
 #include "src/coll/shared_buffer.h"
 #include "src/core/settings.h"
 
@@ -83,6 +84,7 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
             return;
     }
     shared->header->sleepers += !shared->flat;
+    history_waiting_on = shared->comm;
     Waiter waiter = waiter_start(shared->topic);
     for (int named = MEMBER_NONE; !arrived(&awaited);) {
         if (shared->flat || named == awaited.first) {
@@ -93,6 +95,7 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
         }
     }
     waiter_finish(&waiter);
+    history_waiting_on = NULL;
     shared->header->sleepers -= !shared->flat;
 }
 

@@ -27,6 +27,7 @@ static bool mixes_jobs(const RankMap *map)
 static void state_destroy(Attachment *attachment)
 {
     CollState *state = (CollState *)attachment;
+    history_close(&state->history);
     shared_buffer_close(state->shared);
     placement_clear(&state->placement);
     free(state);
@@ -43,6 +44,7 @@ CollState *coll_state_make(Comm *comm)
         return NULL;
     }
     state->attachment.type = &type;
+    history_open(&state->history, comm);
     return attachments_add(&comm->attachments, ATTACHMENT_COLLECTIVES, &state->attachment);
 }
 
@@ -76,4 +78,15 @@ void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule 
 void coll_state_return_turn(CollState *state, FormKind form)
 {
     state->turns[form]--;
+    history_take_back(&state->history, form);
+}
+
+bool history_entry_of_thread(HistoryEntry *entry)
+{
+    const Comm *comm = history_waiting_on;
+    if (!comm)
+        return false;
+    const History *history = &coll_state_peek(comm)->history;
+    *entry = (HistoryEntry){comm, FORM_BLOCKING, history_count(history, FORM_BLOCKING), history->latest};
+    return true;
 }

@@ -1,10 +1,9 @@
 /* What a communicator keeps for its collectives. It is made by the first of them. */
 #pragma once
 
+#include "src/coll/history.h"
 #include "src/coll/schedule.h"
 #include "src/comm/comm.h"
-
-typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
 
 /* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
  * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */
@@ -19,6 +18,7 @@ typedef struct {
     struct SharedBuffer *shared;
     int64_t calls; /* that could have used a shared buffer */
 
+    History history;
     _Atomic uint32_t turns[FORM_KINDS];
 
     /* Fixed. */

@@ -42,6 +42,11 @@ __attribute__((constructor)) static void ops_define(void)
     }
 }
 
+const char *op_code_name(OpCode code)
+{
+    return rows[code].name;
+}
+
 int op_check(MPI_Op handle, Op **op)
 {
     *op = object_from(handle, OBJECT_OP);

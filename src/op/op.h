@@ -48,6 +48,9 @@ static inline Op *op_predefined(MPI_Op handle)
     return (Op *)predefined_objects[(uintptr_t)handle];
 }
 
+/* "MPI_SUM". Not for OP_USER. */
+const char *op_code_name(OpCode code);
+
 /* These return MPI_ERR_OP for a bad handle, or for an operation that the call or the type does not take.
  * Predefined operations also take derived types whose data all has one predefined type that they take. */
 int op_check(MPI_Op handle, Op **op);
