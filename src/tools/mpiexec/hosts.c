@@ -1,157 +1,140 @@
-/* Reads hosts as Hydra ("name:4"), Open MPI ("name slots=4"), LSF ("name 4") and PBS (a line for each slot)
- * write them. Names go on to ssh, so nothing but a plain name is let through. */
+/* Keeps lists of hosts, and knows which names mean this host. It asks no name server. */
 #include "src/tools/mpiexec/hosts.h"
 
-#include "src/launcher/wire.h"
-
-#include <ctype.h>
-#include <errno.h>
+#include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <limits.h>
-#include <stdio.h>
+#include <pwd.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { SLOTS_MAX = 1 << 20, LINE_BYTES_MAX = 1 << 16 };
+typedef struct {
+    const char *name;
+    int index;
+} Key;
 
-static bool is_host_name(const char *name)
+static bool has_address(int family, const void *address)
 {
-    for (const char *letter = name; *letter; letter++)
-        if (!isalnum((unsigned char)*letter) && (letter == name || !strchr("._-@", *letter)))
-            return false;
-    return name[strspn(name, "0123456789")] && strlen(name) <= 255;
-}
-
-static void add_host(Hosts *hosts, const char *name, int slots, const char *where)
-{
-    for (int i = hosts->count - 1; i >= 0; i--) {
-        if (strcasecmp(hosts->items[i].name, name) == 0) {
-            if ((hosts->items[i].slots += slots) > SLOTS_MAX)
-                give_up(STATUS_USAGE, "%s: %s has over %d slots", where, name, SLOTS_MAX);
-            return;
-        }
+    static struct ifaddrs *interfaces;
+    if (!interfaces && getifaddrs(&interfaces) != 0)
+        return false;
+    for (const struct ifaddrs *one = interfaces; one; one = one->ifa_next) {
+        const void *own = one->ifa_addr;
+        if (!own || one->ifa_addr->sa_family != family)
+            continue;
+        if (family == AF_INET
+                ? memcmp(&((const struct sockaddr_in *)own)->sin_addr, address, sizeof(struct in_addr)) == 0
+                : IN6_ARE_ADDR_EQUAL(&((const struct sockaddr_in6 *)own)->sin6_addr, address))
+            return true;
     }
-    hosts->items = must_have(reallocarray(hosts->items, hosts->count + 1, sizeof *hosts->items));
-    hosts->items[hosts->count++] = (Host){must_have(strdup(name)), slots};
+    return false;
 }
 
-/* Words, with ':' and '=' as words of their own whatever the spaces around them. */
-static Words split(const char *text)
+/* A name without a domain matches that name in any domain. */
+static bool names_match(const char *a, const char *b)
 {
-    static const char separators[] = " \t\r\n,;\"'";
-    Words words = {0};
-    while (*(text += strspn(text, separators))) {
-        const size_t length =
-            strchr(":=", *text) ? 1 : size_min(strcspn(text, separators), strcspn(text, ":="));
-        char *word = must_have(strndup(text, length));
-        words_add(&words, word);
-        free(word);
-        text += length;
+    const size_t length = strcspn(a, ".");
+    return strcasecmp(a, b) == 0 ||
+           (length == strcspn(b, ".") && strncasecmp(a, b, length) == 0 && !(a[length] && b[length]));
+}
+
+static bool is_this_host(const char *name)
+{
+    struct in6_addr address;
+    if (inet_pton(AF_INET, name, &address) == 1)
+        return strcmp(name, "127.0.0.1") == 0 || has_address(AF_INET, &address);
+    if (inet_pton(AF_INET6, name, &address) == 1)
+        return IN6_IS_ADDR_LOOPBACK(&address) || has_address(AF_INET6, &address);
+    static char own[HOST_NAME_MAX + 1];
+    if (!*own)
+        gethostname(own, sizeof own);
+    const char *node = getenv("SLURMD_NODENAME");
+    return names_match(name, "localhost") || names_match(name, own) || (node && strcasecmp(name, node) == 0);
+}
+
+static bool is_this_user(const char *user)
+{
+    const struct passwd *own = user ? getpwuid(geteuid()) : NULL;
+    return !user || (own && strcmp(own->pw_name, user) == 0);
+}
+
+static int compare_keys(const void *a, const void *b)
+{
+    return strcasecmp(((const Key *)a)->name, ((const Key *)b)->name);
+}
+
+int hosts_find(const Hosts *hosts, const char *name)
+{
+    Key *const *found = tfind(&(Key){name, 0}, &hosts->by_name, compare_keys);
+    if (found)
+        return (*found)->index;
+    for (int i = is_this_host(name) ? 0 : hosts->count; i < hosts->count; i++)
+        if (hosts->items[i].local)
+            return i;
+    return -1;
+}
+
+/* Makes room for one more item, in an array that doubles. */
+static void *grown(void *items, int count, size_t size)
+{
+    return count & (count - 1) ? items : must_have(reallocarray(items, count ? 2 * count : 1, size));
+}
+
+static int add_name(Hosts *hosts, const char *name)
+{
+    hosts->items = grown(hosts->items, hosts->count, sizeof *hosts->items);
+    Host *host = &hosts->items[hosts->count];
+    *host = (Host){.name = must_have(strdup(name)), .local = is_this_host(name)};
+    Key *key = must_have(malloc(sizeof *key));
+    *key = (Key){host->name, hosts->count};
+    must_have(tsearch(key, &hosts->by_name, compare_keys));
+    return hosts->count++;
+}
+
+static void add_mention(Hosts *hosts, int index, int slots)
+{
+    if (hosts->mention_count == 0 || hosts->mentions[hosts->mention_count - 1].host != index) {
+        hosts->mentions = grown(hosts->mentions, hosts->mention_count, sizeof *hosts->mentions);
+        hosts->mentions[hosts->mention_count++] = (Mention){index, 0};
     }
-    return words;
+    hosts->mentions[hosts->mention_count - 1].slots += slots;
 }
 
-static int slots_from(const char *text, const char *name, const char *where)
+void hosts_add(Hosts *hosts, const Host *host, const char *where)
 {
-    int slots;
-    if (!pmi_number(text, 1, SLOTS_MAX, &slots))
-        give_up(STATUS_USAGE, "%s: the slots of %s are '%s'; they must be a whole number from 1 to %d", where,
-                name, text ? text : "", SLOTS_MAX);
-    return slots;
-}
-
-/* Takes what follows a host's name, up to the next name. */
-static int take_slots(char ***next, const char *name, const char *where)
-{
-    char **word = *next;
-    int slots = 0, most = 0;
-    if (*word && **word == ':') {
-        slots = slots_from(word[1], name, where);
-        word += 2;
-    } else if (*word && !(*word)[strspn(*word, "+-0123456789")]) {
-        slots = slots_from(*word++, name, where);
+    const int found = hosts_find(hosts, host->name), slots = host->slots ? host->slots : 1;
+    if (found < 0 && hosts->count == HOSTS_MAX)
+        give_up(STATUS_USAGE, "%s: there are over %d hosts", where, HOSTS_MAX);
+    const int index = found < 0 ? add_name(hosts, host->name) : found;
+    Host *known = &hosts->items[index];
+    if (host->user && known->user && strcmp(host->user, known->user) != 0)
+        give_up(STATUS_USAGE, "%s: %s has two users, %s and %s", where, host->name, known->user, host->user);
+    if (host->user && !known->user) {
+        known->user = must_have(strdup(host->user));
+        known->local = known->local && is_this_user(host->user);
     }
-    for (; word[0] && word[1] && *word[1] == '='; word += 3) {
-        if (!strcasecmp(*word, "slots") || !strcasecmp(*word, "cpu") || !strcasecmp(*word, "count"))
-            slots = slots_from(word[2], name, where);
-        else if (!strcasecmp(*word, "max_slots") || !strcasecmp(*word, "max-slots"))
-            most = slots_from(word[2], name, where);
-        else
-            give_up(STATUS_USAGE, "%s: '%s=' is not known; write %s slots=N", where, *word, name);
-    }
-    *next = word;
-    return slots ? slots : most ? most : 1;
+    if ((known->slots += slots) > SLOTS_MAX)
+        give_up(STATUS_USAGE, "%s: %s has over %d slots", where, host->name, SLOTS_MAX);
+    known->most = (int)size_min(known->most + host->most, SLOTS_MAX);
+    known->stated = host->slots > 0 || found >= 0;
+    add_mention(hosts, index, slots);
 }
 
-static void add_line(Hosts *hosts, const char *line, const char *where)
+void hosts_free(Hosts *hosts)
 {
-    Words words = split(line);
-    for (char **word = words.items; word && *word;) {
-        const char *name = *word++;
-        /* "name slots 4" or a heading would otherwise pass for more hosts. */
-        if (!is_host_name(name) || strcasecmp(name, "slots") == 0)
-            give_up(STATUS_USAGE, "%s: '%.80s' is not a host name; write NAME, NAME:N or NAME slots=N", where,
-                    name);
-        add_host(hosts, name, take_slots(&word, name, where), where);
+    tdestroy(hosts->by_name, free);
+    for (int i = 0; i < hosts->count; i++) {
+        free(hosts->items[i].name);
+        free(hosts->items[i].user);
     }
-    words_free(&words);
-}
-
-void hosts_add_list(Hosts *hosts, const char *list)
-{
-    add_line(hosts, list, "--hosts");
-    if (hosts->count == 0)
-        give_up(STATUS_USAGE, "--hosts names no host");
-}
-
-/* Any of LF, CRLF and CR ends a line. Returns false at the end of the file. */
-static bool read_line(FILE *file, char line[LINE_BYTES_MAX], const char *where)
-{
-    size_t length = 0;
-    int byte;
-    while ((byte = getc(file)) != EOF && byte != '\n' && byte != '\r') {
-        if (byte == '\0')
-            give_up(STATUS_USAGE, "%s: this is not plain text; save the file as UTF-8", where);
-        if (length == LINE_BYTES_MAX - 1)
-            give_up(STATUS_USAGE, "%s: the line is over %d bytes long", where, LINE_BYTES_MAX - 1);
-        line[length++] = (char)byte;
-    }
-    line[length] = '\0';
-    if (byte == '\r' && (byte = getc(file)) != '\n')
-        ungetc(byte, file);
-    return byte != EOF || length > 0;
-}
-
-void hosts_add_file(Hosts *hosts, const char *path)
-{
-    static char line[LINE_BYTES_MAX];
-    FILE *file = fopen(path, "re");
-    bool more = file;
-    for (int number = 1; more; number++) {
-        char *where = text_format("%s, line %d", path, number);
-        more = read_line(file, line, where);
-        line[strcspn(line, "#")] = '\0';
-        add_line(hosts, line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), where);
-        free(where);
-    }
-    if (!file || ferror(file))
-        give_up(STATUS_USAGE, "cannot read the host file '%s': %s", path, strerror(errno));
-    fclose(file);
-    if (hosts->count == 0)
-        give_up(STATUS_USAGE, "the host file '%s' names no host", path);
+    free(hosts->items);
+    free(hosts->mentions);
+    *hosts = (Hosts){0};
 }
 
 bool hosts_all_local(const Hosts *hosts)
 {
-    char own[HOST_NAME_MAX + 1];
-    gethostname(own, sizeof own);
-    const size_t unqualified = strcspn(own, ".");
-    for (int i = 0; i < hosts->count; i++) {
-        const char *name = hosts->items[i].name;
-        if (strcasecmp(name, "localhost") != 0 && strcmp(name, "127.0.0.1") != 0 &&
-            strcasecmp(name, own) != 0 &&
-            (strlen(name) != unqualified || strncasecmp(name, own, unqualified) != 0))
-            return false;
-    }
-    return true;
+    return hosts->count == 0 || (hosts->count == 1 && hosts->items[0].local);
 }

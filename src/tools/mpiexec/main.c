@@ -1,5 +1,6 @@
 /* mpiexec starts the ranks of a job on this host, serves them PMI-1, forwards their output, and ends them all
  * if one fails. This file has the main thread's loop and its signals. */
+#include "src/tools/mpiexec/allocation.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/job.h"
@@ -137,6 +138,8 @@ int main(UNUSED int count, char **arguments)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
     options_parse(arguments);
+    if (options.hosts.count == 0 && !options.serve)
+        allocation_add(&options.hosts);
     placement_settle();
     if (options.abi != ABI_NONE)
         libraries_use_abi();
