@@ -2,12 +2,10 @@
  * as one program; mpiexec is their subreaper, so whatever they start can be found and killed. */
 #include "src/tools/mpiexec/job.h"
 
-#include "endpoints/base/ulimits.h"
 #include "src/tools/mpiexec/ending.h"
-#include "src/tools/mpiexec/environment.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
-#include "src/tools/mpiexec/output.h"
+#include "src/tools/mpiexec/process.h"
 #include "src/tools/mpiexec/server.h"
 #include "src/tools/mpiexec/ties.h"
 
@@ -20,8 +18,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,14 +25,6 @@ static Job *jobs;      /* the newest first */
 static Job *jobs_over; /* to be freed once no caller has them in hand */
 static void *jobs_by_id, *ranks_by_pid;
 static int jobs_made, ranks_running;
-static sigset_t rank_signals;
-static struct rlimit rank_files;
-static int null_input;
-
-/* The rank's ends of its connections. */
-typedef struct {
-    int out, error, socket, lifeline;
-} Inherited;
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -51,100 +39,24 @@ static int compare_pids(const void *a, const void *b)
 
 void jobs_prepare(const sigset_t *mask)
 {
-    rank_signals = *mask;
-    null_input = open("/dev/null", O_RDONLY | O_CLOEXEC);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    getrlimit(RLIMIT_NOFILE, &rank_files);
-    setrlimit(RLIMIT_NOFILE, &(struct rlimit){rank_files.rlim_max, rank_files.rlim_max});
+    process_prepare(mask);
 }
 
-static Words rank_environment(const Rank *rank, const Place *place, const Seat *seat, const Inherited *ends)
+static bool start_rank(Rank *rank)
 {
-    Words environment = environment_of_rank(&rank->job->plan.programs[rank->appnum], place, seat);
-    words_set(&environment, "PMI_RANK", "%d", rank->number);
-    words_set(&environment, "PMI_SIZE", "%d", rank->job->size);
-    words_set(&environment, "PMI_FD", "%d", ends->socket);
-    words_set(&environment, "MPIEXEC_LIFELINE", "%d", ends->lifeline);
-    words_set(&environment, "MPIEXEC_PID", "%d", getpid());
-    return environment;
-}
-
-/* In the child of a process with threads, so it allocates nothing. */
-static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Seat *seat,
-                                  char **environment, pid_t parent)
-{
-    const Program *program = &rank->job->plan.programs[rank->appnum];
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() != parent)
-        _exit(STATUS_FAILED);
-    if (rank->number != 0 || rank->job->number != 0)
-        dup2(null_input, STDIN_FILENO);
-    dup2(ends->out, STDOUT_FILENO);
-    dup2(ends->error, STDERR_FILENO);
-    fcntl(ends->socket, F_SETFD, 0);
-    fcntl(ends->lifeline, F_SETFD, 0);
-    if (seat->bound)
-        sched_setaffinity(0, sizeof seat->mask, seat->mask.parts);
-    setrlimit(RLIMIT_NOFILE, &rank_files);
-    sigprocmask(SIG_SETMASK, &rank_signals, NULL);
-    if (!program->directory || chdir(program->directory) == 0)
-        execve(program->file, program->arguments.items, environment);
-
-    char text[1024];
-    snprintf(text, sizeof text, "mpiexec: cannot run '%.800s': %s\n", program->file,
-             errno == ENOENT ? "its interpreter is missing" : strerrordesc_np(errno));
-    UNUSED const ssize_t written = write(STDERR_FILENO, text, strlen(text));
-    _exit(STATUS_CANNOT_RUN);
-}
-
-static bool connect_rank(Rank *rank, Inherited *ends)
-{
-    char label[32] = "";
-    if (options.streams.label && rank->job->number > 0)
-        snprintf(label, sizeof label, "[%d.%d] ", rank->job->number, rank->number);
-    else if (options.streams.label)
-        snprintf(label, sizeof label, "[%d] ", rank->number);
-
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
+    char *why = process_start(rank);
+    if (why) {
+        rank_fail(rank, STATUS_FAILED, "could not be started: %s", why);
+        free(why);
+        server_detach(rank);
+        close(rank->lifeline);
         return false;
-    server_attach(rank, pair[0]);
-    ends->socket = pair[1];
-    if (pipe2(pair, O_CLOEXEC) != 0)
-        return false;
-    ends->lifeline = pair[0];
-    rank->lifeline = pair[1];
-    return (ends->out = output_open(STDOUT_FILENO, label)) >= 0 &&
-           (ends->error = output_open(STDERR_FILENO, label)) >= 0;
-}
-
-/* Returns 0 or an errno. */
-static int start_rank(Rank *rank)
-{
-    const Job *job = rank->job;
-    const Place place = {rank->number, job->size, job->universe_size, rank->appnum, 0,
-                         rank->number, job->size};
-    const Seat seat = job->number == 0 ? placement_seat(&place) : (Seat){0};
-    Inherited ends = {-1, -1, -1, -1};
-    int error = connect_rank(rank, &ends) ? 0 : errno;
-    if (!error) {
-        Words environment = rank_environment(rank, &place, &seat, &ends);
-        const pid_t parent = getpid(), child = fork();
-        if (child == 0)
-            become_rank(rank, &ends, &seat, environment.items, parent);
-        error = child < 0 ? errno : 0;
-        rank->pid = child < 0 ? 0 : child;
-        rank->job->running += child > 0;
-        ranks_running += child > 0;
-        if (child > 0)
-            must_have(tsearch(rank, &ranks_by_pid, compare_pids));
-        words_free(&environment);
     }
-    close(ends.out);
-    close(ends.error);
-    close(ends.socket);
-    close(ends.lifeline);
-    return error;
+    rank->job->running++;
+    ranks_running++;
+    must_have(tsearch(rank, &ranks_by_pid, compare_pids));
+    return true;
 }
 
 /* The universe is never smaller than all that is running. */
@@ -207,13 +119,8 @@ Job *job_start(Plan *plan, const char *parent_port)
     for (int appnum = 0; appnum < job->plan.count; appnum++) {
         for (int i = 0; i < job->plan.programs[appnum].count; i++, rank++) {
             rank->appnum = appnum;
-            const int error = start_rank(rank);
-            if (error) {
-                rank_fail(rank, STATUS_FAILED, "could not be started: %s", ulimit_strerror(error));
-                server_detach(rank);
-                close(rank->lifeline);
+            if (!start_rank(rank))
                 return job;
-            }
         }
     }
     return job;

@@ -3,6 +3,7 @@
 #include "src/tools/mpiexec/allocation.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
+#include "src/tools/mpiexec/input.h"
 #include "src/tools/mpiexec/job.h"
 #include "src/tools/mpiexec/libraries.h"
 #include "src/tools/mpiexec/options.h"
@@ -92,6 +93,7 @@ static void start_job(void)
     output_start();
     ending_set_limit(options.timeout);
     job_start(&options.plan, NULL);
+    input_start();
 }
 
 static void run(void)
@@ -111,6 +113,7 @@ static int finish(void)
 {
     int status;
     const char *verdict = ending_verdict(&status);
+    output_linger();
     if (verdict || status)
         jobs_kill();
 

@@ -1,197 +1,112 @@
-/* The output thread. It owns the sinks, and each stream from the moment that epoll has it. */
+/* The output thread. It owns each source, with its feeds, from the moment that epoll has it. */
 #include "src/tools/mpiexec/output.h"
 
+#include "endpoints/base/clock.h"
 #include "endpoints/base/thread.h"
 #include "endpoints/base/ulimits.h"
+
 #include <errno.h>
 #include <fcntl.h>
-#include <poll.h>
-#include <pthread.h>
-#include <pty.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    READ_BYTES = 1 << 16,
-    LINE_BYTES_MAX = 1 << 20, /* a longer line is forwarded in pieces */
-    PROMPT_MILLISECONDS = 100 /* of silence, after which a terminal is shown unfinished lines */
-};
+enum { READ_BYTES = 1 << 16, PIPE_BYTES_MAX = 1 << 20, EVENTS_MAX = 256 };
+enum { LINGER_NANOSECONDS = 500000000 };
 
-typedef struct Stream Stream;
+typedef struct Source {
+    struct Source *next, **link;
+    int fd;
+    Feed *feeds[2];
+} Source;
 
-typedef struct {
-    int fd, error;
-    bool terminal;
-    const Stream **unfinished; /* whose line the file ends in; shared if both sinks are one file */
-    size_t used;
-    char buffer[READ_BYTES];
-} Sink;
-
-struct Stream {
-    Stream *next, **link;
-    int fd; /* -1 once closed */
-    Sink *sink;
-    char label[32];
-    char *held; /* the start of a line */
-    size_t used;
-};
-
-static Sink sinks[2];
 static pthread_mutex_t list_mutex = PTHREAD_MUTEX_INITIALIZER;
-static Stream *streams; /* the main thread adds at the head, and the output thread removes */
+static pthread_cond_t list_emptied = PTHREAD_COND_INITIALIZER;
+static Source *sources; /* the main thread adds at the head, and the output thread removes */
 static int events, stop;
 static pthread_t thread;
 
-static void sink_flush(Sink *sink)
+static void source_close(Source *source)
 {
-    for (size_t done = 0; done < sink->used && !sink->error;) {
-        const ssize_t written = write(sink->fd, sink->buffer + done, sink->used - done);
-        if (written >= 0)
-            done += written;
-        else if (errno == EAGAIN)
-            poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, -1);
-        else if (errno != EINTR)
-            sink->error = errno;
-    }
-    sink->used = 0;
-}
-
-static void sink_add(Sink *sink, const char *data, size_t size)
-{
-    /* Flushing early keeps each write to whole lines, for those who share the file. */
-    if (size > sizeof sink->buffer - sink->used)
-        sink_flush(sink);
-    while (size > 0) {
-        const size_t part = size_min(size, sizeof sink->buffer - sink->used);
-        memcpy(sink->buffer + sink->used, data, part);
-        sink->used += part;
-        data += part;
-        if ((size -= part) > 0)
-            sink_flush(sink);
-    }
-}
-
-/* Forwards the first `size` bytes that the stream holds. */
-static void forward(Stream *stream, size_t size)
-{
-    Sink *sink = stream->sink;
-    if (size == 0)
-        return;
-    if (*sink->unfinished && *sink->unfinished != stream)
-        sink_add(sink, "\n", 1);
-    for (const char *line = stream->held, *end = line + size; line < end;) {
-        const char *newline = memchr(line, '\n', end - line), *next = newline ? newline + 1 : end;
-        if (*sink->unfinished != stream)
-            sink_add(sink, stream->label, strlen(stream->label));
-        sink_add(sink, line, next - line);
-        *sink->unfinished = newline ? NULL : stream;
-        line = next;
-    }
-    sink_flush(sink);
-    stream->used -= size;
-    memmove(stream->held, stream->held + size, stream->used);
-}
-
-static void stream_close(Stream *stream)
-{
-    forward(stream, stream->used);
-    epoll_ctl(events, EPOLL_CTL_DEL, stream->fd, NULL);
-    close(stream->fd);
-    stream->fd = -1;
-}
-
-static void stream_free(Stream *stream)
-{
-    static const Stream gone;
-    if (*stream->sink->unfinished == stream)
-        *stream->sink->unfinished = &gone;
+    for (size_t i = 0; i < COUNT_OF(source->feeds); i++)
+        if (source->feeds[i])
+            feed_close(source->feeds[i]);
+    epoll_ctl(events, EPOLL_CTL_DEL, source->fd, NULL);
+    close(source->fd);
     pthread_mutex_lock(&list_mutex);
-    *stream->link = stream->next;
-    if (stream->next)
-        stream->next->link = stream->link;
+    *source->link = source->next;
+    if (source->next)
+        source->next->link = source->link;
+    if (!sources)
+        pthread_cond_signal(&list_emptied);
     pthread_mutex_unlock(&list_mutex);
-    free(stream->held);
-    free(stream);
+    free(source);
 }
 
-/* Also acquires what output_open wrote. */
-static Stream *first_stream(void)
+/* Also acquires what output_forward wrote. */
+static Source *first_source(void)
 {
     pthread_mutex_lock(&list_mutex);
-    Stream *first = streams;
+    Source *first = sources;
     pthread_mutex_unlock(&list_mutex);
     return first;
 }
 
-/* Returns how many bytes came. */
-static size_t stream_read(Stream *stream)
+/* Returns how many bytes came, or -1 if the source is to be closed. */
+static ssize_t source_read(const Source *source)
 {
-    stream->held = must_have(realloc(stream->held, stream->used + READ_BYTES));
-    const ssize_t got = read(stream->fd, stream->held + stream->used, READ_BYTES);
-    if (got < 0 && (errno == EAGAIN || errno == EINTR))
-        return 0;
-    /* Once the reader has gone, the rank gets the SIGPIPE that it would have got without mpiexec. */
-    if (got <= 0 || stream->sink->error == EPIPE) {
-        stream_close(stream);
-        return 0;
+    static char data[READ_BYTES];
+    const ssize_t got = read(source->fd, data, sizeof data);
+    if (got <= 0)
+        return got < 0 && (errno == EAGAIN || errno == EINTR) ? 0 : -1;
+    bool unread = false;
+    for (size_t i = 0; i < COUNT_OF(source->feeds); i++) {
+        if (source->feeds[i]) {
+            feed_write(source->feeds[i], data, got);
+            unread |= feed_is_unread(source->feeds[i]);
+        }
     }
-    const char *last = memrchr(stream->held + stream->used, '\n', got);
-    stream->used += got;
-    if (last)
-        forward(stream, last + 1 - stream->held);
-    else if (stream->used > LINE_BYTES_MAX)
-        forward(stream, stream->used);
-    return got;
+    /* Once the reader has gone, the rank gets the SIGPIPE that it would have got without mpiexec. */
+    return unread ? -1 : got;
+}
+
+static void forward_until_stopped(void)
+{
+    for (int wait = -1;;) {
+        struct epoll_event ready[EVENTS_MAX];
+        const int count = epoll_wait(events, ready, EVENTS_MAX, wait);
+        /* A slow reader holds up the writes, and that must not count against a line whose end has come. */
+        const uint64_t time = clock_nanoseconds();
+        first_source();
+        for (int i = 0; i < count; i++) {
+            if (!ready[i].data.ptr)
+                return;
+            if (source_read(ready[i].data.ptr) < 0)
+                source_close(ready[i].data.ptr);
+        }
+        wait = feeds_advance(time);
+    }
 }
 
 static void *run(UNUSED void *argument)
 {
-    for (bool prompt = false;;) {
-        struct epoll_event event;
-        const int ready = epoll_wait(events, &event, 1, prompt ? PROMPT_MILLISECONDS : -1);
-        Stream *const first = first_stream();
-        if (ready > 0 && !event.data.ptr)
-            break;
-        if (ready > 0) {
-            Stream *stream = event.data.ptr;
-            stream_read(stream);
-            prompt |= stream->used > 0 && stream->sink->terminal;
-            if (stream->fd < 0)
-                stream_free(stream);
-        } else if (ready == 0) {
-            for (Stream *stream = first; stream; stream = stream->next)
-                if (stream->sink->terminal)
-                    forward(stream, stream->used);
-            prompt = false;
-        }
-    }
+    forward_until_stopped();
     /* A process that a rank left behind could write for ever, so take no more than a pipe can hold. */
-    for (Stream *stream = first_stream(); stream; stream = stream->next) {
-        for (size_t total = 0, got = 1; stream->fd >= 0 && got > 0 && total <= LINE_BYTES_MAX; total += got)
-            got = stream_read(stream);
-        if (stream->fd >= 0)
-            stream_close(stream);
+    for (Source *source; (source = first_source());) {
+        for (ssize_t total = 0, got = 1; got > 0 && total <= PIPE_BYTES_MAX; total += got)
+            got = source_read(source);
+        source_close(source);
     }
+    feeds_advance(UINT64_MAX);
     return NULL;
 }
 
 void output_start(void)
 {
     enum { STACK_BYTES = 256 * 1024 };
-    static const Stream *unfinished[2];
-    struct stat out, error;
-    const bool same = fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &error) == 0 &&
-                      out.st_dev == error.st_dev && out.st_ino == error.st_ino;
-    for (int i = 0; i < 2; i++) {
-        sinks[i].fd = STDOUT_FILENO + i;
-        sinks[i].terminal = isatty(sinks[i].fd);
-        sinks[i].unfinished = &unfinished[same ? 0 : i];
-    }
     events = epoll_create1(EPOLL_CLOEXEC);
     stop = eventfd(0, EFD_CLOEXEC);
     if (epoll_ctl(events, EPOLL_CTL_ADD, stop, &(struct epoll_event){.events = EPOLLIN}) != 0 ||
@@ -199,62 +114,54 @@ void output_start(void)
         give_up(STATUS_FAILED, "cannot start to forward output: %s", ulimit_strerror(errno));
 }
 
-/* A rank's C library then flushes at each line, as it would without mpiexec. */
-static bool open_terminal(int ends[2])
+void output_forward(int fd, Feed *shown, Feed *filed)
 {
-    struct termios modes;
-    struct winsize size = {0};
-    if (tcgetattr(STDOUT_FILENO, &modes) != 0)
-        return false;
-    modes.c_oflag &= ~(tcflag_t)OPOST;
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
-    if (openpty(&ends[0], &ends[1], NULL, &modes, &size) != 0)
-        return false;
-    fcntl(ends[0], F_SETFD, FD_CLOEXEC);
-    fcntl(ends[1], F_SETFD, FD_CLOEXEC);
-    return true;
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    Source *source = must_have(malloc(sizeof *source));
+    *source = (Source){.link = &sources, .fd = fd, .feeds = {filed, shown}};
+    pthread_mutex_lock(&list_mutex);
+    source->next = sources;
+    if (sources)
+        sources->link = &source->next;
+    sources = source;
+    pthread_mutex_unlock(&list_mutex);
+    if (epoll_ctl(events, EPOLL_CTL_ADD, fd, &(struct epoll_event){EPOLLIN, {.ptr = source}}) != 0)
+        give_up(STATUS_FAILED, "cannot watch a rank's output: %s", strerror(errno));
 }
 
-int output_open(int target, const char *label)
+void output_linger(void)
 {
-    int ends[2];
-    if (!(target == STDOUT_FILENO && open_terminal(ends)) && pipe2(ends, O_CLOEXEC) != 0)
-        return -1;
-    fcntl(ends[0], F_SETFL, O_NONBLOCK);
-    Stream *stream = must_have(malloc(sizeof *stream));
-    *stream = (Stream){.link = &streams, .fd = ends[0], .sink = &sinks[target - STDOUT_FILENO]};
-    snprintf(stream->label, sizeof stream->label, "%s", label);
+    const uint64_t end = clock_nanoseconds() + LINGER_NANOSECONDS;
+    const struct timespec deadline = {(time_t)(end / 1000000000), (long)(end % 1000000000)};
     pthread_mutex_lock(&list_mutex);
-    stream->next = streams;
-    if (streams)
-        streams->link = &stream->next;
-    streams = stream;
+    while (sources && pthread_cond_clockwait(&list_emptied, &list_mutex, CLOCK_MONOTONIC, &deadline) == 0)
+        continue;
     pthread_mutex_unlock(&list_mutex);
-    if (epoll_ctl(events, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){EPOLLIN, {.ptr = stream}}) != 0)
-        give_up(STATUS_FAILED, "cannot watch a rank's output: %s", strerror(errno));
-    return ends[1];
 }
 
 int output_finish(void)
 {
     eventfd_write(stop, 1);
     pthread_join(thread, NULL);
-    for (int i = 0; i < 2; i++)
-        if (sinks[i].error && sinks[i].error != EPIPE)
-            return sinks[i].error;
-    return 0;
+    return feeds_error();
 }
 
 void output_interject(const char *text)
 {
-    const int fd = output_open(STDERR_FILENO, "");
-    dprintf(fd >= 0 ? fd : STDERR_FILENO, "mpiexec: %.1024s\n", text); /* which fits into any pipe */
-    if (fd >= 0)
-        close(fd);
+    int ends[2];
+    const bool piped = pipe2(ends, O_CLOEXEC) == 0;
+    dprintf(piped ? ends[1] : STDERR_FILENO, "mpiexec: %.1024s\n", text); /* which fits into any pipe */
+    if (!piped)
+        return;
+    close(ends[1]);
+    output_forward(ends[0], feed_to_standard(STDERR_FILENO, &(FeedStyle){0}), NULL);
 }
 
 void output_say(const char *text)
 {
-    fprintf(stderr, "%smpiexec: %s\n", *sinks[1].unfinished ? "\n" : "", text);
-    *sinks[1].unfinished = NULL;
+    char *line = text_format("mpiexec: %s\n", text);
+    Feed *feed = feed_to_standard(STDERR_FILENO, &(FeedStyle){0});
+    feed_write(feed, line, strlen(line));
+    feed_close(feed);
+    free(line);
 }

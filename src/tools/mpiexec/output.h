@@ -1,14 +1,17 @@
-/* Forwards the ranks' output by whole lines. It has a thread of its own, so that a reader who does not read
- * holds up only the ranks that write, and never the ending of a job. The main thread calls these. */
+/* Forwards the ranks' output. It has a thread of its own, so that a reader who does not read holds up only
+ * the ranks that write, and never the ending of a job. The main thread calls these. */
 #pragma once
 
-#include "src/tools/mpiexec/common.h"
+#include "src/tools/mpiexec/feed.h"
 
 void output_start(void);
 
-/* Returns the descriptor for a rank to write to, or -1 with errno set. `target` is STDOUT_FILENO or
- * STDERR_FILENO, and `label` goes before each line. */
-int output_open(int target, const char *label);
+/* What is written to the other end of `fd` goes to the feeds, of which either may be NULL. Takes all three.
+ */
+void output_forward(int fd, Feed *shown, Feed *filed);
+
+/* Waits a moment for the streams to close. A filter that a rank started, such as tee, ends after the rank. */
+void output_linger(void);
 
 /* Forwards what has been written so far, and ends the thread. Returns the errno of output that was lost. */
 int output_finish(void);

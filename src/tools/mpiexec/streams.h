@@ -1,11 +1,12 @@
-/* What the command line asks for the ranks' standard input, output and error. A zeroed one is the default. */
+/* The ranks' standard input, output and error. Only the main thread enters. */
 #pragma once
 
 #include <stdbool.h>
 
 enum { INPUT_NONE = -1, INPUT_ALL = -2 };
 
-/* In a pattern, %r is the rank, %h its host, %g its job, %p its host's number and %% a percent sign. */
+/* What the command line asks for; a zeroed one is the default. In a pattern, %r is the rank, %h its host, %g
+ * its job, %p its host's number and %% a percent sign. */
 typedef struct {
     int input_rank;       /* or INPUT_NONE or INPUT_ALL */
     const char *label;    /* a pattern that starts each line, or NULL */
@@ -15,3 +16,14 @@ typedef struct {
     bool timestamps;      /* each line starts with the time */
     bool raw;             /* output is forwarded as it comes, and not by lines */
 } Streams;
+
+/* What the patterns say of a rank. In a spawned job, %r is JOB.RANK unless the pattern also has %g. */
+typedef struct {
+    int rank, job, host_number;
+    const char *host; /* NULL for this host's name */
+} StreamsOwner;
+
+/* Opens a rank's standard input, output and error, after output_start. They close on exec, and the caller
+ * closes all three, also after a failure. With INPUT_ALL, call input_start when all ranks have theirs.
+ * Returns NULL, or the cause of a failure, which the caller frees. */
+char *streams_open(const Streams *streams, const StreamsOwner *owner, int ends[3]);
