@@ -117,7 +117,7 @@ int collective_run_plain(const Collective *call, Comm *comm, CollState *state, c
     const char *occupant = coll_state_try_enter(state, function);
     if (UNLIKELY(occupant))
         return comm_raise(comm, coll_state_refuse(comm, occupant), function);
-    call_note(function, comm_describe, comm);
+    call_note(function, comm_describe_collective, comm);
     history_add(&state->history, FORM_BLOCKING, signature_of_plain(call));
     const int error = run_directly(call, state);
     coll_state_leave(state);

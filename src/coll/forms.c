@@ -171,7 +171,7 @@ static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_R
 static int run_in_form(const Collective *call, Comm *comm, const Form *form)
 {
     if (form->kind == FORM_BLOCKING) {
-        call_note(form->function, comm_describe, comm);
+        call_note(form->function, comm_describe_collective, comm);
         return collective_run(call, comm, form->function);
     }
     Info *info;

@@ -205,19 +205,6 @@ const char *comm_initial_name(const Comm *comm)
     return comm == &comm_world ? "MPI_COMM_WORLD" : comm == &comm_self ? "MPI_COMM_SELF" : "";
 }
 
-void comm_describe(const void *comm, char *text, size_t size)
-{
-    const Comm *described = comm;
-    char name[MPI_MAX_OBJECT_NAME];
-    int length = 0;
-    object_name_get(&described->name, comm_initial_name(described), name, &length);
-    if (length)
-        snprintf(text, size, "%s", name);
-    else
-        snprintf(text, size, "the unnamed %scommunicator %#llx of size %d", described->inter ? "inter" : "",
-                 (unsigned long long)described->contexts[PURPOSE_USER].id, described->size);
-}
-
 int comm_describe_bad(MPI_Comm handle)
 {
     const int error = runtime_check();
@@ -272,7 +259,7 @@ int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, 
     const int error = comm_check(handle, comm);
     if (error)
         return error;
-    call_note(function, comm_describe, *comm);
+    call_note(function, comm_describe_collective, *comm);
     return newcomm ? MPI_SUCCESS : error_null("newcomm");
 }
 

@@ -7,6 +7,7 @@
 #include "src/comm/rank_map.h"
 #include "src/core/api.h"
 #include "src/core/attachment.h"
+#include "src/core/awaited.h"
 #include "src/core/errhandler.h"
 
 /* A communicator's separate spaces of messages. Their ids are consecutive. */
@@ -82,8 +83,15 @@ static ALWAYS_INLINE int comm_peer(const Comm *comm, int rank)
     return rank_map_peer(&comm->remote, rank);
 }
 
-/* The communicator's name, or words that tell it from others if it has none. Fits call_note. */
-void comm_describe(const void *comm, char *text, size_t size);
+/* The communicator's name, or words that tell it from others if it has none. */
+void comm_describe(const Comm *comm, char *text, size_t size);
+
+/* For call_note, in a call that all the communicator's processes have to make. */
+void comm_describe_collective(const void *comm, Awaited *awaited);
+
+/* Parts of such descriptions: the name, and the processes. */
+void awaited_append_comm(Awaited *awaited, const Comm *comm);
+void awaited_set_members(Awaited *awaited, const Comm *comm);
 
 /* Its name until the user sets one. */
 const char *comm_initial_name(const Comm *comm);

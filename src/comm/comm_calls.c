@@ -91,7 +91,7 @@ int PMPI_Comm_free(MPI_Comm *comm)
     int error = comm ? comm_check(*comm, &found) : error_null("comm");
     if (error)
         return error_raise(error, __func__);
-    call_note(__func__, comm_describe, found);
+    call_note(__func__, comm_describe_collective, found);
     error = comm_free(found);
     if (!error)
         *comm = MPI_COMM_NULL;

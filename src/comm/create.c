@@ -61,6 +61,14 @@ int creation_tag_check(int tag)
     return tag < 0 ? error_new(MPI_ERR_TAG, "tag is %d, which is negative", tag) : MPI_SUCCESS;
 }
 
+static void describe_group(const void *subject, Awaited *awaited)
+{
+    const Group *group = subject;
+    awaited_begin(awaited, "for the %d processes of the group", group->size);
+    for (int rank = 0; rank < group->size; rank++)
+        awaited_add_member(awaited, rank_map_peer(&group->map, rank));
+}
+
 int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *newcomm)
 {
     PIN_UNTIL_RETURN(comm, group);
@@ -74,6 +82,7 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ne
     if (!error)
         error = check_subgroup(group, parent, &members);
     if (!error && members->rank != MPI_UNDEFINED) {
+        call_note(__func__, describe_group, members);
         const Participants participants = participants_of_group(&parent->contexts[PURPOSE_SERVICE],
                                                                 PARTICIPANTS_SUBGROUP, tag, &members->map);
         error = draft_agree(draft_new(heritage_of(parent), &members->map, NULL), &participants, &made);
@@ -88,9 +97,9 @@ static uint64_t hash_step(uint64_t hash, uint64_t value)
     return hash ^ hash >> 32;
 }
 
-static void describe_stringtag(const void *stringtag, char *text, size_t size)
+static void describe_stringtag(const void *stringtag, Awaited *awaited)
 {
-    snprintf(text, size, "the processes that give the stringtag '%s'", (const char *)stringtag);
+    awaited_begin(awaited, "the processes that give the stringtag '%s'", (const char *)stringtag);
 }
 
 int group_call_enter(GroupCall *call, MPI_Group group, const char *stringtag, MPI_Info info,

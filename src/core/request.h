@@ -7,6 +7,7 @@
 
 #include "endpoints/protocol/transfer.h"
 #include "src/core/api.h"
+#include "src/core/awaited.h"
 
 typedef struct Request Request;
 
@@ -25,6 +26,8 @@ typedef struct {
     int (*abandon)(Request *request);
     /* Calls the handler of a window or a file. Without it, errors are raised on `comm`. */
     int (*raise)(Request *request, int code, const char *function);
+    /* For hang reports, in place of the name. */
+    void (*describe)(const Request *request, Awaited *awaited);
     bool must_complete;  /* cancelling or freeing it while it is pending is an error */
     bool plain_transfer; /* its Transfer is a send or a receive in the user's context */
 } RequestType;

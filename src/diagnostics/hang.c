@@ -26,16 +26,16 @@ static THREAD_LOCAL uint64_t reported_at;
 
 static void report(uint64_t waited)
 {
-    char subject[REPORT_BYTES] = "", text[REPORT_BYTES];
+    Awaited awaited = {0};
+    char text[REPORT_BYTES];
     snprintf(text, sizeof text, "Strand: rank %d, thread %d: waiting for %.1f s in %s\n", runtime_rank(),
              gettid(), (double)waited / SECOND,
              current_call.function ? error_public_name(current_call.function) : "MPI");
     if (current_call.describe)
-        current_call.describe(current_call.subject, subject, sizeof subject);
+        current_call.describe(current_call.subject, &awaited);
     char *rest;
-    for (const char *line = strtok_r(subject, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-        text_append(text, sizeof text, "    %s%s\n", current_call.describe == comm_describe ? "on " : "",
-                    line);
+    for (const char *line = strtok_r(awaited.text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+        text_append(text, sizeof text, "    %s\n", line);
     say_text(text);
 }
 

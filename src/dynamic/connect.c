@@ -99,7 +99,7 @@ static int connect_at_port(bool accepting, const char *port_name, MPI_Info info,
     ConnectHandshake handshake;
     int error = handshake_begin(&handshake, comm, root, MPI_ERR_PORT, newcomm);
     if (!error) {
-        call_note(function, comm_describe, handshake.comm);
+        call_note(function, comm_describe_collective, handshake.comm);
         if (handshake_is_root(&handshake))
             reach_other_root(&handshake, accepting, port_name, info);
         error = handshake_run(&handshake, newcomm);
@@ -193,7 +193,7 @@ int PMPI_Comm_disconnect(MPI_Comm *handle)
     Comm *comm;
     int error = comm_check(*handle, &comm);
     if (!error) {
-        call_note(__func__, comm_describe, comm);
+        call_note(__func__, comm_describe_collective, comm);
         error = disconnect(comm);
     }
     if (!error)

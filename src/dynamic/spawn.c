@@ -251,7 +251,7 @@ static int spawn(const Order *order, int root, MPI_Comm comm, MPI_Comm *intercom
     ConnectHandshake handshake;
     int error = handshake_begin(&handshake, comm, root, MPI_ERR_SPAWN, intercomm);
     if (!error) {
-        call_note(function, comm_describe, handshake.comm);
+        call_note(function, comm_describe_collective, handshake.comm);
         handshake.same_launcher = true;
         if (handshake_is_root(&handshake))
             spawn_at_root(&handshake, order);

@@ -53,9 +53,9 @@ int PMPI_Session_init(MPI_Info info, MPI_Errhandler errhandler, MPI_Session *ses
 }
 MPI_ALIAS(MPI_Session_init);
 
-static void describe_finalization(UNUSED const void *subject, char *text, size_t size)
+static void describe_finalization(UNUSED const void *subject, Awaited *awaited)
 {
-    snprintf(text, size, "the session's connections, and the delivery of what this process has sent");
+    awaited_begin(awaited, "the session's connections, and the delivery of what this process has sent");
 }
 
 int PMPI_Session_finalize(MPI_Session *session)

@@ -157,9 +157,9 @@ static void end_idle_threads_with_this_one_locked(void)
         pthread_setspecific(key, &key);
 }
 
-static void describe_starting(UNUSED const void *subject, char *text, size_t size)
+static void describe_starting(UNUSED const void *subject, Awaited *awaited)
 {
-    snprintf(text, size, "for the other ranks to start");
+    awaited_begin(awaited, "for the other ranks to start");
 }
 
 static Result meet_job(void)
@@ -225,9 +225,10 @@ int runtime_acquire(int thread_level, bool world)
     return error;
 }
 
-static void describe_finishing(UNUSED const void *subject, char *text, size_t size)
+static void describe_finishing(UNUSED const void *subject, Awaited *awaited)
 {
-    snprintf(text, size, "for the other ranks to finish");
+    awaited_begin(awaited, "for the other ranks to finish");
+    awaited_set_members(awaited, &comm_world);
 }
 
 /* Peers open this process's memory only when they first need it, and a network that closes can take unread

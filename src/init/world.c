@@ -32,7 +32,7 @@ static int initialize(int required, const char *function)
     environment_publish(required);
     comms_publish(true);
     runtime.world = WORLD_ACTIVE;
-    call_note(function, comm_describe, &comm_world);
+    call_note(function, comm_describe_collective, &comm_world);
     return dynamic_start();
 }
 
@@ -66,7 +66,7 @@ int PMPI_Finalize(void)
         return error_raise(error_new(MPI_ERR_OTHER, "the call is %s", runtime_world_absence()), __func__);
     const int self_error = delete_attributes(&comm_self, __func__);
     const int world_error = delete_attributes(&comm_world, __func__);
-    call_note(__func__, comm_describe, &comm_world);
+    call_note(__func__, comm_describe_collective, &comm_world);
     const int error = error_raise(runtime_release(NULL), __func__);
     comms_publish(false);
     runtime.world = WORLD_FINALIZED;

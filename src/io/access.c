@@ -171,6 +171,7 @@ int access_blocking(AccessCall call, MPI_Status *status, const char *function)
         error = prepare(file, &call, MPI_SUCCESS, &access);
     if (!error && involves_others(file, call.mode)) {
         MPI_Request request;
+        call_note(function, file_describe_collective, file);
         collective_start(&access, &request);
         return file_raise(file, request_wait(&request, status), function);
     }

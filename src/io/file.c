@@ -28,7 +28,7 @@ int file_enter_collective(MPI_File handle, File **file, const char *function)
         error = runtime_check();
     if (error)
         return error;
-    call_note(function, file_describe, *file);
+    call_note(function, file_describe_collective, *file);
     Waiter waiter = waiter_start(context_topic(file_context(*file)));
     while (atomic_load(&(*file)->pending) > 0)
         waiter_step(&waiter);
@@ -59,10 +59,17 @@ int file_lock_error(const File *file, int number)
         file->name);
 }
 
-void file_describe(const void *subject, char *text, size_t size)
+void file_describe(const void *subject, Awaited *awaited)
+{
+    awaited_begin(awaited, "on the file '%s'", ((const File *)subject)->name);
+}
+
+void file_describe_collective(const void *subject, Awaited *awaited)
 {
     const File *file = subject;
-    snprintf(text, size, "the other ranks of the file '%s'", file->name);
+    file_describe(file, awaited);
+    if (file->comm)
+        awaited_set_members(awaited, file->comm);
 }
 
 enum { AGREED_MOST = 4 };

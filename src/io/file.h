@@ -68,8 +68,9 @@ int file_raise(File *file, int code, const char *function);
 /* Gives a new file the error handler of MPI_FILE_NULL. */
 void file_inherit_errhandler(File *file);
 
-/* Fits call_note. */
-void file_describe(const void *file, char *text, size_t size);
+/* For call_note. The second is for calls that all the file's processes have to make. */
+void file_describe(const void *file, Awaited *awaited);
+void file_describe_collective(const void *file, Awaited *awaited);
 
 /* Collective, and a barrier. Returns `error`, or else the class of an error that another rank has. The second
  * is MPI_ERR_NOT_SAME if there is none but the ranks differ in `value`. */

@@ -231,7 +231,7 @@ int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info
         *fh = MPI_FILE_NULL;
     int error = comm_check_intra(comm, &found);
     if (!error) {
-        call_note(__func__, comm_describe, found);
+        call_note(__func__, comm_describe_collective, found);
         progress_poll_in_passing(); /* a program may try until another process has made the file */
         error = file_open(found, filename, amode, info, fh);
     }

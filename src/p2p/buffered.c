@@ -154,9 +154,9 @@ static int owner_raise(Owner owner, int error, const char *function)
                       : session_raise(owner.session, error, function);
 }
 
-static void describe_flush(UNUSED const void *subject, char *text, size_t size)
+static void describe_flush(UNUSED const void *subject, Awaited *awaited)
 {
-    snprintf(text, size, "buffered messages that have not been received");
+    awaited_begin(awaited, "buffered messages that have not been received");
 }
 
 static int attach(Owner owner, void *buffer, MPI_Count size, const char *function)

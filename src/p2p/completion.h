@@ -64,5 +64,10 @@ typedef struct {
     const int *integers; /* in place of the handles */
 } RequestList;
 
-void requests_describe(const void *list, char *text, size_t size);
-void receive_describe(const char *what, const Comm *comm, int source, int tag, char *text, size_t size);
+/* For call_note, in calls that need all of a list, or any one. */
+void requests_describe(const void *list, Awaited *awaited);
+void requests_describe_any(const void *list, Awaited *awaited);
+
+/* Parts of descriptions. The first adds "rank 1 with tag 2 on NAME". */
+void awaited_append_envelope(Awaited *awaited, const Comm *comm, int rank, int tag);
+void receive_describe(const char *what, const Comm *comm, int source, int tag, Awaited *awaited);

@@ -12,7 +12,7 @@
 #include "src/core/settings.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
-#include "src/p2p/p2p.h"
+#include "src/p2p/completion.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Fails only without memory. */
@@ -149,15 +149,24 @@ static int partitioned_release(Request *request)
     return MPI_SUCCESS;
 }
 
+static void partitioned_describe(const Request *request, Awaited *awaited)
+{
+    const Partitioned *self = request->state;
+    awaited_begin(awaited, "%s %s ", request->type->name, self->sending ? "to" : "from");
+    awaited_append_envelope(awaited, request->comm, self->rank, self->tag);
+}
+
 const RequestType partitioned_send_type = {.name = "a partitioned send",
                                            .start = partitioned_start,
                                            .query = partitioned_query,
                                            .release = partitioned_release,
+                                           .describe = partitioned_describe,
                                            .must_complete = true};
 const RequestType partitioned_receive_type = {.name = "a partitioned receive",
                                               .start = partitioned_start,
                                               .query = partitioned_query,
                                               .release = partitioned_release,
+                                              .describe = partitioned_describe,
                                               .must_complete = true};
 
 static Result matching_start(Partitioned *self, Comm *comm)

@@ -1,7 +1,9 @@
 /* Marking partitions ready, and asking whether they have arrived. Many threads may be here on one request:
  * each takes only the locks of the parts that it marks, and of its own channel. */
 #include "src/comm/comm.h"
+#include "src/core/call.h"
 #include "src/core/runtime.h"
+#include "src/p2p/completion.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Sets *comm to the communicator that gets the errors, if there is one. */
@@ -190,7 +192,8 @@ static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **com
         progress_poll_in_passing();
     } else {
         progress_poll(self->request->transfer.operation.topic);
-        *flag = has_arrived(self, partition);
+        if (!(*flag = has_arrived(self, partition)))
+            call_note_failed_test("PMPI_Parrived", requests_describe, &(RequestList){1, &handle, NULL});
     }
     return MPI_SUCCESS;
 }

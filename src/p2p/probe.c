@@ -16,10 +16,10 @@ typedef struct {
     Matched found;
 } Probe;
 
-static void describe_probe(const void *subject, char *text, size_t size)
+static void describe_probe(const void *subject, Awaited *awaited)
 {
     const Probe *probe = subject;
-    receive_describe("a message", probe->comm, probe->source, probe->tag, text, size);
+    receive_describe("a message", probe->comm, probe->source, probe->tag, awaited);
 }
 
 static Result look(Probe *probe, Transfer *watch)
@@ -32,13 +32,15 @@ static Result look(Probe *probe, Transfer *watch)
     return result;
 }
 
-static Result look_once(Probe *probe)
+static Result look_once(Probe *probe, const char *function)
 {
-    const Result result = look(probe, NULL);
+    Result result = look(probe, NULL);
     if (result != RESULT_RETRY)
         return result;
     progress_poll(TOPIC_NONE);
-    return look(probe, NULL);
+    if ((result = look(probe, NULL)) == RESULT_RETRY)
+        call_note_failed_test(function, describe_probe, probe);
+    return result;
 }
 
 static Result look_until_found(Probe *probe, const char *function)
@@ -60,7 +62,7 @@ static int probe_checked(Probe *probe, int *flag, MPI_Message *message, MPI_Stat
     if (probe->source != MPI_PROC_NULL) {
         if (message && !(probe->slot = request_new(&receive_request, probe->comm, NULL)))
             return error_no_memory();
-        result = flag ? look_once(probe) : look_until_found(probe, function);
+        result = flag ? look_once(probe, function) : look_until_found(probe, function);
     }
     progress_poll_in_passing();
     if (flag)

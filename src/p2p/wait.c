@@ -139,11 +139,14 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
     if (index != count)
         return index;
     found->end = count;
-    if (mode != MODE_WAIT)
-        return progress_poll(found->pending) ? first_done(count, handles) : count;
-    Waiter waiter = waiter_start(found->pending);
     const RequestList list = {count, handles, NULL};
-    call_note(function, requests_describe, &list);
+    if (mode != MODE_WAIT) {
+        if (!progress_poll(found->pending) || (index = first_done(count, handles)) == count)
+            call_note_failed_test(function, requests_describe_any, &list);
+        return index;
+    }
+    Waiter waiter = waiter_start(found->pending);
+    call_note(function, requests_describe_any, &list);
     while ((index = first_done(count, handles)) == count)
         waiter_step(&waiter);
     waiter_finish(&waiter);
@@ -369,7 +372,10 @@ static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_
     if (pending != TOPIC_NONE)
         progress_poll(pending);
     *flag = pending == TOPIC_NONE || pending_topic(count, handles) == TOPIC_NONE;
-    return *flag ? conclude_all(mode, 0, count, handles, statuses, function) : MPI_SUCCESS;
+    if (*flag)
+        return conclude_all(mode, 0, count, handles, statuses, function);
+    call_note_failed_test(function, requests_describe, &(RequestList){count, handles, NULL});
+    return MPI_SUCCESS;
 }
 
 int PMPI_Wait(MPI_Request *request, MPI_Status *status)

@@ -42,9 +42,11 @@ static int fence(Win *win, int assertions)
 int PMPI_Win_fence(int assert, MPI_Win win)
 {
     Win *found;
-    int error = window_enter(win, &found, __func__);
-    if (!error)
+    int error = window_check(win, &found);
+    if (!error) {
+        call_note(__func__, window_describe_collective, found);
         error = fence(found, assert);
+    }
     return window_return_polling(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_fence);
@@ -184,6 +186,8 @@ int PMPI_Win_test(MPI_Win win, int *flag)
     progress_poll(TOPIC_NONE);
     error = try_end_exposure(found, &ended);
     *flag = ended;
+    if (!error && !ended)
+        call_note_failed_test(__func__, window_describe, found);
     return window_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_test);

@@ -286,7 +286,7 @@ static int create(Order order, MPI_Comm handle, const char *function)
     Comm *parent;
     int error = comm_check_intra(handle, &parent);
     if (!error) {
-        call_note(function, comm_describe, parent);
+        call_note(function, comm_describe_collective, parent);
         error = make(&order, parent);
     }
     return comm_raise(parent, error, function);
@@ -355,9 +355,11 @@ static int check_quiet(Win *win)
 int PMPI_Win_free(MPI_Win *win)
 {
     Win *found = NULL;
-    int error = win ? window_enter(*win, &found, __func__) : error_null("win");
-    if (!error)
+    int error = win ? window_check(*win, &found) : error_null("win");
+    if (!error) {
+        call_note(__func__, window_describe_collective, found);
         error = check_quiet(found);
+    }
     if (!error)
         error = attributes_delete_all(&found->attributes, found);
     if (error)

@@ -21,13 +21,19 @@ int window_describe_bad(MPI_Win handle)
     return error_new(MPI_ERR_WIN, "win is %p, which is not a window", (void *)handle);
 }
 
-void window_describe(const void *subject, char *text, size_t size)
+void window_describe(const void *subject, Awaited *awaited)
 {
     const Win *win = subject;
     char name[MPI_MAX_OBJECT_NAME];
     int length;
     object_name_get(&win->name, "without a name", name, &length);
-    snprintf(text, size, "window %s, as rank %d of %d", name, win->rank, win->size);
+    awaited_begin(awaited, "on the window %s of size %d", name, win->size);
+}
+
+void window_describe_collective(const void *subject, Awaited *awaited)
+{
+    window_describe(subject, awaited);
+    awaited_set_members(awaited, ((const Win *)subject)->comm);
 }
 
 int window_enter(MPI_Win handle, Win **win, const char *function)

@@ -140,7 +140,8 @@ static ALWAYS_INLINE int window_check(MPI_Win handle, Win **win)
     return LIKELY(*win) ? MPI_SUCCESS : error_nonzero(window_describe_bad(handle));
 }
 
-void window_describe(const void *subject, char *text, size_t size);
+/* For call_note. The second is for calls that all the window's processes have to make. */
+Describe window_describe, window_describe_collective;
 
 /* For hang reports, before a call may wait. */
 static inline void window_note_call(const Win *win, const char *function)
