@@ -3,6 +3,7 @@
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
+#include "src/coll/describe.h"
 #include "src/coll/idle_memory.h"
 #include "src/core/call.h"
 #include "src/core/request.h"
@@ -136,11 +137,13 @@ static int release_request(Request *request)
 static const RequestType nonblocking_type = {.name = "a nonblocking collective",
                                              .query = query_request,
                                              .release = release_request,
+                                             .describe = collective_describe_request,
                                              .must_complete = true};
 static const RequestType persistent_type = {.name = "a persistent collective",
                                             .start = start_request,
                                             .query = query_request,
                                             .release = release_request,
+                                            .describe = collective_describe_request,
                                             .must_complete = true};
 
 bool history_entry_of_request(const Request *request, HistoryEntry *entry)

@@ -16,9 +16,10 @@ typedef struct {
     int run_count; /* 0 if there is no such call */
     RankRun members[AWAITED_RUNS_MAX];
 
-    /* Set for MPI's collective operations, which a communicator counts: see src/coll/history.h. */
-    bool counted;
-    uint32_t form, number, signature;
+    /* As in src/coll/history.h. The number is 0 for calls that are not counted there, such as constructors.
+     */
+    uint64_t number;
+    uint32_t form, signature;
 } AwaitedCollective;
 
 typedef struct {
