@@ -18,9 +18,9 @@ typedef struct {
     size_t offset;
     uint64_t step;
     int first, end;
-} Awaited;
+} AwaitedWord;
 
-static ALWAYS_INLINE bool arrived(Awaited *awaited)
+static ALWAYS_INLINE bool arrived(AwaitedWord *awaited)
 {
     while (shared_reached(awaited->shared, awaited->first, awaited->offset, awaited->step))
         if (++awaited->first == awaited->end)
@@ -30,7 +30,7 @@ static ALWAYS_INLINE bool arrived(Awaited *awaited)
 
 /* Whether one of the awaited members probably needs this thread's processor. In a tree, those whom they await
  * may. */
-static ALWAYS_INLINE bool in_the_way(const Awaited *awaited)
+static ALWAYS_INLINE bool in_the_way(const AwaitedWord *awaited)
 {
     const SharedBuffer *shared = awaited->shared;
     if (!shared->flat && endpoints_config.crowded)
@@ -47,7 +47,7 @@ static ALWAYS_INLINE bool in_the_way(const Awaited *awaited)
 
 /* Where threads take turns on the cores, members that gave up after the same time could miss each other for
  * ever. So member 0 stays long enough for the others to come round. */
-static ALWAYS_INLINE bool spin(Awaited *awaited)
+static ALWAYS_INLINE bool spin(AwaitedWord *awaited)
 {
     for (uint64_t deadline = 0;;) {
         for (int i = 0; i < SPINS_BETWEEN_CLOCKS; i++) {
@@ -69,7 +69,7 @@ static ALWAYS_INLINE bool spin(Awaited *awaited)
  * one on a core spins, since those that it would yield to wait for the same members. */
 void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, int end)
 {
-    Awaited awaited = {shared, offset, step, first, end};
+    AwaitedWord awaited = {shared, offset, step, first, end};
     progress_flush();
     for (int yields = 0; yields < OWN_YIELDS; yields++) {
         if (!in_the_way(&awaited)) {

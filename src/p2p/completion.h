@@ -3,6 +3,7 @@
 
 #include "src/core/request_pool.h"
 #include "src/core/status.h"
+#include "src/p2p/describe.h"
 #include "src/p2p/p2p.h"
 
 /* MPI_ERR_REQUEST for a bad handle, MPI_REQUEST_NULL included. Sets *request to NULL then. */
@@ -56,18 +57,3 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
 
 /* Waits for all active requests among checked handles. */
 void requests_await_all(int count, const MPI_Request handles[], const char *function);
-
-/* For hang reports. */
-typedef struct {
-    int count;
-    const MPI_Request *handles;
-    const int *integers; /* in place of the handles */
-} RequestList;
-
-/* For call_note, in calls that need all of a list, or any one. */
-void requests_describe(const void *list, Awaited *awaited);
-void requests_describe_any(const void *list, Awaited *awaited);
-
-/* Parts of descriptions. The first adds "rank 1 with tag 2 on NAME". */
-void awaited_append_envelope(Awaited *awaited, const Comm *comm, int rank, int tag);
-void receive_describe(const char *what, const Comm *comm, int source, int tag, Awaited *awaited);

@@ -1,4 +1,5 @@
-/* What pending requests wait for, in words, for hang reports. The waiting thread calls these. */
+#include "src/p2p/describe.h"
+
 #include "src/core/integer.h"
 #include "src/core/runtime.h"
 #include "src/p2p/completion.h"

@@ -12,7 +12,8 @@
 #include "src/core/settings.h"
 #include "src/core/status.h"
 #include "src/info/info.h"
-#include "src/p2p/completion.h"
+#include "src/p2p/describe.h"
+#include "src/p2p/p2p.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Fails only without memory. */

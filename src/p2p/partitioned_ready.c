@@ -3,7 +3,7 @@
 #include "src/comm/comm.h"
 #include "src/core/call.h"
 #include "src/core/runtime.h"
-#include "src/p2p/completion.h"
+#include "src/p2p/describe.h"
 #include "src/p2p/partitioned_request.h"
 
 /* Sets *comm to the communicator that gets the errors, if there is one. */
