@@ -62,6 +62,20 @@ static void flush_one(const void *argument)
         funlockfile(stream);
 }
 
+/* After sync_with_stdio(false), libstdc++ keeps buffers of its own. A stream is all zeros until it is made.
+ */
+extern void *cxx_cout __asm__("_ZSt4cout") __attribute__((weak, visibility("default")));
+extern void *cxx_clog __asm__("_ZSt4clog") __attribute__((weak, visibility("default")));
+extern void *cxx_flush(void *stream) __asm__("_ZNSo5flushEv") __attribute__((weak, visibility("default")));
+
+static void flush_cxx(UNUSED const void *argument)
+{
+    void **const streams[] = {&cxx_cout, &cxx_clog};
+    for (size_t i = 0; i < COUNT_OF(streams); i++)
+        if (cxx_flush && streams[i] && *streams[i])
+            cxx_flush(streams[i]);
+}
+
 static void flush_all(UNUSED const void *argument)
 {
     fflush(NULL);
@@ -78,7 +92,17 @@ void last_words_flush(void)
     for (size_t i = 0; i < COUNT_OF(standard); i++)
         if (!attempt(flush_one, standard[i], WRITE_MILLISECONDS))
             flush_one(standard[i]);
+    attempt(flush_cxx, NULL, ALL_STREAMS_MILLISECONDS);
     attempt(flush_all, NULL, ALL_STREAMS_MILLISECONDS);
+}
+
+void last_words_flush_interrupted(void)
+{
+    /* ftrylockfile would succeed in the thread that holds the lock, so this reads glibc's lock word. */
+    if (__atomic_load_n((const int *)stdout->_lock, __ATOMIC_RELAXED) != 0)
+        return;
+    attempt(flush_one, stdout, WRITE_MILLISECONDS);
+    attempt(flush_cxx, NULL, ALL_STREAMS_MILLISECONDS);
 }
 
 void last_words_say(const char *text)

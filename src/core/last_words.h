@@ -5,4 +5,8 @@
 /* Flushes what it can of the program's streams. They may be unusable afterwards. */
 void last_words_flush(void);
 
+/* Only standard output, and not if it is in use: a signal that comes just after a write would have the buffer
+ * written twice. */
+void last_words_flush_interrupted(void);
+
 void last_words_say(const char *text);

@@ -8,6 +8,7 @@
 #include "src/core/errhandler.h"
 #include "src/core/error_codes.h"
 #include "src/core/runtime.h"
+#include "src/launcher/claim.h"
 #include "src/launcher/launcher.h"
 
 #include <limits.h>
@@ -81,7 +82,7 @@ static void describe_process(Info *info, int argc, char *const *argv)
         info_put(info, "wdir", directory);
     info_put(info, "mpi_initial_errhandler", errhandler_initial_name());
     environment_put_memory_kinds(info);
-    if (*launched_size)
+    if (*launched_size && !claim_is_anothers())
         info_put(info, "maxprocs", launched_size);
 }
 

@@ -1,12 +1,13 @@
 #include "src/init/site.h"
 
 #include "endpoints/base/cgroup.h"
-#include "endpoints/base/text.h"
+#include "src/launcher/ancestors.h"
+#include "src/launcher/launcher.h"
 
 #include <sched.h>
-#include <stdio.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 enum { PROCESSORS_MAX = 8192 };
 
@@ -14,61 +15,22 @@ typedef struct {
     cpu_set_t parts[PROCESSORS_MAX / CPU_SETSIZE];
 } Processors;
 
-int site_launcher_socket(void)
-{
-    const char *text = getenv("PMI_FD");
-    return text ? (int)strtol(text, NULL, 10) : -1;
-}
-
-static int parent_of(int pid)
-{
-    char path[32], text[256] = "";
-    snprintf(path, sizeof path, "/proc/%d/stat", pid);
-    text_read_file(path, text, sizeof text);
-    const char *end_of_name = strrchr(text, ')'); /* the state and the parent follow */
-    return end_of_name && strlen(end_of_name) > 3 ? (int)strtol(end_of_name + 3, NULL, 10) : 0;
-}
-
-/* Whether a process was started with that "NAME=value". */
-static bool has_variable(int pid, const char *wanted)
-{
-    char path[32], bytes[4096];
-    snprintf(path, sizeof path, "/proc/%d/environ", pid);
-    const int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool found = false;
-    const char *next = wanted; /* NULL once the present variable differs */
-    for (ssize_t got; !found && (got = read(fd, bytes, sizeof bytes)) > 0;) {
-        for (ssize_t i = 0; i < got && !found; i++) {
-            const bool same = next && *next == bytes[i];
-            found = same && !bytes[i];
-            next = !bytes[i] ? wanted : same ? next + 1 : NULL;
-        }
-    }
-    close(fd);
-    return found;
-}
-
 /* A wrapper has the job's variables, and the launcher has not. Process 1 has adopted an orphan, and would
  * stand for everybody. */
-static int ancestor_outside_of(const char *job)
+static int ancestor_outside_of_job(void)
 {
-    char variable[512];
-    snprintf(variable, sizeof variable, "PMIX_NAMESPACE=%s", job);
     int pid = getppid();
-    while (pid > 1 && has_variable(pid, variable))
-        pid = parent_of(pid);
+    while (pid > 1 && ancestor_shares_variable(pid, "PMIX_NAMESPACE"))
+        pid = ancestor_parent(pid);
     return pid > 1 ? pid : 0;
 }
 
 int site_launcher_pid(void)
 {
     struct ucred maker;
-    if (getsockopt(site_launcher_socket(), SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker}) == 0)
+    if (getsockopt(launcher_job.socket, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker}) == 0)
         return maker.pid;
-    const char *job = getenv("PMIX_NAMESPACE");
-    return job ? ancestor_outside_of(job) : 0;
+    return getenv("PMIX_NAMESPACE") ? ancestor_outside_of_job() : 0;
 }
 
 static bool read_affinity(int pid, Processors *set)

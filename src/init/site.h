@@ -3,9 +3,6 @@
 
 #include <stdbool.h>
 
-/* The socket that the launcher has left to this process, or -1. */
-int site_launcher_socket(void);
-
 /* The nearest ancestor that has started this host's ranks, past any wrapper of one rank. 0 if there is none,
  * or if it is outside this process's namespace. */
 int site_launcher_pid(void);

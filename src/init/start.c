@@ -17,6 +17,7 @@
 #include "src/dynamic/delivery.h"
 #include "src/dynamic/dynamic.h"
 #include "src/environment/environment.h"
+#include "src/init/arrival.h"
 #include "src/init/site.h"
 #include "src/launcher/launcher.h"
 #include "src/launcher/watcher.h"
@@ -67,7 +68,7 @@ static EndpointsConfig describe_process(bool threaded)
                              .cores = site_own_processors(),
                              .crowded = site_is_crowded(launcher_job.local_size, launcher),
                              .launcher_pid = launcher,
-                             .launcher_socket = site_launcher_socket(),
+                             .launcher_socket = launcher_job.socket,
                              .node_of = runtime_node_of,
                              .fetch_card = launcher_card};
 }
@@ -105,6 +106,7 @@ static int start_locked(int thread_level, bool world)
     if (error)
         return error;
     runtime.identified = true;
+    arrival_complete();
     result_on_fatal = end_on_fatal;
     stage = STAGE_FAILED;
     const EndpointsConfig config = describe_process(thread_level == MPI_THREAD_MULTIPLE);

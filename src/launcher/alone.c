@@ -1,5 +1,7 @@
-/* A process that no launcher started: a world of one. */
+/* A process that no launcher started, or that a rank did: a world of one. */
 #include "src/launcher/client.h"
+
+#include "src/launcher/claim.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,7 +37,7 @@ static const char *advice_for(size_t sign)
 
 static Result start(LauncherJob *job)
 {
-    for (size_t i = 0; i < COUNT_OF(signs); i++) {
+    for (size_t i = 0; i < COUNT_OF(signs) && !claim_is_anothers(); i++) {
         const char *value = getenv(signs[i].variable);
         if (value && *value && strtol(value, NULL, 10) >= signs[i].least)
             return result_fail(

@@ -1,6 +1,7 @@
 /* Chooses the client for the launcher that the environment shows, and passes calls on to it. */
 #include "src/launcher/client.h"
 
+#include "src/launcher/claim.h"
 #include "src/launcher/external_wait.h"
 #include "src/launcher/watcher.h"
 
@@ -8,7 +9,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-LauncherJob launcher_job;
+LauncherJob launcher_job = {.socket = -1};
 
 static const LauncherClient *_Atomic client; /* NULL until started */
 static _Atomic pid_t member;                 /* the process that is in the job; 0 once it has finished */
@@ -21,11 +22,12 @@ Result launcher_start(void)
 {
     if (client)
         return RESULT_OK;
-    /* PMI first: our mpiexec may itself run under a PMIx launcher. */
-    const LauncherClient *chosen = getenv("PMI_FD")           ? &launcher_pmi
-                                   : getenv("PMIX_NAMESPACE") ? &launcher_pmix
-                                                              : &launcher_alone;
-    launcher_job = (LauncherJob){.size = 1, .local_size = 1, .appnum = -1, .universe_size = -1};
+    static const LauncherClient *const clients[] = {[STANDING_ALONE] = &launcher_alone,
+                                                    [STANDING_PMI] = &launcher_pmi,
+                                                    [STANDING_PMIX] = &launcher_pmix,
+                                                    [STANDING_CHILD] = &launcher_alone};
+    const LauncherClient *chosen = clients[claim_rank()];
+    launcher_job = (LauncherJob){.size = 1, .local_size = 1, .appnum = -1, .universe_size = -1, .socket = -1};
     const Result result = chosen->start(&launcher_job);
     if (result != RESULT_OK)
         return result;

@@ -14,6 +14,7 @@ typedef struct {
     int universe_size;                   /* -1 if the launcher has none */
     bool one_host;                       /* every rank is on this host */
     int local_size;                      /* ranks on this host */
+    int socket;                          /* to a PMI-1 launcher, or -1 */
     const char *name;                    /* "none", "PMI-1" or "PMIx" */
     char parent_port[LAUNCHER_PORT_MAX]; /* empty unless MPI_Comm_spawn made this job */
 } LauncherJob;

@@ -1,11 +1,11 @@
-/* Reads the dynamic sections of the loaded objects, and tells the launcher of a mismatch. */
+/* Compares what the loaded objects need with what serves them, and tells the launcher of a mismatch. */
 #include "src/launcher/mismatch.h"
 
 #include "locks/compiler.h"
+#include "src/launcher/loaded.h"
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,29 +15,9 @@
 enum { STATUS_CANNOT_RUN = 126 };
 enum { FIRST_RANK_SECONDS = 2, OUTPUT_MICROSECONDS = 200000 };
 
-static AbiSet needs_of(const ElfW(Dyn) * dynamic, ElfW(Addr) base)
-{
-    const char *strings = NULL;
-    /* The loader adds the base in place, except where the section is read-only. */
-    for (const ElfW(Dyn) *entry = dynamic; entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == DT_STRTAB)
-            strings = (const char *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < base ? base : 0));
-    AbiSet needed = 0;
-    for (const ElfW(Dyn) *entry = dynamic; strings && entry->d_tag != DT_NULL; entry++) {
-        if (entry->d_tag == DT_SONAME && abi_of_library(strings + entry->d_un.d_val) != ABI_NONE)
-            return 0;
-        if (entry->d_tag == DT_NEEDED)
-            abi_set_add(&needed, abi_of_library(strings + entry->d_un.d_val));
-    }
-    return needed;
-}
-
 static int add_needs(struct dl_phdr_info *object, UNUSED size_t size, void *needed)
 {
-    for (int i = 0; i < object->dlpi_phnum; i++)
-        if (object->dlpi_phdr[i].p_type == PT_DYNAMIC)
-            *(AbiSet *)needed |=
-                needs_of((const void *)(object->dlpi_addr + object->dlpi_phdr[i].p_vaddr), object->dlpi_addr);
+    *(AbiSet *)needed |= loaded_needs(object);
     return 0;
 }
 

@@ -10,11 +10,10 @@
 #include "src/launcher/mapping.h"
 #include "src/launcher/offers.h"
 #include "src/launcher/pieces.h"
+#include "src/launcher/pmi_socket.h"
 
-#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -286,44 +285,22 @@ static Result learn_parent(LauncherJob *job)
     return result;
 }
 
-static bool inherited(const char *variable, mode_t type, int *fd)
-{
-    struct stat status;
-    return pmi_number(getenv(variable), 0, INT_MAX, fd) && fstat(*fd, &status) == 0 &&
-           (status.st_mode & S_IFMT) == type && fcntl(*fd, F_SETFD, FD_CLOEXEC) == 0;
-}
-
-/* Our mpiexec holds the other end of this pipe and never writes, so the only signal that the pipe can raise
- * is for mpiexec's death. Unlike a parent-death signal, it also reaches a rank under a wrapper script. */
-static bool hold_lifeline(void)
-{
-    int fd;
-    return inherited("MPIEXEC_LIFELINE", S_IFIFO, &fd) && fcntl(fd, F_SETOWN, getpid()) == 0 &&
-           fcntl(fd, F_SETSIG, SIGKILL) == 0 && fcntl(fd, F_SETFL, O_ASYNC) == 0;
-}
-
 static Result start(LauncherJob *job)
 {
-    int fd;
     job->name = "PMI-1";
-    if (!inherited("PMI_FD", S_IFSOCK, &fd))
-        return result_fail(
-            "PMI_FD is '%s', which is not an open socket; if a rank started this program, unset "
-            "PMI_FD and PMI_SIZE for it",
-            getenv("PMI_FD"));
     if (!pmi_number(getenv("PMI_SIZE"), 1, INT_MAX, &job->size) ||
         !pmi_number(getenv("PMI_RANK"), 0, job->size - 1, &job->rank))
         return result_fail("the launcher set PMI_FD, but no valid PMI_RANK and PMI_SIZE");
 
-    Result result = pmi_link_open(&server, fd);
+    Result result = pmi_socket_take(&job->socket);
+    if (result == RESULT_OK)
+        result = pmi_link_open(&server, job->socket);
     if (result == RESULT_OK)
         result = learn_store();
     /* The variable alone could have come through another launcher that a rank started. */
     own_mpiexec = result == RESULT_OK && strncmp(store, "strand_", 7) == 0;
     server.reads_singly = !own_mpiexec;
     job->id = own_mpiexec ? strtoull(store + 7, NULL, 16) : hash_text(store);
-    if (own_mpiexec)
-        hold_lifeline();
     if (result == RESULT_OK)
         result = ask_number("appnum", "appnum", 0, &job->appnum);
     if (result == RESULT_OK)

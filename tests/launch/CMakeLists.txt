@@ -26,6 +26,7 @@ if(NOT CLANG)
 endif()
 set(sources tests/launch/fuzz_pmi.c src/launcher/wire.c src/launcher/link.c src/launcher/pmi1.c src/launcher/offers.c
     src/launcher/mapping.c src/launcher/deputy.c src/launcher/abi.c src/launcher/mismatch.c
+    src/launcher/pmi_socket.c src/launcher/ancestors.c endpoints/base/enclosure.c
     src/tools/mpiexec/server.c src/tools/mpiexec/plan.c src/tools/mpiexec/common.c locks/lock.c locks/park.c
     endpoints/base/result.c endpoints/base/say.c endpoints/base/memory.c endpoints/base/ulimits.c)
 list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)

@@ -127,7 +127,7 @@ static void feed_client(const uint8_t *data, size_t size)
     setenv("PMI_FD", "100", true);
     setenv("PMI_RANK", "1", true);
     setenv("PMI_SIZE", "5", true);
-    unsetenv("MPIEXEC_LIFELINE");
+    unsetenv("MPIEXEC_TICKET");
     dup2(pair[0], 100);
     close(pair[0]);
 

@@ -2,6 +2,7 @@
  * other end shows the caller when the owner has dropped the request or ended. */
 #include "endpoints/transport/shm/door.h"
 
+#include "endpoints/base/enclosure.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/thread.h"
 
@@ -19,18 +20,12 @@
 #define SO_NETNS_COOKIE 71 /* Linux 5.14 */
 #endif
 
-enum { STACK_BYTES = 64 * 1024, NO_DESCRIPTOR = -1, ATTEMPTS = 100, PAUSE_MICROSECONDS = 2000 };
+enum { STACK_BYTES = 64 * 1024, ATTEMPTS = 100, PAUSE_MICROSECONDS = 2000 };
 
 typedef struct {
     uint64_t secret;
     int64_t descriptor;
 } Request;
-
-/* What comes beside a message's bytes. */
-typedef struct {
-    int descriptor, pid;
-    bool lost; /* this process had no room for the descriptor */
-} Enclosure;
 
 /* Fixed while the door is open. */
 static Door own;
@@ -68,61 +63,11 @@ static socklen_t address_of(const Door *door, struct sockaddr_un *address)
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + (size_t)length);
 }
 
-static bool send_with(int socket, void *bytes, size_t size, int descriptor, int flags)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = "";
-    struct msghdr message = {.msg_iov = &(struct iovec){bytes, size}, .msg_iovlen = 1};
-    if (descriptor != NO_DESCRIPTOR) {
-        message.msg_control = control;
-        message.msg_controllen = sizeof control;
-        struct cmsghdr *header = (struct cmsghdr *)control;
-        header->cmsg_len = CMSG_LEN(sizeof descriptor);
-        header->cmsg_level = SOL_SOCKET;
-        header->cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(header), &descriptor, sizeof descriptor);
-    }
-    ssize_t sent;
-    while ((sent = sendmsg(socket, &message, flags | MSG_NOSIGNAL)) < 0 && errno == EINTR)
-        continue;
-    return sent >= 0;
-}
-
-/* Anybody can write to a door, and may enclose more descriptors than one. */
-static void take_descriptors(struct cmsghdr *header, Enclosure *enclosure)
-{
-    for (size_t at = 0; CMSG_LEN(at + sizeof(int)) <= header->cmsg_len; at += sizeof(int)) {
-        if (enclosure->descriptor != NO_DESCRIPTOR)
-            close(enclosure->descriptor);
-        memcpy(&enclosure->descriptor, CMSG_DATA(header) + at, sizeof(int));
-    }
-}
-
-static ssize_t receive_with(int socket, void *bytes, size_t size, Enclosure *enclosure)
-{
-    _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct ucred)) + CMSG_SPACE(sizeof(int))];
-    struct msghdr message = {.msg_iov = &(struct iovec){bytes, size},
-                             .msg_iovlen = 1,
-                             .msg_control = control,
-                             .msg_controllen = sizeof control};
-    ssize_t got;
-    while ((got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC)) < 0 && errno == EINTR)
-        continue;
-    *enclosure = (Enclosure){NO_DESCRIPTOR, 0, got >= 0 && message.msg_flags & MSG_CTRUNC};
-    for (struct cmsghdr *header = got < 0 ? NULL : CMSG_FIRSTHDR(&message); header;
-         header = CMSG_NXTHDR(&message, header)) {
-        if (header->cmsg_type == SCM_RIGHTS)
-            take_descriptors(header, enclosure);
-        else if (header->cmsg_type == SCM_CREDENTIALS)
-            memcpy(&enclosure->pid, CMSG_DATA(header) + offsetof(struct ucred, pid), sizeof(pid_t));
-    }
-    return got;
-}
-
 static void answer(const Request *request, int socket)
 {
     pthread_mutex_lock(&mutex);
     const bool granted = request->secret == own_secret && map_find(&offered, (uint64_t)request->descriptor);
-    send_with(socket, &(char){0}, 1, granted ? (int)request->descriptor : NO_DESCRIPTOR, MSG_DONTWAIT);
+    enclosure_send(socket, &(char){0}, 1, granted ? (int)request->descriptor : NO_DESCRIPTOR, MSG_DONTWAIT);
     pthread_mutex_unlock(&mutex);
 }
 
@@ -131,7 +76,7 @@ static void *serve(UNUSED void *argument)
     for (ssize_t got = 0; serving && (got >= 0 || errno == ENOMEM);) {
         Request request;
         Enclosure enclosure;
-        got = receive_with(own_socket, &request, sizeof request, &enclosure);
+        got = enclosure_receive(own_socket, &request, sizeof request, &enclosure);
         if (enclosure.descriptor == NO_DESCRIPTOR)
             continue;
         if (got == sizeof request)
@@ -245,7 +190,7 @@ static int send_request(const Door *door, Request request, int answer_socket)
     if (socket < 0)
         return errno;
     int error = connect_to(door, socket);
-    if (!error && !send_with(socket, &request, sizeof request, answer_socket, 0))
+    if (!error && !enclosure_send(socket, &request, sizeof request, answer_socket, 0))
         error = errno == ECONNREFUSED || errno == EPIPE ? ESRCH : errno;
     close(socket);
     return error;
@@ -260,7 +205,7 @@ static int ask_once(const Door *door, Request request, Enclosure *enclosure)
     setsockopt(ends[0], SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
     int error = send_request(door, request, ends[1]);
     close(ends[1]);
-    if (!error && receive_with(ends[0], &(char){0}, 1, enclosure) != 1)
+    if (!error && enclosure_receive(ends[0], &(char){0}, 1, enclosure) != 1)
         error = ETOOMANYREFS;
     close(ends[0]);
     return error;

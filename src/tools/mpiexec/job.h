@@ -24,9 +24,12 @@ typedef struct Rank {
     Watch socket;
     struct Job *job;
     int number, appnum;
-    pid_t pid;    /* of our child; 0 once it has ended */
-    pid_t client; /* of the process that speaks PMI, which under a wrapper script is another */
+    pid_t pid;     /* of our child; 0 once it has ended */
+    pid_t client;  /* of the process that speaks PMI, which under a wrapper script is another */
+    pid_t greeter; /* the client that last said "init" */
+    int turn;      /* how many MPI programs it has begun; a script may run several */
     int lifeline;
+    uint64_t secret; /* of its ticket */
     RankStage stage;
     bool in_barrier, ended;
     bool needs_all; /* in a barrier, it cannot go on without every rank */
@@ -42,6 +45,7 @@ typedef struct Job {
     int size, universe_size;
     int running, initialised, in_barrier;
     int needing_all; /* of those in the barrier */
+    int turn;        /* the highest of its ranks' */
     Plan plan;
     Rank *ranks;
     void *store;   /* the PMI server's */

@@ -9,6 +9,7 @@
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/placement.h"
+#include "src/tools/mpiexec/suspend.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -91,6 +92,7 @@ static void start_job(void)
     if (options.dry_run)
         _exit(puts("mpiexec would run this job itself, on this host") < 0 || fflush(stdout) != 0);
     output_start();
+    suspend_watch();
     ending_set_limit(options.timeout);
     job_start(&options.plan, NULL);
     input_start();

@@ -1,11 +1,10 @@
-/* A rank inherits what it would from mpiexec's parent, apart from its streams, its seat and its connections.
- */
+/* A rank inherits what mpiexec did, apart from its streams, its seat and its connections. */
 #include "src/tools/mpiexec/process.h"
 
 #include "endpoints/base/ulimits.h"
 #include "src/tools/mpiexec/environment.h"
 #include "src/tools/mpiexec/options.h"
-#include "src/tools/mpiexec/server.h"
+#include "src/tools/mpiexec/tickets.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,15 +12,14 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 static sigset_t rank_signals;
 static struct rlimit rank_files;
 
-/* The rank's ends of its connections. */
 typedef struct {
-    int standard[3], socket, lifeline;
+    int standard[3];
+    Connections connections;
 } Inherited;
 
 void process_prepare(const sigset_t *mask)
@@ -34,11 +32,9 @@ void process_prepare(const sigset_t *mask)
 static Words rank_environment(const Rank *rank, const Place *place, const Seat *seat, const Inherited *ends)
 {
     Words environment = environment_of_rank(&rank->job->plan.programs[rank->appnum], place, seat);
-    words_set(&environment, "PMI_RANK", "%d", rank->number);
-    words_set(&environment, "PMI_SIZE", "%d", rank->job->size);
-    words_set(&environment, "PMI_FD", "%d", ends->socket);
-    words_set(&environment, "MPIEXEC_LIFELINE", "%d", ends->lifeline);
-    words_set(&environment, "MPIEXEC_PID", "%d", getpid());
+    if (!words_value(&environment, "PYTHONUNBUFFERED")) /* a script may never load the library */
+        words_add(&environment, "PYTHONUNBUFFERED=1");
+    tickets_describe(rank, &ends->connections, &environment);
     return environment;
 }
 
@@ -52,8 +48,8 @@ static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const
         _exit(STATUS_FAILED);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         dup2(ends->standard[fd], fd);
-    fcntl(ends->socket, F_SETFD, 0);
-    fcntl(ends->lifeline, F_SETFD, 0);
+    fcntl(ends->connections.socket, F_SETFD, 0);
+    fcntl(ends->connections.lifeline, F_SETFD, 0);
     if (seat->bound)
         sched_setaffinity(0, sizeof seat->mask, seat->mask.parts);
     setrlimit(RLIMIT_NOFILE, &rank_files);
@@ -66,20 +62,6 @@ static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const
              errno == ENOENT ? "its interpreter is missing" : strerrordesc_np(errno));
     UNUSED const ssize_t written = write(STDERR_FILENO, text, strlen(text));
     _exit(STATUS_CANNOT_RUN);
-}
-
-static bool connect_rank(Rank *rank, Inherited *ends)
-{
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) != 0)
-        return false;
-    server_attach(rank, pair[0]);
-    ends->socket = pair[1];
-    if (pipe2(pair, O_CLOEXEC) != 0)
-        return false;
-    ends->lifeline = pair[0];
-    rank->lifeline = pair[1];
-    return true;
 }
 
 static bool fork_rank(Rank *rank, const Place *place, const Seat *seat, const Inherited *ends)
@@ -99,14 +81,14 @@ char *process_start(Rank *rank)
     const Place place = {rank->number, job->size, job->universe_size, rank->appnum, 0,
                          rank->number, job->size};
     const Seat seat = job->number == 0 ? placement_seat(&place) : (Seat){0};
-    Inherited ends = {.socket = -1, .lifeline = -1};
+    Inherited ends = {.connections = {-1, -1}};
     const StreamsOwner owner = {.rank = rank->number, .job = job->number};
     char *why = streams_open(&options.streams, &owner, ends.standard);
-    if (!why && !(connect_rank(rank, &ends) && fork_rank(rank, &place, &seat, &ends)))
+    if (!why && !(tickets_connect(rank, &ends.connections) && fork_rank(rank, &place, &seat, &ends)))
         why = text_format("%s", ulimit_strerror(errno));
     for (size_t i = 0; i < COUNT_OF(ends.standard); i++)
         close(ends.standard[i]);
-    close(ends.socket);
-    close(ends.lifeline);
+    close(ends.connections.socket);
+    close(ends.connections.lifeline);
     return why;
 }

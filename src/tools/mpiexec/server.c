@@ -73,6 +73,9 @@ static bool handle_init(Rank *rank, const PmiMessage *request)
     if (known) {
         rank->job->initialised += rank->stage == RANK_STARTED;
         rank->stage = RANK_INITIALISED;
+        if (rank->greeter != rank->client && ++rank->turn > rank->job->turn)
+            rank->job->turn = rank->turn;
+        rank->greeter = rank->client;
     }
     reply(rank, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d", known ? 0 : -1);
     return true;
@@ -130,13 +133,15 @@ static bool handle_get(Rank *rank, const PmiMessage *request)
 
 static bool has_deserted(const Rank *rank)
 {
-    return rank->ended && rank->stage != RANK_FINALISED;
+    return rank->ended && (rank->stage != RANK_FINALISED || rank->turn < rank->job->turn);
 }
 
 static void blame_deserter(Rank *rank)
 {
     rank_fail(rank, STATUS_FAILED, "exited %s, while other ranks wait for it",
-              rank->stage == RANK_STARTED ? "without calling MPI_Init" : "early");
+              rank->stage == RANK_STARTED     ? "without calling MPI_Init"
+              : rank->stage == RANK_FINALISED ? "without running another MPI program"
+                                              : "early");
 }
 
 void server_check_barrier(Job *job)

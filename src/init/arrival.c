@@ -1,0 +1,103 @@
+/* A launcher puts a pipe in place of the terminal, and kills ranks for the faults of others, so what stays in
+ * a buffer is often lost. Output therefore goes out by lines, unless the program says otherwise. */
+#include "src/init/arrival.h"
+
+#include "locks/compiler.h"
+#include "src/core/last_words.h"
+#include "src/launcher/claim.h"
+#include "src/launcher/loaded.h"
+
+#include <dlfcn.h>
+#include <signal.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static pid_t owner; /* a forked child has only a copy of the buffers */
+
+/* In any language's spelling. */
+static bool starts_mpi(const char *function)
+{
+    return (strncasecmp(function, "mpi_init", 8) == 0 && strncasecmp(function, "mpi_initialized", 15) != 0) ||
+           strncasecmp(function, "mpi_session_init", 16) == 0;
+}
+
+static int imports_start(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *argument)
+{
+    if (!loaded_needs(object))
+        return false;
+    /* The second word of either table counts symbols, among which are all that the object imports. */
+    const uint32_t *hashes = loaded_table(object, DT_GNU_HASH);
+    hashes = hashes ? hashes : loaded_table(object, DT_HASH);
+    const ElfW(Sym) *symbols = loaded_table(object, DT_SYMTAB);
+    const char *strings = loaded_table(object, DT_STRTAB);
+    for (uint32_t i = 1; hashes && symbols && strings && i < hashes[1]; i++)
+        if (symbols[i].st_shndx == SHN_UNDEF && starts_mpi(strings + symbols[i].st_name))
+            return true;
+    return false;
+}
+
+/* stdout has no buffer until it is used or set. If it has one of the usual size with something in it, the
+ * program has printed before it loaded this library. _STDBUF_O comes from the command stdbuf. */
+static void buffer_c_by_lines(void)
+{
+    static bool done;
+    if (done || getenv("_STDBUF_O") || ftrylockfile(stdout) != 0)
+        return;
+    done = true;
+    if (__fbufsize(stdout) == 0 || (__fpending(stdout) > 0 && __fbufsize(stdout) <= BUFSIZ)) {
+        setvbuf(stdout, NULL, _IOLBF, 0);
+        fflush(stdout);
+    }
+    funlockfile(stdout);
+}
+
+/* Python has buffers of its own. A pending call needs no lock of the interpreter's, which runs it soon. */
+static void buffer_python_by_lines(void)
+{
+    static char code[] = "try: __import__('sys').__stdout__.reconfigure(line_buffering=True)\n"
+                         "except Exception: pass\n";
+    int (*is_running)(void) = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    int (*run)(void *) = (int (*)(void *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString");
+    int (*call_later)(int (*)(void *), void *) =
+        (int (*)(int (*)(void *), void *))dlsym(RTLD_DEFAULT, "Py_AddPendingCall");
+    dlerror();
+    if (is_running && run && call_later && is_running())
+        call_later(run, code);
+}
+
+static bool is_handled_by(int number, void (*handler)(int))
+{
+    struct sigaction action;
+    return sigaction(number, NULL, &action) == 0 && action.sa_handler == handler;
+}
+
+static void flush_and_end(int number)
+{
+    if (!is_handled_by(number, flush_and_end))
+        return; /* the program's own handler has called the one that it replaced */
+    if (getpid() == owner)
+        last_words_flush_interrupted();
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+/* So that what the program prints or starts before MPI_Init is treated rightly. A wrapper can have this
+ * library too, through a preloaded profiler for example, but it does not import MPI_Init. */
+__attribute__((constructor)) static void arrive_early(void)
+{
+    if (dl_iterate_phdr(imports_start, NULL) && claim_rank() != STANDING_ALONE)
+        buffer_c_by_lines();
+}
+
+void arrival_complete(void)
+{
+    if (claim_rank() == STANDING_ALONE)
+        return;
+    buffer_c_by_lines();
+    buffer_python_by_lines();
+    owner = getpid();
+    if (is_handled_by(SIGTERM, SIG_DFL))
+        signal(SIGTERM, flush_and_end);
+}

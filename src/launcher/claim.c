@@ -1,0 +1,93 @@
+/* A claim is a text with a key for each launcher whose variables the process has. It is left in two places.
+ * The environment reaches children that have lost their parent. The name of a mapping, which children look
+ * for in their ancestors, reaches those that were given an older copy of the environment, as Python's often
+ * are. */
+#include "src/launcher/claim.h"
+
+#include "endpoints/base/hash.h"
+#include "src/launcher/ancestors.h"
+#include "src/launcher/pmi_socket.h"
+#include "src/launcher/ticket.h"
+
+#include <string.h>
+#include <sys/mman.h>
+
+#define CLAIM_VARIABLE "MPIEXEC_CLAIM"
+
+enum { KEY_MAX = 32 };
+
+static _Atomic bool is_child;
+
+static uint64_t hash_variable(const char *name)
+{
+    const char *value = getenv(name);
+    return hash_text(value ? value : "");
+}
+
+/* Two jobs of Hydra's can have the same variables, so the key ends with the launcher's pid. Where that is not
+ * known, the start of the key matches any. Returns that pid, or 0. */
+static int make_pmi_key(char key[KEY_MAX])
+{
+    const bool ours = pmi_socket_is_from_mpiexec();
+    const uint64_t hash =
+        ours ? hash_variable(TICKET_VARIABLE) : hash_variable("PMI_FD") + 3 * hash_variable("PMI_RANK");
+    const int launcher = ours ? 0 : pmi_socket_maker(), length = sprintf(key, "%016" PRIx64 "-", hash);
+    if (launcher)
+        sprintf(key + length, "%d-", launcher);
+    return launcher;
+}
+
+/* `variable` is one that the processes of the rank have. A claim of this very process is from before exec. */
+static bool is_claimed(const char *key, const char *variable, int launcher)
+{
+    const char *claim = getenv(CLAIM_VARIABLE);
+    if (claim && strstr(claim, key) && strtol(claim, NULL, 10) != getpid())
+        return true;
+    for (int pid = getppid(); pid > 0 && pid != launcher; pid = ancestor_parent(pid))
+        if (ancestor_shares_variable(pid, variable) && ancestor_maps(pid, key))
+            return true;
+    return false;
+}
+
+static void publish(const char *pmi_key, const char *pmix_key)
+{
+    char claim[3 * KEY_MAX];
+    snprintf(claim, sizeof claim, "%d:%s:%s", getpid(), pmi_key, pmix_key);
+    setenv(CLAIM_VARIABLE, claim, true);
+    const int fd = memfd_create(claim, MFD_CLOEXEC);
+    if (fd < 0)
+        return;
+    UNUSED const void *mapping = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+    close(fd);
+}
+
+Standing claim_rank(void)
+{
+    static bool looked, pmi_claimed, pmix_claimed; /* by another process */
+    const bool pmi = getenv("PMI_FD"), pmix = getenv("PMIX_NAMESPACE");
+    if (!pmi && !pmix)
+        return STANDING_ALONE;
+    if (!looked) {
+        looked = true;
+        char pmi_key[KEY_MAX] = "", pmix_key[KEY_MAX] = "";
+        if (pmi)
+            pmi_claimed = is_claimed(pmi_key, "PMI_FD", make_pmi_key(pmi_key));
+        if (pmix) {
+            sprintf(pmix_key, "%016" PRIx64,
+                    hash_variable("PMIX_NAMESPACE") + 3 * hash_variable("PMIX_RANK"));
+            pmix_claimed = is_claimed(pmix_key, "PMIX_NAMESPACE", 0);
+        }
+        if ((pmi && !pmi_claimed) || (pmix && !pmix_claimed))
+            publish(pmi_key, pmix_key);
+    }
+    /* Hydra may run under a PMIx launcher, and passes its variables on. Our mpiexec does not. */
+    if (pmix && !pmix_claimed && (!pmi || pmi_claimed || pmi_socket_is_from_mpiexec()))
+        return STANDING_PMIX;
+    is_child = !pmi || pmi_claimed;
+    return is_child ? STANDING_CHILD : STANDING_PMI;
+}
+
+bool claim_is_anothers(void)
+{
+    return is_child;
+}
