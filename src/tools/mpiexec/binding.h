@@ -1,24 +1,8 @@
-/* Which processors each rank may use. All choices stay within those that mpiexec itself may use. */
+/* Which processors the ranks of a host get. All choices stay within those that the caller may use. */
 #pragma once
 
-#include "src/tools/mpiexec/common.h"
+#include <hwloc.h>
 
-#include <sched.h>
-
-typedef struct Binding Binding;
-
-/* A mask for sched_setaffinity, wide enough for the kernel's largest configuration. */
-typedef struct {
-    cpu_set_t parts[8192 / CPU_SETSIZE];
-} Processors;
-
-/* Gives up on an unknown name. */
-const Binding *binding_named(const char *name);
-
-/* The nearest that Hydra and prterun have. */
-const char *binding_name_abroad(const Binding *binding);
-
-int processors_allowed(void);
-
-/* An array with a mask for each rank, or NULL if ranks are not bound. `show` prints them. */
-Processors *binding_place(const Binding *binding, int ranks, bool show);
+/* An array with a set for each local rank, as options.policy asks, or NULL if ranks are not bound. The caller
+ * frees the sets and the array. Gives up if the host cannot do what is asked. */
+hwloc_cpuset_t *binding_sets(int ranks);

@@ -40,6 +40,12 @@ char *text_format(const char *format, ...)
     return text;
 }
 
+void replace_text(char **text, const char *value)
+{
+    free(*text);
+    *text = must_have(strdup(value));
+}
+
 void words_add(Words *words, const char *word)
 {
     if (words->count % 32 == 0)
@@ -98,4 +104,12 @@ const char *words_value(const Words *words, const char *name)
 {
     char **assignment = find_assignment(words, name);
     return assignment ? *assignment + strlen(name) + 1 : NULL;
+}
+
+bool variable_matches(const char *variable, const char *name)
+{
+    const size_t length = strlen(name);
+    if (length > 0 && name[length - 1] == '*')
+        return strncmp(variable, name, length - 1) == 0;
+    return strcspn(variable, "=") == length && strncmp(variable, name, length) == 0;
 }

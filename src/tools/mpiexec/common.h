@@ -18,6 +18,7 @@ _Noreturn void give_up(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 /* These give up without memory. */
 void *must_have(void *allocated) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);
+void replace_text(char **text, const char *value);
 
 /* Owns its words. A zeroed list is empty; any other ends in NULL, as exec wants. */
 typedef struct {
@@ -33,3 +34,6 @@ void words_free(Words *words);
 void words_assign(Words *words, const char *assignment);
 void words_set(Words *words, const char *name, const char *format, ...) PRINTF_LIKE(3, 4);
 const char *words_value(const Words *words, const char *name);
+
+/* Whether NAME or NAME=value has that name. A '*' at the end of `name` stands for any rest. */
+bool variable_matches(const char *variable, const char *name);

@@ -53,7 +53,9 @@ static void add_hosts(void)
     size_t length;
     FILE *stream = must_have(open_memstream(&list, &length));
     for (int i = 0; i < options.hosts.count; i++)
-        fprintf(stream, "%s%s:%d", i ? "," : "", options.hosts.items[i].name, options.hosts.items[i].slots);
+        fprintf(stream, "%s%s:%d", i ? "," : "", options.hosts.items[i].name,
+                options.policy.mapping.per_host ? options.policy.mapping.per_host
+                                                : options.hosts.items[i].slots);
     fclose(stream);
     add_pair(hydra ? "-hosts" : "--host", must_have(list));
     free(list);
@@ -95,7 +97,8 @@ static void pass_settings(void)
 static void add_job_options(void)
 {
     /* Neither can share a host's cores out, and prterun's default would pin a rank's threads to one core. */
-    const char *binding = binding_name_abroad(options.binding);
+    const char *binding =
+        options.policy.binding.kind == BIND_PARTS ? part_name(options.policy.binding.part) : "none";
     add_pair(hydra ? "-bind-to" : "--bind-to", hydra && strcmp(binding, "package") == 0 ? "socket" : binding);
     if (!hydra)
         add_pair("--map-by", "slot:oversubscribe");

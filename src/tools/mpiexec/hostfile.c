@@ -10,15 +10,15 @@
 #include "src/tools/mpiexec/hosts.h"
 
 #include "src/launcher/wire.h"
+#include "src/tools/mpiexec/lines.h"
 
 #include <arpa/inet.h>
 #include <ctype.h>
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { NAME_BYTES_MAX = 255, LINE_BYTES_MAX = 1 << 20, RANGE_DIGITS_MAX = 9 };
+enum { NAME_BYTES_MAX = 255, RANGE_DIGITS_MAX = 9 };
 
 #define BLANKS " \t\r\n\v\f"
 #define DIGITS "0123456789"
@@ -238,41 +238,17 @@ static void refuse_if_ambiguous(const char *line, const char *where)
     words_free(&words);
 }
 
-/* Any of LF, CRLF and CR ends a line. Returns false at the end of the file. */
-static bool read_line(FILE *file, char line[LINE_BYTES_MAX], const char *where)
-{
-    size_t length = 0;
-    int byte;
-    while ((byte = getc(file)) != EOF && byte != '\n' && byte != '\r') {
-        if (byte == '\0')
-            give_up(STATUS_USAGE, "%s: this is not plain text; save the file as UTF-8", where);
-        if (length == LINE_BYTES_MAX - 1)
-            give_up(STATUS_USAGE, "%s: the line is over %d bytes long", where, LINE_BYTES_MAX - 1);
-        line[length++] = (char)byte;
-    }
-    line[length] = '\0';
-    if (byte == '\r' && (byte = getc(file)) != '\n')
-        ungetc(byte, file);
-    return byte != EOF || length > 0;
-}
-
 void hosts_add_file(Hosts *hosts, const char *path)
 {
-    static char line[LINE_BYTES_MAX];
-    FILE *file = fopen(path, "re");
-    bool more = file;
-    for (int number = 1; more; number++) {
-        char *where = text_format("%s, line %d", path, number);
-        more = read_line(file, line, where);
+    Words lines = lines_of_file(path, "host file");
+    for (size_t i = 0; i < lines.count; i++) {
+        char *where = text_format("%s, line %zu", path, i + 1), *line = lines.items[i];
         line[strcspn(line, "#")] = '\0';
-        const char *text = line + (strncmp(line, "\xef\xbb\xbf", 3) == 0 ? 3 : 0);
-        refuse_if_ambiguous(text, where);
-        hosts_add_text(hosts, text, where);
+        refuse_if_ambiguous(line, where);
+        hosts_add_text(hosts, line, where);
         free(where);
     }
-    if (!file || ferror(file))
-        give_up(STATUS_USAGE, "cannot read the host file '%s': %s", path, strerror(errno));
-    fclose(file);
+    words_free(&lines);
     if (hosts->count == 0)
         give_up(STATUS_USAGE, "the host file '%s' names no host", path);
 }

@@ -97,9 +97,10 @@ static void add_mention(Hosts *hosts, int index, int slots)
 {
     if (hosts->mention_count == 0 || hosts->mentions[hosts->mention_count - 1].host != index) {
         hosts->mentions = grown(hosts->mentions, hosts->mention_count, sizeof *hosts->mentions);
-        hosts->mentions[hosts->mention_count++] = (Mention){index, 0};
+        hosts->mentions[hosts->mention_count++] = (Mention){.host = index};
     }
     hosts->mentions[hosts->mention_count - 1].slots += slots;
+    hosts->mentions[hosts->mention_count - 1].times++;
 }
 
 void hosts_add(Hosts *hosts, const Host *host, const char *where)

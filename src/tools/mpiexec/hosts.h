@@ -17,7 +17,7 @@ typedef struct {
 
 typedef struct {
     int host; /* an index of the items */
-    int slots;
+    int slots, times;
 } Mention;
 
 /* Each host is there once, whatever the letter case, and so is this host under all its names. */

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "src/launcher/abi.h"
-#include "src/tools/mpiexec/binding.h"
+#include "src/tools/mpiexec/placement.h"
 #include "src/tools/mpiexec/plan.h"
 
 #include <signal.h>

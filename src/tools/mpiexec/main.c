@@ -79,6 +79,22 @@ static void watch_signals(void)
     watch_add(&watch);
 }
 
+/* What this host cannot do ends mpiexec here, before any rank has started. */
+static void seat_ranks(void)
+{
+    Place *places = placement_places();
+    if (options.show_map)
+        placement_show_map(places);
+    for (const Place *place = places; place < places + places->size; place++) {
+        const Seat seat = placement_seat(place);
+        char *line = options.show_bindings ? placement_describe(place, &seat, NULL) : NULL;
+        if (line)
+            fprintf(stderr, "mpiexec: %s\n", line);
+        free(line);
+    }
+    free(places);
+}
+
 static void start_job(void)
 {
     char *why;
@@ -87,8 +103,7 @@ static void start_job(void)
         status = fit_check_plan(&options.plan, false, &why);
     if (status)
         give_up(status, "%s", why);
-    if (options.show_bindings)
-        free(binding_place(options.binding, (int)plan_size(&options.plan), true));
+    seat_ranks();
     if (options.dry_run)
         _exit(puts("mpiexec would run this job itself, on this host") < 0 || fflush(stdout) != 0);
     output_start();

@@ -1,7 +1,12 @@
-/* Reads the command line. Options take one dash or two, and also have the names that other MPIs gave them. */
+/* Reads the command line, and the file of programs if it names one, by the table in option_table.c. */
 #include "src/tools/mpiexec/options.h"
 
 #include "src/launcher/wire.h"
+#include "src/tools/mpiexec/appfile.h"
+#include "src/tools/mpiexec/environment.h"
+#include "src/tools/mpiexec/keywords.h"
+#include "src/tools/mpiexec/option_table.h"
+#include "src/tools/mpiexec/option_values.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -10,262 +15,190 @@
 
 Options options;
 
-typedef enum {
-    OPTION_COUNT,
-    OPTION_DIRECTORY,
-    OPTION_PATH,
-    OPTION_ENV,
-    OPTION_GLOBAL_ENV,
-    OPTION_EXPORT,
-    OPTION_BIND,
-    OPTION_SHOW_BINDINGS,
-    OPTION_LABEL,
-    OPTION_TIMEOUT,
-    OPTION_REPORT,
-    OPTION_ABI,
-    OPTION_HOSTS,
-    OPTION_HOSTFILE,
-    OPTION_PER_HOST,
-    OPTION_VIA,
-    OPTION_DRY_RUN,
-    OPTION_UNIVERSE,
-    OPTION_ERRHANDLER,
-    OPTION_MEMORY_KINDS,
-    OPTION_VERSION,
-    OPTION_HELP,
-    OPTION_IGNORED,
-    OPTION_AS_ROOT,
-    OPTION_SERVE
-} OptionId;
-
-static const struct {
-    const char *usual, *others, *value, *help;
-} table[] = {
-    [OPTION_COUNT] = {"-n", "np", "N", "start N ranks of the program (default 1)"},
-    [OPTION_DIRECTORY] = {"-wdir", "wd", "FOLDER", "the program's working directory"},
-    [OPTION_PATH] = {"-path", "", "FOLDERS", "look for the program there first"},
-    [OPTION_ENV] = {"-env", "", "NAME=VALUE", "set a variable for the program"},
-    [OPTION_GLOBAL_ENV] = {"-genv", "", "NAME=VALUE", "set a variable for every program"},
-    [OPTION_EXPORT] = {"-x", "", "NAME[=VALUE]", "the same; without a value, pass on this shell's"},
-    [OPTION_BIND] = {"--bind-to", "", "WHAT",
-                     "share (default), none, hwthread, core, l3cache, numa, package"},
-    [OPTION_SHOW_BINDINGS] = {"--report-bindings", "", NULL, "print the processors of each rank"},
-    [OPTION_LABEL] = {"--label", "l prepend-rank tag-output", NULL,
-                      "start each line of output with its rank"},
-    [OPTION_TIMEOUT] = {"--timeout", "", "SECONDS", "end the job after this long (also MPIEXEC_TIMEOUT)"},
-    [OPTION_REPORT] = {"--report", "", NULL, "end with each rank's account of its traffic and contention"},
-    [OPTION_ABI] = {"--abi", "", "mpich|standard", "run a program that another MPI built for that ABI"},
-    [OPTION_HOSTS] = {"--hosts", "host H", "HOST[:N],...", "run on these hosts, through Hydra or prterun"},
-    [OPTION_HOSTFILE] = {"--hostfile", "f machinefile", "FILE", "the same, with the hosts in a file"},
-    [OPTION_PER_HOST] = {"-ppn", "npernode", "N", "ranks on each of those hosts"},
-    [OPTION_VIA] = {"--via", "", "LAUNCHER", "the mpiexec.hydra or prterun to use for them"},
-    [OPTION_DRY_RUN] = {"--dry-run", "", NULL, "print that launcher's command instead of running it"},
-    [OPTION_UNIVERSE] = {"-usize", "universe-size", "N", "MPI_UNIVERSE_SIZE (default: the processors)"},
-    [OPTION_ERRHANDLER] = {"-initial-errhandler", "mpi-initial-errhandler", "NAME",
-                           "the initial error handler"},
-    [OPTION_MEMORY_KINDS] = {"-memory-alloc-kinds", "mpi-memory-alloc-kinds", "KINDS", NULL},
-    [OPTION_VERSION] = {"--version", "V", NULL, "print the version"},
-    [OPTION_HELP] = {"--help", "h", NULL, "print this"},
-    [OPTION_IGNORED] = {"--oversubscribe", "", NULL, NULL},
-    [OPTION_AS_ROOT] = {"--allow-run-as-root", "", NULL, NULL},
-    [OPTION_SERVE] = {"--serve", "", NULL, NULL},
-};
-
 static char **unread;
-static char **uncopied; /* the first word that options.command has yet to get */
+static Words file_words; /* once it has any, `unread` is among them */
+static Words ignored;
 
-static void print_help(void)
+static bool at_line_end(void)
 {
-    puts("Usage: mpiexec [OPTION]... PROGRAM [ARGUMENT]... [: [OPTION]... PROGRAM [ARGUMENT]...]...\n"
-         "Starts an MPI job. The first four options apply to the program that follows them.\n");
-    for (size_t i = 0; i < COUNT_OF(table); i++)
-        if (table[i].help)
-            printf("  %s %-*s %s\n", table[i].usual, 25 - (int)strlen(table[i].usual),
-                   table[i].value ? table[i].value : "", table[i].help);
-    puts("\nSIGUSR1 to mpiexec makes every waiting rank say what it waits for.");
+    return file_words.count > 0 && *unread && strcmp(*unread, LINE_END) == 0;
 }
 
-static bool listed(const char *names, const char *name, size_t length)
+static bool at(const char *word)
 {
-    while (*(names += strspn(names, " -"))) {
-        const size_t next = strcspn(names, " ");
-        if (next == length && strncmp(names, name, length) == 0)
-            return true;
-        names += next;
-    }
-    return false;
+    return *unread && strcmp(*unread, word) == 0;
 }
 
-static int number_for(const char *what, const char *text, int least)
+static const char *take_word(const char *option, const char *what)
 {
-    int number;
-    if (!pmi_number(text, least, INT_MAX, &number))
-        give_up(STATUS_USAGE, "%s is '%s'; it must be a whole number from %d to %d", what, text, least,
-                INT_MAX);
-    return number;
-}
-
-static const char *take_value(const char *option, const char *what)
-{
-    if (!*unread)
+    if (!*unread || at_line_end())
         give_up(STATUS_USAGE, "%s needs %s", option, what);
     return *unread++;
 }
 
-/* NAME=VALUE, or NAME and VALUE as two words. */
-static void set_variable(Words *environment, const char *option, const char *text)
+/* `attached` is what followed '=', or NULL. The caller frees the value. */
+static char *take_value(const Option *row, const char *option, const char *attached)
 {
-    if (!*text || *text == '=')
-        give_up(STATUS_USAGE, "%s needs the name of a variable, not '%s'", option, text);
-    if (strchr(text, '='))
-        words_assign(environment, text);
-    else
-        words_set(environment, text, "%s", take_value(option, "a value after the name"));
+    if (!row->value && attached)
+        give_up(STATUS_USAGE, "%s takes no value", option);
+    if (!row->value)
+        return NULL;
+    const char *first = attached ? attached : take_word(option, row->value);
+    if (strchr(row->value, ' ') || (strcmp(row->value, ASSIGNMENT) == 0 && !strchr(first, '=')))
+        return text_format("%s=%s", first, take_word(option, "a value after the name"));
+    return text_format("%s", first);
 }
 
-static void export_variable(const char *option, const char *text)
+static void apply_meaning(const Option *row, const char *option, const char *value)
 {
-    if (strchr(text, '='))
-        set_variable(&options.environment, option, text);
-    else if (getenv(text))
-        words_set(&options.environment, text, "%s", getenv(text));
-}
-
-static void set_errhandler(const char *option, const char *name)
-{
-    static const char *const names[] = {"mpi_errors_are_fatal", "mpi_errors_abort", "mpi_errors_return"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcasecmp(name, names[i]) == 0) {
-            words_set(&options.environment, "MPIEXEC_INITIAL_ERRHANDLER", "%s", names[i]);
-            return;
-        }
+    char *meaning = option_meaning(row, value);
+    for (char *rest = meaning; rest;) {
+        const char *name = strsep(&rest, " ");
+        option_named(name + strspn(name, "-"))->apply(option, row->value ? rest : strsep(&rest, " "));
+        rest = row->value ? NULL : rest;
     }
-    give_up(STATUS_USAGE, "%s is '%s'; it must be %s, %s or %s", option, name, names[0], names[1], names[2]);
+    free(meaning);
 }
 
-static void replace_text(char **text, const char *value)
+static void note_ignored(const char *option, const char *value)
 {
-    free(*text);
-    *text = must_have(strdup(value));
+    char *text = text_format("%s%s%.*s", option, value ? " " : "", value ? (int)strcspn(value, "=\n") : 0,
+                             value ? value : "");
+    words_add(&ignored, text);
+    free(text);
 }
 
-static void apply_flag(OptionId id)
+static void apply(const Option *row, const char *option, const char *attached)
 {
-    options.show_bindings |= id == OPTION_SHOW_BINDINGS;
-    if (id == OPTION_LABEL)
-        options.streams.label = "[%r] ";
-    options.dry_run |= id == OPTION_DRY_RUN;
-    options.as_root |= id == OPTION_AS_ROOT;
-    options.serve |= id == OPTION_SERVE;
-    if (id == OPTION_REPORT)
-        words_assign(&options.environment, "STRAND_REPORT=on");
-    if (id == OPTION_VERSION)
-        puts("mpiexec (Strand) " STRAND_VERSION);
-    if (id == OPTION_HELP)
-        print_help();
-    if (id == OPTION_VERSION || id == OPTION_HELP)
-        exit(0);
+    if (row->kind == OPTION_REFUSED)
+        give_up(STATUS_USAGE, "%s is not supported; %s", option, row->help);
+    char *value = take_value(row, option, attached);
+    if (row->kind == OPTION_IGNORED)
+        note_ignored(option, value);
+    if (row->apply)
+        row->apply(option, value);
+    if (row->flag)
+        *row->flag = true;
+    if (row->means)
+        apply_meaning(row, option, value);
+    free(value);
 }
 
-static void apply_value(OptionId id, const char *option, const char *value, Program *program)
+static _Noreturn void refuse_unknown(const char *word, const char *name)
 {
-    switch (id) {
-    case OPTION_COUNT:
-        program->count = number_for(option, value, 1);
-        break;
-    case OPTION_DIRECTORY:
-        replace_text(&program->directory, value);
-        break;
-    case OPTION_PATH:
-        replace_text(&program->search_path, value);
-        break;
-    case OPTION_ENV:
-        set_variable(&program->environment, option, value);
-        break;
-    case OPTION_GLOBAL_ENV:
-        set_variable(&options.environment, option, value);
-        break;
-    case OPTION_EXPORT:
-        export_variable(option, value);
-        break;
-    case OPTION_BIND:
-        options.binding = binding_named(value);
-        break;
-    case OPTION_TIMEOUT:
-        options.timeout = number_for(option, value, 0);
-        break;
-    case OPTION_ABI:
-        options.abi = abi_named(value);
-        if (options.abi != ABI_MPICH && options.abi != ABI_STANDARD)
-            give_up(STATUS_USAGE, "%s is '%s'; it must be mpich or standard", option, value);
-        break;
-    case OPTION_HOSTS:
-        hosts_add_list(&options.hosts, value);
-        break;
-    case OPTION_HOSTFILE:
-        hosts_add_file(&options.hosts, value);
-        break;
-    case OPTION_PER_HOST:
-        options.per_host = number_for(option, value, 1);
-        break;
-    case OPTION_VIA:
-        options.via = value;
-        break;
-    case OPTION_UNIVERSE:
-        options.universe_size = number_for(option, value, 1);
-        break;
-    case OPTION_ERRHANDLER:
-        set_errhandler(option, value);
-        break;
-    default:
-        break; /* every job has all the kinds of memory that Strand supports */
-    }
-}
-
-static void copy_command_until(char **end)
-{
-    for (; uncopied < end; uncopied++)
-        words_add(&options.command, *uncopied);
-}
-
-static void take_option(Program *program)
-{
-    copy_command_until(unread);
-    const char *word = *unread++, *name = word + (word[1] == '-' ? 2 : 1);
-    if (word[1] == 'n' && pmi_number(word + 2, 1, INT_MAX, &program->count))
-        return;
-    const size_t length = strcspn(name, "=");
-    for (OptionId id = 0; id < COUNT_OF(table); id++) {
-        if (!listed(table[id].usual, name, length) && !listed(table[id].others, name, length))
-            continue;
-        char option[40];
-        snprintf(option, sizeof option, "%.*s", (int)(name + length - word), word);
-        if (table[id].value)
-            apply_value(id, option, name[length] ? name + length + 1 : take_value(option, table[id].value),
-                        program);
-        else if (name[length])
-            give_up(STATUS_USAGE, "%s takes no value", option);
-        else
-            apply_flag(id);
-        if (id == OPTION_ABI)
-            uncopied = unread;
-        return;
-    }
+    const char *nearest = option_nearest(name);
+    if (nearest)
+        give_up(STATUS_USAGE, "unknown option '%s'; the nearest is %s, and mpiexec --help lists all", word,
+                nearest);
     give_up(STATUS_USAGE, "unknown option '%s'; mpiexec --help lists the options", word);
 }
 
-static void take_program(void)
+/* Returns NULL for a count with no space before it, as in -n4. */
+static const Option *take_option(void)
+{
+    const char *word = *unread++, *equals = strchr(word, '=');
+    const size_t dashes = word[1] == '-' ? 2 : 1;
+    if (word[1] == 'n' && pmi_number(word + 2 + (word[2] == 'p'), 1, INT_MAX,
+                                     &options.plan.programs[options.plan.count - 1].count))
+        return NULL;
+    char *option = must_have(strndup(word, strcspn(word, "="))), *name = must_have(strdup(option + dashes));
+    for (char *letter = name; (letter = strchr(letter, '_'));)
+        *letter = '-';
+    const Option *row = option_named(name);
+    if (!row)
+        refuse_unknown(word, name);
+    apply(row, option, equals ? equals + 1 : NULL);
+    free(name);
+    free(option);
+    return row;
+}
+
+static void note_command(char **from)
+{
+    for (; from < unread && file_words.count == 0; from++)
+        words_add(&options.command, *from);
+}
+
+/* In a file, a line with no program holds options for what follows. */
+static void take_options(void)
+{
+    for (;;) {
+        char **from = unread;
+        if (at_line_end()) {
+            unread++;
+        } else if (!*unread && options.app_file && file_words.count == 0) {
+            file_words = appfile_words(options.app_file);
+            unread = file_words.items;
+        } else if (*unread && **unread == '-' && !at("--")) {
+            const Option *row = take_option();
+            if (!row || row->apply != take_abi)
+                note_command(from);
+        } else {
+            return;
+        }
+    }
+}
+
+/* Returns whether another follows. */
+static bool take_program(void)
 {
     Program *program = plan_add(&options.plan);
-    while (*unread && **unread == '-' && strcmp(*unread, "--") != 0)
-        take_option(program);
-    if (*unread && strcmp(*unread, "--") == 0)
-        unread++;
-    while (*unread && strcmp(*unread, ":") != 0)
+    options.own_hosts =
+        must_have(reallocarray(options.own_hosts, options.plan.count, sizeof *options.own_hosts));
+    options.own_hosts[options.plan.count - 1] = (Hosts){0};
+    take_options();
+    char **from = unread;
+    unread += at("--");
+    while (*unread && !at(":") && !at_line_end())
         words_add(&program->arguments, *unread++);
     if (!options.serve && (program->arguments.count == 0 || !*program->arguments.items[0]))
         give_up(STATUS_USAGE, "no program to run%s; the usage is mpiexec -n N PROGRAM [ARGUMENT]...",
-                options.plan.count > 1 ? " after ':'" : "");
+                file_words.count > 0     ? " at the end of the file"
+                : options.plan.count > 1 ? " after ':'"
+                                         : "");
+    if (options.app_file && file_words.count == 0)
+        give_up(STATUS_USAGE, "the programs are in '%s', so '%s' cannot be another", options.app_file,
+                program->arguments.items[0]);
+    const bool colon = at(":");
+    unread += colon;
+    unread += at_line_end();
+    note_command(from);
+    return *unread || (colon && file_words.count == 0);
+}
+
+/* Hosts that only the first program names are the job's. Otherwise each program keeps to its own, which have
+ * the slots that a host file gives them unless they have a number. */
+static void gather_hosts(void)
+{
+    bool several = options.filed_hosts.count > 0;
+    for (int i = 1; i < options.plan.count; i++)
+        several |= options.own_hosts[i].count > 0;
+    Hosts *first = several ? &options.filed_hosts : &options.own_hosts[0];
+    options.hosts = *first;
+    *first = (Hosts){0};
+    const int filed = options.hosts.count;
+    for (Hosts *own = options.own_hosts; own < options.own_hosts + options.plan.count; own++) {
+        for (Host *host = own->items; host < own->items + own->count; host++) {
+            const int known = hosts_find(&options.hosts, host->name);
+            if (known < 0 || known >= filed)
+                hosts_add(&options.hosts, host, "--hosts");
+            else if (!host->stated)
+                host->slots = options.hosts.items[known].slots;
+        }
+    }
+}
+
+static void say_what_is_ignored(void)
+{
+    enum { NAMED_MAX = 6 };
+    for (size_t i = 0; i < size_min(ignored.count, NAMED_MAX); i++)
+        fprintf(stderr, "%s%s",
+                i == 0 ? "mpiexec: these options tune another MPI library, and are ignored: " : ", ",
+                ignored.items[i]);
+    if (ignored.count > NAMED_MAX)
+        fprintf(stderr, " and %zu more", ignored.count - NAMED_MAX);
+    if (ignored.count > 0)
+        fputc('\n', stderr);
 }
 
 static int number_from_environment(const char *variable)
@@ -276,13 +209,21 @@ static int number_from_environment(const char *variable)
 
 void options_parse(char **arguments)
 {
-    options.binding = binding_named("share");
     options.timeout = number_from_environment("MPIEXEC_TIMEOUT");
     options.universe_size = number_from_environment("MPIEXEC_UNIVERSE_SIZE");
-    uncopied = arguments;
     unread = arguments + 1;
-    do
-        take_program();
-    while (*unread++);
-    copy_command_until(unread - 1);
+    note_command(arguments);
+    while (take_program())
+        continue;
+    for (Program *program = options.plan.programs; program < options.plan.programs + options.plan.count;
+         program++) {
+        if (!program->directory && options.directory)
+            replace_text(&program->directory, options.directory);
+        if (!program->search_path && options.search_path)
+            replace_text(&program->search_path, options.search_path);
+        environment_note_threads(program, &options.policy.binding);
+    }
+    gather_hosts();
+    if (!options.quiet)
+        say_what_is_ignored();
 }

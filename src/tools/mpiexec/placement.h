@@ -1,7 +1,14 @@
 /* Where ranks go: first to hosts, and then to the processors of each. */
 #pragma once
 
-#include "src/tools/mpiexec/binding.h"
+#include "src/tools/mpiexec/common.h"
+
+#include <sched.h>
+
+/* A mask for sched_setaffinity, wide enough for the kernel's largest configuration. */
+typedef struct {
+    cpu_set_t parts[8192 / CPU_SETSIZE];
+} Processors;
 
 typedef struct {
     int rank, size, universe_size;
@@ -24,10 +31,18 @@ void placement_settle(void);
 /* An array with the place of each rank, after placement_settle. Local ranks are in the order of the ranks. */
 Place *placement_places(void);
 
+/* Prints the slots and ranks of each host. */
+void placement_show_map(const Place *places);
+
+/* seats.c has the rest. */
+int processors_allowed(void);
+
 /* On the rank's own host, within the processors that the caller may use. It needs only the options and the
- * place, so each rank's process can call it for itself. Gives up if the host cannot do what they ask. */
+ * place, so each rank's process can call it for itself. Gives up if the host cannot do what they ask. The
+ * first call also gives the caller the memory policy of -membind, for ranks to inherit. */
 Seat placement_seat(const Place *place);
 
-/* The line of --report-bindings, with no "mpiexec: " and no newline. `host` may be NULL. The caller frees it.
+/* The line of --report-bindings, with no "mpiexec: " and no newline. `host_name` may be NULL. The caller
+ * frees it.
  */
-char *placement_describe(const Place *place, const Seat *seat, const char *host);
+char *placement_describe(const Place *place, const Seat *seat, const char *host_name);

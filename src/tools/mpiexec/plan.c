@@ -31,6 +31,8 @@ void plan_free(Plan *plan)
         Program *program = &plan->programs[i];
         words_free(&program->arguments);
         words_free(&program->environment);
+        words_free(&program->inheritance.passed);
+        words_free(&program->inheritance.withheld);
         free(program->directory);
         free(program->search_path);
         free(program->file);

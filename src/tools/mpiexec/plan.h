@@ -5,9 +5,16 @@
 
 enum { RANKS_MAX = 4096 }; /* of one job on this host */
 
+/* Which of mpiexec's own variables ranks get. The lists are for variable_matches. */
+typedef struct {
+    enum { INHERIT_UNSAID, INHERIT_ALL, INHERIT_LISTED } kind;
+    Words passed, withheld;
+} Inheritance;
+
 typedef struct {
     int count; /* 0 until it is given */
     Words arguments, environment;
+    Inheritance inheritance;
     char *directory, *search_path; /* or NULL */
     char *file;                    /* set by plan_resolve */
 } Program;

@@ -1,54 +1,33 @@
-/* Ranks get runs of whole cores in the machine's order, or of hardware threads if cores are too few. The runs
- * differ by at most one, even if some then span two packages, since a job goes at its slowest rank's pace.
- * Where there are fast and slow cores, each kind is divided by itself. */
+/* Ranks get equal runs of whole cores in the machine's order, or of hardware threads if cores are too few. A
+ * job goes at its slowest rank's pace, so what is left over stays idle, and a run may span two packages.
+ * Where there are fast and slow cores, each kind is divided by itself, and then what is left of all kinds. */
 #include "src/tools/mpiexec/shares.h"
 
-#include "src/tools/mpiexec/common.h"
+#include "src/tools/mpiexec/topology.h"
 
 #include <string.h>
 
 typedef struct {
-    hwloc_topology_t topology;
-    hwloc_obj_type_t unit;
+    hwloc_const_cpuset_t within;
+    Part unit;
     int ranks;
     hwloc_cpuset_t *sets;
-    bool begun;
+    Parts left; /* the fastest first */
 } Division;
 
-/* What is left over after equal parts is spread evenly at first, which keeps runs within packages where that
- * can be. Later it goes to the ranks that have least. */
-static int *count_parts(const Division *division, int units)
+/* The runs start at even distances, which keeps them within packages where that can be. */
+static void divide_kind(Division *division, hwloc_cpuset_t kind)
 {
-    const int ranks = division->ranks;
-    int *parts = must_have(calloc(ranks, sizeof *parts)), *held = must_have(calloc(ranks, sizeof *held));
-    for (int rank = 0; rank < ranks; rank++) {
-        parts[rank] = division->begun ? units / ranks : (rank + 1) * units / ranks - rank * units / ranks;
-        held[rank] = hwloc_bitmap_weight(division->sets[rank]);
+    hwloc_bitmap_and(kind, kind, division->within);
+    const Parts units = topology_parts(division->unit, kind);
+    const int ranks = division->ranks, each = units.count / ranks;
+    for (int rank = 0, i = 0; rank < ranks; rank++) {
+        for (const int end = i + each; i < end; i++)
+            hwloc_bitmap_or(division->sets[rank], division->sets[rank], units.sets[i]);
+        for (; i < (rank + 1) * units.count / ranks; i++)
+            division->left.sets[division->left.count++] = units.sets[i];
     }
-    for (int left = division->begun ? units % ranks : 0; left; left--) {
-        int poorest = 0;
-        for (int rank = 1; rank < ranks; rank++)
-            poorest = held[rank] < held[poorest] ? rank : poorest;
-        parts[poorest]++;
-        held[poorest]++;
-    }
-    free(held);
-    return parts;
-}
-
-static void divide_kind(Division *division, hwloc_const_cpuset_t kind)
-{
-    const int units = (int)hwloc_get_nbobjs_inside_cpuset_by_type(division->topology, kind, division->unit);
-    int *parts = count_parts(division, units);
-    hwloc_obj_t unit = NULL;
-    for (int rank = 0; rank < division->ranks; rank++) {
-        for (int i = 0; i < parts[rank]; i++) {
-            unit = hwloc_get_next_obj_inside_cpuset_by_type(division->topology, kind, division->unit, unit);
-            hwloc_bitmap_or(division->sets[rank], division->sets[rank], unit->cpuset);
-        }
-    }
-    division->begun |= units > 0;
-    free(parts);
+    free((void *)units.sets);
 }
 
 #if HWLOC_API_VERSION >= 0x00020400
@@ -82,10 +61,10 @@ static bool kinds_are_alike(hwloc_topology_t topology, int a, int b)
 static void divide_faster_kinds(Division *division, hwloc_cpuset_t rest)
 {
     hwloc_cpuset_t one = must_have(hwloc_bitmap_alloc()), alike = must_have(hwloc_bitmap_alloc());
-    for (int kind = hwloc_cpukinds_get_nr(division->topology, 0) - 1; kind > 0; kind--) {
-        hwloc_cpukinds_get_info(division->topology, kind, one, NULL, NULL, NULL, 0);
+    for (int kind = hwloc_cpukinds_get_nr(topology_get(), 0) - 1; kind > 0; kind--) {
+        hwloc_cpukinds_get_info(topology_get(), kind, one, NULL, NULL, NULL, 0);
         hwloc_bitmap_or(alike, alike, one);
-        if (kinds_are_alike(division->topology, kind, kind - 1))
+        if (kinds_are_alike(topology_get(), kind, kind - 1))
             continue;
         divide_kind(division, alike);
         hwloc_bitmap_andnot(rest, rest, alike);
@@ -103,17 +82,23 @@ static void divide_faster_kinds(UNUSED Division *division, UNUSED hwloc_cpuset_t
 
 #endif
 
-bool shares_divide(hwloc_topology_t topology, int ranks, hwloc_cpuset_t *sets)
+bool shares_divide(hwloc_const_cpuset_t within, int ranks, hwloc_cpuset_t *sets)
 {
-    if (ranks > hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_PU))
+    const int processors = hwloc_bitmap_weight(within);
+    if (ranks > processors)
         return false;
-    const bool whole_cores = ranks <= hwloc_get_nbobjs_by_type(topology, HWLOC_OBJ_CORE);
-    Division division = {topology, whole_cores ? HWLOC_OBJ_CORE : HWLOC_OBJ_PU, ranks, sets, false};
-    for (int rank = 0; rank < ranks; rank++)
-        sets[rank] = must_have(hwloc_bitmap_alloc());
-    hwloc_cpuset_t rest = must_have(hwloc_bitmap_dup(hwloc_get_root_obj(topology)->cpuset));
+    Division division = {within,
+                         ranks <= topology_count(PART_CORE, within) ? PART_CORE : PART_HWTHREAD,
+                         ranks,
+                         sets,
+                         {must_have(calloc(processors, sizeof *sets)), 0}};
+    hwloc_cpuset_t rest = must_have(hwloc_bitmap_dup(within));
     divide_faster_kinds(&division, rest);
     divide_kind(&division, rest);
+    const int each = division.left.count / ranks;
+    for (int i = 0; i < each * ranks; i++)
+        hwloc_bitmap_or(sets[i / each], sets[i / each], division.left.sets[i]);
+    free((void *)division.left.sets);
     hwloc_bitmap_free(rest);
     return true;
 }

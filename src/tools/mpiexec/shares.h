@@ -4,5 +4,5 @@
 #include <hwloc.h>
 #include <stdbool.h>
 
-/* Allocates a set for each rank. False if there are more ranks than processors. */
-bool shares_divide(hwloc_topology_t topology, int ranks, hwloc_cpuset_t *sets);
+/* Adds a share of `within` to each rank's set. False if there are more ranks than processors. */
+bool shares_divide(hwloc_const_cpuset_t within, int ranks, hwloc_cpuset_t *sets);

@@ -16,18 +16,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static char *expand(const char *pattern, const StreamsOwner *owner)
+static char *expand(const char *pattern, const StreamsOwner *owner, int target)
 {
     char *text = NULL, host[HOST_NAME_MAX + 1] = "";
     size_t length;
     gethostname(host, sizeof host);
     FILE *stream = must_have(open_memstream(&text, &length));
     for (const char *next = pattern; *next; next++) {
-        const int code = *next == '%' && next[1] && strchr("rghp%", next[1]) ? *++next : 0;
-        if (code == 'r' && owner->job > 0 && !strstr(pattern, "%g"))
+        const int code = *next == '%' && next[1] && strchr("rgjhps%", next[1]) ? *++next : 0;
+        if (code == 'r' && owner->job > 0 && !strstr(pattern, "%g") && !strstr(pattern, "%j"))
             fprintf(stream, "%d.", owner->job);
         if (code == 'r' || code == 'g' || code == 'p')
             fprintf(stream, "%d", code == 'r' ? owner->rank : code == 'g' ? owner->job : owner->host_number);
+        else if (code == 'j')
+            fprintf(stream, "%d", owner->job + 1);
+        else if (code == 's')
+            fputs(target == STDOUT_FILENO ? "stdout" : "stderr", stream);
         else if (code == 'h')
             fputs(owner->host ? owner->host : host, stream);
         else
@@ -47,9 +51,9 @@ static void make_folders(char *path)
     }
 }
 
-static char *open_file(const char *pattern, const StreamsOwner *owner, const FeedStyle *style, Feed **feed)
+/* Frees `path`. */
+static char *open_file(char *path, const FeedStyle *style, Feed **feed)
 {
-    char *path = expand(pattern, owner);
     make_folders(path);
     *feed = feed_to_path(path, style);
     char *why = *feed ? NULL : text_format("cannot write to '%s': %s", path, ulimit_strerror(errno));
@@ -84,10 +88,10 @@ static char *open_output(const Streams *streams, const StreamsOwner *owner, int 
     if ((pattern || !open_terminal(target, pair)) && pipe2(pair, O_CLOEXEC) != 0)
         return failure();
     *end = pair[1];
-    char *label = streams->label ? expand(streams->label, owner) : NULL;
+    char *label = streams->label ? expand(streams->label, owner, target) : NULL;
     const FeedStyle style = {label, streams->timestamps, streams->raw};
     Feed *filed = NULL;
-    char *why = pattern ? open_file(pattern, owner, &style, &filed) : NULL;
+    char *why = pattern ? open_file(expand(pattern, owner, target), &style, &filed) : NULL;
     output_forward(pair[0], pattern && streams->files_only ? NULL : feed_to_standard(target, &style), filed);
     free(label);
     return why;
@@ -95,7 +99,9 @@ static char *open_output(const Streams *streams, const StreamsOwner *owner, int 
 
 static bool go_the_same_way(const Streams *streams)
 {
-    const char *const *files = streams->files;
+    char *const *files = streams->files;
+    if (streams->label && strstr(streams->label, "%s"))
+        return false;
     if ((files[0] || files[1]) && (!files[0] || !files[1] || strcmp(files[0], files[1]) != 0))
         return false;
     struct stat out, error;
