@@ -151,7 +151,7 @@ static void give_shares(const Domain *domain, int fullest, hwloc_cpuset_t *sets)
         give_parts(domain, (Portion){PART_HWTHREAD, 1}, sets);
     else
         for (int i = 0; i < domain->held; i++)
-            hwloc_bitmap_copy(sets[domain->members[i]], divided ? shares[i] : domain->set);
+            hwloc_bitmap_and(sets[domain->members[i]], domain->set, divided ? shares[i] : domain->set);
     for (int i = 0; i < count; i++)
         hwloc_bitmap_free(shares[i]);
     free(shares);

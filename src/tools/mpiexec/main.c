@@ -160,6 +160,7 @@ int main(UNUSED int count, char **arguments)
     options_parse(arguments);
     if (options.hosts.count == 0 && !options.serve)
         allocation_add(&options.hosts);
+    options_say_ignored();
     placement_settle();
     if (options.abi != ABI_NONE)
         libraries_use_abi();

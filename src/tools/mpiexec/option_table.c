@@ -189,7 +189,7 @@ static bool is_shown(const Option *option)
 char *option_nearest(const char *name)
 {
     char *nearest = NULL;
-    int least = (int)size_min(strlen(name), SPELLING_MAX) / 3 + 2;
+    int least = (int)size_min(strlen(name), SPELLING_MAX) / 4 + 2;
     for (const Option *option = table; option < table + COUNT_OF(table); option++) {
         Words names = pieces_of(is_shown(option) ? option->names : "", " ");
         for (size_t i = 0; i < names.count; i++) {

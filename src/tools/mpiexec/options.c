@@ -188,17 +188,18 @@ static void gather_hosts(void)
     }
 }
 
-static void say_what_is_ignored(void)
+void options_say_ignored(void)
 {
     enum { NAMED_MAX = 6 };
+    if (options.quiet || ignored.count == 0)
+        return;
     for (size_t i = 0; i < size_min(ignored.count, NAMED_MAX); i++)
         fprintf(stderr, "%s%s",
                 i == 0 ? "mpiexec: these options tune another MPI library, and are ignored: " : ", ",
                 ignored.items[i]);
     if (ignored.count > NAMED_MAX)
         fprintf(stderr, " and %zu more", ignored.count - NAMED_MAX);
-    if (ignored.count > 0)
-        fputc('\n', stderr);
+    fputc('\n', stderr);
 }
 
 static int number_from_environment(const char *variable)
@@ -224,6 +225,4 @@ void options_parse(char **arguments)
         environment_note_threads(program, &options.policy.binding);
     }
     gather_hosts();
-    if (!options.quiet)
-        say_what_is_ignored();
 }

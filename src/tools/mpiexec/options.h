@@ -34,5 +34,8 @@ extern Options options;
 /* Takes all of argv. Gives up on a mistake, and exits after --help and --version. */
 void options_parse(char **arguments);
 
+/* One line for all the options that only tune another library, if there were any. */
+void options_say_ignored(void);
+
 /* Becomes a launcher that can reach other hosts. */
 _Noreturn void hand_over(void);
