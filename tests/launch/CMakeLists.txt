@@ -2,6 +2,7 @@ include(Scripts.cmake)
 
 strand_test_program(rank OFF target)
 strand_test_program(locked OFF target)
+strand_test_program(plain OFF target)
 strand_test(mapping INTERNAL TIMEOUT 30)
 strand_test(peer_room RANKS 2 INTERNAL PATHS shm TIMEOUT 30)
 strand_test(cards RANKS 3 INTERNAL PATHS shm TIMEOUT 30)
@@ -12,9 +13,11 @@ if(PMIX_FOUND)
 endif()
 strand_script_test(command_line)
 strand_script_test(endings)
+strand_script_test(family)
 
 if(STRAND_SANITIZE STREQUAL none)
   strand_script_test(mismatch) # its programs are built with no sanitizer's run time
+  strand_script_test(buffers)  # likewise
   strand_test(footprint RANKS 2 SUFFIX pair PATHS shm ARGS Rss)
   strand_test(footprint RANKS 64 SUFFIX many PATHS shm ARGS Pss)
 endif()

@@ -1,0 +1,68 @@
+"""What programs in several languages had printed when their job was ended. They are built with no sanitizer.
+
+usage: buffers.py BUILD
+"""
+
+import shutil
+import signal
+import unittest
+
+from any_launcher import PLAIN, RANK, places, python
+from harness import BUILD, MPIEXEC, JobTest, eventually
+
+CXX = """
+#include <csignal>
+#include <iostream>
+#include <mpi.h>
+int main(int argc, char **) {
+    std::ios::sync_with_stdio(false);
+    MPI_Init(nullptr, nullptr);
+    std::cout << "printed\\n";
+    return argc > 1 ? MPI_Abort(MPI_COMM_WORLD, 3) : std::raise(SIGTERM);
+}
+"""
+WRAPPER = """
+#include <mpi.h>
+#include <stdlib.h>
+int main(int argc, char **argv) { MPI_Initialized(&argc); return system(argv[1]) != 0; }
+"""
+
+
+class Buffers(JobTest):
+    def test_lines_outlive_sigkill_and_the_rest_outlives_sigterm(self) -> None:
+        done = self.fails(137, "rank 1", MPIEXEC, "-n", 2, PLAIN, "killed", signal.SIGKILL.value)
+        self.assertEqual(done.lines(), ["after", "after", "before", "before", "unfinished"])
+
+    def test_a_line_is_out_before_mpi_init(self) -> None:
+        job = self.start(MPIEXEC, "sh", "-c", 'kill -STOP $PPID; exec "$0" killed 0 >log', PLAIN)
+        log = self.work / "log"
+        self.assertTrue(eventually(lambda: log.exists() and log.read_text() == "before\n"))
+        job.kill()
+        self.finish(job)
+
+    def test_the_programs_own_choices_stand(self) -> None:
+        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, PLAIN, "buffered").out, "")
+        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, "stdbuf", "-o4096", PLAIN, "killed", 9).out, "")
+        self.succeeds(MPIEXEC, PLAIN, "chained")
+
+    def test_python(self) -> None:
+        self.environment.pop("PYTHONUNBUFFERED", None)
+        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, *python("print('a'); os.kill(os.getpid(), 9)")).out, "a\n")
+        script = python("import ctypes; print('a'); ctypes.CDLL(sys.argv[1]).MPI_Init(None, None); print('b'); "
+                        "os.kill(os.getpid(), 9)")
+        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, "env", "-u", "PYTHONUNBUFFERED", *script,
+                                    BUILD / "lib/libmpi_abi.so").out, "a\nb\n")
+
+    @unittest.skipUnless(shutil.which("c++"), "there is no C++ compiler")
+    def test_cxx_streams_with_buffers_of_their_own(self) -> None:
+        self.succeeds(BUILD / "bin/mpicxx", "-x", "c++", "-", "-o", "program", feed=CXX)
+        self.assertEqual(self.fails(143, "rank 0", MPIEXEC, "./program").out, "printed\n")
+        self.assertEqual(self.fails(3, "rank 0", MPIEXEC, "./program", "abort").out, "printed\n")
+
+    def test_a_wrapper_that_has_the_library_is_not_the_rank(self) -> None:
+        self.succeeds(BUILD / "bin/mpicc", "-x", "c", "-", "-o", "wrapper", feed=WRAPPER)
+        self.assertEqual(places(self.succeeds(MPIEXEC, "-n", 2, "./wrapper", RANK)), ["rank 0 of 2", "rank 1 of 2"])
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,75 @@
+/* A rank that does what plain processes do. Its first argument says what.
+ *   "killed SIGNAL": prints before and after MPI_Init; then the last rank raises the signal while the others wait.
+ *   "buffered": asks for a full buffer, prints, and is killed.
+ *   "chained": has a handler for SIGTERM that calls the one before it, and raises that signal.
+ *   "nest COMMAND...": runs the command before, during and after its use of MPI. */
+#include "tests/support/test.h"
+
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+static void (*earlier_handler)(int);
+
+static void pass_on(int number)
+{
+    if (earlier_handler != SIG_DFL)
+        earlier_handler(number);
+}
+
+static void run(char **command, char **environment)
+{
+    pid_t child;
+    int status;
+    CHECK_EQUAL(posix_spawnp(&child, command[0], NULL, NULL, command, environment), 0);
+    CHECK_EQUAL(waitpid(child, &status, 0), child);
+    CHECK_EQUAL(status, 0);
+}
+
+/* `original` is the environment as it was before any library could change it. */
+static int nest(char **command, char **original)
+{
+    run(command, environ);
+    run(command, original);
+    test_start(MPI_THREAD_SINGLE);
+    run(command, original);
+    MPI_Barrier(MPI_COMM_WORLD);
+    printf("parent of %d\n", world_size);
+    test_finish();
+    run(command, environ);
+    return 0;
+}
+
+static void be_killed(int number)
+{
+    printf("before\n");
+    test_start(MPI_THREAD_SINGLE);
+    printf("after\n");
+    if (world_rank == 0)
+        printf("unfinished");
+    MPI_Barrier(MPI_COMM_WORLD);
+    if (world_rank == world_size - 1)
+        raise(number);
+    for (;;)
+        pause();
+}
+
+int main(int argc, char **argv)
+{
+    CHECK(argc > 1);
+    if (strcmp(argv[1], "nest") == 0)
+        return nest(argv + 2, argv + argc + 1);
+    if (strcmp(argv[1], "killed") == 0)
+        be_killed((int)strtol(argv[2], NULL, 10));
+    if (strcmp(argv[1], "buffered") == 0) {
+        setvbuf(stdout, NULL, _IOFBF, 0);
+        printf("kept\n");
+        test_start(MPI_THREAD_SINGLE);
+        printf("kept\n");
+        raise(SIGKILL);
+    }
+    test_start(MPI_THREAD_SINGLE);
+    earlier_handler = signal(SIGTERM, pass_on);
+    raise(SIGTERM);
+    return test_finish();
+}
