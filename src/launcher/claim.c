@@ -16,12 +16,12 @@
 
 enum { KEY_MAX = 32 };
 
-static _Atomic bool is_child;
+static _Atomic Standing standing;
 
-static uint64_t hash_variable(const char *name)
+static uint64_t hash_variables(const char *name, const char *other_name)
 {
-    const char *value = getenv(name);
-    return hash_text(value ? value : "");
+    const char *value = getenv(name), *other = getenv(other_name);
+    return hash_text(value ? value : "") + 3 * hash_text(other ? other : "");
 }
 
 /* Two jobs of Hydra's can have the same variables, so the key ends with the launcher's pid. Where that is not
@@ -29,8 +29,7 @@ static uint64_t hash_variable(const char *name)
 static int make_pmi_key(char key[KEY_MAX])
 {
     const bool ours = pmi_socket_is_from_mpiexec();
-    const uint64_t hash =
-        ours ? hash_variable(TICKET_VARIABLE) : hash_variable("PMI_FD") + 3 * hash_variable("PMI_RANK");
+    const uint64_t hash = hash_variables(ours ? TICKET_VARIABLE : "PMI_FD", "PMI_RANK");
     const int launcher = ours ? 0 : pmi_socket_maker(), length = sprintf(key, "%016" PRIx64 "-", hash);
     if (launcher)
         sprintf(key + length, "%d-", launcher);
@@ -61,33 +60,41 @@ static void publish(const char *pmi_key, const char *pmix_key)
     close(fd);
 }
 
+/* With both kinds of variables: whether a process inside the PMI rank has started the PMIx launcher. */
+static bool is_pmix_inside(int pmi_launcher)
+{
+    for (int pid = getppid(); pid > 0 && pid != pmi_launcher; pid = ancestor_parent(pid))
+        if (ancestor_shares_variable(pid, "PMI_FD") && !ancestor_shares_variable(pid, "PMIX_NAMESPACE"))
+            return true;
+    return false;
+}
+
+static Standing decide(bool pmi, bool pmix)
+{
+    char pmi_key[KEY_MAX] = "", pmix_key[KEY_MAX] = "";
+    const int launcher = pmi ? make_pmi_key(pmi_key) : 0;
+    if (pmix)
+        sprintf(pmix_key, "%016" PRIx64, hash_variables("PMIX_NAMESPACE", "PMIX_RANK"));
+    pmi = pmi && !is_claimed(pmi_key, "PMI_FD", launcher);
+    pmix = pmix && !is_claimed(pmix_key, "PMIX_NAMESPACE", 0);
+    if (!pmi && !pmix)
+        return STANDING_CHILD;
+    publish(pmi_key, pmix_key);
+    return pmi && !(pmix && is_pmix_inside(launcher)) ? STANDING_PMI : STANDING_PMIX;
+}
+
 Standing claim_rank(void)
 {
-    static bool looked, pmi_claimed, pmix_claimed; /* by another process */
+    static bool had_pmi, had_pmix; /* a program may unset them before MPI_Init */
     const bool pmi = getenv("PMI_FD"), pmix = getenv("PMIX_NAMESPACE");
-    if (!pmi && !pmix)
-        return STANDING_ALONE;
-    if (!looked) {
-        looked = true;
-        char pmi_key[KEY_MAX] = "", pmix_key[KEY_MAX] = "";
-        if (pmi)
-            pmi_claimed = is_claimed(pmi_key, "PMI_FD", make_pmi_key(pmi_key));
-        if (pmix) {
-            sprintf(pmix_key, "%016" PRIx64,
-                    hash_variable("PMIX_NAMESPACE") + 3 * hash_variable("PMIX_RANK"));
-            pmix_claimed = is_claimed(pmix_key, "PMIX_NAMESPACE", 0);
-        }
-        if ((pmi && !pmi_claimed) || (pmix && !pmix_claimed))
-            publish(pmi_key, pmix_key);
-    }
-    /* Hydra may run under a PMIx launcher, and passes its variables on. Our mpiexec does not. */
-    if (pmix && !pmix_claimed && (!pmi || pmi_claimed || pmi_socket_is_from_mpiexec()))
-        return STANDING_PMIX;
-    is_child = !pmi || pmi_claimed;
-    return is_child ? STANDING_CHILD : STANDING_PMI;
+    if (pmi != had_pmi || pmix != had_pmix)
+        standing = pmi || pmix ? decide(pmi, pmix) : STANDING_ALONE;
+    had_pmi = pmi;
+    had_pmix = pmix;
+    return standing;
 }
 
 bool claim_is_anothers(void)
 {
-    return is_child;
+    return standing == STANDING_CHILD;
 }

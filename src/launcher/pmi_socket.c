@@ -172,6 +172,9 @@ Result pmi_socket_take(int *fd)
                            "to leave it open (in Python, with close_fds=False). To run as a world of one, "
                            "unset PMI_FD and PMI_SIZE",
                            getenv("PMI_FD"));
+    if (has_hung_up(*fd))
+        return result_fail(
+            "the launcher has closed its connection; Hydra does so after a rank's first MPI program");
     fcntl(*fd, F_SETFD, FD_CLOEXEC);
     return RESULT_OK;
 }

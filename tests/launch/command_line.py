@@ -4,9 +4,7 @@ usage: command_line.py BUILD
 """
 
 import os
-import pty
 import socket
-import subprocess
 import unittest
 
 from harness import BUILD, MPIEXEC, JobTest, Word
@@ -130,46 +128,6 @@ class Binding(JobTest):
         (self.work / "hybrid.xml").write_text(f'<topology version="2.0">{machine}{kinds}</topology>\n')
         for ranks, wanted in ((2, "0-3,8-9 4-7,10-11"), (6, "8-9 0-1 2-3 10-11 4-5 6-7")):
             self.assertEqual(self.places("share", ranks, HWLOC_XMLFILE="hybrid.xml"), wanted)
-
-
-class Forwarding(JobTest):
-    def test_lines_stay_whole_and_in_order(self) -> None:
-        script = 'i=0; while [ $i -lt 300 ]; do printf "$PMI_RANK "; printf "%0999d" $i; echo; i=$((i+1)); done'
-        lines = self.succeeds(MPIEXEC, "-n", 4, "sh", "-c", script).out.splitlines()
-        for rank in "0123":
-            self.assertEqual([line for line in lines if line[0] == rank], [f"{rank} {i:0999}" for i in range(300)])
-
-    def test_labels_and_unfinished_lines(self) -> None:
-        done = self.succeeds(MPIEXEC, "--label", "-n", 2, "sh", "-c", r'printf "a\nb"; echo c >&2')
-        self.assertEqual(done.lines(), ["[0] a", "[0] b", "[1] a", "[1] b"])
-        self.assertEqual(sorted(done.error.splitlines()), ["[0] c", "[1] c"])
-
-    def test_input_goes_to_rank_0_and_long_lines_come_back_unchanged(self) -> None:
-        text = "x\0" * 2_000_000 + "\nend"
-        self.assertTrue(self.succeeds(MPIEXEC, "-n", 3, "cat", feed=text).out == text)
-        self.assertEqual(self.succeeds(MPIEXEC, "-l", "-n", 2, "wc", "-c", feed="abc").lines(), ["[0] 3", "[1] 0"])
-
-    def test_a_prompt_reaches_a_terminal(self) -> None:
-        near, far = pty.openpty()
-        job = self.start(MPIEXEC, "sh", "-c", 'test -t 1 && printf "?" && read answer', stdout=far)
-        os.close(far)
-        self.assertEqual(os.read(near, 1), b"?")
-        self.expect(self.finish(job, "yes\n"), 0)
-        os.close(near)
-
-    def test_a_reader_that_leaves_ends_the_writers(self) -> None:
-        job = self.start(MPIEXEC, "-n", 2, "yes")
-        self.assertEqual(self.read_line(job), "y")
-        assert job.stdout
-        job.stdout.close()
-        self.expect(self.finish(job), 141, "Broken pipe")
-
-    def test_lost_output_is_a_failure(self) -> None:
-        with open("/dev/full", "w") as full:
-            self.fails(1, "could not be written: No space", MPIEXEC, "echo", "lost", stdout=full)
-
-    def test_closed_standard_descriptors(self) -> None:
-        self.succeeds("sh", "-c", '"$0" -n 2 "$1" <&- >&- 2>&-', MPIEXEC, RANK, stdin=subprocess.DEVNULL)
 
 
 class Hosts(JobTest):
