@@ -8,6 +8,7 @@
 #include "src/launcher/loaded.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
@@ -91,8 +92,17 @@ __attribute__((constructor)) static void arrive_early(void)
         buffer_c_by_lines();
 }
 
+/* The library's own files must not take those numbers. Using them still fails, as if they were closed. */
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 void arrival_complete(void)
 {
+    reserve_closed_streams();
     if (claim_rank() == STANDING_ALONE)
         return;
     buffer_c_by_lines();

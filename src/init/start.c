@@ -98,6 +98,7 @@ static void stop_at_exit(void)
 
 static int start_locked(int thread_level, bool world)
 {
+    arrival_complete();
     int error = settings_read();
     if (!error)
         error = errhandler_initial_check();
@@ -106,7 +107,6 @@ static int start_locked(int thread_level, bool world)
     if (error)
         return error;
     runtime.identified = true;
-    arrival_complete();
     result_on_fatal = end_on_fatal;
     stage = STAGE_FAILED;
     const EndpointsConfig config = describe_process(thread_level == MPI_THREAD_MULTIPLE);

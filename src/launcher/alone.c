@@ -35,14 +35,22 @@ static const char *advice_for(size_t sign)
     return signs[sign].advice;
 }
 
+static bool is_shown(size_t sign)
+{
+    const char *value = getenv(signs[sign].variable);
+    /* Our mpiexec sets Open MPI's variables too. */
+    const char *ours = strncmp(signs[sign].variable, "OMPI_", 5) == 0 ? getenv("MPIEXEC_SIZE") : NULL;
+    return value && *value && strtol(value, NULL, 10) >= signs[sign].least &&
+           !(ours && strcmp(value, ours) == 0);
+}
+
 static Result start(LauncherJob *job)
 {
     for (size_t i = 0; i < COUNT_OF(signs) && !claim_is_anothers(); i++) {
-        const char *value = getenv(signs[i].variable);
-        if (value && *value && strtol(value, NULL, 10) >= signs[i].least)
+        if (is_shown(i))
             return result_fail(
                 "a launcher started this process (%s=%.40s), but offers neither PMI-1 nor PMIx; %s",
-                signs[i].variable, value, advice_for(i));
+                signs[i].variable, getenv(signs[i].variable), advice_for(i));
     }
     job->name = "none";
     return getentropy(&job->id, sizeof job->id) == 0

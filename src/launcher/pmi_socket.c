@@ -174,7 +174,7 @@ Result pmi_socket_take(int *fd)
                            getenv("PMI_FD"));
     if (has_hung_up(*fd))
         return result_fail(
-            "the launcher has closed its connection; Hydra does so after a rank's first MPI program");
+            "the launcher has closed its connection; Hydra and Slurm do so after a rank's first MPI program");
     fcntl(*fd, F_SETFD, FD_CLOEXEC);
     return RESULT_OK;
 }

@@ -8,6 +8,7 @@ import signal
 import sys
 import unittest
 
+from any_launcher import PLAIN, check_all
 from harness import BUILD, MPIEXEC, Process, Word
 from namespaces import ADDRESSES, ClusterTest, require
 
@@ -32,6 +33,12 @@ class TwoHosts(ClusterTest):
         done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 2, program 0", "rank 3 on beta, one of 2, program 1"])
+
+    def test_ranks_are_plain_processes(self) -> None:
+        hydra: list[Word] = [HYDRA, "-launcher", "fork", "-n", 2]
+        check_all(self, lambda *command: self.start(*self.enter("alpha"), *hydra, *command))
+        done = self.expect(self.finish(self.start(*self.enter("alpha"), *hydra, PLAIN, "nest", *hydra, RANK)), 0)
+        self.assertEqual(done.out.count("rank 1 of 2"), 8)
 
     def test_an_uneven_placement_is_understood(self) -> None:
         done = self.expect(self.finish(self.launch("-n", 5, THREADS, hosts="alpha,beta")), 0)

@@ -8,6 +8,7 @@ import signal
 import sys
 import unittest
 
+from any_launcher import PAIR, PLAIN, RANK, places
 from harness import BUILD, MPIEXEC, Process, Word
 from namespaces import ClusterTest, require
 
@@ -28,6 +29,12 @@ class Prterun(ClusterTest):
         done = self.expect(self.finish(self.launch(THREADS, hosts="alpha:2,beta")), 0)
         self.assertEqual(done.lines(), ["rank 0 on alpha, one of 2, program 0", "rank 1 on alpha, one of 2, program 0",
                                         "rank 2 on beta, one of 1, program 0"])
+
+    def test_a_rank_may_start_mpi_programs_and_prterun(self) -> None:
+        prterun: list[Word] = [PRTERUN, "--allow-run-as-root", "--map-by", ":oversubscribe", "-n", 2]
+        done = self.succeeds(*self.enter("alpha"), *prterun, PLAIN, "nest", RANK)
+        self.assertEqual(places(done), ["parent of 2"] * 2 + ["rank 0 of 1"] * 8)
+        self.assertEqual(places(self.succeeds(*self.enter("alpha"), MPIEXEC, *prterun, RANK)), PAIR)
 
     def test_sessions_are_local(self) -> None:
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),

@@ -7,6 +7,7 @@ import os
 import signal
 import unittest
 
+from any_launcher import check_all
 from harness import BUILD, MPIEXEC, PATIENCE, Process, Word, eventually, skip_all
 from namespaces import ADDRESSES, ClusterTest, require
 
@@ -82,6 +83,8 @@ class TwoNodes(ClusterTest):
                       "collected" if protocol == "pmix" else "world", "session")
             self.play(lambda scene: self.submit("srun", f"--mpi={protocol}", "--kill-on-bad-exit", "-N", 2, "-n", 3,
                                                 APART, scene), "finalized", "resumed")
+
+        check_all(self, lambda *command: self.submit("srun", "--mpi=pmi2", "--kill-on-bad-exit", "-N", 2, *command))
 
         self.expect(self.finish(self.submit("srun", "--mpi=none", *shape, THREADS)), None, "use srun --mpi=pmi2")
 

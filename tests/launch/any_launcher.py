@@ -39,3 +39,5 @@ def check_children(test: JobTest, launch: Launch) -> None:
 def check_all(test: JobTest, launch: Launch) -> None:
     check_wrappers(test, launch)
     check_children(test, launch)
+    done = test.expect(test.finish(launch(PLAIN, "killed", 9)), None)
+    test.assertIn("before", done.out)

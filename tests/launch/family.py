@@ -31,6 +31,12 @@ class Family(JobTest):
         check_wrappers(self, self.launch)
         self.assertEqual(self.places(*CLOSING_FOR_GOOD, RANK), PAIR)
 
+    def test_a_wrapper_that_closes_the_standard_streams(self) -> None:
+        self.places("sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", PLAIN, "closed")
+
+    def test_a_wrapper_that_wants_a_world_of_one(self) -> None:
+        self.assertEqual(self.places("env", "-u", "PMI_FD", "-u", "PMI_SIZE", RANK), ["rank 0 of 1"] * 2)
+
     def test_a_pipe_in_place_of_the_lifeline_kills_nobody(self) -> None:
         wrapper = python("near, far = os.pipe(); os.dup2(near, int(os.environ['MPIEXEC_LIFELINE'])); "
                          "child = subprocess.Popen(sys.argv[1:], close_fds=False, stdout=-1); child.stdout.readline(); "

@@ -1,10 +1,12 @@
 /* A rank that does what plain processes do. Its first argument says what.
- *   "killed SIGNAL": prints before and after MPI_Init; then the last rank raises the signal while the others wait.
- *   "buffered": asks for a full buffer, prints, and is killed.
- *   "chained": has a handler for SIGTERM that calls the one before it, and raises that signal.
- *   "nest COMMAND...": runs the command before, during and after its use of MPI. */
+ *   "killed SIGNAL": prints before and after MPI_Init; then the last rank raises the signal while the others
+ * wait. "buffered": asks for a full buffer, prints, and is killed. "chained": has a handler for SIGTERM that
+ * calls the one before it, and raises that signal. "closed": finds that the standard streams, which were
+ * closed, still cannot be used. "nest COMMAND...": runs the command before, during and after its use of MPI.
+ */
 #include "tests/support/test.h"
 
+#include <errno.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -69,7 +71,12 @@ int main(int argc, char **argv)
         raise(SIGKILL);
     }
     test_start(MPI_THREAD_SINGLE);
-    earlier_handler = signal(SIGTERM, pass_on);
-    raise(SIGTERM);
+    if (strcmp(argv[1], "closed") == 0) {
+        for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+            CHECK(write(fd, "x", 1) < 0 && errno == EBADF);
+    } else {
+        earlier_handler = signal(SIGTERM, pass_on);
+        raise(SIGTERM);
+    }
     return test_finish();
 }

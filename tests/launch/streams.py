@@ -6,6 +6,7 @@ usage: streams.py BUILD
 import os
 import pty
 import select
+import socket
 import subprocess
 import unittest
 
@@ -61,6 +62,43 @@ class Forwarding(JobTest):
 
     def test_closed_standard_descriptors(self) -> None:
         self.succeeds("sh", "-c", '"$0" -n 2 "$1" <&- >&- 2>&-', MPIEXEC, RANK, stdin=subprocess.DEVNULL)
+
+
+class Options(JobTest):
+    SPEAK = ("-n", 2, "sh", "-c", "echo out$PMI_RANK; echo error$PMI_RANK >&2")
+
+    def lines_in(self, name: str) -> list[str]:
+        return sorted((self.work / name).read_text().splitlines())
+
+    def test_patterns_for_labels(self) -> None:
+        done = self.succeeds(MPIEXEC, "-prepend-pattern", "%r %g %p %h %% %s %n:", "--timestamp-output", "echo", "a")
+        self.assertRegex(done.out, rf"^\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{{3}} 0 0 0 {socket.gethostname()} % stdout %n:a\n$")
+
+    def test_files_of_one_rank_and_of_all(self) -> None:
+        (self.work / "errors").write_text("stale\n")
+        done = self.succeeds(MPIEXEC, "-outfile-pattern", "new/%r/out", "-errfile-pattern", "errors", *self.SPEAK)
+        self.assertEqual(done, (0, "", ""))
+        self.assertEqual([self.lines_in(name) for name in ("new/0/out", "new/1/out", "errors")],
+                         [["out0"], ["out1"], ["error0", "error1"]])
+        self.fails(1, "cannot write to 'errors/0': Not a directory", MPIEXEC, "-outfile-pattern", "errors/%r", "true")
+
+    def test_copies_and_merging(self) -> None:
+        done = self.succeeds(MPIEXEC, "--output", "merge,file=log", *self.SPEAK)
+        self.assertEqual((done.lines(), done.error), (["error0", "error1", "out0", "out1"], ""))
+        self.assertEqual(self.lines_in("log.1"), ["error1", "out1"])
+
+    def test_raw_output_gets_no_newline(self) -> None:
+        self.assertEqual(self.succeeds(MPIEXEC, "--output", "raw", "-n", 2, "printf", "a").out, "aa")
+
+    def test_input_for_one_rank_or_none(self) -> None:
+        for reader, counts in (("1", ["[0] 0", "[1] 3"]), ("none", ["[0] 0", "[1] 0"])):
+            self.assertEqual(self.succeeds(MPIEXEC, "-l", "--stdin", reader, "-n", 2, "wc", "-c", feed="abc").lines(), counts)
+
+    def test_input_for_all_waits_for_no_rank(self) -> None:
+        text = "".join(f"{i}\n" for i in range(200_000))
+        self.succeeds(MPIEXEC, "--stdin", "all", "sh", "-c", "cat >first; touch done", ":", "true", ":",
+                      "sh", "-c", AWAIT + "await done; cat >second", feed=text)
+        self.assertTrue((self.work / "first").read_text() == (self.work / "second").read_text() == text)
 
 
 class UnfinishedLines(JobTest):
