@@ -91,6 +91,9 @@ static inline bool rendezvous_claim_offer(const Peer *peer, const Cts *cts)
 /* For the sender, on a network: registers a contiguous buffer if it is to be read, and completes the RTS. */
 void read_scheme_offer(Transfer *send, const Peer *peer, Rts *rts);
 
+/* Ends a receive that has read the sender's buffer, or leaves it to the pipeline if the read was refused. */
+Continuation copy_conclude;
+
 /* What the staged scheme takes from the others. With `at_once` the sender waits for no credit unless it is
  * short of memory. pipeline_leave is for each of a receive's `copiers`. */
 Continuation copy_read_all;

@@ -33,11 +33,13 @@ static uint64_t read_first(Transfer *receive, size_t size)
     return took;
 }
 
-static Advance conclude(Transfer *receive, Result result)
+Advance copy_conclude(Operation *operation)
 {
+    Transfer *receive = (Transfer *)operation;
+    const Result result = operation->result;
     if (result == RESULT_FAILED) {
         receive->way = COPY_SINGLE;
-        pipeline_scheme.begin(receive, peer_get(receive->operation.peer));
+        pipeline_scheme.begin(receive, peer_get(operation->peer));
         return ADVANCE_FINISHED;
     }
     rendezvous_send_note(receive->channel, PACKET_FIN, receive->remote_id, result);
@@ -53,13 +55,13 @@ static Advance conclude_shared(Operation *operation)
     rendezvous_forget(receive);
     if (operation->result == RESULT_OK && receive->push_failed)
         operation->result = (uint8_t)copy_part(receive, half_of(receive), operation->status.size);
-    return conclude(receive, operation->result);
+    return copy_conclude(operation);
 }
 
 Advance copy_read_all(Operation *operation)
 {
     read_first((Transfer *)operation, operation->status.size);
-    return conclude((Transfer *)operation, operation->result);
+    return copy_conclude(operation);
 }
 
 /* A sender that helped with the last message may still be at that one. If the receiver did its half instead,

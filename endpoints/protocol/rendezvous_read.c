@@ -18,24 +18,11 @@ void read_scheme_offer(Transfer *send, const Peer *peer, Rts *rts)
     }
 }
 
-static Advance conclude(Operation *operation)
-{
-    Transfer *receive = (Transfer *)operation;
-    const Result result = operation->result;
-    if (result == RESULT_FAILED) {
-        pipeline_scheme.begin(receive, peer_get(operation->peer));
-        return ADVANCE_FINISHED;
-    }
-    rendezvous_send_note(receive->channel, PACKET_FIN, receive->remote_id, result);
-    rendezvous_finish(receive, result);
-    return ADVANCE_FINISHED;
-}
-
 static bool begin(Transfer *receive, Peer *peer)
 {
     if (!receive->reader_place || !peer->transport->read)
         return false;
-    receive->operation.continuation = conclude;
+    receive->operation.continuation = copy_conclude;
     const RemoteBuffer source = {receive->remote_address, receive->remote_key, receive->reader_place - 1U};
     return peer->transport->read(&receive->operation, &source);
 }
