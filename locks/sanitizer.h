@@ -15,10 +15,6 @@
 #endif
 #endif
 
-#ifdef STRAND_ADDRESS_SANITIZER
-#include <sanitizer/lsan_interface.h>
-#endif
-
 #ifdef STRAND_THREAD_SANITIZER
 #include <sanitizer/tsan_interface.h>
 void AnnotateIgnoreWritesBegin(const char *file, int line);
@@ -51,13 +47,5 @@ static ALWAYS_INLINE void sanitizer_ignore_end(void)
 {
 #ifdef STRAND_THREAD_SANITIZER
     AnnotateIgnoreWritesEnd(__FILE__, __LINE__);
-#endif
-}
-
-/* What a mapped region points to is not leaked. */
-static inline void sanitizer_scan_for_pointers(UNUSED const void *region, UNUSED size_t size)
-{
-#ifdef STRAND_ADDRESS_SANITIZER
-    __lsan_register_root_region(region, size);
 #endif
 }

@@ -1,4 +1,4 @@
-strand_sources(sources "^(tools|abi)/")
+strand_sources(sources "^(tools|abi|checkers)/")
 strand_layer(strand_mpi ${sources})
 target_include_directories(strand_mpi PUBLIC ${PROJECT_SOURCE_DIR}/include)
 target_compile_definitions(strand_mpi PUBLIC STRAND_VERSION="${PROJECT_VERSION}")
@@ -26,6 +26,7 @@ if(CMAKE_BUILD_TYPE STREQUAL Release)
 endif()
 
 add_subdirectory(tools)
+add_subdirectory(checkers)
 add_subdirectory(abi)
 if(STRAND_HAS_FORTRAN)
   add_subdirectory(abi/fortran)

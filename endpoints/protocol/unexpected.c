@@ -1,5 +1,6 @@
 #include "endpoints/protocol/unexpected.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 
@@ -68,11 +69,12 @@ void message_discharge(Matcher *matcher, const Message *message)
 }
 
 /* On cache lines of its own, since a block that another thread frees is that thread's to use again. This is
- * several times as quick as aligned_alloc. */
+ * several times as quick as aligned_alloc. Memcheck would take a block without a pointer to its start for
+ * lost. */
 static Message *allocate(size_t size)
 {
     char *block = memory_alloc_or_wait(size_round_up(size, CACHE_LINE) + CACHE_LINE - _Alignof(max_align_t));
-    const uint8_t offset = -(uintptr_t)block % CACHE_LINE;
+    const uint8_t offset = checker == CHECKER_MEMCHECK ? 0 : -(uintptr_t)block % CACHE_LINE;
     Message *message = (Message *)(block + offset);
     message->offset = offset;
     return message;

@@ -3,6 +3,7 @@
  * A card is the texts of the transports, with a '/' between them. */
 #include "endpoints/transport/peer.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/text.h"
 #include "endpoints/transport/stranger.h"
@@ -27,7 +28,7 @@ void *peer_sparse_table(size_t size)
     if (table == MAP_FAILED)
         return NULL;
     madvise(table, size, MADV_NOHUGEPAGE);
-    sanitizer_scan_for_pointers(table, size);
+    checker_scan_for_pointers(table, size);
     return table;
 }
 

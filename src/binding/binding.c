@@ -1,6 +1,7 @@
 /* Callbacks, attributes and errors for the libraries that are built on this one. */
 #include "src/binding/binding.h"
 
+#include "endpoints/base/checker.h"
 #include "src/comm/keyval.h"
 #include "src/comm/session.h"
 #include "src/io/file.h"
@@ -67,6 +68,11 @@ int strand_attribute_get_integer(ObjectKind kind, void *handle, int keyval, MPI_
     else if (found.address)
         *value = keyval == MPI_WIN_SIZE ? *(const MPI_Aint *)found.address : *(const int *)found.address;
     return MPI_SUCCESS;
+}
+
+bool strand_is_checked(void)
+{
+    return checker != CHECKER_NONE;
 }
 
 int strand_comm_partners(MPI_Comm comm)

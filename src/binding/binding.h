@@ -32,6 +32,9 @@ int strand_attribute_set(ObjectKind kind, void *handle, int keyval, AttributeVal
 int strand_attribute_get_integer(ObjectKind kind, void *handle, int keyval, MPI_Aint *value, int *flag,
                                  const char *function);
 
+/* Whether a checker has to see every call, as a profiler would. */
+bool strand_is_checked(void);
+
 /* The lengths of arrays that no argument gives. They are 0 for a communicator that is not valid. */
 int strand_comm_partners(MPI_Comm comm);
 int strand_comm_neighbours(MPI_Comm comm, bool outgoing);

@@ -1,6 +1,7 @@
 /* The table of attribute keys, for all three kinds of owner. Any thread may enter. */
 #include "src/comm/keyval.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
@@ -77,15 +78,19 @@ void *keyval_state(int number)
 int keyval_copy(const Keyval *key, void *handle, AttributeValue *value, bool *kept)
 {
     *kept = false;
+    const bool hidden = checker_enter_callback();
     const int code = key->copy(key->state.bytes, handle, key->number, value, kept);
+    checker_leave_callback(hidden);
     *kept &= code == MPI_SUCCESS;
     return error_from_callback(code, "copy callback of an attribute");
 }
 
 int keyval_delete(const Keyval *key, void *handle, AttributeValue *value)
 {
-    return error_from_callback(key->delete (key->state.bytes, handle, key->number, value),
-                               "delete callback of an attribute");
+    const bool hidden = checker_enter_callback();
+    const int code = key->delete (key->state.bytes, handle, key->number, value);
+    checker_leave_callback(hidden);
+    return error_from_callback(code, "delete callback of an attribute");
 }
 
 int keyval_create(ObjectKind kind, CopyProxy *copy, DeleteProxy *delete, ProxyState state, int *number)

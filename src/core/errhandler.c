@@ -2,6 +2,7 @@
  * retained. It is a plain one because handlers are used before the library's locks work. */
 #include "src/core/errhandler.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "src/core/error_codes.h"
 #include "src/core/event.h"
@@ -179,10 +180,13 @@ static _Noreturn void end_job(int code, const char *function)
 static int slot_invoke(const ErrhandlerSlot *slot, void *handle, int code, const char *function)
 {
     Errhandler *handler = slot_read(slot);
-    if (handler->serves != OBJECT_NONE)
+    if (handler->serves != OBJECT_NONE) {
+        const bool hidden = checker_enter_callback();
         code = handler->proxy(handler->state.bytes, handle, code);
-    else if (handler != &errhandler_return && handler != &errhandler_throw && code != MPI_SUCCESS)
+        checker_leave_callback(hidden);
+    } else if (handler != &errhandler_return && handler != &errhandler_throw && code != MPI_SUCCESS) {
         end_job(code, function);
+    }
     object_release(&handler->object);
     return code;
 }

@@ -22,7 +22,7 @@ typedef struct {
 } Slot;
 
 typedef struct Slab {
-    ListLink link; /* in the list for its `count`, unless that is 0 */
+    ListLink link; /* in the list for its `count` */
     Request *top;  /* of the requests that it has back */
     int count;
     Slot slots[SLAB_REQUESTS];
@@ -34,6 +34,7 @@ static THREAD_LOCAL int kept_max; /* the stack's requests and its room; 0 until 
 /* Not a Lock: a thread gives its requests back as it exits, whatever the thread level. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static List partial_slabs, spare_slabs;
+static List empty_slabs; /* for leak checkers, which want a pointer to the start of each block */
 static size_t spare_bytes, scattered_bytes;
 
 static pthread_key_t exit_key;
@@ -58,8 +59,10 @@ static void return_locked(Request *request, List *surplus)
     request->next = slab->top;
     slab->top = request;
     scattered_bytes += sizeof(Slot);
-    if (++slab->count == 1)
+    if (++slab->count == 1) {
+        list_remove(&slab->link);
         list_push(&partial_slabs, &slab->link);
+    }
     if (slab->count < SLAB_REQUESTS)
         return;
     list_remove(&slab->link);
@@ -138,6 +141,7 @@ static void take_returned(void)
             free_requests.top = request;
         }
         slab->count = 0;
+        list_push(&empty_slabs, &slab->link);
     }
     pthread_mutex_unlock(&mutex);
 }
@@ -152,6 +156,9 @@ Request *request_pool_refill(void)
     if (!slab)
         return NULL;
     heap_note_taken(sizeof *slab);
+    pthread_mutex_lock(&mutex);
+    list_push(&empty_slabs, &slab->link);
+    pthread_mutex_unlock(&mutex);
     for (int i = 0; i < SLAB_REQUESTS; i++) {
         slab->slots[i].slab = slab;
         slab->slots[i].request.next = i + 1 < SLAB_REQUESTS ? &slab->slots[i + 1].request : NULL;

@@ -1,4 +1,5 @@
 /* Chooses the client for the launcher that the environment shows, and passes calls on to it. */
+#include "endpoints/base/checker.h"
 #include "src/launcher/client.h"
 
 #include "src/launcher/claim.h"
@@ -144,7 +145,7 @@ _Noreturn void launcher_abort(int status)
         status = 1; /* only eight bits survive, and a failure must not read as success */
     if (member == getpid() && client->abort)
         client->abort(status & 0xff);
-    _exit(status);
+    checker_exit(status);
 }
 
 /* NULL unless an mpiexec of ours knows this process. */

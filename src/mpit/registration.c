@@ -3,6 +3,7 @@
  * Any thread may enter. mpit_lock guards the lists and their members, and is dropped round every callback. A
  * reference keeps a registration alive and in its list meanwhile, and whoever drops the last one tells the
  * tool. */
+#include "endpoints/base/checker.h"
 #include "endpoints/base/clock.h"
 #include "endpoints/base/list.h"
 #include "endpoints/base/map.h"
@@ -53,8 +54,10 @@ static void report_dropped(Registration *registration, int level)
     void *user_data = choose_callback(registration, level).user_data;
     registration->dropped = 0;
     mpit_unlock();
+    const bool hidden = checker_enter_callback();
     if (on_dropped && dropped > 0)
         on_dropped(dropped, registration, 0, safeties[level], user_data);
+    checker_leave_callback(hidden);
 }
 
 static void release(Registration *registration, int level)
@@ -67,8 +70,10 @@ static void release(Registration *registration, int level)
     if (!last)
         return;
     report_dropped(registration, level);
+    const bool hidden = checker_enter_callback();
     if (registration->on_free)
         registration->on_free(registration, safeties[level], registration->free_data);
+    checker_leave_callback(hidden);
     free(registration);
     heap_note_freed(sizeof *registration);
 }
@@ -108,7 +113,9 @@ static void deliver(EventKind kind, EventData data)
     for (Registration *listener = next_listener(kind, level, NULL, &callback), *next; listener;
          listener = next) {
         report_dropped(listener, level);
+        const bool hidden = checker_enter_callback();
         callback.function(&instance, listener, safeties[level], callback.user_data);
+        checker_leave_callback(hidden);
         next = next_listener(kind, level, listener, &callback);
         release(listener, level);
     }

@@ -1,4 +1,5 @@
 /* Generalized requests: operations that the user carries out and completes. Any thread may enter. */
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "src/binding/binding.h"
 #include "src/core/runtime.h"
@@ -17,7 +18,9 @@ static int generalized_query(Request *request, MPI_Status *status)
     const Callbacks *callbacks = request->state;
     MPI_Status filled = {.MPI_ERROR = MPI_SUCCESS}; /* the callback gets one even if the caller has none */
     status_fill_empty(&filled);
+    const bool hidden = checker_enter_callback();
     const int error = callbacks->query ? callbacks->query(callbacks->extra_state, &filled) : MPI_SUCCESS;
+    checker_leave_callback(hidden);
     if (status != MPI_STATUS_IGNORE) {
         filled.MPI_ERROR = status->MPI_ERROR;
         *status = filled;
@@ -28,13 +31,19 @@ static int generalized_query(Request *request, MPI_Status *status)
 static int generalized_cancel(Request *request)
 {
     const Callbacks *callbacks = request->state;
-    return callbacks->cancel ? callbacks->cancel(callbacks->extra_state, request_done(request)) : MPI_SUCCESS;
+    const bool hidden = checker_enter_callback();
+    const int error =
+        callbacks->cancel ? callbacks->cancel(callbacks->extra_state, request_done(request)) : MPI_SUCCESS;
+    checker_leave_callback(hidden);
+    return error;
 }
 
 static int generalized_release(Request *request)
 {
     Callbacks *callbacks = request->state;
+    const bool hidden = checker_enter_callback();
     const int error = callbacks->free ? callbacks->free(callbacks->extra_state) : MPI_SUCCESS;
+    checker_leave_callback(hidden);
     free(callbacks);
     return error;
 }

@@ -6,6 +6,7 @@
  * know; a compare-and-swap loop stands in for an operation that they lack. */
 #include "src/rma/native.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/config.h"
 #include "endpoints/base/memory.h"
 #include "src/core/runtime.h"
@@ -13,9 +14,11 @@
 #include "src/rma/range.h"
 #include "src/rma/stream.h"
 
+/* Memcheck would not see what a card writes there. */
 void native_register(Win *win)
 {
-    net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->control->key);
+    if (checker != CHECKER_MEMCHECK)
+        net_region_open(win->base, (size_t)win->shape.size, &win->region, &win->control->key);
 }
 
 /* Such a rank is no neighbour, yet shared memory reaches it and the network does not. */

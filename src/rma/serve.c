@@ -6,6 +6,7 @@
  * carries them out. A suspended request (gate.c) keeps its place, but is not granted. */
 #include "src/rma/serve.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "locks/sanitizer.h"
@@ -306,6 +307,7 @@ static bool carry_out_locked(Win *win, Inflow *inflow, const Batch *batch, size_
     if (batch->address.flags & BATCH_ASKS || job.fetched_size || job.fault.size) {
         const Answer answer = {
             {window_id(win), win->rank, batch->address.stream, 0}, batch->position, job.fault};
+        memcheck_define(job.fetched, job.fetched_size); /* a window need not be initialised */
         const Buffer fetched = buffer_of_bytes(job.fetched, job.fetched_size);
         packet_send_or_wait(inflow->answers, PACKET_RMA_ANSWER, &answer, sizeof answer, &fetched, 0,
                             fetched.size, PACKET_NOW);

@@ -25,7 +25,7 @@ function(strand_test_program program internal result)
 endfunction()
 
 # strand_test(PROGRAM [RANKS n] [PATHS path...] [ENV NAME=value...] [ARGS ...] [SUFFIX word]
-#             [TIMEOUT seconds] [INTERNAL] [HEAVY] [NO_HARDWARE])
+#             [VIA command...] [TIMEOUT seconds] [INTERNAL] [HEAVY] [NO_HARDWARE])
 #
 # Runs under mpiexec on each of STRAND_TEST_PATHS, or on those of them in PATHS. Without RANKS it runs once,
 # with no launcher. HEAVY marks tests that need gigabytes or many seconds; sanitizer builds leave them out.
@@ -33,7 +33,7 @@ endfunction()
 # those, for a bound on memory or processor time that their providers' pools and polling would break.
 # Exit status 77 means skipped.
 function(strand_test program)
-  cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;HEAVY;NO_HARDWARE" "RANKS;SUFFIX;TIMEOUT" "PATHS;ENV;ARGS")
+  cmake_parse_arguments(PARSE_ARGV 1 test "INTERNAL;HEAVY;NO_HARDWARE" "RANKS;SUFFIX;TIMEOUT" "PATHS;ENV;ARGS;VIA")
   if(test_HEAVY AND NOT STRAND_SANITIZE STREQUAL none)
     return()
   endif()
@@ -63,7 +63,7 @@ function(strand_test program)
       add_dependencies(${target} fabric_standin)
     endif()
     add_test(NAME ${name}.${path}
-             COMMAND ${launcher} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}> ${test_ARGS})
+             COMMAND ${launcher} ${test_VIA} ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}> ${test_ARGS})
     set(environment ${path_${path}} ${sanitizer_environment} ${test_ENV})
     set_tests_properties(${name}.${path} PROPERTIES TIMEOUT ${test_TIMEOUT} SKIP_RETURN_CODE 77
                          LABELS "${chapter};${path}" ENVIRONMENT "${environment}")

@@ -1,5 +1,6 @@
 /* Transfers from and to the user's memory: cuts them into work requests that the network takes, and reports
  * the end of the last. A task's `remaining` is guarded by its worker's lock. */
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/net/worker.h"
 
@@ -83,6 +84,8 @@ void task_finish_piece_locked(Worker *worker, WorkRequest *piece, int error)
         contact_hear(task->contact);
     else if (piece->kind != WORK_BULK_SEND)
         task->result = lost_data ? RESULT_UNREACHABLE : RESULT_FAILED;
+    if (!error && (piece->kind == WORK_GET || piece->kind == WORK_BULK_RECEIVE))
+        memcheck_define(piece->data, piece->size);
     if (UNLIKELY(error == EFAULT)) /* libfabric's codes are errno's, and UCX's are not positive */
         task->result = RESULT_COPY_FAILED;
     /* A flush has no operation to fail, and must not look complete while the job is being ended. */

@@ -2,6 +2,7 @@
  * enter. */
 #include "endpoints/transport/net/worker.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/progress/counters.h"
@@ -266,8 +267,11 @@ static void handle_locked(Worker *worker, const CqEntry *entry)
         task_finish_piece_locked(worker, work, entry->error);
         return;
     }
-    if (!(entry->kind & COMPLETION_WITHOUT_FRAME))
-        frame_receive_locked(worker, entry->buffer, entry->error ? 0 : entry->length);
+    if (!(entry->kind & COMPLETION_WITHOUT_FRAME)) {
+        const size_t size = entry->error ? 0 : entry->length;
+        memcheck_define(entry->buffer, size);
+        frame_receive_locked(worker, entry->buffer, size);
+    }
     if (entry->kind & COMPLETION_STILL_POSTED)
         return;
     lock_acquire(&worker->lock, LOCK_WORKER);

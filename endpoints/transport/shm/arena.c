@@ -4,6 +4,7 @@
 #include "endpoints/base/descriptors.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
+#include "endpoints/transport/shm/cross_copy.h"
 
 #include <unistd.h>
 
@@ -26,7 +27,7 @@ Result arena_create(void)
     ArenaHeader *header = shared_file_at(&arena_self.controls, 0);
     if (!header)
         return RESULT_FAILED;
-    header->cookie_address = (uintptr_t)&owner_self.cookie;
+    header->cookie_address = cross_copy_is_on() ? (uintptr_t)&owner_self.cookie : 0;
     header->blocks = arena_self.blocks.key;
     header->asymmetric = park_asymmetric;
     header->controls_end = (uint32_t)(header_bytes / CACHE_LINE);

@@ -18,7 +18,7 @@ typedef struct {
 /* Rings are named by the line of their control, and linked into stacks by RingControl.next. */
 typedef struct {
     /* Fixed. */
-    uint64_t cookie_address; /* in the owner, to try cross-memory copies on */
+    uint64_t cookie_address; /* in the owner, to try cross-memory copies on; or 0 */
     SegmentKey blocks;
     OwnedFile alert_ends[2];
     bool asymmetric; /* the owner's park_asymmetric */

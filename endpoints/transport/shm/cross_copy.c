@@ -1,5 +1,6 @@
 #include "endpoints/transport/shm/cross_copy.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/shm/arena.h"
 
@@ -12,11 +13,16 @@ enum { CALL_BYTES = 1 << 30 };
 /* The values of ShmPeer.copy_pid that are no process. */
 enum { UNTRIED = 0, DENIED = -1 };
 
+/* Memcheck sees no write by another process, and would take the bytes for undefined. */
+bool cross_copy_is_on(void)
+{
+    return setting_single_copy != SETTING_OFF && checker != CHECKER_MEMCHECK;
+}
+
 /* Without Yama the call fails, and is not needed. */
 void cross_copy_start(void)
 {
-    if (setting_single_copy != SETTING_OFF && setting_transport == TRANSPORT_AUTO &&
-        endpoints_config.launcher_pid)
+    if (cross_copy_is_on() && setting_transport == TRANSPORT_AUTO && endpoints_config.launcher_pid)
         prctl(PR_SET_PTRACER, (unsigned long)endpoints_config.launcher_pid, 0, 0, 0);
 }
 
@@ -26,6 +32,8 @@ static int try_copying(const ShmPeer *shm)
     const Owner *owner = &shm->key.owner;
     if (shm == &arena_self)
         return owner->pid;
+    if (!cross_copy_is_on() || !shm->header->cookie_address)
+        return DENIED;
     uint64_t cookie = ~owner->cookie;
     const struct iovec here = {&cookie, sizeof cookie},
                        there = {(void *)shm->header->cookie_address, sizeof cookie};

@@ -6,6 +6,9 @@
 
 #include <sys/uio.h>
 
+/* If not, peers are not told where this process has its cookie, and make no copies either. */
+bool cross_copy_is_on(void);
+
 /* Lets the launcher's other descendants copy from and to this process, where Yama would not. */
 void cross_copy_start(void);
 

@@ -4,7 +4,7 @@
 
 #include "src/abi/fortran/runtime.h"
 
-/* Whether a profiler has to see any of the calls of integer_calls.h. */
+/* Whether a profiler or a checker has to see any of the calls of integer_calls.h. */
 extern __attribute__((visibility("hidden"))) bool is_profiled;
 
 /* Returns whether there are few enough, and all are low. */

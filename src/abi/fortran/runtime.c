@@ -40,6 +40,7 @@ __attribute__((constructor)) static void look_for_profilers(void)
                                              {MPI_Waitall, PMPI_Waitall},
                                              {mpi_isend_f08ts_, pmpi_isend_f08ts_},
                                              {mpi_irecv_f08ts_, pmpi_irecv_f08ts_}};
+    is_profiled = strand_is_checked();
     for (size_t i = 0; i < COUNT_OF(names); i++)
         is_profiled |= names[i][0] != names[i][1];
 }

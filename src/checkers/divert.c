@@ -1,0 +1,126 @@
+/* Two kinds of table change. The library's symbols serve all later look-ups: lazy binding, dlsym, and objects
+ * that are loaded later. Objects that are already relocated hold the addresses that they have looked up. */
+#include "src/checkers/divert.h"
+
+#include "endpoints/base/say.h"
+#include "locks/compiler.h"
+
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+typedef struct dl_phdr_info Loaded;
+
+static const Diversion *diversions;
+static size_t diversion_count;
+
+static int compare_sources(const void *a, const void *b)
+{
+    const uintptr_t first = (uintptr_t)((const Diversion *)a)->from,
+                    second = (uintptr_t)((const Diversion *)b)->from;
+    return (first > second) - (first < second);
+}
+
+/* 0 for an address that is not diverted. */
+static uintptr_t destination_of(uintptr_t address)
+{
+    const Diversion *found = bsearch(&(Diversion){.from = (void *)address}, diversions, diversion_count,
+                                     sizeof *diversions, compare_sources);
+    return found ? (uintptr_t)found->to : 0;
+}
+
+static const ElfW(Phdr) * segment_at(const Loaded *object, unsigned type, const void *address)
+{
+    for (const ElfW(Phdr) *each = object->dlpi_phdr; each < object->dlpi_phdr + object->dlpi_phnum; each++)
+        if (each->p_type == type &&
+            (!address || (uintptr_t)address - object->dlpi_addr - each->p_vaddr < each->p_memsz))
+            return each;
+    return NULL;
+}
+
+/* 0 if the dynamic section has no such entry. */
+static uintptr_t dynamic_value(const Loaded *object, int tag)
+{
+    const ElfW(Phdr) *section = segment_at(object, PT_DYNAMIC, NULL);
+    for (const ElfW(Dyn) *entry = section ? (void *)(object->dlpi_addr + section->p_vaddr) : NULL;
+         entry && entry->d_tag != DT_NULL; entry++)
+        if (entry->d_tag == tag)
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The dynamic linker may or may not have added the object's base. */
+static void *dynamic_table(const Loaded *object, int tag)
+{
+    const uintptr_t value = dynamic_value(object, tag);
+    return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
+}
+
+/* The dynamic linker makes the whole pages of PT_GNU_RELRO read-only. */
+static int protection_of(const Loaded *object, const void *address, uintptr_t page_end)
+{
+    const ElfW(Phdr) *fixed = segment_at(object, PT_GNU_RELRO, address);
+    if (fixed && page_end <= object->dlpi_addr + fixed->p_vaddr + fixed->p_memsz)
+        return PROT_READ;
+    const unsigned flags = segment_at(object, PT_LOAD, address)->p_flags;
+    return PROT_READ | (flags & PF_W ? PROT_WRITE : 0) | (flags & PF_X ? PROT_EXEC : 0);
+}
+
+/* Returns 0 or an errno. The word holds an address, less `base`. */
+static int divert_word(const Loaded *object, uintptr_t *word, uintptr_t base)
+{
+    const uintptr_t destination = (uintptr_t)word % sizeof *word ? 0 : destination_of(*word + base);
+    if (!destination)
+        return 0;
+    const uintptr_t size = (uintptr_t)getpagesize(), page = (uintptr_t)word / size * size;
+    const int protection = protection_of(object, word, page + size);
+    if (mprotect((void *)page, size, protection | PROT_WRITE) != 0)
+        return errno;
+    *word = destination - base;
+    mprotect((void *)page, size, protection);
+    return 0;
+}
+
+/* The second word of the older hash table, which the link asks for, is the number of symbols. */
+static int divert_symbols(const Loaded *library)
+{
+    ElfW(Sym) *symbols = dynamic_table(library, DT_SYMTAB);
+    const Elf_Symndx count = ((const Elf_Symndx *)dynamic_table(library, DT_HASH))[1];
+    int error = 0;
+    for (Elf_Symndx i = 0; i < count && !error; i++)
+        error = divert_word(library, &symbols[i].st_value, library->dlpi_addr);
+    return error;
+}
+
+static int divert_relocations(const Loaded *object, int table_tag, int size_tag)
+{
+    const ElfW(Rela) *entries = dynamic_table(object, table_tag);
+    const size_t count = dynamic_value(object, size_tag) / sizeof *entries;
+    int error = 0;
+    for (size_t i = 0; i < count && !error; i++)
+        if (ELF64_R_SYM(entries[i].r_info))
+            error = divert_word(object, (uintptr_t *)(object->dlpi_addr + entries[i].r_offset), 0);
+    return error;
+}
+
+static int divert_object(Loaded *object, UNUSED size_t size, UNUSED void *argument)
+{
+    if (segment_at(object, PT_LOAD, &diversions))
+        return divert_symbols(object);
+    const int error = divert_relocations(object, DT_RELA, DT_RELASZ);
+    return error ? error : divert_relocations(object, DT_JMPREL, DT_PLTRELSZ);
+}
+
+void divert_calls(Diversion table[], size_t count)
+{
+    qsort(table, count, sizeof *table, compare_sources);
+    diversions = table;
+    diversion_count = count;
+    const int error = dl_iterate_phdr(divert_object, NULL);
+    if (error)
+        say("strand: cannot describe MPI calls to the checker, which may report false errors: mprotect: %s\n",
+            strerror(error));
+}
