@@ -3,13 +3,9 @@
 #include "locks/lock.h"
 #include "locks/park.h"
 #include "tests/support/check.h"
+#include "tests/support/seccomp.h"
 
-#include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <sched.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum { PROCESSES = 100, ROUNDS_LOCKED = 50 };
@@ -17,18 +13,6 @@ enum { PROCESSES = 100, ROUNDS_LOCKED = 50 };
 static Lock lock;
 static _Atomic int inside;
 static _Atomic bool begun;
-
-static bool deny_membarrier(void)
-{
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_membarrier, 0, 1),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-    };
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){COUNT_OF(rules), rules}) == 0;
-}
 
 static void race(int thread)
 {
@@ -49,7 +33,7 @@ static void race(int thread)
 
 int main(void)
 {
-    if (!deny_membarrier())
+    if (!deny_system_call(SYS_membarrier, EPERM))
         return TEST_SKIPPED;
     park_start();
     lock_rely_on_heavy_fence();

@@ -2,13 +2,10 @@
  * MPI, where a call allows that. Arguments are "before=STATE" and "between=STATE", for a state of the process
  * that begins before MPI_Init or between the rounds, and "unhelped" where no thread can be counted on. */
 #include "tests/p2p/pattern.h"
+#include "tests/support/seccomp.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <stddef.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -26,20 +23,6 @@ static void become_undumpable(void)
     CHECK_EQUAL(prctl(PR_SET_DUMPABLE, 0), 0);
 }
 
-static void forbid_copies(void)
-{
-    struct sock_filter rules[] = {
-        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_readv, 2, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_process_vm_writev, 1, 0),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
-    };
-    CHECK_EQUAL(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), 0);
-    const struct sock_fprog program = {sizeof rules / sizeof *rules, rules};
-    CHECK_EQUAL(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program), 0);
-}
-
 static void enter_states(char **arguments, const char *when)
 {
     for (; *arguments; arguments++) {
@@ -48,7 +31,7 @@ static void enter_states(char **arguments, const char *when)
         if (strcmp(*arguments + strlen(when), "undumpable") == 0)
             become_undumpable();
         else
-            forbid_copies();
+            CHECK(deny_cross_copies(ENOSYS));
     }
 }
 
