@@ -7,6 +7,7 @@
 #include "src/launcher/watcher.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -32,6 +33,10 @@ Result launcher_start(void)
     const Result result = chosen->start(&launcher_job);
     if (result != RESULT_OK)
         return result;
+    /* A launcher that mpiexec has handed a job to sees one program. */
+    if (chosen != &launcher_alone && !pmi_own_mpiexec() &&
+        pmi_number(getenv("MPIEXEC_APPNUM"), 0, INT_MAX, &launcher_job.appnum))
+        pmi_number(getenv("MPIEXEC_UNIVERSE_SIZE"), launcher_job.size, INT_MAX, &launcher_job.universe_size);
     launcher_job.one_host = launcher_job.local_size == launcher_job.size;
     member = getpid();
     client = chosen;

@@ -223,6 +223,13 @@ static Result exchange_host_names(LauncherJob *job)
 
 static Result fetch_mapping(int size, bool *found)
 {
+    /* For a step that mpiexec has laid out, srun's own mapping is false. */
+    const char *given = getenv("MPIEXEC_MAPPING");
+    const size_t length = strlen(store);
+    if (given && strncmp(given, store, length) == 0 && given[length] == ' ') {
+        *found = pmi_mapping_parse(given + length, size, &mapping);
+        return RESULT_OK;
+    }
     char request[sizeof store + 64];
     snprintf(request, sizeof request, "cmd=get kvsname=%s key=PMI_process_mapping\n", store);
     PmiReply reply;

@@ -8,19 +8,19 @@ import signal
 import sys
 import unittest
 
+import handover
 from any_launcher import PLAIN, check_all
 from harness import BUILD, MPIEXEC, Process, Word
-from namespaces import ADDRESSES, ClusterTest, require
+from namespaces import ADDRESSES, require
 
 HYDRA = sys.argv.pop(1)
 THREADS = BUILD / "tests/cluster/threads"
 APART = BUILD / "tests/init/apart"
-CARDS = BUILD / "tests/launch/cards"
 RANK = BUILD / "tests/launch/rank"
 PARTNER = BUILD / "tests/dynamic/partner"
 
 
-class TwoHosts(ClusterTest):
+class TwoHosts(handover.ToListedHosts):
     def setUp(self) -> None:
         super().setUp()
         self.environment |= {"HYDRA_LAUNCHER": "rsh", "HYDRA_LAUNCHER_EXEC": str(self.remote_shell()),
@@ -48,19 +48,6 @@ class TwoHosts(ClusterTest):
     def test_sessions_are_local(self) -> None:
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some", "absent", "gone")
-
-    def test_a_rank_may_leave_by_exit_after_finalize(self) -> None:
-        done = self.expect(self.finish(self.launch(APART, "finalized", hosts="alpha:2,beta")), 0)
-        self.assertEqual(done.lines(), ["rank 1 has finished", "rank 2 has finished"])
-        self.expect(self.finish(self.launch(APART, "resumed", hosts="alpha:2,beta")), 0)
-
-    def test_long_cards(self) -> None:
-        self.play(lambda way: self.launch(CARDS, way, hosts="alpha,beta:2"), "world", "session")
-
-    def test_options_are_understood(self) -> None:
-        job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-wdir", "/", "-env", "OWN=a b",
-                          "sh", "-c", 'echo "$(hostname) $PWD $OWN $STRAND_REPORT"', hosts="beta")
-        self.assertEqual(self.expect(self.finish(job), 0).out, "[0] beta / a b on\n")
 
     def test_a_rank_killed_in_mid_transfer_ends_the_job(self) -> None:
         job = self.launch(THREADS, "forever")

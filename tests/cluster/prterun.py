@@ -8,20 +8,20 @@ import signal
 import sys
 import unittest
 
+import handover
 from any_launcher import PAIR, PLAIN, RANK, places
 from harness import BUILD, MPIEXEC, Process, Word
-from namespaces import ClusterTest, require
+from namespaces import require
 
 PRTERUN = sys.argv.pop(1)
 APART = BUILD / "tests/init/apart"
-CARDS = BUILD / "tests/launch/cards"
 THREADS = BUILD / "tests/cluster/threads"
 
 
-class Prterun(ClusterTest):
+class Prterun(handover.ToListedHosts):
     """Jobs on one host are in a namespace too, since prterun listens on every interface."""
 
-    def launch(self, *arguments: Word, hosts: str = "alpha:4") -> Process:
+    def launch(self, *arguments: Word, hosts: str = "alpha:2,beta:2") -> Process:
         return self.start(*self.enter("alpha"), MPIEXEC, "--via", PRTERUN, "--allow-run-as-root", "--hosts", hosts,
                           *arguments, env={"PRTE_MCA_plm_ssh_agent": str(self.remote_shell()), "FI_PROVIDER": "tcp"})
 
@@ -40,33 +40,21 @@ class Prterun(ClusterTest):
         self.play(lambda scene: self.launch(APART, scene, hosts="alpha,beta:2"),
                   "late", "afterwards", "orders", "beside_init", "world_of_some")
 
-    def test_a_rank_may_leave_by_exit_after_finalize(self) -> None:
-        done = self.expect(self.finish(self.launch(APART, "finalized", hosts="alpha:2,beta")), 0)
-        self.assertEqual(done.lines(), ["rank 1 has finished", "rank 2 has finished"])
-        self.expect(self.finish(self.launch(APART, "resumed", hosts="alpha:2,beta")), 0)
-
-    def test_long_cards(self) -> None:
-        self.play(lambda way: self.launch(CARDS, way, hosts="alpha,beta:2"), "world", "session")
-
-    def test_options_are_understood(self) -> None:
-        job = self.launch("--label", "--report", "--bind-to", "core", "--timeout", 600, "-n", 1, "-wdir", "/", "-env",
-                          "OWN=a b", "sh", "-c", 'echo "$PWD $OWN $STRAND_REPORT"')
-        self.assertRegex(self.expect(self.finish(job), 0).out, r"^\[.*0\].* / a b on\n$")
-
     def test_threads_talk(self) -> None:
-        done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS)), 0)
+        done = self.expect(self.finish(self.launch("-n", 3, THREADS, ":", THREADS, hosts="alpha:4")), 0)
         self.assertEqual(done.lines(), [f"rank {rank} on alpha, one of 4, program {rank // 3}" for rank in range(4)])
 
     def test_a_rank_killed_in_mid_transfer_ends_the_job(self) -> None:
-        job = self.launch(THREADS, "forever")
+        job = self.launch(THREADS, "forever", hosts="alpha:4")
         os.kill(self.read_pids(job, 4)[3], signal.SIGKILL)
         self.expect(self.finish(job), None, "rank 3")
 
     def test_abort_gives_its_status(self) -> None:
-        self.expect(self.finish(self.launch("-n", 2, BUILD / "tests/launch/rank", "abort", 42)), 42, "MPI_Abort")
+        job = self.launch(BUILD / "tests/launch/rank", "abort", 42, hosts="alpha:2")
+        self.expect(self.finish(job), 42, "MPI_Abort")
 
     def test_ports_and_names(self) -> None:
-        self.expect(self.finish(self.launch("-n", 3, BUILD / "tests/dynamic/ports")), 0)
+        self.expect(self.finish(self.launch(BUILD / "tests/dynamic/ports", hosts="alpha:3")), 0)
 
 
 if __name__ == "__main__":

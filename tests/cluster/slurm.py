@@ -7,9 +7,10 @@ import os
 import signal
 import unittest
 
+import handover
 from any_launcher import check_all
 from harness import BUILD, MPIEXEC, PATIENCE, Process, Word, eventually, skip_all
-from namespaces import ADDRESSES, ClusterTest, require
+from namespaces import ADDRESSES, require
 
 APART = BUILD / "tests/init/apart"
 CARDS = BUILD / "tests/launch/cards"
@@ -32,7 +33,7 @@ SlurmdSpoolDir={work}/%n
 SlurmctldPidFile={work}/controller.pid
 SlurmdPidFile={work}/%n.pid
 TmpFS=/dev/shm
-NodeName=alpha,beta CPUs=8
+NodeName=node[1-2] NodeHostname=alpha,beta CPUs=8
 PartitionName=all Nodes=ALL Default=YES
 """
 
@@ -41,12 +42,12 @@ def places(*hosts: str) -> list[str]:
     return [f"rank {rank} on {host}, one of {hosts.count(host)}" for rank, host in enumerate(hosts)]
 
 
-class TwoNodes(ClusterTest):
+class TwoNodes(handover.ToAnyLauncher):
     def setUp(self) -> None:
         super().setUp()
         (self.work / "slurm.conf").write_text(SETTINGS.format(work=self.work))
-        for host in ADDRESSES:
-            (self.work / host).mkdir()
+        for node in ("node1", "node2"):
+            (self.work / node).mkdir()
         self.environment |= {"SLURM_CONF": str(self.work / "slurm.conf"), "FI_PROVIDER": "tcp"}
         for host, name in (("alpha", "slurmctld"), *((host, "slurmd") for host in ADDRESSES)):
             daemon = self.start(*self.enter(host), name, "-D", stdout=None, stderr=None)
@@ -62,6 +63,41 @@ class TwoNodes(ClusterTest):
         done = self.expect(self.finish(self.submit(*command)), 0)
         self.assertEqual([line.rpartition(",")[0] for line in done.lines()], wanted)
 
+    def allocate(self, *shape: Word) -> None:
+        """Later commands are as if typed into salloc's shell, on a login node that has no Slurm name."""
+        holder = self.submit("salloc", "--quiet", *shape, "sh", "-c", "env | grep ^SLURM_; echo; exec cat")
+        self.resident.add(holder.pid)
+        self.addCleanup(holder.communicate, timeout=PATIENCE)
+        while line := self.read_line(holder):
+            name, _, value = line.partition("=")
+            self.environment[name] = value
+
+    def launch(self, *arguments: Word) -> Process:
+        if "SLURM_JOB_ID" not in self.environment:
+            self.allocate("-N", 2, "--ntasks-per-node", 2, "-c", 2)
+        return self.submit(MPIEXEC, *arguments)
+
+    def test_mpiexec_uses_the_allocation(self) -> None:
+        (self.work / "script").write_text(f"""#!/bin/sh -e
+#SBATCH --nodes=2 --ntasks-per-node=2 --cpus-per-task=2 --export=NONE
+export FI_PROVIDER=tcp SLURM_CONF={self.work}/slurm.conf
+{MPIEXEC} {THREADS} >all
+{MPIEXEC} -ppn 1 {THREADS} >each
+{MPIEXEC} -n 2 sh -c 'echo ${{SLURM_STEP_ID-here}}' >first
+""")
+        self.expect(self.finish(self.submit("sbatch", "script")), 0)
+        eventually(lambda: not self.on("alpha", "squeue", "-h"))
+        self.assertRegex("".join(log.read_text() for log in self.work.glob("slurm-*.out")),
+                         r"\A(srun: cluster configuration lacks support for cpu binding\n)*\Z")
+        for name, wanted in (("all", places("alpha", "alpha", "beta", "beta")), ("each", places("alpha", "beta"))):
+            lines = sorted((self.work / name).read_text().splitlines())
+            self.assertEqual([line.rpartition(",")[0] for line in lines], wanted)
+        self.assertEqual((self.work / "first").read_text(), "here\nhere\n")
+
+        self.allocate("-N", 2, "-n", 3)
+        self.check_places(places("alpha", "alpha", "beta"), MPIEXEC, THREADS)
+        self.check_places(places("beta", "alpha", "beta"), MPIEXEC, "--hosts", "NODE2,node1", "-n", 3, THREADS)
+
     def test_jobs(self) -> None:
         shape: list[Word] = ["-N", 2, "-n", 4, "--ntasks-per-node", 2, "-c", 2]
         self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmi2", *shape, THREADS)
@@ -70,7 +106,7 @@ class TwoNodes(ClusterTest):
         pmix = "pmix" in self.on("alpha", "sh", "-c", "srun --mpi=list 2>&1")
         if pmix:
             self.check_places(places("alpha", "alpha", "beta", "beta"), "srun", "--mpi=pmix", *shape, THREADS)
-        self.check_places(places("alpha", "alpha"), "salloc", "-w", "alpha", "-c", 4, MPIEXEC, "-n", 2, THREADS)
+        self.check_places(places("alpha", "alpha"), "salloc", "-w", "node1", "-c", 4, MPIEXEC, "-n", 2, THREADS)
 
         self.play(lambda scene: self.submit("srun", "--mpi=pmi2", "-N", 2, "-n", 3, APART, scene),
                   "late", "afterwards", "orders", "absent")

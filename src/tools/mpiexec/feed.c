@@ -97,7 +97,7 @@ Feed *feed_to_standard(int fd, const FeedStyle *style)
     return feed_new(sink_of(fd, &(bool){0}), fd, style);
 }
 
-Feed *feed_to_path(const char *path, const FeedStyle *style)
+Feed *feed_to_path(const char *path, const FeedStyle *style, bool anew)
 {
     bool is_new;
     sink_of(STDOUT_FILENO, &is_new); /* mpiexec's own log is not emptied */
@@ -106,7 +106,7 @@ Feed *feed_to_path(const char *path, const FeedStyle *style)
     if (fd < 0)
         return NULL;
     Sink *sink = sink_of(fd, &is_new);
-    if (is_new && ftruncate(fd, 0) != 0 && errno != EINVAL) {
+    if (anew && is_new && ftruncate(fd, 0) != 0 && errno != EINVAL) {
         close(fd);
         return NULL;
     }

@@ -15,8 +15,8 @@ typedef struct {
 /* To STDOUT_FILENO or STDERR_FILENO. */
 Feed *feed_to_standard(int fd, const FeedStyle *style);
 
-/* The first feed to a file empties it. NULL with errno set. */
-Feed *feed_to_path(const char *path, const FeedStyle *style);
+/* With `anew`, the first feed to a file empties it. NULL with errno set. */
+Feed *feed_to_path(const char *path, const FeedStyle *style, bool anew);
 
 void feed_write(Feed *feed, const char *data, size_t size);
 

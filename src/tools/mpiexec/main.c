@@ -3,10 +3,12 @@
 #include "src/tools/mpiexec/allocation.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
+#include "src/tools/mpiexec/handover.h"
 #include "src/tools/mpiexec/input.h"
 #include "src/tools/mpiexec/job.h"
 #include "src/tools/mpiexec/libraries.h"
 #include "src/tools/mpiexec/options.h"
+#include "src/tools/mpiexec/orders.h"
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/placement.h"
 #include "src/tools/mpiexec/suspend.h"
@@ -157,6 +159,8 @@ int main(UNUSED int count, char **arguments)
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
         if (fcntl(fd, F_GETFD) < 0)
             open("/dev/null", O_RDWR);
+    if (arguments[1] && strcmp(arguments[1], ORDERS_OPTION) == 0)
+        remote_rank_run(arguments + 2);
     options_parse(arguments);
     if (options.hosts.count == 0 && !options.serve)
         allocation_add(&options.hosts);
@@ -165,8 +169,7 @@ int main(UNUSED int count, char **arguments)
     if (options.abi != ABI_NONE)
         libraries_use_abi();
     libraries_guard_open_mpi();
-    if (options.hosts.count > 0 && (options.via || !hosts_all_local(&options.hosts)))
-        hand_over();
+    hand_over_if_needed(arguments);
 
     const pid_t parent = getppid();
     events = epoll_create1(EPOLL_CLOEXEC);

@@ -144,12 +144,14 @@ void take_job_withheld(UNUSED const char *option, const char *value)
 
 void take_hosts(UNUSED const char *option, const char *value)
 {
-    hosts_add_list(&options.own_hosts[options.plan.count - 1], value);
+    if (!options.as_rank)
+        hosts_add_list(&options.own_hosts[options.plan.count - 1], value);
 }
 
 void take_hostfile(UNUSED const char *option, const char *value)
 {
-    hosts_add_file(&options.filed_hosts, value);
+    if (!options.as_rank)
+        hosts_add_file(&options.filed_hosts, value);
 }
 
 void take_per_host(const char *option, const char *value)

@@ -23,6 +23,8 @@ typedef struct {
     bool show_bindings, show_map, dry_run, quiet;
     bool as_root; /* prterun wants to be told; mpiexec does not */
     bool serve;   /* no program: spawn for the process at the other end of standard input */
+    bool
+        as_rank; /* set before options_parse, which then reads no host file, to start one rank (handover.h) */
 
     /* Only while the command line is read. */
     char *app_file, *directory, *search_path;
@@ -36,6 +38,3 @@ void options_parse(char **arguments);
 
 /* One line for all the options that only tune another library, if there were any. */
 void options_say_ignored(void);
-
-/* Becomes a launcher that can reach other hosts. */
-_Noreturn void hand_over(void);

@@ -109,7 +109,7 @@ char *find_in_folders(const char *folders, const char *name)
     return found;
 }
 
-static int resolve(Program *program, char **why)
+int program_resolve(Program *program, char **why)
 {
     const char *name = program->arguments.items[0];
     if (program->directory) {
@@ -150,6 +150,6 @@ int plan_resolve(Plan *plan, char **why)
     }
     int status = 0;
     for (int i = 0; i < plan->count && status == 0; i++)
-        status = resolve(&plan->programs[i], why);
+        status = program_resolve(&plan->programs[i], why);
     return status;
 }

@@ -34,6 +34,7 @@ bool plan_decode(Plan *plan, char *words);
 
 /* Finds each program's file. Returns 0, or an exit status with *why set to text that the caller frees. */
 int plan_resolve(Plan *plan, char **why);
+int program_resolve(Program *program, char **why);
 
 /* The executable file of that name in folders separated by colons, or NULL. The caller frees it. */
 char *find_in_folders(const char *folders, const char *name);

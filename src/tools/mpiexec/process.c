@@ -38,22 +38,17 @@ static Words rank_environment(const Rank *rank, const Place *place, const Seat *
     return environment;
 }
 
-/* In the child of a process with threads, so it allocates nothing. */
-static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Seat *seat,
-                                  char **environment, pid_t parent)
+void process_follow(pid_t parent, const int standard[3])
 {
-    const Program *program = &rank->job->plan.programs[rank->appnum];
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(STATUS_FAILED);
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        dup2(ends->standard[fd], fd);
-    fcntl(ends->connections.socket, F_SETFD, 0);
-    fcntl(ends->connections.lifeline, F_SETFD, 0);
-    if (seat->bound)
-        sched_setaffinity(0, sizeof seat->mask, seat->mask.parts);
-    setrlimit(RLIMIT_NOFILE, &rank_files);
-    sigprocmask(SIG_SETMASK, &rank_signals, NULL);
+        dup2(standard[fd], fd);
+}
+
+_Noreturn void process_exec(const Program *program, char **environment)
+{
     if (!program->directory || chdir(program->directory) == 0)
         execve(program->file, program->arguments.items, environment);
 
@@ -62,6 +57,20 @@ static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const
              errno == ENOENT ? "its interpreter is missing" : strerrordesc_np(errno));
     UNUSED const ssize_t written = write(STDERR_FILENO, text, strlen(text));
     _exit(STATUS_CANNOT_RUN);
+}
+
+/* In the child of a process with threads, so it allocates nothing. */
+static _Noreturn void become_rank(const Rank *rank, const Inherited *ends, const Seat *seat,
+                                  char **environment, pid_t parent)
+{
+    process_follow(parent, ends->standard);
+    fcntl(ends->connections.socket, F_SETFD, 0);
+    fcntl(ends->connections.lifeline, F_SETFD, 0);
+    if (seat->bound)
+        sched_setaffinity(0, sizeof seat->mask, seat->mask.parts);
+    setrlimit(RLIMIT_NOFILE, &rank_files);
+    sigprocmask(SIG_SETMASK, &rank_signals, NULL);
+    process_exec(&rank->job->plan.programs[rank->appnum], environment);
 }
 
 static bool fork_rank(Rank *rank, const Place *place, const Seat *seat, const Inherited *ends)

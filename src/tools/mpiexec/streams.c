@@ -42,20 +42,21 @@ static char *expand(const char *pattern, const StreamsOwner *owner, int target)
 }
 
 /* Opening the file reports what fails here. */
-static void make_folders(char *path)
+char *streams_path(const char *pattern, const StreamsOwner *owner, int target)
 {
+    char *path = expand(pattern, owner, target);
     for (char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
         mkdir(path, 0777);
         *slash = '/';
     }
+    return path;
 }
 
 /* Frees `path`. */
-static char *open_file(char *path, const FeedStyle *style, Feed **feed)
+static char *open_file(char *path, bool anew, const FeedStyle *style, Feed **feed)
 {
-    make_folders(path);
-    *feed = feed_to_path(path, style);
+    *feed = feed_to_path(path, style, anew);
     char *why = *feed ? NULL : text_format("cannot write to '%s': %s", path, ulimit_strerror(errno));
     free(path);
     return why;
@@ -91,7 +92,8 @@ static char *open_output(const Streams *streams, const StreamsOwner *owner, int 
     char *label = streams->label ? expand(streams->label, owner, target) : NULL;
     const FeedStyle style = {label, streams->timestamps, streams->raw};
     Feed *filed = NULL;
-    char *why = pattern ? open_file(expand(pattern, owner, target), &style, &filed) : NULL;
+    const bool anew = pattern && (!owner->alone || strstr(pattern, "%r"));
+    char *why = pattern ? open_file(streams_path(pattern, owner, target), anew, &style, &filed) : NULL;
     output_forward(pair[0], pattern && streams->files_only ? NULL : feed_to_standard(target, &style), filed);
     free(label);
     return why;

@@ -21,7 +21,11 @@ typedef struct {
 typedef struct {
     int rank, job, host_number;
     const char *host; /* NULL for this host's name */
+    bool alone;       /* each rank's streams have a process of their own, so a shared file is not emptied */
 } StreamsOwner;
+
+/* The file of that pattern, whose folders are made. The caller frees it. */
+char *streams_path(const char *pattern, const StreamsOwner *owner, int target);
 
 /* Opens a rank's standard input, output and error, after output_start. They close on exec, and the caller
  * closes all three, also after a failure. With INPUT_ALL, call input_start when all ranks have theirs.

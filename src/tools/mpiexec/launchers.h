@@ -1,0 +1,23 @@
+/* The launchers that reach other hosts. Each is told only where the ranks go and who reads the input. */
+#pragma once
+
+#include "src/tools/mpiexec/hosts.h"
+#include "src/tools/mpiexec/layout.h"
+
+typedef struct {
+    Layout layout;
+    Host *hosts; /* in the layout's order, with their ranks for slots */
+    int host_count;
+} Spread;
+
+typedef struct {
+    const char *program; /* as it is looked for on PATH */
+    const char *mark;    /* what its file's name has in it */
+    const char *rank_variable;
+
+    /* These also change the environment, for the launcher to inherit. A limit of 0 seconds is none. */
+    void (*add_options)(Words *command, const Spread *spread);
+    void (*limit_time)(int seconds);
+} Launcher;
+
+extern const Launcher srun, hydra, prterun;
