@@ -37,7 +37,7 @@ class ToAnyLauncher(ClusterTest):
         hosts = ["alpha", "alpha", "beta", "beta"]
         self.assertEqual(done.lines(), [f"[{rank}] {host} {rank % 2}/2 {masks[rank % 2]} on"
                                         for rank, host in enumerate(hosts)])
-        errors = sorted(line for line in done.error.splitlines() if "lacks support for cpu binding" not in line)
+        errors = sorted(re.findall(r"^(?:\[\d\]|mpiexec:) .*", done.error, re.MULTILINE))  # launchers add their own
         self.assertEqual(errors[:4], [f"[{rank}] e" for rank in range(4)])
         if len(os.sched_getaffinity(0)) > 1:
             self.assertNotEqual(masks[0], masks[1])
@@ -68,7 +68,7 @@ class ToAnyLauncher(ClusterTest):
         crash = 'test $(hostname) = beta || exec sleep 600; echo last words; kill -SEGV $$'
         done = self.expect(self.finish(self.launch("--label", "-n", 3, "sh", "-c", crash)), None)
         self.assertIn("[2] last words\n", done.out)
-        self.assertRegex(done.out + done.error, "Segmentation fault")
+        self.assertRegex(done.out + done.error, "Segmentation fault|EXIT CODE: 11\n")
 
     def test_ranks_are_as_on_one_host(self) -> None:
         self.check_binding_and_labels()

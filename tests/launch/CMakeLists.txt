@@ -15,6 +15,7 @@ strand_script_test(command_line)
 strand_script_test(endings)
 strand_script_test(family)
 strand_script_test(streams)
+strand_script_test(hosts)
 
 if(STRAND_SANITIZE STREQUAL none)
   strand_script_test(mismatch) # its programs are built with no sanitizer's run time

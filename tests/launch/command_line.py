@@ -4,7 +4,6 @@ usage: command_line.py BUILD
 """
 
 import os
-import socket
 import unittest
 
 from harness import BUILD, MPIEXEC, JobTest, Word
@@ -128,46 +127,6 @@ class Binding(JobTest):
         (self.work / "hybrid.xml").write_text(f'<topology version="2.0">{machine}{kinds}</topology>\n')
         for ranks, wanted in ((2, "0-3,8-9 4-7,10-11"), (6, "8-9 0-1 2-3 10-11 4-5 6-7")):
             self.assertEqual(self.places("share", ranks, HWLOC_XMLFILE="hybrid.xml"), wanted)
-
-
-class Hosts(JobTest):
-    """The launchers here only print their arguments."""
-
-    def handed_over(self, launcher: str, *arguments: Word) -> str:
-        (self.work / launcher).write_text('#!/bin/sh\necho "$@"\n')
-        (self.work / launcher).chmod(0o755)
-        self.environment = {"PATH": str(self.work), "STRAND_ENDPOINTS": "5"}
-        return self.succeeds(MPIEXEC, *arguments).out.strip()
-
-    def test_hydra(self) -> None:
-        self.assertEqual(
-            self.handed_over("mpiexec.hydra", "--hosts", "a:2,b", "--report", "-l", "-n", 2, "-env", "V=1", "p", "x",
-                             ":", "-wdir", "/w", "q"),
-            "-hosts a:2,b:1 -bind-to none -prepend-rank -genv STRAND_REPORT on -n 2 -env V 1 p x : -n 1 -wdir /w q")
-
-    def test_prterun(self) -> None:
-        self.assertEqual(self.handed_over("prterun", "--hosts", "a,b", "-ppn", 2, "--bind-to", "core", "p"),
-                         "--bind-to core --map-by slot:oversubscribe -n 4 --host a:2,b:2 "
-                         "-x LD_LIBRARY_PATH= -x STRAND_ENDPOINTS p")
-
-    def test_host_files_as_people_write_them(self) -> None:
-        (self.work / "hosts").write_bytes(b"\xef\xbb\xbf# mine\r\n\r\n a : 2 \r\nb Slots = 3 # big\nc 4\nd\nD\n\n")
-        self.assertEqual(self.handed_over("mpiexec.hydra", "--hostfile", "hosts", "p"),
-                         "-hosts a:2,b:3,c:4,d:2 -bind-to none -n 11 p")
-
-    def test_this_host_needs_no_other_launcher(self) -> None:
-        done = self.succeeds(MPIEXEC, "--hosts", f"localhost:2,{socket.gethostname()}", RANK, env={"PATH": ""})
-        self.assertEqual(len(done.lines()), 3)
-
-    def test_mistakes_are_named(self) -> None:
-        self.environment["PATH"] = str(self.work)
-        self.fails(127, "install mpiexec.hydra .* or prterun", MPIEXEC, "--hosts", "a,b", "p")
-        self.fails(2, "cannot read the host file 'hosts'", MPIEXEC, "-f", "hosts", "p")
-        for text, message in ((b"a\nb:many\n", "line 2: the slots of b are 'many'"), (b"# none\n", "names no host"),
-                              (b"-v\n", "'-v' is not a host name"), (b"a cores=2", "'cores=' is not known"),
-                              ("a\n".encode("utf-16"), "not plain text")):
-            (self.work / "hosts").write_bytes(text)
-            self.fails(2, message, MPIEXEC, "-f", "hosts", "p")
 
 
 if __name__ == "__main__":

@@ -3,8 +3,10 @@
 
 #include "src/launcher/wire.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 typedef enum { FORM_FILE, FORM_LIST, FORM_COUNT } Form;
 
@@ -40,10 +42,10 @@ static int count_in(const char *variable)
  */
 static bool is_one_of_several(void)
 {
-    if (value_of("MPI_LOCALRANKID")) /* Strand's mpiexec and Hydra */
-        return count_in("PMI_SIZE") > 1 || count_in("OMPI_COMM_WORLD_SIZE") > 1;
-    if (value_of("OMPI_COMM_WORLD_SIZE"))
+    if (value_of("OMPI_COMM_WORLD_SIZE")) /* Strand's mpiexec sets it too */
         return count_in("OMPI_COMM_WORLD_SIZE") > 1;
+    if (value_of("MPI_LOCALRANKID")) /* Hydra */
+        return count_in("PMI_SIZE") > 1;
     if (value_of("SLURM_STEP_NUM_TASKS"))
         return count_in("SLURM_STEP_NUM_TASKS") > 1 && !value_of("SLURM_PTY_PORT");
     return value_of("PMIX_RANK");
@@ -127,6 +129,9 @@ void allocation_add(Hosts *hosts)
     add_slurm(hosts);
     for (size_t i = 0; i < COUNT_OF(sources) && hosts->count == 0; i++) {
         const char *variable = sources[i].variable, *value = value_of(variable);
+        if (value && sources[i].form == FORM_FILE && access(value, R_OK) != 0)
+            give_up(STATUS_USAGE, "%s is '%s', which cannot be read (%s); to run here, add --hosts localhost",
+                    variable, value, strerror(errno));
         if (value && sources[i].form == FORM_FILE)
             hosts_add_file(hosts, value);
         else if (value && sources[i].form == FORM_LIST)

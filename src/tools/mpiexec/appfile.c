@@ -31,7 +31,7 @@ static const char *take_word(Words *words, const char *text)
 
 Words appfile_words(const char *path)
 {
-    Words lines = lines_of_file(path, "file of programs"), words = {0};
+    Words lines = lines_of_carried_file(path, "file of programs"), words = {0};
     for (size_t i = 0, ended = 0; i < lines.count; i++) {
         const char *text = lines.items[i];
         while (*(text += strspn(text, BLANKS)) && *text != '#' && !is_continuation(text))

@@ -68,6 +68,17 @@ void words_free(Words *words)
     *words = (Words){0};
 }
 
+char *words_joined(const Words *words, const char *between)
+{
+    char *text = NULL;
+    size_t length;
+    FILE *stream = must_have(open_memstream(&text, &length));
+    for (size_t i = 0; i < words->count; i++)
+        fprintf(stream, "%s%s", i ? between : "", words->items[i]);
+    fclose(stream);
+    return must_have(text);
+}
+
 static char **find_assignment(const Words *words, const char *name)
 {
     const size_t length = strcspn(name, "=");

@@ -29,6 +29,7 @@ typedef struct {
 void words_add(Words *words, const char *word);
 void words_add_all(Words *words, const Words *more);
 void words_free(Words *words);
+char *words_joined(const Words *words, const char *between);
 
 /* For lists of NAME=value: a later assignment replaces an earlier one. */
 void words_assign(Words *words, const char *assignment);

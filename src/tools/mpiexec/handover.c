@@ -5,6 +5,7 @@
 #include "src/tools/mpiexec/allocation.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/launchers.h"
+#include "src/tools/mpiexec/lines.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/orders.h"
 
@@ -139,7 +140,8 @@ static void add_rank_command(Words *command, const Launcher *launcher, const Spr
     words_add(command, own);
     free(own);
 
-    Orders orders = {launcher->rank_variable, spread->layout, universe_size, .programs = options.plan.count};
+    Orders orders = {launcher->rank_variable, spread->layout, universe_size, .programs = options.plan.count,
+                     .files = lines_carried};
     orders.counts = must_have(calloc(orders.programs, sizeof *orders.counts));
     for (int i = 0; i < orders.programs; i++)
         orders.counts[i] = options.plan.programs[i].count;
@@ -185,13 +187,6 @@ static void empty_shared_files(const Spread *spread, int target)
     }
 }
 
-static _Noreturn void print_command(const Words *command)
-{
-    for (size_t i = 0; i < command->count; i++)
-        printf("%s%c", command->items[i], i + 1 < command->count ? ' ' : '\n');
-    _exit(fflush(stdout) == 0 ? 0 : STATUS_FAILED);
-}
-
 static _Noreturn void hand_over(const Place *places, char **arguments)
 {
     Spread spread = spread_of(places);
@@ -209,7 +204,7 @@ static _Noreturn void hand_over(const Place *places, char **arguments)
     launcher->add_options(&command, &spread);
     add_rank_command(&command, launcher, &spread, places->universe_size, arguments);
     if (options.dry_run)
-        print_command(&command);
+        _exit(puts(words_joined(&command, " ")) < 0 || fflush(stdout) != 0);
     fit_check_handed_over(&options.plan);
     forget_own_launcher();
     empty_shared_files(&spread, STDOUT_FILENO);

@@ -112,7 +112,7 @@ static void take_key(Host *host, const char *key, char *value, const char *where
  */
 static bool are_queue_and_processors(char **word, const char *name)
 {
-    if (!word[0])
+    if (!word[0] || consists_of(word[0], DIGITS))
         return false;
     const char *at = strchr(word[0], '@');
     const size_t length = strcspn(name, ".");

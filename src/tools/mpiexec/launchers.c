@@ -30,18 +30,6 @@ static void add_each(Words *command, const char *const *words)
         words_add(command, *words);
 }
 
-static char *joined(Words *words, char separator)
-{
-    char *text = NULL;
-    size_t length;
-    FILE *stream = must_have(open_memstream(&text, &length));
-    for (size_t i = 0; i < words->count; i++)
-        fprintf(stream, "%s%c", words->items[i], separator);
-    fclose(stream);
-    ((char *)must_have(text))[length - 1] = '\0';
-    return text;
-}
-
 static bool fits_an_argument(const Words *words)
 {
     size_t length = 0;
@@ -53,7 +41,7 @@ static bool fits_an_argument(const Words *words)
 /* The path of a file with these lines. The launcher inherits it, so nothing is left to remove. */
 static char *file_of(Words *lines)
 {
-    char *text = joined(lines, '\n');
+    char *text = words_joined(lines, "\n");
     const int fd = memfd_create("hosts", 0);
     if (fd < 0 || dprintf(fd, "%s\n", text) < 0)
         give_up(STATUS_FAILED, "cannot write the list of hosts: %s", strerror(errno));
@@ -117,7 +105,7 @@ static void add_srun_options(Words *command, const Spread *spread)
              (const char *[]){"--kill-on-bad-exit", "--wait=0", "--export=ALL", "--cpu-bind=none",
                               "--overcommit", "--overlap", "--distribution=arbitrary", "--nodelist", NULL});
     Words names = host_of_each_rank(spread);
-    add_made(command, fits_an_argument(&names) ? joined(&names, ',') : file_of(&names));
+    add_made(command, fits_an_argument(&names) ? words_joined(&names, ",") : file_of(&names));
     words_free(&names);
     if (options.streams.raw)
         words_add(command, "--unbuffered");
@@ -166,7 +154,7 @@ static void add_hydra_options(Words *command, const Spread *spread)
         add_made(&hosts, host_with_slots(host, ":", in_rounds ? block->ranks : host->slots));
     }
     words_add(command, fits_an_argument(&hosts) ? "-hosts" : "-f");
-    add_made(command, fits_an_argument(&hosts) ? joined(&hosts, ',') : file_of(&hosts));
+    add_made(command, fits_an_argument(&hosts) ? words_joined(&hosts, ",") : file_of(&hosts));
     words_free(&hosts);
     if (!in_rounds) {
         words_add(command, "-rankmap");
@@ -191,7 +179,7 @@ static void add_prterun_hosts(Words *command, const Spread *spread)
     }
     plain &= fits_an_argument(&items);
     words_add(command, plain ? "--host" : "--hostfile");
-    add_made(command, plain ? joined(&items, ',') : file_of(&lines));
+    add_made(command, plain ? words_joined(&items, ",") : file_of(&lines));
     words_free(&items);
     words_free(&lines);
 }

@@ -2,9 +2,12 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
-enum { LINE_BYTES_MAX = 1 << 20 };
+enum { LINE_BYTES_MAX = 1 << 20, CARRIED_BYTES_MAX = 1 << 16 };
+
+Words lines_carried;
 
 /* Returns false at the end of the file. */
 static bool read_line(FILE *file, char line[LINE_BYTES_MAX], const char *path, size_t number)
@@ -36,5 +39,27 @@ Words lines_of_file(const char *path, const char *kind)
     if (!file || ferror(file))
         give_up(STATUS_USAGE, "cannot read the %s '%s': %s", kind, path, strerror(errno));
     fclose(file);
+    return lines;
+}
+
+Words lines_of_carried_file(const char *path, const char *kind)
+{
+    Words lines = {0};
+    for (size_t i = 0; i + 1 < lines_carried.count; i += 2) {
+        if (strcmp(lines_carried.items[i], path) == 0) {
+            char *copy = must_have(strdup(lines_carried.items[i + 1]));
+            for (char *rest = copy; rest;)
+                words_add(&lines, strsep(&rest, "\n"));
+            free(copy);
+            return lines;
+        }
+    }
+    lines = lines_of_file(path, kind);
+    char *text = words_joined(&lines, "\n");
+    if (strlen(text) <= CARRIED_BYTES_MAX) {
+        words_add(&lines_carried, path);
+        words_add(&lines_carried, text);
+    }
+    free(text);
     return lines;
 }

@@ -2,6 +2,7 @@
 #include "src/tools/mpiexec/orders.h"
 
 #include "src/launcher/wire.h"
+#include "src/tools/mpiexec/plan.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -11,11 +12,14 @@
 
 enum { ARGUMENT_BYTES = 1 << 15 }; /* Linux takes 128 KiB in one */
 
-static void write_text(FILE *stream, const char *text)
+static void write_words(FILE *stream, const Words *words)
 {
-    fputc(',', stream);
-    for (const unsigned char *byte = (const unsigned char *)text; *byte; byte++)
-        fprintf(stream, isalnum(*byte) || strchr("-./_", *byte) ? "%c" : "%%%02x", *byte);
+    fprintf(stream, ",%zu", words->count);
+    for (size_t i = 0; i < words->count; i++) {
+        fputc(',', stream);
+        for (const unsigned char *byte = (const unsigned char *)words->items[i]; *byte; byte++)
+            fprintf(stream, isalnum(*byte) || strchr("-./_", *byte) ? "%c" : "%%%02x", *byte);
+    }
 }
 
 void orders_write(const Orders *orders, Words *arguments)
@@ -30,8 +34,8 @@ void orders_write(const Orders *orders, Words *arguments)
     fprintf(stream, ",%d", orders->programs);
     for (int i = 0; i < orders->programs; i++)
         fprintf(stream, ",%d", orders->counts[i]);
-    for (size_t i = 0; i < orders->command.count; i++)
-        write_text(stream, orders->command.items[i]);
+    write_words(stream, &orders->files);
+    write_words(stream, &orders->command);
     fclose(stream);
 
     words_add(arguments, ORDERS_OPTION);
@@ -86,12 +90,8 @@ Orders orders_read(char **arguments)
     int left = orders.layout.size;
     for (int i = 0; i < orders.programs; i++)
         left -= orders.counts[i] = read_number(&fields, 1, left);
-    for (char *word; (word = strsep(&fields, ","));) {
-        if (!pmi_unescape(word))
-            refuse();
-        words_add(&orders.command, word);
-    }
-    if (*arguments || left > 0 || orders.command.count == 0)
+    if (!words_decode(&fields, 0, &orders.files) || !words_decode(&fields, 1, &orders.command) || fields ||
+        *arguments || left > 0)
         refuse();
     return orders;
 }

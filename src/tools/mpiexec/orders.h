@@ -13,6 +13,7 @@ typedef struct {
     int universe_size;
     int *counts; /* of each program's ranks */
     int programs;
+    Words files;   /* as lines_carried has them */
     Words command; /* for options_parse */
 } Orders;
 

@@ -55,7 +55,7 @@ static bool take_optional(char **words, char **text)
     return word;
 }
 
-static bool take_list(char **words, int least, Words *list)
+bool words_decode(char **words, int least, Words *list)
 {
     int count;
     if (!pmi_number(take_word(words), least, INT_MAX, &count))
@@ -71,7 +71,7 @@ bool plan_decode(Plan *plan, char *words)
         Program *program = plan_add(plan);
         if (!pmi_number(take_word(&words), 0, INT_MAX, &program->count) ||
             !take_optional(&words, &program->directory) || !take_optional(&words, &program->search_path) ||
-            !take_list(&words, 0, &program->environment) || !take_list(&words, 1, &program->arguments))
+            !words_decode(&words, 0, &program->environment) || !words_decode(&words, 1, &program->arguments))
             return false;
     }
     return !words && plan_size(plan) > 0;

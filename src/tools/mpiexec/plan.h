@@ -32,6 +32,9 @@ void plan_free(Plan *plan);
  * directory and search path, then its environment and its arguments, each list after its length. */
 bool plan_decode(Plan *plan, char *words);
 
+/* Takes one such list, of at least `least` words. */
+bool words_decode(char **words, int least, Words *list);
+
 /* Finds each program's file. Returns 0, or an exit status with *why set to text that the caller frees. */
 int plan_resolve(Plan *plan, char **why);
 int program_resolve(Program *program, char **why);

@@ -39,7 +39,7 @@ int rankfile_size(void)
         return size;
     if (!path)
         give_up(STATUS_USAGE, "--map-by rankfile needs a file, as in rankfile:file=ranks.txt");
-    Words lines = lines_of_file(path, "rank file");
+    Words lines = lines_of_carried_file(path, "rank file");
     room = (int)lines.count;
     ranks = must_have(calloc(lines.count + 1, sizeof *ranks));
     for (size_t i = 0; i < lines.count; i++) {

@@ -5,6 +5,7 @@
 #include "src/launcher/wire.h"
 #include "src/tools/mpiexec/environment.h"
 #include "src/tools/mpiexec/libraries.h"
+#include "src/tools/mpiexec/lines.h"
 #include "src/tools/mpiexec/options.h"
 #include "src/tools/mpiexec/orders.h"
 #include "src/tools/mpiexec/output.h"
@@ -153,6 +154,7 @@ _Noreturn void remote_rank_run(char **arguments)
     const Orders orders = orders_read(arguments);
     const Place place = find_place(&orders);
     options.as_rank = true;
+    lines_carried = orders.files;
     options_parse(orders.command.items);
     if (options.abi != ABI_NONE)
         libraries_use_abi();
