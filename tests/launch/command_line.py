@@ -1,4 +1,4 @@
-"""mpiexec's options, its forwarding of input and output, and its hand-over to other launchers.
+"""mpiexec's options.
 
 usage: command_line.py BUILD
 """
