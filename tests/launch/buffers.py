@@ -8,7 +8,7 @@ import signal
 import unittest
 
 from any_launcher import PLAIN, RANK, places, python
-from harness import BUILD, MPIEXEC, JobTest, eventually
+from harness import BUILD, MPIEXEC, JobTest
 
 CXX = """
 #include <csignal>
@@ -34,11 +34,7 @@ class Buffers(JobTest):
         self.assertEqual(done.lines(), ["after", "after", "before", "before", "unfinished"])
 
     def test_a_line_is_out_before_mpi_init(self) -> None:
-        job = self.start(MPIEXEC, "sh", "-c", 'kill -STOP $PPID; exec "$0" killed 0 >log', PLAIN)
-        log = self.work / "log"
-        self.assertTrue(eventually(lambda: log.exists() and log.read_text() == "before\n"))
-        job.kill()
-        self.finish(job)
+        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, PLAIN, "early").out, "before\n")
 
     def test_the_programs_own_choices_stand(self) -> None:
         self.assertEqual(self.fails(137, "rank 0", MPIEXEC, PLAIN, "buffered").out, "")

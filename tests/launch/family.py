@@ -45,8 +45,7 @@ class Family(JobTest):
 
     def test_a_program_under_a_closing_wrapper_dies_with_mpiexec(self) -> None:
         job = self.launch(*CLOSING, *CLOSING_FOR_GOOD, PLAIN, "killed", 0)
-        while self.read_line(job) != "after":
-            continue
+        self.assertEqual([self.read_line(job) for _ in range(4)].count("after"), 2)
         job.kill()
         self.finish(job)
 
