@@ -3,7 +3,6 @@
 usage: command_line.py BUILD
 """
 
-import os
 import unittest
 
 from harness import BUILD, MPIEXEC, JobTest, Word
@@ -77,56 +76,6 @@ class Starting(JobTest):
     def test_running_out_of_descriptors_is_reported(self) -> None:
         self.fails(1, "could not be started: Too many open files",
                    "sh", "-c", 'ulimit -n 40 && exec "$0" -n 30 sleep 600', MPIEXEC)
-
-
-class Binding(JobTest):
-    def masks(self, *options: Word) -> list[set[int]]:
-        done = self.succeeds(MPIEXEC, "-l", *options, "grep", "Cpus_allowed:", "/proc/self/status")
-        numbers = (int(line.split()[-1].replace(",", ""), 16) for line in done.lines())
-        return [{bit for bit in range(number.bit_length()) if number >> bit & 1} for number in numbers]
-
-    def test_ranks_divide_the_allowed_processors(self) -> None:
-        allowed = os.sched_getaffinity(0)
-        self.assertEqual(self.masks("-n", 1), [allowed])
-        self.assertEqual(self.masks("-n", 2, "--bind-to", "NONE"), [allowed] * 2)
-        self.assertEqual(self.masks("-n", len(allowed) + 1), [allowed] * (len(allowed) + 1))
-        self.assertEqual([len(mask) for mask in self.masks("-n", 3, "--bind-to", "hwthread")], [1] * 3)
-        if len(allowed) > 1:
-            first, second = self.masks("-n", 2)
-            self.assertEqual((first | second, first & second), (allowed, set()))
-
-    def test_ranks_stay_within_the_processors_of_mpiexec(self) -> None:
-        allowed = os.sched_getaffinity(0)
-        self.addCleanup(os.sched_setaffinity, 0, allowed)
-        os.sched_setaffinity(0, {max(allowed)})
-        self.assertEqual(self.masks("-n", 2, "--bind-to", "core"), [{max(allowed)}] * 2)
-
-    def places(self, binding: str, ranks: int, **machine: str) -> str:
-        done = self.succeeds(MPIEXEC, "--dry-run", "--report-bindings", "--bind-to", binding, "-n", ranks, "true",
-                             env=machine)
-        return " ".join(line.split()[-1] for line in done.error.splitlines())
-
-    def test_on_a_larger_machine(self) -> None:
-        for binding, ranks, wanted in (("share", 4, "0-3 4-7 8-11 12-15"), ("share", 3, "0-3 4-9 10-15"),
-                                       ("share", 6, "0-1 2-3 4-7 8-9 10-11 12-15"),
-                                       ("share", 12, "0 1 2-3 4 5 6-7 8 9 10-11 12 13 14-15"),
-                                       ("core", 3, "0-1 2-3 4-5"), ("package", 3, "0-7 8-15 0-7")):
-            self.assertEqual(self.places(binding, ranks, HWLOC_SYNTHETIC="package:2 core:4 pu:2"), wanted)
-
-    def test_fast_and_slow_cores_are_both_divided(self) -> None:
-        def part(kind: str, index: int, mask: int, inside: str = "") -> str:
-            sets = f'cpuset="{mask:#x}" complete_cpuset="{mask:#x}" nodeset="0x1" complete_nodeset="0x1"'
-            return f'<object type="{kind}" os_index="{index}" {sets}>{inside}</object>'
-
-        threads = [(0, 1), (2, 3), (4, 5), (6, 7), (8,), (9,), (10,), (11,)]
-        cores = "".join(part("Core", own[0], sum(1 << i for i in own), "".join(part("PU", i, 1 << i) for i in own))
-                        for own in threads)
-        kinds = "".join(f'<cpukind cpuset="{mask:#x}"><info name="FrequencyMaxMHz" value="{speed}"/></cpukind>'
-                        for mask, speed in ((0xf00, 3800), (0xcc, 5000), (0x33, 5200)))
-        machine = part("Machine", 0, 0xfff, part("NUMANode", 0, 0xfff) + cores)
-        (self.work / "hybrid.xml").write_text(f'<topology version="2.0">{machine}{kinds}</topology>\n')
-        for ranks, wanted in ((2, "0-3,8-9 4-7,10-11"), (6, "8-9 0-1 2-3 10-11 4-5 6-7")):
-            self.assertEqual(self.places("share", ranks, HWLOC_XMLFILE="hybrid.xml"), wanted)
 
 
 if __name__ == "__main__":

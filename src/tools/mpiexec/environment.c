@@ -38,6 +38,7 @@ static bool is_inherited(const Program *program, const char *variable)
     return rule->kind != INHERIT_LISTED || is_listed(variable, &rule->passed) || is_basic(variable);
 }
 
+/* Not OMPI_UNIVERSE_SIZE, under which Open MPI 4's mpirun refuses to start. */
 static void set_place(Words *environment, const Place *place)
 {
     const struct {
@@ -53,7 +54,6 @@ static void set_place(Words *environment, const Place *place)
         {"OMPI_COMM_WORLD_LOCAL_RANK", place->local_rank},
         {"OMPI_COMM_WORLD_LOCAL_SIZE", place->local_size},
         {"OMPI_COMM_WORLD_NODE_RANK", place->local_rank},
-        {"OMPI_UNIVERSE_SIZE", place->universe_size},
         {"MPI_LOCALRANKID", place->local_rank},
         {"MPI_LOCALNRANKS", place->local_size},
     };

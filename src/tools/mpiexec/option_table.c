@@ -158,7 +158,7 @@ static const Option table[] = {
     REFUSED("--display-topo", "--report-bindings prints each rank's processors, and lstopo the machine"),
     REFUSED("-enable-x -bootstrap-exec-args", "set it for the hosts in ~/.ssh/config"),
     REFUSED("--mem-bind", "-membind sets the memory policy"),
-    REFUSED("-d --cpus-per-task", "--cpus-per-rank gives each rank so many cores"),
+    REFUSED("-d --cpus-per-task", "--cpus-per-rank gives each rank so many cores, and --depth hardware threads"),
     REFUSED("--ntasks", "-n gives the number of ranks"),
     REFUSED("--ntasks-per-node --nodes", "-ppn gives the ranks on each host"),
 };
@@ -196,7 +196,7 @@ char *option_nearest(const char *name)
             const char *known = undashed(names.items[i]);
             const bool begins = strlen(name) > 2 && strncasecmp(known, name, strlen(name)) == 0;
             const int distance = begins ? 1 : spelling_distance(name, known);
-            if (distance < least && distance < (int)strlen(known)) {
+            if (distance < least && distance < (int)size_min(strlen(known), strlen(name))) {
                 least = distance;
                 replace_text(&nearest, names.items[i]);
             }

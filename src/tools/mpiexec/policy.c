@@ -200,6 +200,10 @@ static void bind_to_hwthreads(const char *option, const char *number)
 
 void policy_cpu_bind(const char *option, const char *value)
 {
+    if (strncasecmp(value, "verbose,", 8) == 0) {
+        options.show_bindings = true;
+        value += 8;
+    }
     if (is_number(value))
         bind_to_hwthreads(option, value);
     else if (strncasecmp(value, "list:", 5) == 0)
