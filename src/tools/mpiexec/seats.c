@@ -19,7 +19,7 @@ static const Binding *const binding = &options.policy.binding;
 static struct {
     bool known;
     hwloc_cpuset_t *sets; /* or NULL */
-    int paid;             /* each rank's part of the quota, in processors, or INT_MAX */
+    int paid;             /* each rank's part of the quota, in processors; 0 if none is in the way */
     int processor;        /* where the kernel has put this process, which it does on an idle one */
 } host;
 
@@ -34,7 +34,8 @@ static void survey_host(int ranks)
     const int quota = cgroup_processors(CGROUP_SELF);
     host.known = true;
     host.processor = sched_getcpu();
-    host.paid = quota == INT_MAX ? INT_MAX : quota > ranks ? quota / ranks : 1;
+    if (quota < INT_MAX && quota < hwloc_bitmap_weight(topology_all()))
+        host.paid = quota > ranks ? quota / ranks : 1;
     if (options.policy.mapping.kind != MAP_RANK_FILE)
         host.sets = binding_sets(ranks);
     if (binding->memory_set)
@@ -59,13 +60,15 @@ static void narrow(hwloc_cpuset_t set, int wanted)
 }
 
 /* NULL if the rank is not bound. */
-static hwloc_cpuset_t set_of(const Place *place, bool narrowed)
+static hwloc_cpuset_t set_of(const Place *place)
 {
     if (options.policy.mapping.kind == MAP_RANK_FILE) {
         char what[48];
         snprintf(what, sizeof what, "the rank file's slot for rank %d", place->rank);
         return topology_cores_listed(rankfile_line(place->rank)->cores, what);
     }
+    const bool narrowed =
+        host.paid && binding->threads_pinned && binding->kind == BIND_SHARE && !options.policy.mapping.cpus;
     if (!host.sets && !narrowed)
         return NULL;
     hwloc_cpuset_t set =
@@ -79,12 +82,9 @@ Seat placement_seat(const Place *place)
 {
     if (!host.known)
         survey_host(place->local_size);
-    const bool limited =
-        host.paid < INT_MAX && host.paid * place->local_size < hwloc_bitmap_weight(topology_all());
-    hwloc_cpuset_t set = set_of(place, limited && binding->threads_pinned && binding->kind == BIND_SHARE &&
-                                           !options.policy.mapping.cpus);
+    hwloc_cpuset_t set = set_of(place);
     Seat seat = {.bound = set};
-    if (host.paid < INT_MAX && host.paid < hwloc_bitmap_weight(set ? set : topology_all()))
+    if (host.paid && host.paid < hwloc_bitmap_weight(set ? set : topology_all()))
         seat.threads = host.paid;
     if (set)
         hwloc_cpuset_to_glibc_sched_affinity(topology_get(), set, seat.mask.parts, sizeof seat.mask);
