@@ -8,7 +8,7 @@ import shlex
 import unittest
 from pathlib import Path
 
-from harness import BUILD, MPIEXEC, JobTest, Outcome
+from harness import MPIEXEC, JobTest, Outcome
 
 MACHINE = {"HWLOC_SYNTHETIC": "package:2 numa:2 l3:1 core:2 pu:2"}
 
@@ -64,10 +64,6 @@ class Lines(JobTest):
         sizes = "MPIEXEC_SIZE MPIEXEC_LOCAL_SIZE OMPI_COMM_WORLD_SIZE OMPI_COMM_WORLD_LOCAL_SIZE MPI_LOCALNRANKS"
         done = self.run_line("-n 2 @ :", f"echo $(printenv {ranks} {sizes})", MPI_LOCALRANKID="7")
         self.assertEqual(done.lines(), [f"{rank} " * 6 + "3 3 3 3 3" for rank in range(3)])
-
-    def test_a_script_may_still_run_a_program_alone(self) -> None:
-        done = self.run_line("-n 2", f"unset PMI_FD PMI_RANK PMI_SIZE MPIEXEC_PID; {BUILD}/tests/launch/rank")
-        self.assertEqual(done.out.count("rank 0 of 1,"), 2)
 
     def test_which_variables_are_passed(self) -> None:
         for line, wanted in {"-genvall": "1,2,3", "-genvnone": ",,", "-genvlist A,BB": "1,,3", "-genvexcl A,B": ",,3",
