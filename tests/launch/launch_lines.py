@@ -109,6 +109,7 @@ class Lines(JobTest):
             with self.subTest(line):
                 done = self.run_line(line, "echo o; echo e >&2")
                 self.assertEqual((done.out, done.error, self.files()), (out, error, files))
+        self.assertRegex(self.run_line("-prepend-pattern %t:", "echo o").out, r"^\d{10}:o\n")
         self.assertRegex(self.run_line("--timestamp-output", "echo o").out, r"\d\d:\d\d:\d\d.*o\n")
 
 

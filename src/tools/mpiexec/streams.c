@@ -14,6 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 static char *expand(const char *pattern, const StreamsOwner *owner, int target)
@@ -23,13 +24,15 @@ static char *expand(const char *pattern, const StreamsOwner *owner, int target)
     gethostname(host, sizeof host);
     FILE *stream = must_have(open_memstream(&text, &length));
     for (const char *next = pattern; *next; next++) {
-        const int code = *next == '%' && next[1] && strchr("rgjhps%", next[1]) ? *++next : 0;
+        const int code = *next == '%' && next[1] && strchr("rgjhpst%", next[1]) ? *++next : 0;
         if (code == 'r' && owner->job > 0 && !strstr(pattern, "%g") && !strstr(pattern, "%j"))
             fprintf(stream, "%d.", owner->job);
         if (code == 'r' || code == 'g' || code == 'p')
             fprintf(stream, "%d", code == 'r' ? owner->rank : code == 'g' ? owner->job : owner->host_number);
         else if (code == 'j')
             fprintf(stream, "%d", owner->job + 1);
+        else if (code == 't')
+            fprintf(stream, "%lld", (long long)time(NULL));
         else if (code == 's')
             fputs(target == STDOUT_FILENO ? "stdout" : "stderr", stream);
         else if (code == 'h')

@@ -6,7 +6,8 @@
 enum { INPUT_NONE = -1, INPUT_ALL = -2 };
 
 /* What the command line asks for; a zeroed one is the default. In a pattern, %r is the rank, %h its host, %g
- * its job, %j that counted from 1, %p its host's number, %s "stdout" or "stderr", and %% a percent sign. */
+ * its job, %t the time in seconds, %j the job counted from 1, %p its host's number, %s "stdout" or "stderr",
+ * and %% a percent sign. */
 typedef struct {
     int input_rank;  /* or INPUT_NONE or INPUT_ALL */
     char *label;     /* a pattern that starts each line, or NULL */
