@@ -13,7 +13,7 @@ need_packages() {
     "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
-build_packages=(build-essential gfortran cmake ninja-build pkg-config python3 libck-dev libfabric-dev libhwloc-dev
+build_packages=(build-essential gfortran cmake ninja-build pkg-config python3 libck-dev libdw-dev libfabric-dev libhwloc-dev
                 libpmix-dev libucx-dev gnuplot-nox)
 build_dir=${BUILD_DIR:-build}
 

@@ -10,8 +10,9 @@ set(objects $<TARGET_OBJECTS:strand_mpi> $<TARGET_OBJECTS:strand_endpoints> $<TA
 add_library(mpi_abi SHARED ${objects})
 target_link_libraries(mpi_abi PRIVATE PkgConfig::HWLOC Threads::Threads ${CMAKE_DL_LIBS} m)
 target_include_directories(mpi_abi INTERFACE ${PROJECT_SOURCE_DIR}/include)
+# With its own unwinder, for backtraces, a start loads no libgcc_s.
 target_link_options(mpi_abi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
-                    LINKER:-z,nodelete)
+                    LINKER:-z,nodelete -static-libgcc)
 set_target_properties(mpi_abi PROPERTIES VERSION 1.0.0 SOVERSION 1
                       LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 

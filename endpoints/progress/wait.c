@@ -65,6 +65,14 @@ bool progress_has_sleepers(void)
     return fallback.taken;
 }
 
+unsigned progress_count_sleepers(void)
+{
+    unsigned count = 0;
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
+        count += fallback.candidates[endpoint];
+    return count;
+}
+
 /* A thread that is woken for the vacancy, but leaves instead, passes the word on in the same way. */
 static void leave_candidates(const Waiter *waiter, unsigned own)
 {

@@ -42,6 +42,9 @@ void operation_wait(const Operation *operation);
 /* Whether a waiting thread sleeps, or is about to. */
 bool progress_has_sleepers(void);
 
+/* The threads that have slept in a wait, and are still in it. */
+unsigned progress_count_sleepers(void);
+
 /* If set, a thread calls this before each sleep with the time that its wait began, and sleeps no more than
  * the nanoseconds returned. */
 extern uint64_t (*progress_on_sleep)(uint64_t waiting_since);

@@ -26,6 +26,7 @@ typedef enum {
     PACKET_FENCE,
     PACKET_FETCH,
     PACKET_PAYLOAD,
+    PACKET_NOTE,           /* for hang reports */
     PACKET_FIRST_RMA = 16, /* 16 types for one-sided communication */
     PACKET_FIRST_NET = 32, /* 8 types for the network layer */
     PACKET_TYPES = 40

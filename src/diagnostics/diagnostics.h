@@ -1,8 +1,14 @@
-/* What the library tells users about their program: hang reports, and the account at the end. */
+/* What the library tells users about their program: hang reports, backtraces, and the account at the end. */
 #pragma once
 
-/* Part of start-up: from now on waits report when STRAND_HANG_TIMEOUT or SIGURG says so. */
+#include <stdbool.h>
+
+/* Part of start-up, before any peer can send. */
 void diagnostics_start(void);
+
+/* Set from the last finalisation until MPI starts again. Meanwhile this rank takes no part in hang reports.
+ */
+void diagnostics_rest(bool resting);
 
 /* This rank has finished. Prints the account if STRAND_REPORT asks for it. */
 void diagnostics_finish(void);

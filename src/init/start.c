@@ -79,6 +79,7 @@ static void stop(void)
     if (!reported)
         diagnostics_finish();
     launcher_fence_if_awaited();
+    diagnostics_rest(true);
     endpoints_stop();
     launcher_finish();
 }
@@ -113,6 +114,7 @@ static int start_locked(int thread_level, bool world)
     if ((error = error_from(endpoints_start(&config))))
         return error;
     endpoints_join(launcher_job.id);
+    diagnostics_start();
     char card[CARD_MAX];
     peer_own_card(card);
     if ((error = error_from(launcher_announce(card, world))))
@@ -122,7 +124,6 @@ static int start_locked(int thread_level, bool world)
     environment_publish(thread_level);
     owner = getpid();
     atexit(stop_at_exit);
-    diagnostics_start();
     stage = STAGE_RUNNING;
     return MPI_SUCCESS;
 }
@@ -133,6 +134,7 @@ static void rest_locked(bool wanted)
     if (resting == wanted)
         return;
     resting = wanted;
+    diagnostics_rest(wanted);
     launcher_rest(wanted);
     endpoints_rest(wanted);
 }

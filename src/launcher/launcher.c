@@ -2,6 +2,7 @@
 #include "endpoints/base/checker.h"
 #include "src/launcher/client.h"
 
+#include "endpoints/base/clock.h"
 #include "src/launcher/claim.h"
 #include "src/launcher/external_wait.h"
 #include "src/launcher/watcher.h"
@@ -87,14 +88,15 @@ Result launcher_await_all(bool progress)
     Result result;
     if (all_announced)
         return RESULT_OK;
+    const uint64_t since = clock_nanoseconds();
     ExternalWait wait = {.is_over = have_all_announced};
     struct pollfd news = news_of_launcher();
     while ((result = test_first_barrier()) == RESULT_RETRY &&
            (!client->have_all_announced || (result = client->have_all_announced()) == RESULT_RETRY)) {
         if (progress)
             external_wait_step(&wait, &news, 1);
-        else
-            poll(&news, 1, QUIET_MILLISECONDS);
+        else if (poll(&news, 1, QUIET_MILLISECONDS) == 0 && progress_on_sleep)
+            progress_on_sleep(since);
     }
     if (result == RESULT_OK)
         all_announced = true;
@@ -151,6 +153,19 @@ _Noreturn void launcher_abort(int status)
     if (member == getpid() && client->abort)
         client->abort(status & 0xff);
     checker_exit(status);
+}
+
+bool launcher_is_foreign(void)
+{
+    return client != &launcher_alone && !pmi_own_mpiexec();
+}
+
+bool launcher_tell_reported(void)
+{
+    const PmiLink *link = pmi_own_mpiexec();
+    if (link)
+        pmi_link_tell(link, "cmd=strand_reported\n");
+    return link;
 }
 
 /* NULL unless an mpiexec of ours knows this process. */

@@ -51,6 +51,13 @@ int launcher_node_of(int rank);
  * thread may call it at any time, also before launcher_start. */
 _Noreturn void launcher_abort(int status);
 
+/* Whether that is another launcher than our mpiexec. */
+bool launcher_is_foreign(void);
+
+/* Tells our mpiexec that the hang report for the job's time limit is out, so that it ends the job. Returns
+ * false under any other launcher. Any thread may call it at any time. */
+bool launcher_tell_reported(void);
+
 /* While a rank rests, our mpiexec takes its exit as it would after launcher_finish, and barriers no longer
  * wait for it once it has gone. All the other calls still work. Other launchers take its exit
  * only after launcher_fence, since their barriers would wait for it for ever. */

@@ -182,8 +182,14 @@ Result pmi_link_barrier_wait(PmiLink *link)
     return result;
 }
 
+void pmi_link_tell(const PmiLink *link, const char *line)
+{
+    send(link->fd, line, strlen(line), MSG_NOSIGNAL);
+}
+
 void pmi_link_abort(const PmiLink *link, int status)
 {
     char line[48];
-    send(link->fd, line, snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", status), MSG_NOSIGNAL);
+    snprintf(line, sizeof line, "cmd=abort exitcode=%d\n", status);
+    pmi_link_tell(link, line);
 }

@@ -50,5 +50,6 @@ Result pmi_link_barrier_enter(PmiLink *link, const char *line);
 Result pmi_link_barrier_test(PmiLink *link);
 Result pmi_link_barrier_wait(PmiLink *link);
 
-/* Takes no lock, since its caller may be any thread in any state. */
+/* These get no reply, and take no lock, since the caller may be any thread in any state. */
+void pmi_link_tell(const PmiLink *link, const char *line);
 void pmi_link_abort(const PmiLink *link, int status);

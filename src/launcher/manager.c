@@ -1,9 +1,9 @@
 /* The mpiexec that spawns for a process which our mpiexec did not start. Any thread may enter. */
 #include "src/launcher/client.h"
 
-#include <dlfcn.h>
+#include "src/launcher/installation.h"
+
 #include <errno.h>
-#include <limits.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -17,24 +17,13 @@ static Lock lock;
 static _Atomic pid_t manager; /* set under the lock, once `server` is open */
 static PmiLink server;
 
-/* The one that was installed with this library, since another on PATH may belong to another MPI. */
-static Result find_mpiexec(char path[PATH_MAX + 16])
-{
-    Dl_info library;
-    if (!dladdr(&server, &library) || !realpath(library.dli_fname, path))
-        return result_fail("cannot find the folder of the MPI library, beside which mpiexec is");
-    stpcpy(strrchr(path, '/'), "/../bin/mpiexec");
-    return RESULT_OK;
-}
-
 /* The socket becomes its standard input. It inherits no other descriptor but those for output, or it would
  * keep this process's connections open. */
 static Result run_mpiexec(int socket, pid_t *child)
 {
-    char path[PATH_MAX + 16];
-    const Result result = find_mpiexec(path);
-    if (result != RESULT_OK)
-        return result;
+    char path[INSTALLED_PATH_BYTES];
+    if (!installed_path("bin/mpiexec", path))
+        return result_fail("cannot find the folder of the MPI library, beside which mpiexec is");
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);

@@ -1,4 +1,5 @@
 add_subdirectory(mpiexec)
+add_subdirectory(stack)
 
 # The wrappers look for mpi.h beside their own folder, in the build tree too.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include ${STRAND_BIN})

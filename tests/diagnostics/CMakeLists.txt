@@ -1,7 +1,13 @@
+include(../launch/Scripts.cmake)
+foreach(program stuck crashing)
+  strand_test_program(${program} FALSE target)
+  target_compile_options(${target} PRIVATE -g -fno-optimize-sibling-calls)
+endforeach()
+strand_script_test(hangs ARGS ${STRAND_SANITIZE})
+
 if(NOT TARGET deadlock)
   return()
 endif()
-find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 strand_test_program(crowding FALSE crowding)
 add_test(NAME diagnostics.reports
          COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/reports.py ${STRAND_BIN}/mpiexec

@@ -40,10 +40,11 @@ class Reports(unittest.TestCase):
 
     def read_deadlock(self, process: "subprocess.Popen[str]") -> None:
         self.read_until(process,
-                        r"rank 1, thread \d+: waiting for [\d.]+ s in MPI_Recv\n"
-                        r" +a receive from rank 0 with tag 2 on .*halo.*\n"
+                        r"rank 1, thread \d+: waiting for [\d.]+ s in MPI_Recv at deadlock.*\n(?: +called .*\n)?"
+                        r" +a receive from rank 0 with tag 2 on halo\n"
                         r" +not received: 8 bytes from rank 0 with tag 0, which has another tag\n",
-                        r"rank 0, thread \d+: waiting for [\d.]+ s in MPI_Barrier\n +on halo")
+                        r"rank 0, thread \d+: waiting for [\d.]+ s in MPI_Barrier at .*\n +on halo",
+                        "a cycle of waits")
         self.assertIsNone(process.poll())
 
     def test_time_out_shows_the_wrong_tag(self) -> None:
@@ -58,8 +59,8 @@ class Reports(unittest.TestCase):
 
     def test_job_goes_on_after_a_report(self) -> None:
         with job("-n", "3", CROWDING, "wait", STRAND_HANG_TIMEOUT="1") as process:
-            self.read_until(process, r"rank 1, .* in MPI_Ssend\n +a send of 0 bytes to rank 0 with tag 7",
-                            r"rank 2, .* in MPI_Finalize\n")
+            self.read_until(process, r"rank 1, .* in MPI_Ssend at .*\n(?: +called .*\n)? +a send of 0 bytes to rank 0 with tag 7",
+                            r"rank 2, .* in MPI_Finalize at ")
             process.communicate("\n")
             self.assertEqual(process.returncode, 0)
 

@@ -41,6 +41,7 @@ class SeparateJobs(JobTest):
         serving = self.start(*ALONE, "serve", SERVICE, "finalize", env={"STRAND_HANG_TIMEOUT": "1"},
                              stderr=subprocess.STDOUT)
         port = self.read_line(serving)
+        self.assertIn("hang report", self.read_line(serving))
         self.assertIn("MPI_Comm_accept", self.read_line(serving))
         self.succeeds(*ALONE, "call", port, "finalize")
         self.expect(self.finish(serving), 0)

@@ -15,5 +15,5 @@ function(strand_script_test script)
   add_test(NAME ${name}
            COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${script}.py ${PROJECT_BINARY_DIR} ${test_ARGS})
   set_tests_properties(${name} PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77 LABELS "${chapter};${test_PATH}"
-                       ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_FUNCTION_LIST_DIR};${sanitizer_environment}")
+                       ENVIRONMENT "PYTHONPATH=${CMAKE_CURRENT_FUNCTION_LIST_DIR}:${PROJECT_SOURCE_DIR}/tests/diagnostics;${sanitizer_environment}")
 endfunction()

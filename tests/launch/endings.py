@@ -87,7 +87,7 @@ class FromOutside(JobTest):
         self.expect(self.finish(job), -signal.SIGKILL)
 
     def test_user_signals_reach_every_rank(self) -> None:
-        for sent, name in ((signal.SIGUSR1, "URG"), (signal.SIGUSR2, "USR2")):
+        for sent, name in ((signal.SIGUSR1, "USR1"), (signal.SIGUSR1, "URG"), (signal.SIGUSR2, "USR2")):
             script = f"sleep 600 & trap 'kill $!; echo {name}; exit 0' {name}; echo ready $PMI_RANK $$; wait"
             job = self.start(MPIEXEC, "-n", 2, "sh", "-c", script)
             self.read_pids(job, 2)

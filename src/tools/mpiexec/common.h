@@ -6,7 +6,6 @@
 enum {
     STATUS_FAILED = 1,
     STATUS_USAGE = 2,
-    STATUS_TIMEOUT = 124,
     STATUS_CANNOT_RUN = 126,
     STATUS_NOT_FOUND = 127,
     STATUS_SIGNAL = 128 /* plus the signal's number */

@@ -2,9 +2,11 @@
 #include "src/tools/mpiexec/ending.h"
 
 #include "endpoints/base/clock.h"
+#include "src/launcher/time_limit.h"
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/ties.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 enum { LATE_EXIT_MILLISECONDS = 500, KILL_MILLISECONDS = 300, OUTSIDE_KILL_MILLISECONDS = 2000 };
@@ -18,7 +20,7 @@ static struct {
 static int partial_status; /* of the first failure that left other jobs running */
 static bool jobs_ending;   /* some job has a step to come */
 static int limit_seconds;
-static uint64_t limit_at, signal_at, kill_at; /* in milliseconds; 0 for never */
+static uint64_t limit_at, reports_until, signal_at, kill_at; /* in milliseconds; 0 for never */
 
 static uint64_t now(void)
 {
@@ -39,6 +41,9 @@ void ending_begin(Cause cause, int signal, int status, const char *why)
         limit_at = 0;
     } else if (cause == CAUSE_OUTSIDE) {
         kill_at = now();
+        return;
+    } else if (reports_until) {
+        reports_until = now(); /* the report may never come */
         return;
     } else if (cause != CAUSE_CRASH || verdict.cause != CAUSE_RANK ||
                status == STATUS_SIGNAL + verdict.signal) {
@@ -89,7 +94,30 @@ static uint64_t advance_jobs(void)
 void ending_set_limit(int seconds)
 {
     limit_seconds = seconds;
-    limit_at = seconds ? now() + 1000ULL * seconds : 0;
+    limit_at = now() + 1000ULL * seconds;
+    char *deadline = text_format("%" PRId64, time_limit_now() + 1000 * (int64_t)seconds);
+    setenv(TIME_LIMIT_VARIABLE, deadline, true);
+    free(deadline);
+}
+
+static bool owes_report(const Job *job)
+{
+    for (int i = 0; i < job->size && job->on_strand && !job->reported && !job->failed; i++)
+        if (job->ranks[i].stage == RANK_INITIALISED && !job->ranks[i].ended)
+            return true;
+    return false;
+}
+
+static void await_reports(void)
+{
+    bool owed = false;
+    for (const Job *job = jobs_newest(); job; job = job->next)
+        owed |= owes_report(job);
+    if (owed && now() < reports_until)
+        return;
+    reports_until = 0;
+    signal_at = now();
+    kill_at = signal_at + KILL_MILLISECONDS;
 }
 
 int ending_advance(void)
@@ -98,9 +126,13 @@ int ending_advance(void)
         char why[96];
         snprintf(why, sizeof why, "the job timed out after %d second%s (MPIEXEC_TIMEOUT or --timeout)",
                  limit_seconds, limit_seconds == 1 ? "" : "s");
-        ending_begin(CAUSE_RANK, SIGTERM, STATUS_TIMEOUT, why);
+        ending_begin(CAUSE_RANK, SIGTERM, TIME_LIMIT_STATUS, why);
         verdict.cause = CAUSE_OUTSIDE;
+        signal_at = kill_at = 0;
+        reports_until = now() + 1000ULL * TIME_LIMIT_GRACE_SECONDS;
     }
+    if (reports_until)
+        await_reports();
     if (signal_at && now() >= signal_at) {
         signal_at = 0;
         jobs_signal(verdict.signal);
@@ -111,7 +143,7 @@ int ending_advance(void)
     }
     const uint64_t next = earlier(advance_jobs(), signal_at ? signal_at
                                                   : kill_at ? kill_at
-                                                            : limit_at),
+                                                            : earlier(limit_at, reports_until)),
                    time = now();
     return !next ? -1 : next <= time ? 0 : (int)size_min(next - time, 60000);
 }

@@ -18,7 +18,8 @@ void ending_begin(Cause cause, int signal, int status, const char *why);
  */
 void ending_begin_for(Job *job, Cause cause, int status, const char *why);
 
-/* Begins the ending after that many seconds. */
+/* Begins the ending after that many seconds, once the ranks have printed a hang report. Puts the time into
+ * mpiexec's environment for them. */
 void ending_set_limit(int seconds);
 
 /* Takes the steps that are due. Returns the milliseconds to the next, or -1. */

@@ -2,6 +2,7 @@
  * as one program; mpiexec is their subreaper, so whatever they start can be found and killed. */
 #include "src/tools/mpiexec/job.h"
 
+#include "src/tools/mpiexec/asking.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/options.h"
@@ -205,6 +206,14 @@ static bool adopted(const Rank *rank)
     return rank->job->plan.count == 0;
 }
 
+static void send_signal(pid_t pid, int signal)
+{
+    if (signal == SIGUSR1)
+        pass_on_sigusr1(pid);
+    else
+        kill(pid, signal);
+}
+
 void job_signal(const Job *job, int signal)
 {
     for (int i = 0; i < job->size && job->running > 0; i++) {
@@ -213,8 +222,8 @@ void job_signal(const Job *job, int signal)
             continue;
         if (rank->stage == RANK_INITIALISED && rank->socket.fd >= 0 && rank->client > 0 &&
             rank->client != rank->pid)
-            kill(rank->client, signal);
-        kill(rank->pid, signal);
+            send_signal(rank->client, signal);
+        send_signal(rank->pid, signal);
     }
 }
 

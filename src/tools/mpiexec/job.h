@@ -61,6 +61,8 @@ typedef struct Job {
     Abi stranger_abi;
     bool on_strand, fit_told;
 
+    bool reported; /* it has printed its hang report at the time limit */
+
     /* A failure is ending it while other jobs go on. The times are in milliseconds, and 0 once past. */
     bool failed;
     uint64_t signal_at, kill_at;

@@ -48,10 +48,8 @@ static void take_signal(Watch *watch)
     const int signal = (int)received.ssi_signo;
     if (signal == SIGCHLD) {
         jobs_reap();
-    } else if (signal == SIGUSR1) {
-        jobs_signal(SIGURG); /* which a rank ignores unless the library is there to answer it */
-    } else if (signal == SIGUSR2) {
-        jobs_signal(SIGUSR2);
+    } else if (signal == SIGUSR1 || signal == SIGUSR2) {
+        jobs_signal(signal);
     } else if (signal != SIGPIPE && (!options.serve || signal == SIGTERM)) {
         /* When serving, what the terminal sends is for the processes themselves to act on. */
         char why[96];
@@ -110,7 +108,6 @@ static void start_job(void)
         _exit(puts("mpiexec would run this job itself, on this host") < 0 || fflush(stdout) != 0);
     output_start();
     suspend_watch();
-    ending_set_limit(options.timeout);
     job_start(&options.plan, NULL);
     input_start();
 }
@@ -166,6 +163,8 @@ int main(UNUSED int count, char **arguments)
         allocation_add(&options.hosts);
     options_say_ignored();
     placement_settle();
+    if (options.timeout && !options.serve)
+        ending_set_limit(options.timeout);
     if (options.abi != ABI_NONE)
         libraries_use_abi();
     libraries_guard_open_mpi();

@@ -314,6 +314,12 @@ static bool handle_mismatch(Rank *rank, const PmiMessage *request)
     return built != ABI_NONE;
 }
 
+/* Nor does this, since any thread may send it. */
+static bool handle_reported(Rank *rank, UNUSED const PmiMessage *request)
+{
+    return rank->job->reported = true;
+}
+
 static const struct {
     const char *command;
     bool (*handle)(Rank *rank, const PmiMessage *request);
@@ -336,6 +342,7 @@ static const struct {
     {"strand_tie", handle_tie},
     {"strand_await", handle_await},
     {"strand_mismatch", handle_mismatch},
+    {"strand_reported", handle_reported},
 };
 
 static bool handle_line(Rank *rank, char *line, size_t length)

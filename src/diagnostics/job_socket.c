@@ -1,0 +1,36 @@
+#include "src/diagnostics/job_socket.h"
+
+#include "src/launcher/launcher.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+static int open_named(const char *purpose, uint64_t number, bool binding)
+{
+    struct sockaddr_un name = {.sun_family = AF_UNIX};
+    const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "strand-%s-%" PRIx64 "-%" PRIx64,
+                                purpose, launcher_job.id, number);
+    const struct sockaddr *address = (const struct sockaddr *)&name;
+    const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+    const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 || (binding ? bind(fd, address, size) : connect(fd, address, size)) == 0)
+        return fd;
+    const int error = errno;
+    close(fd);
+    errno = error;
+    return -1;
+}
+
+int job_socket_bind(const char *purpose, uint64_t number)
+{
+    return open_named(purpose, number, true);
+}
+
+int job_socket_connect(const char *purpose, uint64_t number)
+{
+    return open_named(purpose, number, false);
+}

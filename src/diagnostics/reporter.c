@@ -1,0 +1,297 @@
+/* One rank, the collector, writes the report for all. A rank that wishes for one tells the lowest rank that
+ * it can reach, and then the next if that does not ask for its threads' states in time. So the collector is
+ * rank 0, unless that one is stopped or has yet to start. */
+#include "src/diagnostics/reporter.h"
+
+#include "endpoints/base/clock.h"
+#include "endpoints/base/say.h"
+#include "endpoints/base/thread.h"
+#include "endpoints/base/ulimits.h"
+#include "endpoints/progress/wait.h"
+#include "src/coll/history.h"
+#include "src/core/runtime.h"
+#include "src/core/settings.h"
+#include "src/diagnostics/report.h"
+#include "src/launcher/launcher.h"
+#include "src/launcher/time_limit.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 512 * 1024, MILLISECOND = 1000000 };
+
+/* How long a rank is given to take a note or to ask, and how long the collector waits with no answer coming.
+ */
+enum { PATIENCE_SECONDS = 2, SILENCE_SECONDS = STACK_PLACES_SECONDS + 2 };
+
+/* The collector holds about so many states, but a few of every rank. */
+enum { JOB_STATES_MAX = 32768, RANK_STATES_LEAST = 4 };
+
+typedef enum { REASON_WAIT, REASON_SIGNAL, REASON_TIME_LIMIT, REASONS } Reason;
+
+static pid_t owner;      /* a forked child is no rank */
+static int64_t deadline; /* of the job, or 0 */
+static _Atomic bool signalled;
+
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_t thread;
+static _Atomic bool wanted; /* MPI is running */
+static bool running;
+
+/* The thread's. A wish from before `covered_until` has had its report. */
+static uint64_t covered_until;
+static Note incoming, outgoing;
+
+static bool send_note(int rank, NoteKind kind, uint32_t report, uint32_t value, int seconds)
+{
+    outgoing.head = (NoteHead){.kind = kind, .report = report, .value = value};
+    return wanted && note_send(rank, &outgoing, seconds);
+}
+
+/* To the collector, or into the census if that is this rank. */
+static void give_states(int collector, uint32_t report, Census *census)
+{
+    int count;
+    ThreadState *states = snapshot_take(&count);
+    const int most = (int)size_max(RANK_STATES_LEAST, JOB_STATES_MAX / launcher_job.size);
+    int left_out = 0;
+    bool taken = true;
+    for (int i = 0; i < count && taken; i++) {
+        outgoing.state = states[i];
+        if (i >= most)
+            left_out += states[i].threads;
+        else if (census)
+            census_add(census, &states[i]);
+        else
+            taken = send_note(collector, NOTE_STATE, report, 0, SILENCE_SECONDS);
+    }
+    free(states);
+    if (census)
+        census->left_out += left_out;
+    else if (taken)
+        send_note(collector, NOTE_STATES_END, report, (uint32_t)left_out, SILENCE_SECONDS);
+    covered_until = clock_nanoseconds();
+}
+
+static void answer_queries(CollectiveQuery *queries, uint32_t count)
+{
+    for (uint32_t i = 0; i < count; i++) {
+        const HistoryCounts counts = history_counts(queries[i].context);
+        queries[i].entered = counts.entered[queries[i].form % FORM_KINDS];
+        queries[i].latest = counts.latest;
+    }
+}
+
+/* Answers `incoming` if it is a collector's question. */
+static void answer(void)
+{
+    const NoteHead head = incoming.head;
+    if (head.kind == NOTE_ASK_STATES) {
+        give_states(head.from, head.report, NULL);
+    } else if (head.kind == NOTE_ASK_COUNTS) {
+        memcpy(outgoing.queries, incoming.queries, head.value * sizeof *incoming.queries);
+        answer_queries(outgoing.queries, head.value);
+        send_note(head.from, NOTE_COUNTS, head.report, head.value, SILENCE_SECONDS);
+    }
+}
+
+/* Puts the next note into `incoming`. Returns false at that time, or when MPI ends. */
+static bool receive_until(uint64_t time)
+{
+    for (uint64_t now; wanted && (now = clock_nanoseconds()) < time;)
+        if (note_receive(&incoming, (int)((time - now) / MILLISECOND) + 1))
+            return true;
+    return false;
+}
+
+static uint64_t after_seconds(int seconds)
+{
+    return clock_nanoseconds() + (uint64_t)seconds * 1000 * MILLISECOND;
+}
+
+static void gather(Census *census, uint32_t report, int awaited)
+{
+    for (uint64_t end = after_seconds(SILENCE_SECONDS); awaited > 0 && receive_until(end);) {
+        const NoteHead head = incoming.head;
+        const bool ours = head.report == report;
+        if (ours && head.kind == NOTE_STATE) {
+            census_add(census, &incoming.state);
+        } else if (ours && head.kind == NOTE_STATES_END) {
+            census->answered[head.from] = true;
+            census->left_out += (int)head.value;
+        } else if (ours && head.kind == NOTE_COUNTS && head.value == (uint32_t)census->collective_count) {
+            census_add_counts(census, head.from, incoming.queries);
+        } else {
+            answer();
+            continue;
+        }
+        awaited -= head.kind != NOTE_STATE;
+        end = after_seconds(SILENCE_SECONDS);
+    }
+}
+
+/* Only those that seem absent from a collective are asked. */
+static void ask_for_counts(Census *census, uint32_t report)
+{
+    const int count = census_find_collectives(census, outgoing.queries);
+    int awaited = 0;
+    for (int rank = 0; rank < census->size; rank++) {
+        bool absent = false;
+        for (int i = 0; i < count; i++)
+            absent |= census->collectives[i].absent[rank];
+        if (absent && rank != launcher_job.rank)
+            awaited += send_note(rank, NOTE_ASK_COUNTS, report, (uint32_t)count, PATIENCE_SECONDS);
+    }
+    answer_queries(outgoing.queries, (uint32_t)count);
+    census_add_counts(census, launcher_job.rank, outgoing.queries);
+    gather(census, report, awaited);
+}
+
+static void collect(Reason reason)
+{
+    static const char *const causes[REASONS] = {"after a long wait (STRAND_HANG_TIMEOUT)",
+                                                "as a signal asked", "at the job's time limit"};
+    static uint32_t report;
+    Census *census = census_new(launcher_job.size);
+    if (!census)
+        return;
+    report++;
+    int awaited = 0;
+    for (int rank = 0; rank < census->size; rank++)
+        awaited += rank != launcher_job.rank && send_note(rank, NOTE_ASK_STATES, report, 0, PATIENCE_SECONDS);
+    give_states(launcher_job.rank, report, census);
+    census->answered[launcher_job.rank] = true;
+    gather(census, report, awaited);
+    ask_for_counts(census, report);
+    if (wanted)
+        report_print(census, causes[reason]);
+    census_free(census);
+    if (wanted && (reason == REASON_TIME_LIMIT || time_limit_left(deadline) == 0) &&
+        !launcher_tell_reported())
+        runtime_abort(TIME_LIMIT_STATUS, "the job has timed out (MPIEXEC_TIMEOUT or --timeout)");
+}
+
+static void wish(Reason reason)
+{
+    for (int rank = 0; rank < launcher_job.rank && wanted; rank++) {
+        if (!send_note(rank, NOTE_WISH, 0, reason, PATIENCE_SECONDS))
+            continue;
+        for (const uint64_t end = after_seconds(PATIENCE_SECONDS); receive_until(end);) {
+            answer();
+            if (incoming.head.kind == NOTE_ASK_STATES)
+                return;
+        }
+    }
+    collect(reason);
+}
+
+static void on_signal(int number)
+{
+    const int saved = errno;
+    if (getpid() == owner) {
+        signalled = true;
+        note_to_self(NOTE_WISH, REASON_SIGNAL);
+        if (launcher_job.size == 1)
+            snapshots_rouse();
+    } else if (number == SIGUSR1) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    errno = saved;
+}
+
+/* mpiexec sends its signal to this thread, so that no call of the program's is interrupted. */
+static void take_signal_here(void)
+{
+    struct sigaction action;
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGURG);
+    if (sigaction(SIGURG, NULL, &action) == 0 && action.sa_handler == on_signal)
+        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
+}
+
+static void *run(UNUSED void *argument)
+{
+    take_signal_here();
+    for (bool timed = deadline; wanted;) {
+        const int left = timed ? time_limit_left(deadline) : -1;
+        if (left == 0) {
+            timed = false;
+            wish(REASON_TIME_LIMIT);
+        } else if (!note_receive(&incoming, left)) {
+            continue;
+        } else if (incoming.head.kind != NOTE_WISH) {
+            answer();
+        } else if (incoming.head.value < REASONS &&
+                   (incoming.head.from != launcher_job.rank || incoming.head.sent_at > covered_until)) {
+            wish((Reason)incoming.head.value);
+        }
+    }
+    return NULL;
+}
+
+static void start_thread(void)
+{
+    pthread_mutex_lock(&mutex);
+    if (wanted && !running) {
+        const int error = thread_start(&thread, REPORTER_THREAD, run, STACK_BYTES);
+        running = !error;
+        if (error && setting_hang_timeout)
+            say("Strand: rank %d can give no hang report: %s\n", launcher_job.rank, ulimit_strerror(error));
+    }
+    pthread_mutex_unlock(&mutex);
+}
+
+static void on_overdue(void)
+{
+    note_to_self(NOTE_WISH, REASON_WAIT);
+}
+
+static void on_idle(void)
+{
+    if (UNLIKELY(signalled) && atomic_exchange(&signalled, false))
+        start_thread();
+}
+
+static void take_if_default(int number)
+{
+    struct sigaction old;
+    if (sigaction(number, NULL, &old) == 0 && old.sa_handler == SIG_DFL)
+        sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
+}
+
+/* Our mpiexec turns SIGUSR1 into SIGURG for a rank that has no use for it. Other launchers pass it on. */
+void reporter_prepare(void)
+{
+    owner = getpid();
+    deadline = time_limit_deadline();
+    notes_prepare();
+    snapshots_start(on_overdue, on_idle);
+    take_if_default(SIGURG);
+    if (launcher_is_foreign())
+        take_if_default(SIGUSR1);
+}
+
+/* A second thread makes the C library take locks. So a job of one, whose waiting thread can start it, has
+ * none until it is needed. */
+void reporter_start(void)
+{
+    wanted = notes_open() == 0;
+    if (launcher_job.size > 1 || setting_hang_timeout || deadline)
+        start_thread();
+}
+
+void reporter_stop(void)
+{
+    pthread_mutex_lock(&mutex);
+    wanted = false;
+    note_to_self(NOTE_NOTHING, 0);
+    if (running)
+        pthread_join(thread, NULL);
+    running = false;
+    notes_close();
+    pthread_mutex_unlock(&mutex);
+}
