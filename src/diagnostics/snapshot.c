@@ -197,20 +197,20 @@ static uint64_t ask(void)
     return now;
 }
 
-/* Whether all that sleep have answered since then, and all that were seen testing in the pause before. */
+/* Whether all that sleep have answered the second time, and all that seemed stuck the first time. */
 static bool all_have_answered(uint64_t first_asked_at, uint64_t asked_at)
 {
     unsigned waits = 0;
-    bool tests_owed = false;
+    bool owed = false;
     pthread_mutex_lock(&mutex);
     for (int i = 0; i < description_count; i++) {
         const Description *one = descriptions[i];
+        const bool stuck = one->state.activity == THREAD_TESTS || one->state.waited >= STEADY_NANOSECONDS;
         waits += one->state.activity == THREAD_WAITS && one->seen_at >= asked_at;
-        tests_owed |=
-            one->state.activity == THREAD_TESTS && one->seen_at >= first_asked_at && one->seen_at < asked_at;
+        owed |= stuck && one->seen_at >= first_asked_at && one->seen_at < asked_at;
     }
     pthread_mutex_unlock(&mutex);
-    return waits >= progress_count_sleepers() && !tests_owed;
+    return waits >= progress_count_sleepers() && !owed;
 }
 
 /* Moves the descriptions that are current into the arrays. */

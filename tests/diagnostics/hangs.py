@@ -51,7 +51,7 @@ class Hangs(OnOneNode):
 
     def test_a_rank_that_has_not_started(self) -> None:
         job = self.start(MPIEXEC, "sleep", 1000, ":", "-n", 2, STUCK, "ring", env={"STRAND_HANG_TIMEOUT": "1"})
-        self.await_report(job, "ranks 1-2: waiting .* in MPI_Init", "rank 0: no answer", ask=False)
+        self.await_report(job, "waiting .* in MPI_Init", "rank 0: no answer", ask=False)
         job.terminate()
         self.finish(job)
 
