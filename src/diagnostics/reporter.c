@@ -106,14 +106,18 @@ static bool receive_until(uint64_t time)
     return false;
 }
 
-static uint64_t after_seconds(int seconds)
+/* What has come must be printed before the job is ended, with `spare` seconds left for the rest of the work.
+ */
+static uint64_t end_of_silence(int spare)
 {
-    return clock_nanoseconds() + (uint64_t)seconds * 1000 * MILLISECOND;
+    const int left =
+        deadline > 0 ? time_limit_left(deadline + 1000LL * (TIME_LIMIT_GRACE_SECONDS - spare)) : INT_MAX;
+    return clock_nanoseconds() + size_min(left, 1000 * (size_t)SILENCE_SECONDS) * MILLISECOND;
 }
 
-static void gather(Census *census, uint32_t report, int awaited)
+static void gather(Census *census, uint32_t report, int awaited, int spare)
 {
-    for (uint64_t end = after_seconds(SILENCE_SECONDS); awaited > 0 && receive_until(end);) {
+    for (uint64_t end = end_of_silence(spare); awaited > 0 && receive_until(end);) {
         const NoteHead head = incoming.head;
         const bool ours = head.report == report;
         if (ours && head.kind == NOTE_STATE) {
@@ -128,7 +132,7 @@ static void gather(Census *census, uint32_t report, int awaited)
             continue;
         }
         awaited -= head.kind != NOTE_STATE;
-        end = after_seconds(SILENCE_SECONDS);
+        end = end_of_silence(spare);
     }
 }
 
@@ -146,7 +150,7 @@ static void ask_for_counts(Census *census, uint32_t report)
     }
     answer_queries(outgoing.queries, (uint32_t)count);
     census_add_counts(census, launcher_job.rank, outgoing.queries);
-    gather(census, report, awaited);
+    gather(census, report, awaited, 1);
 }
 
 static void collect(Reason reason)
@@ -163,14 +167,14 @@ static void collect(Reason reason)
         awaited += rank != launcher_job.rank && send_note(rank, NOTE_ASK_STATES, report, 0, PATIENCE_SECONDS);
     give_states(launcher_job.rank, report, census);
     census->answered[launcher_job.rank] = true;
-    gather(census, report, awaited);
+    gather(census, report, awaited, 2);
     ask_for_counts(census, report);
     if (wanted)
         report_print(census, causes[reason]);
     census_free(census);
     if (wanted && (reason == REASON_TIME_LIMIT || time_limit_left(deadline) == 0) &&
         !launcher_tell_reported())
-        runtime_abort(TIME_LIMIT_STATUS, "the job has timed out (MPIEXEC_TIMEOUT or --timeout)");
+        runtime_abort(TIME_LIMIT_STATUS, TIME_LIMIT_VERDICT);
 }
 
 static void wish(Reason reason)
@@ -178,7 +182,8 @@ static void wish(Reason reason)
     for (int rank = 0; rank < launcher_job.rank && wanted; rank++) {
         if (!send_note(rank, NOTE_WISH, 0, reason, PATIENCE_SECONDS))
             continue;
-        for (const uint64_t end = after_seconds(PATIENCE_SECONDS); receive_until(end);) {
+        const uint64_t end = clock_nanoseconds() + 1000ULL * PATIENCE_SECONDS * MILLISECOND;
+        while (receive_until(end)) {
             answer();
             if (incoming.head.kind == NOTE_ASK_STATES)
                 return;

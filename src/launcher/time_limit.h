@@ -12,11 +12,13 @@
 /* Milliseconds since 1970. */
 #define TIME_LIMIT_VARIABLE "MPIEXEC_DEADLINE"
 
+#define TIME_LIMIT_VERDICT "the job has timed out (MPIEXEC_TIMEOUT or --timeout)"
+
 /* The name of the thread that answers SIGURG. */
 #define REPORTER_THREAD THREAD_PREFIX "reporter"
 
 /* A job is ended so long after its limit if no report has come. */
-enum { TIME_LIMIT_GRACE_SECONDS = 15, TIME_LIMIT_STATUS = 124 };
+enum { TIME_LIMIT_GRACE_SECONDS = 8, TIME_LIMIT_STATUS = 124 };
 
 static inline int64_t time_limit_now(void)
 {

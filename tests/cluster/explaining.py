@@ -27,10 +27,9 @@ class UnderHydra(ClusterTest, scenes.Scenes):
         report = self.report_of(64, "ring", "ranks 0-63: ", "a cycle of waits through 64 ranks")
         self.assertLessEqual(report.count("\n"), scenes.SCREEN_LINES)
 
-    def test_the_time_limit_survives_the_hand_over(self) -> None:
-        done = self.fails(124, "hang report .* at the job's time limit(?s:.*)timed out", *self.enter("alpha"), MPIEXEC,
-                          "--via", HYDRA, "--hosts", "alpha,beta", "--timeout", 3, scenes.STUCK, "ring")
-        self.assertEqual(done.error.count("hang report"), 1)
+    def test_the_time_limit_ends_a_handed_over_job_that_gives_no_report(self) -> None:
+        self.fails(None, "mpiexec: the job has timed out", *self.enter("alpha"), MPIEXEC, "--via", HYDRA,
+                   "--hosts", "alpha,beta", "--timeout", 1, "sleep", 1000)
 
 
 if __name__ == "__main__":

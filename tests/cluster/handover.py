@@ -11,6 +11,7 @@ from namespaces import ClusterTest
 APART = BUILD / "tests/init/apart"
 CARDS = BUILD / "tests/launch/cards"
 RANK = BUILD / "tests/launch/rank"
+STUCK = BUILD / "tests/diagnostics/stuck"
 MASK = "$(grep Cpus_allowed_list /proc/self/status | cut -f 2)"
 # The signals stay blocked, so a second SIGUSR1 is either lost in the first or still pending at the end.
 COUNT_SIGNALS = """
@@ -70,10 +71,15 @@ class ToAnyLauncher(ClusterTest):
         self.assertIn("[2] last words\n", done.out)
         self.assertRegex(done.out + done.error, "Segmentation fault|EXIT CODE: 11\n")
 
+    def check_time_limit(self) -> None:
+        self.expect(self.finish(self.launch("--timeout", 2, STUCK, "ring")), None,
+                    "hang report of 4 ranks, at the job's time limit(?s:.*)the job has timed out")
+
     def test_ranks_are_as_on_one_host(self) -> None:
         self.check_binding_and_labels()
         self.check_programs_and_their_text()
         self.check_signals_and_endings()
+        self.check_time_limit()
 
 
 class ToListedHosts(ToAnyLauncher):

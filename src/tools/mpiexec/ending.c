@@ -6,8 +6,12 @@
 #include "src/tools/mpiexec/output.h"
 #include "src/tools/mpiexec/ties.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <unistd.h>
 
 enum { LATE_EXIT_MILLISECONDS = 500, KILL_MILLISECONDS = 300, OUTSIDE_KILL_MILLISECONDS = 2000 };
 
@@ -98,6 +102,26 @@ void ending_set_limit(int seconds)
     char *deadline = text_format("%" PRId64, time_limit_now() + 1000 * (int64_t)seconds);
     setenv(TIME_LIMIT_VARIABLE, deadline, true);
     free(deadline);
+}
+
+/* Not the launcher's own limit: srun's is in minutes, and at Hydra's the exit status is 0. */
+void ending_leave_watchdog(void)
+{
+    unsetenv("MPIEXEC_TIMEOUT");
+    const pid_t launcher = getpid(), child = limit_seconds ? fork() : 1;
+    if (child < 0)
+        give_up(STATUS_FAILED, "cannot keep the time limit: %s", strerror(errno));
+    if (child > 0)
+        return;
+    sigset_t all;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() == launcher && sleep((unsigned)limit_seconds + TIME_LIMIT_GRACE_SECONDS) == 0) {
+        fputs("mpiexec: " TIME_LIMIT_VERDICT "\n", stderr);
+        kill(launcher, SIGTERM);
+    }
+    _exit(0);
 }
 
 static bool owes_report(const Job *job)

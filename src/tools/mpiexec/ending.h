@@ -22,6 +22,10 @@ void ending_begin_for(Job *job, Cause cause, int status, const char *why);
  * mpiexec's environment for them. */
 void ending_set_limit(int seconds);
 
+/* Before this process becomes another launcher. Ranks that are in MPI end the job at the limit themselves.
+ * For any others, this leaves a child that ends the launcher a little later, or dies with it. */
+void ending_leave_watchdog(void);
+
 /* Takes the steps that are due. Returns the milliseconds to the next, or -1. */
 int ending_advance(void);
 

@@ -3,6 +3,7 @@
 
 #include "src/launcher/ticket.h"
 #include "src/tools/mpiexec/allocation.h"
+#include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
 #include "src/tools/mpiexec/launchers.h"
 #include "src/tools/mpiexec/lines.h"
@@ -209,7 +210,7 @@ static _Noreturn void hand_over(const Place *places, char **arguments)
     forget_own_launcher();
     empty_shared_files(&spread, STDOUT_FILENO);
     empty_shared_files(&spread, STDERR_FILENO);
-    launcher->limit_time(options.timeout);
+    ending_leave_watchdog();
     execv(file, command.items);
     give_up(STATUS_CANNOT_RUN, "cannot run %s: %s", file, strerror(errno));
 }

@@ -7,12 +7,10 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 enum { LIST_BYTES_MAX = 2048 }; /* a longer list of hosts goes into a file */
@@ -71,16 +69,6 @@ static char *input_target(void)
     return rank >= 0 ? text_format("%d", rank) : text_format("%s", rank == INPUT_ALL ? "all" : "none");
 }
 
-static void limit_time_by_variable(int seconds)
-{
-    char text[16];
-    snprintf(text, sizeof text, "%d", seconds);
-    if (seconds)
-        setenv("MPIEXEC_TIMEOUT", text, true);
-    else
-        unsetenv("MPIEXEC_TIMEOUT");
-}
-
 /* srun takes these for options, which would narrow the step, label twice or warn. */
 static void drop_step_variables(const Spread *spread)
 {
@@ -111,25 +99,6 @@ static void add_srun_options(Words *command, const Spread *spread)
         words_add(command, "--unbuffered");
     words_add(command, "--input");
     add_made(command, input_target());
-}
-
-/* srun's own limit is in minutes. This leaves a child that ends srun, or dies with it. */
-static void limit_time_by_child(int seconds)
-{
-    const pid_t launcher = getpid(), child = seconds ? fork() : 1;
-    if (child < 0)
-        give_up(STATUS_FAILED, "cannot keep the time limit: %s", strerror(errno));
-    if (child > 0)
-        return;
-    sigset_t all;
-    sigfillset(&all);
-    sigprocmask(SIG_BLOCK, &all, NULL);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    if (getppid() == launcher && sleep(seconds) == 0) {
-        fprintf(stderr, "mpiexec: the job has run out of time\n");
-        kill(launcher, SIGTERM);
-    }
-    _exit(0);
 }
 
 /* Hydra deals ranks out by the slots, round after round. Only since MPICH 4.1 can it be told otherwise. */
@@ -206,6 +175,6 @@ static void add_prterun_options(Words *command, const Spread *spread)
         words_add(command, "--allow-run-as-root");
 }
 
-const Launcher srun = {"srun", "srun", "SLURM_PROCID", add_srun_options, limit_time_by_child};
-const Launcher hydra = {"mpiexec.hydra", "hydra", "PMI_RANK", add_hydra_options, limit_time_by_variable};
-const Launcher prterun = {"prterun", "prterun", "PMIX_RANK", add_prterun_options, limit_time_by_variable};
+const Launcher srun = {"srun", "srun", "SLURM_PROCID", add_srun_options};
+const Launcher hydra = {"mpiexec.hydra", "hydra", "PMI_RANK", add_hydra_options};
+const Launcher prterun = {"prterun", "prterun", "PMIX_RANK", add_prterun_options};

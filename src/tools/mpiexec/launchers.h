@@ -15,9 +15,8 @@ typedef struct {
     const char *mark;    /* what its file's name has in it */
     const char *rank_variable;
 
-    /* These also change the environment, for the launcher to inherit. A limit of 0 seconds is none. */
+    /* This also changes the environment, for the launcher to inherit. */
     void (*add_options)(Words *command, const Spread *spread);
-    void (*limit_time)(int seconds);
 } Launcher;
 
 extern const Launcher srun, hydra, prterun;
