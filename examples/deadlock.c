@@ -1,6 +1,6 @@
 /* A program that hangs on purpose, to show a hang report: the ranks disagree on the tags of their threads.
  *
- *     STRAND_HANG_TIMEOUT=1 MPIEXEC_TIMEOUT=3 mpiexec -n 2 deadlock
+ *     mpiexec --timeout 2 -n 2 deadlock
  */
 #include <mpi.h>
 #include <omp.h>
