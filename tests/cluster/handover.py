@@ -31,7 +31,7 @@ class ToAnyLauncher(ClusterTest):
         return self.expect(self.finish(self.launch(*arguments), feed), 0)
 
     def check_binding_and_labels(self) -> None:
-        here = self.succeeds(MPIEXEC, "-n", 2, "--label", "--report-bindings", "sh", "-c", f"echo {MASK}")
+        here = self.succeeds(MPIEXEC, "-H", "localhost:2", "--label", "--report-bindings", "sh", "-c", f"echo {MASK}")
         masks = [line.split()[1] for line in here.lines()]
         done = self.job("--label", "--report-bindings", "--report", "sh", "-c",
                         f'echo $(hostname) $MPI_LOCALRANKID/$MPI_LOCALNRANKS {MASK} $STRAND_REPORT; echo e >&2')
@@ -70,12 +70,19 @@ class ToAnyLauncher(ClusterTest):
         done = self.expect(self.finish(self.launch("--label", "-n", 3, "sh", "-c", crash)), None)
         self.assertIn("[2] last words\n", done.out)
         self.assertRegex(done.out + done.error, "Segmentation fault|EXIT CODE: 11\n")
+        self.expect(self.finish(self.launch("-n", 2, RANK, ":", "./gone")), None, "rank 2 on beta: cannot run './gone'")
+
+    def check_an_irregular_layout(self) -> None:
+        done = self.job("-rankmap", "1,0,0,1,0", BUILD / "tests/cluster/threads")
+        self.assertEqual([line.split()[3:7:3] for line in done.lines()],
+                         [["beta,", "2,"] if rank in (0, 3) else ["alpha,", "3,"] for rank in range(5)])
 
     def check_time_limit(self) -> None:
         self.expect(self.finish(self.launch("--timeout", 2, STUCK, "ring")), None,
                     "hang report of 4 ranks, at the job's time limit(?s:.*)the job has timed out")
 
     def test_ranks_are_as_on_one_host(self) -> None:
+        self.check_an_irregular_layout()
         self.check_binding_and_labels()
         self.check_programs_and_their_text()
         self.check_signals_and_endings()

@@ -96,7 +96,11 @@ export FI_PROVIDER=tcp SLURM_CONF={self.work}/slurm.conf
 
         self.allocate("-N", 2, "-n", 3)
         self.check_places(places("alpha", "alpha", "beta"), MPIEXEC, THREADS)
-        self.check_places(places("beta", "alpha", "beta"), MPIEXEC, "--hosts", "NODE2,node1", "-n", 3, THREADS)
+        self.check_places(places("alpha", "alpha", "beta"), "srun", "-N", 1, "-n", 1, MPIEXEC, "-n", 3, "--hosts",
+                          "NODE1:2,node2", THREADS)
+        done = self.job("--stdin", 2, "--label", "cat", feed="in\n")
+        self.assertEqual(done.out, "[2] in\n")
+        self.expect(self.finish(self.launch("--timeout", 1, "sleep", 600)), None, "run out of time")
 
     def test_jobs(self) -> None:
         shape: list[Word] = ["-N", 2, "-n", 4, "--ntasks-per-node", 2, "-c", 2]

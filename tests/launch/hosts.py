@@ -92,6 +92,7 @@ class Files(HostsTest):
         self.assertEqual(self.ranks_here("--hosts", names), 6)
         self.assertEqual(self.ranks_here("--hosts", "localhost:2,n1", "-n", 2), 2)
         self.assertEqual(self.hosts("--hosts", f"{names},n1"), f"{HERE}:6,n1:1")
+        self.assertEqual(self.hosts("--hosts", f"{HERE.swapcase()},n1"), f"{HERE}:1,n1:1")
 
     def test_mistakes_are_named(self) -> None:
         self.fails(127, "such as a, .* install mpiexec.hydra .* or prterun", MPIEXEC, "--hosts", "localhost,a", "p")
@@ -166,8 +167,15 @@ class Launchers(HostsTest):
         self.assertEqual(self.command("--hosts", "n2,n3", **job), "mpiexec.hydra\n")
         self.assertEqual(self.command("-launcher", "ssh", **job), "mpiexec.hydra\n")
         self.assertEqual(self.command("--hosts", "n1,n2", "--stdin", 1), "prterun\n")
+        self.fails(2, "prterun gives standard input to all ranks only on its own host", MPIEXEC, "--hosts", "a,b",
+                   "--stdin", "all", "p")
         self.fails(2, "Hydra gives standard input only to rank 0", MPIEXEC, "--via", "mpiexec.hydra", "--hosts", "a,b",
                    "--stdin", "all", "p")
+
+    def test_intels_launcher_gets_a_machine_file(self) -> None:
+        self.install("mpiexec.hydra")
+        self.install("hydra_bstrap_proxy")
+        self.assertRegex(self.command("--hosts", "a:2,b"), "^-machinefile a,a,b, ")
 
     def test_a_large_job_has_a_short_command(self) -> None:
         for launcher in ("srun", "mpiexec.hydra", "prterun"):

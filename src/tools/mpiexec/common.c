@@ -7,6 +7,8 @@
 #include <string.h>
 #include <unistd.h>
 
+void (*on_giving_up)(int status);
+
 _Noreturn void give_up(int status, const char *format, ...)
 {
     char text[2048];
@@ -15,6 +17,8 @@ _Noreturn void give_up(int status, const char *format, ...)
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
     fprintf(stderr, "mpiexec: %s\n", text);
+    if (on_giving_up)
+        on_giving_up(status);
     _exit(status);
 }
 

@@ -14,6 +14,9 @@ enum {
 /* Prints "mpiexec: ..." and exits. The kernel then kills any ranks. */
 _Noreturn void give_up(int status, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* If it is set, it is called after the message of give_up, or of a program that cannot be run. */
+extern void (*on_giving_up)(int status);
+
 /* These give up without memory. */
 void *must_have(void *allocated) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) PRINTF_LIKE(1, 2);

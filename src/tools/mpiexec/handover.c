@@ -63,16 +63,18 @@ static bool take_names_of_nodes(Spread *spread)
     return true;
 }
 
-/* Hydra has the other hosts connect to the name that this one has in the list. */
-static void replace_loopback(Spread *spread)
+/* Hydra has the other hosts connect to the name that this one has in the list, and prterun would not know its
+ * own name in other letter case. */
+static void use_own_name(Spread *spread)
 {
     static char own[HOST_NAME_MAX + 1];
     gethostname(own, sizeof own);
-    for (Host *host = spread->hosts; spread->host_count > 1 && host < spread->hosts + spread->host_count;
-         host++)
-        if (host->local && (strncasecmp(host->name, "localhost", 9) == 0 ||
-                            strcmp(host->name, "127.0.0.1") == 0 || strcmp(host->name, "::1") == 0))
+    for (Host *host = spread->hosts; host < spread->hosts + spread->host_count; host++) {
+        const bool loopback = strncasecmp(host->name, "localhost", 9) == 0 ||
+                              strcmp(host->name, "127.0.0.1") == 0 || strcmp(host->name, "::1") == 0;
+        if (host->local && (loopback ? spread->host_count > 1 : strcasecmp(host->name, own) == 0))
             host->name = own;
+    }
 }
 
 static bool is_asked_for(const char *way)
@@ -81,11 +83,13 @@ static bool is_asked_for(const char *way)
 }
 
 /* What keeps the launcher from doing as the command line asks, or NULL. */
-static const char *objection_to(const Launcher *launcher)
+static const char *objection_to(const Launcher *launcher, const Spread *spread)
 {
     const int reader = options.streams.input_rank;
     if (launcher == &hydra && reader != 0 && reader != INPUT_NONE)
         return "Hydra gives standard input only to rank 0; for another, use prterun or srun";
+    if (launcher == &prterun && reader == INPUT_ALL && (spread->host_count > 1 || !spread->hosts->local))
+        return "prterun gives standard input to all ranks only on its own host; choose one rank, or use srun";
     if (launcher == &srun && (options.launcher ? !is_asked_for("slurm") : options.launcher_file != NULL))
         return "srun has only one way to start ranks; leave out -launcher, or use mpiexec.hydra";
     if (launcher == &prterun && is_asked_for("fork"))
@@ -108,7 +112,7 @@ static const Launcher *find_named(char **file)
 static const Launcher *find_installed(const Spread *spread, bool in_slurm_job, char **file)
 {
     const Launcher *found = NULL;
-    for (size_t i = 0; i < COUNT_OF(launchers) && (!found || objection_to(found)); i++) {
+    for (size_t i = 0; i < COUNT_OF(launchers) && (!found || objection_to(found, spread)); i++) {
         char *path = find_in_folders(getenv("PATH"), launchers[i]->program);
         if (path && (launchers[i] != &srun || in_slurm_job)) {
             found = launchers[i];
@@ -192,11 +196,12 @@ static _Noreturn void hand_over(const Place *places, char **arguments)
 {
     Spread spread = spread_of(places);
     const bool in_slurm_job = take_names_of_nodes(&spread);
-    replace_loopback(&spread);
     char *file = NULL;
     const Launcher *launcher = options.via ? find_named(&file) : find_installed(&spread, in_slurm_job, &file);
-    if (objection_to(launcher))
-        give_up(STATUS_USAGE, "%s", objection_to(launcher));
+    if (launcher != &srun)
+        use_own_name(&spread);
+    if (objection_to(launcher, &spread))
+        give_up(STATUS_USAGE, "%s", objection_to(launcher, &spread));
 
     if (options.show_map)
         placement_show_map(places);

@@ -110,7 +110,7 @@ static bool is_dealt_in_rounds(const Spread *spread)
     return hosts == spread->host_count;
 }
 
-static void add_hydra_options(Words *command, const Spread *spread)
+static void add_hydra_hosts(Words *command, const Spread *spread)
 {
     const bool in_rounds = is_dealt_in_rounds(spread);
     const Block *block = spread->layout.blocks;
@@ -129,7 +129,37 @@ static void add_hydra_options(Words *command, const Spread *spread)
         words_add(command, "-rankmap");
         add_made(command, layout_mapping(&spread->layout));
     }
-    add_each(command, (const char *[]){"-bind-to", "none", "-genvall", NULL});
+    add_each(command, (const char *[]){"-bind-to", "none", NULL});
+}
+
+/* Intel MPI has a launcher of the same name, which takes slots only from a file and follows its order. */
+static bool is_intels(const char *file)
+{
+    char *real = realpath(file, NULL);
+    char *proxy =
+        real ? text_format("%.*s/hydra_bstrap_proxy", (int)(strrchr(real, '/') - real), real) : NULL;
+    const bool found = proxy && access(proxy, F_OK) == 0;
+    free(proxy);
+    free(real);
+    return found;
+}
+
+static void add_intel_hosts(Words *command, const Spread *spread)
+{
+    Words names = host_of_each_rank(spread);
+    words_add(command, "-machinefile");
+    add_made(command, file_of(&names));
+    words_free(&names);
+    setenv("I_MPI_PIN", "off", true);
+}
+
+static void add_hydra_options(Words *command, const Spread *spread)
+{
+    if (is_intels(command->items[0]))
+        add_intel_hosts(command, spread);
+    else
+        add_hydra_hosts(command, spread);
+    words_add(command, "-genvall");
     if (options.launcher)
         add_each(command, (const char *[]){"-launcher", options.launcher, NULL});
     if (options.launcher_file)

@@ -15,7 +15,7 @@ typedef struct {
     const char *mark;    /* what its file's name has in it */
     const char *rank_variable;
 
-    /* This also changes the environment, for the launcher to inherit. */
+    /* `command` has the launcher's file. This also changes the environment, for the launcher to inherit. */
     void (*add_options)(Words *command, const Spread *spread);
 } Launcher;
 

@@ -56,6 +56,8 @@ _Noreturn void process_exec(const Program *program, char **environment)
     snprintf(text, sizeof text, "mpiexec: cannot run '%.800s': %s\n", program->file,
              errno == ENOENT ? "its interpreter is missing" : strerrordesc_np(errno));
     UNUSED const ssize_t written = write(STDERR_FILENO, text, strlen(text));
+    if (on_giving_up)
+        on_giving_up(STATUS_CANNOT_RUN);
     _exit(STATUS_CANNOT_RUN);
 }
 

@@ -4,6 +4,7 @@
 
 #include "src/launcher/wire.h"
 #include "src/tools/mpiexec/environment.h"
+#include "src/tools/mpiexec/launchers.h"
 #include "src/tools/mpiexec/libraries.h"
 #include "src/tools/mpiexec/lines.h"
 #include "src/tools/mpiexec/options.h"
@@ -17,6 +18,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -26,6 +28,21 @@ static char host[HOST_NAME_MAX + 1];
 static _Noreturn void fail(const Place *place, int status, const char *why)
 {
     give_up(status, "rank %d on %s: %s", place->rank, host, why);
+}
+
+/* Hydra would let the other ranks wait for ever for one that has exited. It drops output that it has yet to
+ * read when it gets the request. */
+static void abort_hydra(int status)
+{
+    enum { PATIENCE_MILLISECONDS = 1000 };
+    int fd, unread;
+    if (!pmi_number(getenv("PMI_FD"), 0, INT_MAX, &fd))
+        return;
+    for (int waited = 0;
+         waited < PATIENCE_MILLISECONDS && ioctl(STDERR_FILENO, FIONREAD, &unread) == 0 && unread > 0;
+         waited++)
+        usleep(1000);
+    dprintf(fd, "cmd=abort exitcode=%d\n", status);
 }
 
 static Place find_place(const Orders *orders)
@@ -124,6 +141,7 @@ static _Noreturn void run_as_child(const Program *program, char **environment, c
     for (size_t i = 0; i < COUNT_OF(ends); i++)
         close(ends[i]);
     waitpid(child, &status, 0);
+    on_giving_up = NULL;
     output_linger();
     const int error = output_finish();
     if (error && status == 0)
@@ -152,6 +170,8 @@ _Noreturn void remote_rank_run(char **arguments)
 {
     gethostname(host, sizeof host);
     const Orders orders = orders_read(arguments);
+    if (strcmp(orders.rank_variable, hydra.rank_variable) == 0)
+        on_giving_up = abort_hydra;
     const Place place = find_place(&orders);
     options.as_rank = true;
     lines_carried = orders.files;
