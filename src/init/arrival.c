@@ -24,19 +24,24 @@ static bool starts_mpi(const char *function)
            strncasecmp(function, "mpi_session_init", 16) == 0;
 }
 
-static int imports_start(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *argument)
+static bool relocates_start(const struct dl_phdr_info *object, ElfW(Sxword) table_tag, ElfW(Sxword) size_tag)
 {
-    if (!loaded_needs(object))
-        return false;
-    /* The second word of either table counts symbols, among which are all that the object imports. */
-    const uint32_t *hashes = loaded_table(object, DT_GNU_HASH);
-    hashes = hashes ? hashes : loaded_table(object, DT_HASH);
+    const ElfW(Rela) *relocations = loaded_table(object, table_tag);
     const ElfW(Sym) *symbols = loaded_table(object, DT_SYMTAB);
     const char *strings = loaded_table(object, DT_STRTAB);
-    for (uint32_t i = 1; hashes && symbols && strings && i < hashes[1]; i++)
-        if (symbols[i].st_shndx == SHN_UNDEF && starts_mpi(strings + symbols[i].st_name))
+    const size_t count = loaded_value(object, size_tag) / sizeof *relocations;
+    for (size_t i = 0; relocations && symbols && strings && i < count; i++) {
+        const ElfW(Sym) *symbol = &symbols[ELF64_R_SYM(relocations[i].r_info)];
+        if (symbol->st_name && symbol->st_shndx == SHN_UNDEF && starts_mpi(strings + symbol->st_name))
             return true;
+    }
     return false;
+}
+
+static int imports_start(struct dl_phdr_info *object, UNUSED size_t size, UNUSED void *argument)
+{
+    return loaded_needs(object) &&
+           (relocates_start(object, DT_JMPREL, DT_PLTRELSZ) || relocates_start(object, DT_RELA, DT_RELASZ));
 }
 
 /* stdout has no buffer until it is used or set. If it has one of the usual size with something in it, the
@@ -109,5 +114,5 @@ void arrival_complete(void)
     buffer_python_by_lines();
     owner = getpid();
     if (is_handled_by(SIGTERM, SIG_DFL))
-        signal(SIGTERM, flush_and_end);
+        sigaction(SIGTERM, &(struct sigaction){.sa_handler = flush_and_end}, NULL);
 }

@@ -14,14 +14,20 @@ static inline const ElfW(Dyn) * loaded_section(const struct dl_phdr_info *object
     return NULL;
 }
 
-/* The same. The loader adds the base in place, except where the section is read-only. */
-static inline const void *loaded_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
+/* 0 if there is no such entry. */
+static inline ElfW(Xword) loaded_value(const struct dl_phdr_info *object, ElfW(Sxword) tag)
 {
-    const ElfW(Addr) base = object->dlpi_addr;
     for (const ElfW(Dyn) *entry = loaded_section(object); entry && entry->d_tag != DT_NULL; entry++)
         if (entry->d_tag == tag)
-            return (const void *)(entry->d_un.d_ptr + (entry->d_un.d_ptr < base ? base : 0));
-    return NULL;
+            return entry->d_un.d_val;
+    return 0;
+}
+
+/* The same for an address. The loader adds the base in place, except where the section is read-only. */
+static inline const void *loaded_table(const struct dl_phdr_info *object, ElfW(Sxword) tag)
+{
+    const ElfW(Addr) address = loaded_value(object, tag), base = object->dlpi_addr;
+    return (const void *)(address + (address && address < base ? base : 0));
 }
 
 /* The ABIs whose libraries it needs. None for such a library itself. */

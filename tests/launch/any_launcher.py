@@ -17,7 +17,8 @@ def python(code: str) -> list[Word]:
 
 CLOSING = python("sys.exit(subprocess.call(sys.argv[1:]))")
 REUSING = python("fd = int(os.environ.get('PMI_FD', 9)); pair = socket.socketpair(); "
-                 "sys.exit(subprocess.call(sys.argv[1:], close_fds=False, preexec_fn=lambda: os.dup2(pair[0].fileno(), fd)))")
+                 "sys.exit(subprocess.call(sys.argv[1:], close_fds=False, "
+                 "preexec_fn=lambda: os.dup2(pair[0].fileno(), fd)))")
 
 
 def places(done: Outcome) -> list[str]:

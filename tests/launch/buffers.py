@@ -21,6 +21,12 @@ int main(int argc, char **) {
     return argc > 1 ? MPI_Abort(MPI_COMM_WORLD, 3) : std::raise(SIGTERM);
 }
 """
+EARLY = """
+#include <mpi.h>
+#include <signal.h>
+#include <stdio.h>
+int main(void) { puts("before"); raise(SIGKILL); return MPI_Init(NULL, NULL); }
+"""
 WRAPPER = """
 #include <mpi.h>
 #include <stdlib.h>
@@ -33,8 +39,10 @@ class Buffers(JobTest):
         done = self.fails(137, "rank 1", MPIEXEC, "-n", 2, PLAIN, "killed", signal.SIGKILL.value)
         self.assertEqual(done.lines(), ["after", "after", "before", "before", "unfinished"])
 
-    def test_a_line_is_out_before_mpi_init(self) -> None:
-        self.assertEqual(self.fails(137, "rank 0", MPIEXEC, PLAIN, "early").out, "before\n")
+    def test_a_line_is_out_before_mpi_init_however_that_is_linked(self) -> None:
+        for flag in ("-no-pie", "-fno-plt"):
+            self.succeeds(BUILD / "bin/mpicc", flag, "-x", "c", "-", "-o", "program", feed=EARLY)
+            self.assertEqual(self.fails(137, "rank 0", MPIEXEC, "./program").out, "before\n")
 
     def test_the_programs_own_choices_stand(self) -> None:
         self.assertEqual(self.fails(137, "rank 0", MPIEXEC, PLAIN, "buffered").out, "")

@@ -1,6 +1,5 @@
 /* A rank that does what plain processes do. Its first argument says what:
  * - "killed SIGNAL": prints before and after MPI_Init; then the last rank raises the signal.
- * - "early": prints, and is killed before MPI_Init.
  * - "buffered": asks for a full buffer, prints, and is killed.
  * - "chained": has a handler for SIGTERM that calls the one before it, and raises that signal.
  * - "closed": finds that the standard streams, which were closed, still cannot be used.
@@ -64,10 +63,6 @@ int main(int argc, char **argv)
         return nest(argv + 2, argv + argc + 1);
     if (strcmp(argv[1], "killed") == 0)
         be_killed((int)strtol(argv[2], NULL, 10));
-    if (strcmp(argv[1], "early") == 0) {
-        printf("before\n");
-        raise(SIGKILL);
-    }
     if (strcmp(argv[1], "buffered") == 0) {
         setvbuf(stdout, NULL, _IOFBF, 0);
         printf("kept\n");

@@ -42,7 +42,8 @@ class Forwarding(JobTest):
         os.close(near)
 
     def test_output_and_error_keep_their_order_in_one_file(self) -> None:
-        done = self.succeeds(MPIEXEC, "sh", "-c", "for i in $(seq 200); do echo a; echo b >&2; done", stderr=subprocess.STDOUT)
+        done = self.succeeds(MPIEXEC, "sh", "-c", "for i in $(seq 200); do echo a; echo b >&2; done",
+                             stderr=subprocess.STDOUT)
         self.assertEqual(done.out, "a\nb\n" * 200)
 
     def test_a_filter_may_end_after_its_rank(self) -> None:
@@ -72,7 +73,8 @@ class Options(JobTest):
 
     def test_patterns_for_labels(self) -> None:
         done = self.succeeds(MPIEXEC, "-prepend-pattern", "%r %g %p %h %% %s %n:", "--timestamp-output", "echo", "a")
-        self.assertRegex(done.out, rf"^\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{{3}} 0 0 0 {socket.gethostname()} % stdout %n:a\n$")
+        self.assertRegex(done.out,
+                         rf"^\d{{4}}-\d\d-\d\d \d\d:\d\d:\d\d\.\d{{3}} 0 0 0 {socket.gethostname()} % stdout %n:a\n$")
 
     def test_files_of_one_rank_and_of_all(self) -> None:
         (self.work / "errors").write_text("stale\n")
@@ -92,7 +94,8 @@ class Options(JobTest):
 
     def test_input_for_one_rank_or_none(self) -> None:
         for reader, counts in (("1", ["[0] 0", "[1] 3"]), ("none", ["[0] 0", "[1] 0"])):
-            self.assertEqual(self.succeeds(MPIEXEC, "-l", "--stdin", reader, "-n", 2, "wc", "-c", feed="abc").lines(), counts)
+            done = self.succeeds(MPIEXEC, "-l", "--stdin", reader, "-n", 2, "wc", "-c", feed="abc")
+            self.assertEqual(done.lines(), counts)
 
     def test_input_for_all_waits_for_no_rank(self) -> None:
         text = "".join(f"{i}\n" for i in range(200_000))

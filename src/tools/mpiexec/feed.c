@@ -295,8 +295,12 @@ int feeds_advance(uint64_t time)
 {
     while (waiting && next_due <= time) {
         next_due = NEVER;
-        for (Feed *feed = waiting, *next; feed; feed = next) {
+        Feed *const first = waiting;
+        waiting = NULL;
+        waiting_end = &waiting;
+        for (Feed *feed = first, *next; feed; feed = next) {
             next = feed->next;
+            feed->link = NULL;
             serve(feed, time);
         }
     }

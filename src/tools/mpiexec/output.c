@@ -95,7 +95,8 @@ static void *run(UNUSED void *argument)
 {
     forward_until_stopped();
     /* A process that a rank left behind could write for ever, so take no more than a pipe can hold. */
-    for (Source *source; (source = first_source());) {
+    for (Source *source = first_source(), *next; source; source = next) {
+        next = source->next;
         for (ssize_t total = 0, got = 1; got > 0 && total <= PIPE_BYTES_MAX; total += got)
             got = source_read(source);
         source_close(source);
