@@ -2,6 +2,7 @@
  * as one program; mpiexec is their subreaper, so whatever they start can be found and killed. */
 #include "src/tools/mpiexec/job.h"
 
+#include "src/launcher/ancestors.h"
 #include "src/tools/mpiexec/asking.h"
 #include "src/tools/mpiexec/ending.h"
 #include "src/tools/mpiexec/fit.h"
@@ -12,7 +13,6 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <search.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -343,20 +343,6 @@ void jobs_reap(void)
     }
 }
 
-static pid_t parent_of(pid_t pid)
-{
-    char text[512];
-    snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    const int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return 0;
-    const ssize_t got = read(fd, text, sizeof text - 1);
-    close(fd);
-    text[got > 0 ? got : 0] = '\0';
-    const char *name_end = strrchr(text, ')'); /* then come a state and the parent */
-    return name_end && strlen(name_end) > 4 ? (pid_t)strtol(name_end + 4, NULL, 10) : 0;
-}
-
 /* Returns whether there was one. */
 static bool kill_orphans(void)
 {
@@ -364,7 +350,7 @@ static bool kill_orphans(void)
     DIR *processes = opendir("/proc");
     for (const struct dirent *entry; processes && (entry = readdir(processes));) {
         const pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (pid > 0 && parent_of(pid) == getpid() && kill(pid, SIGKILL) == 0)
+        if (pid > 0 && ancestor_parent(pid) == getpid() && kill(pid, SIGKILL) == 0)
             found |= waitpid(pid, NULL, 0) == pid;
     }
     if (processes)
