@@ -31,6 +31,12 @@ static ALWAYS_INLINE Waiter waiter_start(Topic topic)
 void waiter_step(Waiter *waiter);
 void waiter_leave(Waiter *waiter);
 
+/* Has the next step sleep for no longer than that. */
+static inline void waiter_limit_sleep(Waiter *waiter, uint64_t nanoseconds)
+{
+    waiter->sleep_limit = size_min(waiter->sleep_limit, nanoseconds);
+}
+
 static ALWAYS_INLINE void waiter_finish(Waiter *waiter)
 {
     if (waiter->idled)

@@ -183,3 +183,16 @@ void transfer_visit_unexpected(MessageVisitor *visit, void *argument)
         lock_release(&matcher->lock);
     }
 }
+
+void transfer_visit_latest_unexpected(MessageVisitor *visit, void *argument)
+{
+    Matcher *own = &matchers[endpoint_of_thread()];
+    lock_acquire(&own->lock, LOCK_MATCHER);
+    for (const Message *message = own->oldest; message;) {
+        message = message->links[PATTERNS].previous;
+        const Matched matched = matched_of(message);
+        if (!visit(message->rts.envelope.context, &matched, argument) || message == own->oldest)
+            break;
+    }
+    lock_release(&own->lock);
+}

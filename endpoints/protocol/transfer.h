@@ -130,6 +130,9 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
 typedef bool MessageVisitor(uint64_t context, const Matched *message, void *argument);
 void transfer_visit_unexpected(MessageVisitor *visit, void *argument);
 
+/* The same from the latest back, and only at the calling thread's endpoint, so that threads do not meet. */
+void transfer_visit_latest_unexpected(MessageVisitor *visit, void *argument);
+
 /* Parts of endpoints_start and endpoints_join. */
 void protocols_start(void);
 void contexts_join(uint64_t job);

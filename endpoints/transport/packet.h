@@ -26,7 +26,9 @@ typedef enum {
     PACKET_FENCE,
     PACKET_FETCH,
     PACKET_PAYLOAD,
-    PACKET_NOTE,           /* for hang reports */
+    PACKET_NOTE,          /* for hang reports */
+    PACKET_COLL_QUESTION, /* these two are for collectives that may not match */
+    PACKET_COLL_FINDING,
     PACKET_FIRST_RMA = 16, /* 16 types for one-sided communication */
     PACKET_FIRST_NET = 32, /* 8 types for the network layer */
     PACKET_TYPES = 40

@@ -2,6 +2,7 @@
  * schedule. */
 #include "endpoints/base/memory.h"
 #include "src/coll/direct.h"
+#include "src/coll/mismatch.h"
 #include "src/coll/plain.h"
 #include "src/coll/state.h"
 #include "src/core/call.h"
@@ -23,8 +24,10 @@ static NOINLINE void count_towards_shared_buffer(CollState *state, Comm *comm)
         (state->placement.nodes > 1 && setting_coll_by_node == SETTING_OFF))
         return;
     Schedule schedule;
-    coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
+    coll_state_start_schedule(state, comm, FORM_BLOCKING, &schedule);
     state->shared = shared_buffer_open(&schedule);
+    if (state->shared)
+        shared_set_digest(state->shared, state->history.digest);
     state->direct = state->shared && state->placement.nodes == 1;
     schedule_clear(&schedule);
 }
@@ -32,12 +35,12 @@ static NOINLINE void count_towards_shared_buffer(CollState *state, Comm *comm)
 static NOINLINE int run_schedule(const Collective *call, Comm *comm, CollState *state, SharedBuffer *shared)
 {
     Schedule schedule;
-    coll_state_take_turn(state, comm, FORM_BLOCKING, &schedule);
+    coll_state_start_schedule(state, comm, FORM_BLOCKING, &schedule);
     schedule.shared = shared;
     const int error = schedule_build(&schedule, call);
     if (!error)
         return schedule_run_once(&schedule);
-    coll_state_return_turn(state, FORM_BLOCKING);
+    history_take_back(&state->history, FORM_BLOCKING);
     if (suits_shared_buffer(call, comm, state) && !state->shared && state->calls <= setting_coll_direct_after)
         state->calls--;
     schedule_clear(&schedule);
@@ -53,7 +56,7 @@ static NOINLINE int run_scan(const Collective *call, CollState *state)
         error = run_schedule(call, state->shared->comm, state, NULL);
         done = !error || error_class_of(error) != MPI_ERR_NO_MEM;
         if (!done) {
-            history_add(&state->history, FORM_BLOCKING, state->history.latest);
+            history_add(&state->history, FORM_BLOCKING);
             memory_wait(&attempts);
         }
     }
@@ -94,33 +97,49 @@ static ALWAYS_INLINE int run_directly(const Collective *call, CollState *state)
     }
 }
 
-int collective_run(const Collective *call, Comm *comm, const char *function)
+static ALWAYS_INLINE bool has_failed(const CollState *state)
 {
-    CollState *state;
-    int error = coll_state_enter(comm, function, &state);
-    if (error)
-        return error;
-    history_add(&state->history, FORM_BLOCKING, signature_of(call, comm));
-    const bool suits = suits_shared_buffer(call, comm, state);
-    if (suits && !state->shared)
-        count_towards_shared_buffer(state, comm);
-    SharedBuffer *shared = suits ? state->shared : NULL;
-    error = shared && state->direct ? run_directly(call, state) : run_schedule(call, comm, state, shared);
+    return mismatch_ends(&state->history, FORM_BLOCKING, history_count(&state->history, FORM_BLOCKING));
+}
+
+/* A mismatch comes before any error that it has caused. */
+static ALWAYS_INLINE int leave(CollState *state, Comm *comm, int error)
+{
+    if (has_failed(state))
+        error = mismatch_report(&state->history, comm, FORM_BLOCKING);
     coll_state_leave(state);
     progress_poll_while_working(); /* a rank that never has to wait would not poll at all */
     return error;
 }
 
-int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function)
+int collective_run(const Collective *call, Signature signature, Comm *comm, const char *function)
+{
+    CollState *state;
+    int error = coll_state_enter(comm, function, &state);
+    if (error)
+        return error;
+    if (signature_variant(signature) == VARIANT_INTERNAL)
+        atomic_store_explicit(&state->history.call,
+                              atomic_load_explicit(&current_call.function, memory_order_relaxed),
+                              memory_order_relaxed);
+    coll_state_add(state, FORM_BLOCKING, signature);
+    const bool suits = suits_shared_buffer(call, comm, state);
+    if (suits && !state->shared && !has_failed(state))
+        count_towards_shared_buffer(state, comm);
+    SharedBuffer *shared = suits ? state->shared : NULL;
+    if (!has_failed(state))
+        error = shared && state->direct ? run_directly(call, state) : run_schedule(call, comm, state, shared);
+    return leave(state, comm, error);
+}
+
+int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function,
+                         Signature signature)
 {
     PIN_UNTIL_RETURN(comm);
     const char *occupant = coll_state_try_enter(state, function);
     if (UNLIKELY(occupant))
         return comm_raise(comm, coll_state_refuse(comm, occupant), function);
     call_note(function, comm_describe_collective, comm);
-    history_add(&state->history, FORM_BLOCKING, signature_of_plain(call));
-    const int error = run_directly(call, state);
-    coll_state_leave(state);
-    progress_poll_while_working();
-    return comm_raise(comm, error, function);
+    coll_state_add(state, FORM_BLOCKING, signature);
+    return comm_raise(comm, leave(state, comm, run_directly(call, state)), function);
 }

@@ -46,8 +46,9 @@ static bool worth_repeating(int error, unsigned *attempts)
 
 static int run(Comm *comm, Collective call)
 {
+    const Signature signature = signature_of_internal(&call, comm);
     for (unsigned attempts = 0;;) {
-        const int error = collective_run(&call, comm, "a collective call");
+        const int error = collective_run(&call, signature, comm, "a collective call");
         if (!worth_repeating(error, &attempts))
             return error;
     }
@@ -103,7 +104,7 @@ int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op
 {
     const Collective call = summing_int64(COLL_ALLREDUCE, values, count, op);
     for (unsigned attempts = 0;;) {
-        const int error = collective_launch(&call, comm, then, outcome);
+        const int error = collective_launch(&call, signature_of_internal(&call, comm), comm, then, outcome);
         if (!worth_repeating(error, &attempts))
             return error;
     }

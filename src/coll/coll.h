@@ -26,3 +26,10 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
  * operation has been started by this thread, and the caller keeps the communicator and the values alive. */
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then,
                                int *error);
+
+/* The ConstructorHooks. */
+void coll_enter_constructor(Comm *parent);
+int coll_refuse_constructor(Comm *parent, unsigned turn);
+
+/* For MPI_Finalize, once all ranks have come: raises the error for a mismatch that no call has reported. */
+int coll_finalize(const char *function);

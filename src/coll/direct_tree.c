@@ -173,16 +173,32 @@ static size_t bcast_piece(const SharedBuffer *shared, size_t size)
     return size_min(shared->slice_bytes, size_max(even, PIECE_BYTES_MIN));
 }
 
-/* Long data goes through the slices of member 0 whatever the root, since the next root has just read those.
- */
+/* Long data goes through the same slices whatever the root, since the next root has just read those. No other
+ * collective writes them, so a member that is in the wrong one cannot spoil the data of the rest. */
+static char *bcast_slice(const SharedBuffer *shared)
+{
+    return shared_slice(shared, shared->size, shared->step);
+}
+
+/* Nor can a second root. It waits for the first to post the same collective, until the mismatch is found. */
+static void take_bcast_slice(SharedBuffer *shared)
+{
+    shared_claim_slices(shared);
+    const uint64_t before = atomic_exchange_explicit(
+        &shared->header->bcast_roots[shared->step % SHARED_SLICES],
+        shared->step * NODE_MEMBERS_MAX + (uint64_t)shared->me, memory_order_relaxed);
+    if (UNLIKELY(before / NODE_MEMBERS_MAX == shared->step))
+        shared_await_post(shared, (int)(before % NODE_MEMBERS_MAX));
+}
+
 static void bcast_from_here(SharedBuffer *shared, const Buffer *data, bool failed)
 {
     const size_t size = failed ? 0 : data->size, piece = bcast_piece(shared, size);
     for (size_t offset = 0; offset == 0 || offset < size; offset += piece) {
         Slot *own = shared_claim_slot(shared, MEMBER_ALL);
         if (size > shared->slot_room) {
-            shared_claim_slices(shared);
-            buffer_read(data, offset, size_min(piece, size - offset), shared_slice(shared, 0, shared->step));
+            take_bcast_slice(shared);
+            buffer_read(data, offset, size_min(piece, size - offset), bcast_slice(shared));
         } else if (size) {
             shared_fill_slot(shared, own, 0, data);
         }
@@ -218,7 +234,7 @@ static uint64_t bcast_to_here(SharedBuffer *shared, const Buffer *data, int root
             pass_down(shared, slot);
         if (offset < kept)
             buffer_write(data, offset, size_min(piece, kept - offset),
-                         size <= shared->slot_room ? slot->data : shared_slice(shared, 0, shared->step));
+                         size <= shared->slot_room ? slot->data : bcast_slice(shared));
         shared_pass(shared);
     }
     return announced;

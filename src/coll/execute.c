@@ -6,29 +6,29 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/algorithms.h"
 #include "src/coll/direct.h"
-#include "src/coll/history.h"
+#include "src/coll/watch.h"
 #include "src/core/request.h"
 
 void schedule_start(Schedule *schedule)
 {
     schedule->next = 0;
     schedule->error = MPI_SUCCESS;
-    schedule->given_up = false;
+    schedule->given_up = schedule->abandoned = false;
 }
 
 static Result launch_once(Schedule *schedule, const Step *step, Transfer *transfer)
 {
     Comm *comm = schedule->comm;
     Context *context = &comm->contexts[PURPOSE_COLLECTIVE];
-    /* The two groups of an intercommunicator have the same ranks, so the tag tells them apart. */
-    const int tag = schedule->tag + step->remote;
+    const int tag = label_tag(schedule->label, step->remote);
     if (step->kind != STEP_SEND)
         return (step->kind == STEP_RECEIVE_OPERAND ? transfer_receive_operand : transfer_receive_for)(
-            schedule->parent, transfer, context, step->rank, tag, step->buffer);
-    const int peer = rank_map_peer(step->remote ? &comm->remote : comm_local_map(comm), step->rank);
+            schedule->parent, transfer, context, label_source(schedule->label, step->rank), tag,
+            step->buffer);
+    const int peer = comm_peer_in(comm, step->remote, step->rank);
     const Buffer buffer = schedule->error && schedule->exact ? (Buffer){0} : step->buffer;
     operation_start_for(&transfer->operation, schedule->parent);
-    transfer_send_or_wait(transfer, context, peer, comm->rank, tag, buffer,
+    transfer_send_or_wait(transfer, context, peer, label_source(schedule->label, comm->rank), tag, buffer,
                           SEND_NOW | SEND_STARTED | (schedule->copies_too ? SEND_BUSY : 0));
     return RESULT_OK;
 }
@@ -68,6 +68,41 @@ static int check_arrival(const Schedule *schedule, const Flight *flight)
                                        : collective_disagreement();
 }
 
+const Step *schedule_awaited(const Schedule *schedule)
+{
+    for (int i = schedule->landed; i < schedule->started; i++)
+        if (!operation_done(&schedule->flights[i].transfer.operation))
+            return schedule->flights[i].step;
+    return NULL;
+}
+
+void schedule_abandon(Schedule *schedule, int error)
+{
+    schedule->error = error;
+    schedule->given_up = schedule->abandoned = true;
+    for (int i = schedule->landed; i < schedule->started; i++)
+        transfer_cancel(&schedule->flights[i].transfer);
+}
+
+/* The caller of a blocking collective that is abandoned reports the mismatch in place of this. */
+enum { ERROR_ABANDONED = MPI_ERR_NOT_SAME };
+
+static void await_flight(Schedule *schedule, const Flight *flight)
+{
+    const Operation *operation = &flight->transfer.operation;
+    const Whom whom = {comm_peer_in(schedule->comm, flight->step->remote, flight->step->rank),
+                       flight->step->remote};
+    Watch watch = {0};
+    Waiter waiter = waiter_start(operation->topic);
+    while (!operation_done(operation)) {
+        if (schedule->abandoned)
+            waiter_step(&waiter);
+        else if (!watch_step(&watch, &waiter, schedule->comm, whom))
+            schedule_abandon(schedule, ERROR_ABANDONED);
+    }
+    waiter_finish(&waiter);
+}
+
 static bool land_round(Schedule *schedule, bool wait)
 {
     for (; schedule->landed < schedule->started; schedule->landed++) {
@@ -75,9 +110,7 @@ static bool land_round(Schedule *schedule, bool wait)
         if (!operation_done(&flight->transfer.operation)) {
             if (!wait)
                 return false;
-            history_waiting_on = schedule->comm;
-            operation_wait(&flight->transfer.operation);
-            history_waiting_on = NULL;
+            await_flight(schedule, flight);
         }
         if (!schedule->error)
             schedule->error = check_arrival(schedule, flight);
@@ -92,6 +125,19 @@ static void copy(Schedule *schedule, const Buffer *to, const Buffer *from)
     buffers_copy(to, from);
     if (!schedule->error && (size < from->size || (size < to->size && schedule->exact)))
         schedule->error = collective_size_error(from->size, to->size);
+}
+
+static void run_on_node(Schedule *schedule, const Step *step)
+{
+    SharedBuffer *shared = schedule->shared;
+    if (schedule->abandoned)
+        return;
+    schedule->error = step->kind == STEP_NODE_BCAST
+                          ? direct_bcast(shared, &step->buffer, step->rank, schedule->error)
+                          : direct_reduce(shared, &schedule->reduction, step->a, step->out, step->count,
+                                          step->rank, schedule->error);
+    if (shared->detached)
+        schedule_abandon(schedule, ERROR_ABANDONED);
 }
 
 static void run_step(Schedule *schedule, const Step *step)
@@ -121,11 +167,8 @@ static void run_step(Schedule *schedule, const Step *step)
         bcast_follow_root(schedule);
         break;
     case STEP_NODE_REDUCE:
-        schedule->error = direct_reduce(schedule->shared, &schedule->reduction, step->a, step->out,
-                                        step->count, step->rank, schedule->error);
-        break;
     case STEP_NODE_BCAST:
-        schedule->error = direct_bcast(schedule->shared, &step->buffer, step->rank, schedule->error);
+        run_on_node(schedule, step);
         break;
     }
 }

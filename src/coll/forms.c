@@ -5,6 +5,8 @@
 #include "endpoints/base/memory.h"
 #include "src/coll/describe.h"
 #include "src/coll/idle_memory.h"
+#include "src/coll/mismatch.h"
+#include "src/coll/parked.h"
 #include "src/core/call.h"
 #include "src/core/request.h"
 #include "src/info/info.h"
@@ -14,7 +16,7 @@ typedef struct {
     Operation operation;
     Operation *then;
     int *outcome; /* NULL if a request owns it; else it frees itself */
-    HistoryEntry entry;
+    Parked parked;
     Schedule schedule;
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
@@ -29,17 +31,25 @@ static void execution_free(Execution *execution)
     idle_memory_note_freed(sizeof(Execution));
 }
 
-static Advance execution_advance(Operation *operation)
+static void execution_end(Execution *execution)
 {
-    Execution *execution = CONTAINER_OF(operation, Execution, operation);
-    if (!schedule_advance(&execution->schedule, false))
-        return ADVANCE_PARKED;
     Operation *then = execution->then;
     if (execution->outcome) {
         *execution->outcome = execution->schedule.error;
         execution_free(execution);
     }
     then->continuation(then);
+}
+
+static Advance execution_advance(Operation *operation)
+{
+    Execution *execution = CONTAINER_OF(operation, Execution, operation);
+    if (!schedule_advance(&execution->schedule, false)) {
+        parked_add(&execution->parked, operation->topic);
+        return ADVANCE_PARKED;
+    }
+    parked_remove(&execution->parked);
+    execution_end(execution);
     return ADVANCE_FINISHED;
 }
 
@@ -47,7 +57,9 @@ static void execution_start(Execution *execution)
 {
     operation_start(&execution->operation);
     schedule_start(&execution->schedule);
-    if (execution_advance(&execution->operation) != ADVANCE_FINISHED)
+    if (schedule_advance(&execution->schedule, false))
+        execution_end(execution);
+    else
         operation_drive(&execution->operation, execution_advance);
 }
 
@@ -67,9 +79,12 @@ static void hold_types(Execution *execution, const Blocks *blocks)
             hold(execution, object_from(blocks->types[i], OBJECT_DATATYPE));
 }
 
-static int execution_new(const Collective *call, Comm *comm, FormKind form, Execution **result)
+static int execution_new(const Collective *call, Signature signature, Comm *comm, FormKind form,
+                         Execution **result)
 {
     CollState *state = coll_state(comm);
+    if (state && mismatch_ends(&state->history, form, history_count(&state->history, form) + 1))
+        return error_nonzero(mismatch_report(&state->history, comm, form));
     const size_t most_held = 3 + (size_t)call->send.type_count + (size_t)call->receive.type_count;
     Execution *execution = state ? memory_alloc(sizeof *execution + most_held * sizeof(Object *)) : NULL;
     if (!execution)
@@ -77,14 +92,15 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     idle_memory_note_taken(sizeof(Execution));
     execution->outcome = NULL;
     execution->held_count = 0;
-    const Signature signature = signature_of(call, comm);
-    history_add(&state->history, form, signature);
-    execution->entry = (HistoryEntry){comm, form, history_count(&state->history, form), signature};
-    coll_state_take_turn(state, comm, form, &execution->schedule);
+    coll_state_add(state, form, signature);
+    parked_init(&execution->parked,
+                (HistoryEntry){comm, form, signature, history_count(&state->history, form)},
+                &execution->schedule);
+    coll_state_start_schedule(state, comm, form, &execution->schedule);
     execution->schedule.parent = &execution->operation;
     const int error = schedule_build(&execution->schedule, call);
     if (error) {
-        coll_state_return_turn(state, form);
+        history_take_back(&state->history, form);
         execution_free(execution);
         return error;
     }
@@ -95,10 +111,10 @@ static int execution_new(const Collective *call, Comm *comm, FormKind form, Exec
     return MPI_SUCCESS;
 }
 
-int collective_launch(const Collective *call, Comm *comm, Operation *then, int *outcome)
+int collective_launch(const Collective *call, Signature signature, Comm *comm, Operation *then, int *outcome)
 {
     Execution *execution;
-    const int error = execution_new(call, comm, FORM_NONBLOCKING, &execution);
+    const int error = execution_new(call, signature, comm, FORM_NONBLOCKING, &execution);
     if (error)
         return error;
     execution->then = then;
@@ -150,7 +166,7 @@ bool history_entry_of_request(const Request *request, HistoryEntry *entry)
 {
     if (request->type != &nonblocking_type && request->type != &persistent_type)
         return false;
-    *entry = ((const Execution *)request->state)->entry;
+    *entry = ((const Execution *)request->state)->parked.entry;
     return true;
 }
 
@@ -159,7 +175,8 @@ static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_R
     const bool persistent = form == FORM_PERSISTENT;
     Request *request = request_new(persistent ? &persistent_type : &nonblocking_type, comm, NULL);
     Execution *execution;
-    const int error = request ? execution_new(call, comm, form, &execution) : error_no_memory();
+    const int error =
+        request ? execution_new(call, signature_of(call, comm), comm, form, &execution) : error_no_memory();
     if (error) {
         if (request)
             request_discard(request);
@@ -175,7 +192,7 @@ static int run_in_form(const Collective *call, Comm *comm, const Form *form)
 {
     if (form->kind == FORM_BLOCKING) {
         call_note(form->function, comm_describe_collective, comm);
-        return collective_run(call, comm, form->function);
+        return collective_run(call, signature_of(call, comm), comm, form->function);
     }
     Info *info;
     CollState *state;

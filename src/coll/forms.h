@@ -35,5 +35,5 @@ int collective_enter(Collective *call, MPI_Comm handle, Form form);
 int collective_check(Collective *call, const Comm *comm);
 
 /* These take a checked call, and return an error unraised. */
-int collective_run(const Collective *call, Comm *comm, const char *function);
-int collective_launch(const Collective *call, Comm *comm, Operation *then, int *outcome);
+int collective_run(const Collective *call, Signature signature, Comm *comm, const char *function);
+int collective_launch(const Collective *call, Signature signature, Comm *comm, Operation *then, int *outcome);

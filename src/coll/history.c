@@ -1,19 +1,27 @@
-/* Finds histories by their communicators' contexts. Its locks are pthread mutexes, since Strand's own are off
- * below MPI_THREAD_MULTIPLE. They are many, so that threads which make communicators seldom meet. */
+/* Writes and reads histories, and finds them by their communicators' contexts. The locks are pthread mutexes,
+ * since Strand's own are off below MPI_THREAD_MULTIPLE. They are many, so that threads which make
+ * communicators seldom meet. */
 #include "src/coll/history.h"
 
-#include <pthread.h>
+#include "endpoints/base/memory.h"
+#include "src/core/error_codes.h"
 
-enum { SHARD_BITS = 6 };
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { SHARD_BITS = 6, GRAVES_IN_SHARD = 2 };
+
+#define GOLDEN_RATIO 0x9e3779b97f4a7c15U
 
 typedef struct {
     OWN_LINE pthread_mutex_t mutex;
     List histories;
+    unsigned burials;
 } Shard;
 
 static Shard shards[1 << SHARD_BITS];
-
-THREAD_LOCAL const Comm *history_waiting_on;
+static History graves[1 << SHARD_BITS][GRAVES_IN_SHARD]; /* those in use are in their shards' lists */
 
 __attribute__((constructor)) static void make_shards(void)
 {
@@ -21,40 +29,168 @@ __attribute__((constructor)) static void make_shards(void)
         pthread_mutex_init(&shards[i].mutex, NULL);
 }
 
-static Shard *lock_shard(uint64_t context)
+static Shard *shard_of(uint64_t context)
 {
-    Shard *shard = &shards[context / CONTEXT_ID_SPAN * 0x9e3779b97f4a7c15U >> (64 - SHARD_BITS)];
-    pthread_mutex_lock(&shard->mutex);
-    return shard;
+    return &shards[context / CONTEXT_ID_SPAN * GOLDEN_RATIO >> (64 - SHARD_BITS)];
 }
 
-void history_open(History *history, const Comm *comm)
+void history_lock(uint64_t context)
 {
+    pthread_mutex_lock(&shard_of(context)->mutex);
+}
+
+void history_unlock(uint64_t context)
+{
+    pthread_mutex_unlock(&shard_of(context)->mutex);
+}
+
+History *history_find_locked(uint64_t context)
+{
+    for (ListLink *link = shard_of(context)->histories.first; link; link = link->next) {
+        History *history = CONTAINER_OF(link, History, link);
+        if (history->context / CONTEXT_ID_SPAN == context / CONTEXT_ID_SPAN)
+            return history;
+    }
+    return NULL;
+}
+
+void histories_visit(bool (*visit)(History *history, void *argument), void *argument)
+{
+    bool more = true;
+    for (Shard *shard = shards; more && shard < shards + COUNT_OF(shards); shard++) {
+        pthread_mutex_lock(&shard->mutex);
+        for (ListLink *link = shard->histories.first; more && link; link = link->next)
+            more = visit(CONTAINER_OF(link, History, link), argument);
+        pthread_mutex_unlock(&shard->mutex);
+    }
+}
+
+void history_open(History *history, Comm *comm)
+{
+    const int ranks = comm->size > comm->remote_size ? comm->size : comm->remote_size;
+    while ((ranks - 1) >> history->rank_bits)
+        history->rank_bits++;
+    history->inter = comm->inter;
+    history->rank = comm->rank;
     history->context = comm->contexts[PURPOSE_COLLECTIVE].id;
-    Shard *shard = lock_shard(history->context);
-    list_push(&shard->histories, &history->link);
-    pthread_mutex_unlock(&shard->mutex);
+    history->comm = comm;
+    history_lock(history->context);
+    list_push(&shard_of(history->context)->histories, &history->link);
+    history_unlock(history->context);
+}
+
+static void forget_locked(const History *history)
+{
+    list_remove(&history->link);
+    free(history->runs);
+    free(history->findings);
+}
+
+static void bury_locked(Shard *shard, const History *history)
+{
+    History *grave = &graves[shard - shards][shard->burials++ % GRAVES_IN_SHARD];
+    if (grave->context)
+        forget_locked(grave);
+    list_remove(&history->link);
+    memcpy(grave, history, sizeof *grave);
+    grave->comm = NULL;
+    list_push(&shard->histories, &grave->link);
 }
 
 void history_close(History *history)
 {
-    Shard *shard = lock_shard(history->context);
-    list_remove(&history->link);
-    pthread_mutex_unlock(&shard->mutex);
+    history_lock(history->context);
+    if (history->runs_begun)
+        bury_locked(shard_of(history->context), history);
+    else
+        forget_locked(history);
+    history_unlock(history->context);
 }
 
 HistoryCounts history_counts(uint64_t context)
 {
     HistoryCounts counts = {0};
-    Shard *shard = lock_shard(context);
-    for (const ListLink *link = shard->histories.first; link; link = link->next) {
-        const History *history = CONTAINER_OF(link, History, link);
-        if (history->context / CONTEXT_ID_SPAN != context / CONTEXT_ID_SPAN)
-            continue;
-        for (FormKind form = 0; form < FORM_KINDS; form++)
-            counts.entered[form] = history_count(history, form);
-        counts.latest = atomic_load_explicit(&history->latest, memory_order_relaxed);
-    }
-    pthread_mutex_unlock(&shard->mutex);
+    history_lock(context);
+    const History *history = history_find_locked(context);
+    for (FormKind form = 0; history && form < FORM_KINDS; form++)
+        counts.entered[form] = history_count(history, form);
+    counts.latest = history ? history_latest(history, FORM_BLOCKING) : 0;
+    history_unlock(context);
     return counts;
+}
+
+/* On an intercommunicator, some ranks know neither the root nor the operation. */
+static void update_digest(History *history, uint64_t number, Signature signature)
+{
+    const Signature common = history->inter ? SIGNATURE_FUNCTION : ~(Signature)0;
+    if ((signature ^ history_latest(history, FORM_BLOCKING)) & common)
+        history->digest =
+            (uint32_t)(((history->digest + number) << 32 | (signature & common)) * GOLDEN_RATIO >> 32) | 1;
+}
+
+/* Most communicators of a program that has many see only one run. */
+static COLD void make_ring(History *history)
+{
+    KeptRun *runs = memory_alloc_or_wait(HISTORY_RUNS * sizeof *runs);
+    memcpy(runs, &history->first_run, sizeof *runs);
+    history->runs = runs;
+}
+
+/* Its stores pair with history_read. */
+void history_begin_run(History *history, FormKind form, Signature signature)
+{
+    const uint64_t number = history_count(history, form) + 1,
+                   begun = atomic_load_explicit(&history->runs_begun, memory_order_relaxed);
+    if (form == FORM_BLOCKING)
+        update_digest(history, number, signature);
+    if (UNLIKELY(begun == 1))
+        make_ring(history);
+    KeptRun *run = begun ? &atomic_load_explicit(&history->runs, memory_order_relaxed)[begun % HISTORY_RUNS]
+                         : &history->first_run;
+    atomic_store_explicit(&run->start, number * FORM_KINDS + form, memory_order_release);
+    atomic_store_explicit(&run->signature, signature, memory_order_release);
+    atomic_store_explicit(&run->digest, form == FORM_BLOCKING ? history->digest : 0, memory_order_release);
+    atomic_store_explicit(&history->runs_begun, begun + 1, memory_order_release);
+    atomic_store_explicit(&history->latest[form], signature, memory_order_release);
+}
+
+/* The oldest run is left out, since the next may be replacing it. Runs of other forms may have replaced all.
+ */
+static bool try_to_read(const History *history, FormKind form, Past *past)
+{
+    past->entered = history->entered[form];
+    past->run_count = 0;
+    const uint64_t begun = history->runs_begun;
+    for (uint64_t age = 1; age <= begun && age < HISTORY_RUNS; age++) {
+        const KeptRun *run = begun > 1 ? &history->runs[(begun - age) % HISTORY_RUNS] : &history->first_run;
+        const uint64_t start = run->start;
+        if (start % FORM_KINDS == form)
+            past->runs[past->run_count++] = (HistoryRun){start / FORM_KINDS, run->signature, run->digest};
+    }
+    if (!past->run_count && past->entered)
+        past->runs[past->run_count++] = (HistoryRun){past->entered, history->latest[form], 0};
+    return history->runs_begun == begun;
+}
+
+void history_read(const History *history, FormKind form, Past *past)
+{
+    *past = (Past){.rank = history->rank};
+    while (!try_to_read(history, form, past))
+        continue;
+    const char *call = history->call;
+    if (call && form == FORM_BLOCKING)
+        snprintf(past->call, sizeof past->call, "%s", error_public_name(call));
+}
+
+void past_of_one(Past *past, int rank, uint64_t number, Signature signature)
+{
+    *past = (Past){.entered = number, .rank = rank, .run_count = 1, .runs = {{number, signature, 0}}};
+}
+
+const HistoryRun *past_find(const Past *past, uint64_t number)
+{
+    for (uint32_t i = 0; number <= past->entered && i < past->run_count; i++)
+        if (past->runs[i].first <= number)
+            return &past->runs[i];
+    return NULL;
 }

@@ -126,3 +126,12 @@ void idle_memory_forget_slices(SharedBuffer *shared)
         list_remove(&shared->slices_use.link);
     lock_release(&filled.lock);
 }
+
+void idle_memory_replace_mapping(SharedBuffer *shared)
+{
+    lock_acquire(&filled.lock, LOCK_LEAF);
+    if (mmap(shared->header, shared->mapping_bytes, PROT_READ | PROT_WRITE,
+             MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0) == MAP_FAILED)
+        result_fatal("the ranks' collectives do not match, and there is no memory to leave this one with");
+    lock_release(&filled.lock);
+}

@@ -27,3 +27,6 @@ void idle_memory_leave_slices(struct SharedBuffer *shared);
 
 /* Before a shared buffer is unmapped. The member still counts as a user, since others may be reading. */
 void idle_memory_forget_slices(struct SharedBuffer *shared);
+
+/* Puts private zeroed pages where the shared buffer is mapped, at a time when no thread is tidying it. */
+void idle_memory_replace_mapping(struct SharedBuffer *shared);

@@ -6,7 +6,8 @@
 #include "src/coll/forms.h"
 
 /* For a call that has passed, on a communicator that is one node and has its shared buffer. */
-int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function);
+int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function,
+                         Signature signature);
 
 static ALWAYS_INLINE bool plain_blocks(Blocks *blocks)
 {
@@ -76,6 +77,6 @@ static ALWAYS_INLINE int collective_call(Collective *call, MPI_Comm handle, Form
     CollState *state = comm ? coll_state_peek(comm) : NULL;
     if (state && LIKELY(atomic_load_explicit(&state->direct, memory_order_relaxed) && !comm->freed &&
                         collective_is_plain(call, comm)))
-        return collective_run_plain(call, comm, state, form.function);
+        return collective_run_plain(call, comm, state, form.function, signature_of_plain(call));
     return collective_enter(call, handle, form);
 }

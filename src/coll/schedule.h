@@ -7,6 +7,7 @@
 
 #include "endpoints/protocol/transfer.h"
 #include "src/coll/collective.h"
+#include "src/coll/label.h"
 #include "src/coll/team.h"
 
 typedef enum {
@@ -79,8 +80,9 @@ typedef struct Schedule {
     /* Running. */
     struct Comm *comm;
     Operation *parent; /* of its transfers; NULL in a blocking call */
-    int tag, next, started, landed, error;
-    bool given_up;
+    Label label;
+    int next, started, landed, error;
+    bool given_up, abandoned;
     bool copies_too; /* a long block, while its sends are under way */
 
     /* Room that spares small schedules any allocation. */
@@ -154,6 +156,13 @@ Team schedule_partners(const Schedule *schedule);
  * outcome in `error`. */
 void schedule_start(Schedule *schedule);
 bool schedule_advance(Schedule *schedule, bool wait);
+
+/* Of a schedule that has not ended: the step of the first transfer that is still under way, or NULL. */
+const Step *schedule_awaited(const Schedule *schedule);
+
+/* For a collective that other ranks will not go through with. It cancels the transfers, and the schedule ends
+ * once those have. */
+void schedule_abandon(Schedule *schedule, int error);
 
 /* Runs a new one to its end, clears it, and returns its error. */
 int schedule_run_once(Schedule *schedule);

@@ -43,7 +43,7 @@ static size_t slices_offset(const SharedBuffer *shared)
 
 static size_t shares_offset(const SharedBuffer *shared)
 {
-    return slices_offset(shared) + (size_t)shared->size * SHARED_SLICES * shared->slice_bytes;
+    return slices_offset(shared) + ((size_t)shared->size + 1) * SHARED_SLICES * shared->slice_bytes;
 }
 
 static size_t part_of_slice(size_t parts)
@@ -138,6 +138,12 @@ void shared_buffer_close(SharedBuffer *shared)
         munmap(shared->header, shared->mapping_bytes);
     open_buffers--;
     free(shared);
+}
+
+void shared_buffer_detach(SharedBuffer *shared)
+{
+    idle_memory_replace_mapping(shared);
+    shared->detached = true;
 }
 
 /* Runs the steps that have been added since the last time. */

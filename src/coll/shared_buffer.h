@@ -6,6 +6,9 @@
  * are rings, so before it writes one, a member claims it: it waits until those who read it last have finished
  * that step.
  *
+ * A post has the digest of the member's history beside the step, so it counts only for members that are in
+ * the same collective. Others go on waiting until the mismatch is found, and then detach.
+ *
  * One thread at a time uses a shared buffer: the occupant of the communicator's CollState. */
 #pragma once
 
@@ -19,7 +22,8 @@ enum {
     SHARED_SLICES = 3,
     SHARED_SLICES_AHEAD = SHARED_SLICES - 1, /* for claims: a slice is still read in the step after its own */
     SHARED_APART = 2 * CACHE_LINE,           /* processors fetch lines in pairs */
-    SLOT_ROOM_MAX = 4096
+    SLOT_ROOM_MAX = 4096,
+    MARK_STEP_BITS = 40
 };
 
 /* In place of a member. */
@@ -28,10 +32,10 @@ enum { MEMBER_ALL = -1, MEMBER_NONE = -2 };
 /* Where a member's area has the last step that it finished, its wishes (shared_pair.h), and its slots. */
 enum { AREA_FINISHED = 0, AREA_WISHES = SHARED_APART, AREA_SLOTS = 2 * SHARED_APART };
 
-/* The step number shares its line with the first 48 bytes of data. */
+/* The mark shares its line with the first 48 bytes of data. */
 typedef struct {
-    _Atomic uint64_t step;
-    uint64_t size; /* of the member's whole vector, or one of the values below */
+    _Atomic uint64_t mark; /* shared_mark */
+    uint64_t size;         /* of the member's whole vector, or one of the values below */
     char data[];
 } Slot;
 
@@ -43,6 +47,9 @@ typedef struct {
 typedef struct {
     _Alignas(SHARED_APART) _Atomic int sleepers; /* counted only where there are trees */
     _Alignas(SHARED_APART) _Atomic int slices_users;
+    _Alignas(SHARED_APART) _Atomic uint64_t bcast_roots[SHARED_SLICES]; /* see take_bcast_slice */
+    _Alignas(SHARED_APART) _Atomic int parting;                         /* these two are leftovers.c's */
+    Past first_to_part;
 } SharedHeader;
 
 /* What a member keeps of each other. */
@@ -56,10 +63,11 @@ typedef struct {
 
 typedef struct SharedBuffer {
     uint64_t step;     /* the current one, from 1 */
+    uint64_t digest;   /* in the bits above MARK_STEP_BITS */
     uint64_t finished; /* a step that all members are known to have finished */
     uint64_t descent;  /* the last step that was the second of a meeting */
     size_t ahead;      /* the bytes of a slot that the last post with data took */
-    bool in_slices, shares_used;
+    bool in_slices, shares_used, detached;
 
     /* Fixed. */
     bool flat; /* the top group is all the members */
@@ -88,12 +96,26 @@ typedef struct SharedBuffer {
     SlicesUse slices_use;
 } SharedBuffer;
 
-/* Collective over the node, by messages with the tag of the empty schedule. All its members get a shared
+/* Collective over the node, by messages with the label of the empty schedule. All its members get a shared
  * buffer, or all get NULL. */
 SharedBuffer *shared_buffer_open(Schedule *schedule);
 
 /* Local. NULL is allowed. */
 void shared_buffer_close(SharedBuffer *shared);
+
+/* Gives this member zeroed memory of its own in place of the mapping, and ends all its waits. It can then run
+ * to the end of its call: it reads empty posts, and harms no member that is still in an earlier one. */
+void shared_buffer_detach(SharedBuffer *shared);
+
+static inline void shared_set_digest(SharedBuffer *shared, uint32_t digest)
+{
+    shared->digest = (uint64_t)digest << 32 >> MARK_STEP_BITS << MARK_STEP_BITS;
+}
+
+static ALWAYS_INLINE uint64_t shared_mark(const SharedBuffer *shared)
+{
+    return shared->step + shared->digest;
+}
 
 static ALWAYS_INLINE _Atomic uint64_t *shared_word(const SharedBuffer *shared, int member, size_t offset)
 {
@@ -110,19 +132,22 @@ static ALWAYS_INLINE Slot *shared_slot(const SharedBuffer *shared, int member)
     return (Slot *)shared_word(shared, member, shared_slot_offset(shared, shared->step));
 }
 
-/* The members' slices of one step lie end to end. */
+/* The members' slices of one step lie end to end. One more, after them, is for broadcasts. */
 static inline char *shared_slice(const SharedBuffer *shared, int member, uint64_t step)
 {
     return shared->slices +
-           (step % SHARED_SLICES * (size_t)shared->size + (size_t)member) * shared->slice_bytes;
+           (step % SHARED_SLICES * ((size_t)shared->size + 1) + (size_t)member) * shared->slice_bytes;
 }
 
 /* Waits until the word at `offset` in the areas of members [first, end) has reached `step`. */
 void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, int end);
 
+/* Waits until they have posted in the current step. */
+void shared_wait_for_posts(SharedBuffer *shared, int first, int end);
+
 static ALWAYS_INLINE bool shared_reached(const SharedBuffer *shared, int member, size_t offset, uint64_t step)
 {
-    /* Pairs with shared_post and shared_finish. A member's own line may be in a reader's cache by now. */
+    /* Pairs with shared_finish. A member's own line may be in a reader's cache by now. */
     return member == shared->me ||
            atomic_load_explicit(shared_word(shared, member, offset), memory_order_acquire) >= step;
 }
@@ -211,23 +236,36 @@ static ALWAYS_INLINE void shared_post(const SharedBuffer *shared, Slot *own, uin
 {
     const uint64_t step = shared->step;
     own->size = size;
-    atomic_store_explicit(&own->step, step, memory_order_release);
+    atomic_store_explicit(&own->mark, shared_mark(shared), memory_order_release);
     shared_prepare_next_slot(shared, step + 1);
     shared_wake(shared);
 }
 
+static ALWAYS_INLINE bool shared_is_posted(const SharedBuffer *shared, const Slot *slot)
+{
+    return atomic_load_explicit(&slot->mark, memory_order_acquire) ==
+           shared_mark(shared); /* pairs with shared_post */
+}
+
 static ALWAYS_INLINE const Slot *shared_await_post(SharedBuffer *shared, int member)
 {
-    const size_t offset = shared_slot_offset(shared, shared->step);
-    const Slot *slot = (Slot *)shared_word(shared, member, offset);
-    if (atomic_load_explicit(&slot->step, memory_order_acquire) < shared->step)
-        shared_wait(shared, offset, shared->step, member, member + 1);
+    const Slot *slot = shared_slot(shared, member);
+    if (!shared_is_posted(shared, slot))
+        shared_wait_for_posts(shared, member, member + 1);
     return slot;
 }
 
 static ALWAYS_INLINE void shared_await_all_posts(SharedBuffer *shared)
 {
-    shared_await(shared, shared_slot_offset(shared, shared->step), shared->step, 0, shared->size);
+    const size_t offset = shared_slot_offset(shared, shared->step);
+    const uint64_t mark = shared_mark(shared);
+    const int end = shared->size;
+    int first = 0;
+    while (first < end && (first == shared->me || atomic_load_explicit(shared_word(shared, first, offset),
+                                                                       memory_order_acquire) == mark))
+        first++;
+    if (first < end)
+        shared_wait_for_posts(shared, first, end);
     shared->finished = shared->step - 1;
 }
 

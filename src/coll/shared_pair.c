@@ -99,6 +99,8 @@ static size_t follow(SharedBuffer *shared, int partner, const Share *share, size
     const size_t offset = (size_t)((char *)&share->filled - (char *)shared_word(shared, partner, 0));
     shared_await(shared, offset, mark_of(shared, done + 1), partner, partner + 1);
     const uint64_t filled = atomic_load_explicit(&share->filled, memory_order_acquire);
+    if (UNLIKELY(shared->detached))
+        return SIZE_MAX;
     return size_min(share->size, filled % ((uint64_t)1 << LINES_BITS) * CACHE_LINE);
 }
 
@@ -117,7 +119,7 @@ bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader 
     const bool timed = is_matter_of_wish(whole);
     uint64_t took = 0;
     for (size_t done = 0, end; done < whole; done = end) {
-        end = follow(shared, partner, share, done);
+        end = size_min(whole, follow(shared, partner, share, done));
         const uint64_t start = timed ? clock_nanoseconds() : 0;
         read(argument, share->data, done, end);
         took += timed ? clock_nanoseconds() - start : 0;
@@ -142,7 +144,5 @@ void share_wish(const SharedBuffer *shared, size_t size)
 
 void share_start_messages(const SharedBuffer *shared, Schedule *schedule)
 {
-    schedule_init(schedule, shared->placement, 0);
-    schedule->comm = shared->comm;
-    schedule->tag = COLL_TAG_DIRECT;
+    coll_state_start_schedule(coll_state_peek(shared->comm), shared->comm, FORM_BLOCKING, schedule);
 }

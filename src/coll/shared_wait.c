@@ -1,7 +1,7 @@
 /* Waiting for the members of a shared buffer, and waking them. */
 #include "endpoints/base/clock.h"
-#include "src/coll/history.h"
 #include "src/coll/shared_buffer.h"
+#include "src/coll/watch.h"
 #include "src/core/settings.h"
 
 #include <sched.h>
@@ -16,13 +16,24 @@ enum {
 typedef struct {
     const SharedBuffer *shared;
     size_t offset;
-    uint64_t step;
+    uint64_t least, more; /* the word is at least the one, and at most by the other above it */
     int first, end;
 } AwaitedWord;
 
+static ALWAYS_INLINE uint64_t excess_of(const AwaitedWord *awaited, int member)
+{
+    return atomic_load_explicit(shared_word(awaited->shared, member, awaited->offset), memory_order_acquire) -
+           awaited->least;
+}
+
+static ALWAYS_INLINE bool has_come(const AwaitedWord *awaited, int member)
+{
+    return member == awaited->shared->me || excess_of(awaited, member) <= awaited->more;
+}
+
 static ALWAYS_INLINE bool arrived(AwaitedWord *awaited)
 {
-    while (shared_reached(awaited->shared, awaited->first, awaited->offset, awaited->step))
+    while (has_come(awaited, awaited->first))
         if (++awaited->first == awaited->end)
             return true;
     return false;
@@ -40,7 +51,7 @@ static ALWAYS_INLINE bool in_the_way(const AwaitedWord *awaited)
         atomic_store_explicit(&shared->processors[shared->me], processor, memory_order_relaxed);
     for (int member = awaited->first; member < awaited->end; member++)
         if (atomic_load_explicit(&shared->processors[member], memory_order_relaxed) == processor &&
-            !shared_reached(shared, member, awaited->offset, awaited->step))
+            !has_come(awaited, member))
             return true;
     return false;
 }
@@ -65,11 +76,41 @@ static ALWAYS_INLINE bool spin(AwaitedWord *awaited)
     }
 }
 
+/* Whether the first awaited member has posted in this step, but for another collective. */
+static bool has_posted_otherwise(const AwaitedWord *awaited)
+{
+    const uint64_t excess = excess_of(awaited, awaited->first);
+    return !awaited->more && excess && excess % ((uint64_t)1 << MARK_STEP_BITS) == 0;
+}
+
+static NOINLINE void wait_like_a_receive(SharedBuffer *shared, AwaitedWord awaited)
+{
+    shared->header->sleepers += !shared->flat;
+    Watch watch = {0};
+    Waiter waiter = waiter_start(shared->topic);
+    bool matches = true;
+    for (int named = MEMBER_NONE; matches && !arrived(&awaited);) {
+        if (shared->flat || named == awaited.first) {
+            watch.suspicious = has_posted_otherwise(&awaited);
+            matches = watch_step(&watch, &waiter, shared->comm,
+                                 (Whom){shared->partners[awaited.first].peer->number, false});
+        } else {
+            shared->awaited[shared->me] = named = awaited.first;
+            atomic_thread_fence(memory_order_seq_cst); /* pairs with shared_wake */
+        }
+    }
+    waiter_finish(&waiter);
+    shared->header->sleepers -= !shared->flat;
+    if (!matches)
+        shared_buffer_detach(shared);
+}
+
 /* With more ranks than cores, a member yields at once while another on its core has yet to arrive. The last
  * one on a core spins, since those that it would yield to wait for the same members. */
-void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, int end)
+static ALWAYS_INLINE void wait_for(SharedBuffer *shared, AwaitedWord awaited)
 {
-    AwaitedWord awaited = {shared, offset, step, first, end};
+    if (UNLIKELY(shared->detached))
+        return;
     progress_flush();
     for (int yields = 0; yields < OWN_YIELDS; yields++) {
         if (!in_the_way(&awaited)) {
@@ -83,20 +124,18 @@ void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, 
         if (arrived(&awaited))
             return;
     }
-    shared->header->sleepers += !shared->flat;
-    history_waiting_on = shared->comm;
-    Waiter waiter = waiter_start(shared->topic);
-    for (int named = MEMBER_NONE; !arrived(&awaited);) {
-        if (shared->flat || named == awaited.first) {
-            waiter_step(&waiter);
-        } else {
-            shared->awaited[shared->me] = named = awaited.first;
-            atomic_thread_fence(memory_order_seq_cst); /* pairs with shared_wake */
-        }
-    }
-    waiter_finish(&waiter);
-    history_waiting_on = NULL;
-    shared->header->sleepers -= !shared->flat;
+    wait_like_a_receive(shared, awaited);
+}
+
+void shared_wait(SharedBuffer *shared, size_t offset, uint64_t step, int first, int end)
+{
+    wait_for(shared, (AwaitedWord){shared, offset, step, UINT64_MAX - step, first, end});
+}
+
+void shared_wait_for_posts(SharedBuffer *shared, int first, int end)
+{
+    wait_for(shared, (AwaitedWord){shared, shared_slot_offset(shared, shared->step), shared_mark(shared), 0,
+                                   first, end});
 }
 
 /* Among many members, a fence and one load cost less than a look at each one's doorbell, and only those who

@@ -7,20 +7,19 @@
 #include <ctype.h>
 #include <stdio.h>
 
-/* On an intercommunicator the root has a bit for the group that it is in. */
 enum {
     ROOT_UNNAMED = (1 << (32 - SIGNATURE_ROOT_SHIFT)) - 1,
-    ROOT_IN_SECOND_GROUP = (ROOT_UNNAMED + 1) / 2,
-    NAME_BYTES = 48
+    ROOT_IN_SECOND_GROUP = 1 << SIGNATURE_GROUP_SHIFT,
+    ROOT_BYTES = 24
 };
 
-_Static_assert(COLL_KINDS <= 1 << SIGNATURE_VARIANT_SHIFT, "a kind fits its bits");
-_Static_assert(OP_CODES <= 1 << (SIGNATURE_ROOT_SHIFT - SIGNATURE_OP_SHIFT), "an operation fits its bits");
+_Static_assert(COLL_KINDS < 1 << SIGNATURE_VARIANT_SHIFT, "a kind fits its bits");
+_Static_assert(OP_CODES <= 1 << (SIGNATURE_GROUP_SHIFT - SIGNATURE_OP_SHIFT), "an operation fits its bits");
 
 static const struct {
     const char *name;
     bool rooted, reduces;
-} kinds[1 << SIGNATURE_VARIANT_SHIFT] = {
+} kinds[COLL_KINDS] = {
     [COLL_BARRIER] = {"barrier", false, false},
     [COLL_BCAST] = {"bcast", true, false},
     [COLL_REDUCE] = {"reduce", true, true},
@@ -36,20 +35,14 @@ static const struct {
     [COLL_NEIGHBOR_ALLTOALL] = {"neighbor_alltoall", false, false},
 };
 
-static CollKind kind_of(Signature signature)
+static unsigned kind_of(Signature signature)
 {
-    return signature % (1 << SIGNATURE_VARIANT_SHIFT);
-}
-
-/* The kind and the variant. */
-static unsigned function_of(Signature signature)
-{
-    return signature % (1 << SIGNATURE_OP_SHIFT);
+    return signature % (1 << SIGNATURE_VARIANT_SHIFT) - 1;
 }
 
 static OpCode op_of(Signature signature)
 {
-    return signature % (1 << SIGNATURE_ROOT_SHIFT) >> SIGNATURE_OP_SHIFT;
+    return signature % (1 << SIGNATURE_GROUP_SHIFT) >> SIGNATURE_OP_SHIFT;
 }
 
 static unsigned root_of(Signature signature)
@@ -57,52 +50,71 @@ static unsigned root_of(Signature signature)
     return signature >> SIGNATURE_ROOT_SHIFT;
 }
 
-static unsigned root_among_groups(const Comm *comm, int root)
+/* The two groups name a root in different ways, which come to the same here. */
+static NOINLINE Signature rooted_between_groups(Signature rootless, int root, const Comm *comm)
 {
     if (root == MPI_PROC_NULL)
-        return ROOT_UNNAMED;
+        return (rootless & SIGNATURE_FUNCTION) | (Signature)ROOT_UNNAMED << SIGNATURE_ROOT_SHIFT;
     const bool in_second = peer_precedes(comm_peer(comm, 0), rank_map_peer(comm_local_map(comm), 0));
-    return (unsigned)(root == MPI_ROOT ? comm->rank : root) |
-           (in_second == (root == MPI_ROOT) ? ROOT_IN_SECOND_GROUP : 0);
+    return rootless | (in_second == (root == MPI_ROOT) ? ROOT_IN_SECOND_GROUP : 0) |
+           (Signature)(root == MPI_ROOT ? comm->rank : root) << SIGNATURE_ROOT_SHIFT;
+}
+
+static ALWAYS_INLINE Signature sign(const Collective *call, SignatureVariant variant, const Op *op,
+                                    const Comm *comm)
+{
+    if (UNLIKELY(comm->inter) && kinds[call->kind].rooted)
+        return rooted_between_groups(signature_make(call->kind, variant, op, 0), call->root, comm);
+    return signature_make(call->kind, variant, op, call->root);
 }
 
 Signature signature_of(const Collective *call, const Comm *comm)
 {
-    const BlocksShape shape = call->send.shape ? call->send.shape : call->receive.shape;
     /* The check gives a reduction without a datatype another operation than the user's. */
-    const Op *op = call->reduction.op && call->op ? object_from(call->op, OBJECT_OP) : call->reduction.op;
-    return signature_make(call->kind,
-                          shape == BLOCKS_EVEN    ? VARIANT_REGULAR
-                          : shape == BLOCKS_TYPED ? VARIANT_W
-                                                  : VARIANT_V,
-                          op ? op->code : OP_USER,
-                          comm->inter && kinds[call->kind].rooted ? root_among_groups(comm, call->root)
-                                                                  : (unsigned)call->root);
+    const Op *op = call->reduction.op;
+    if (op && UNLIKELY(call->send.handle == MPI_DATATYPE_NULL))
+        op = object_from(call->op, OBJECT_OP);
+    return sign(call, signature_variant_of_call(call), op, comm);
+}
+
+Signature signature_of_internal(const Collective *call, const Comm *comm)
+{
+    return sign(call, VARIANT_INTERNAL, call->reduction.op, comm);
+}
+
+bool signature_is_valid(Signature signature)
+{
+    return kind_of(signature) < COLL_KINDS && op_of(signature) < OP_CODES;
 }
 
 bool signatures_agree(Signature a, Signature b)
 {
     return a == b ||
-           (function_of(a) == function_of(b) && (root_of(a) == ROOT_UNNAMED || root_of(b) == ROOT_UNNAMED));
+           (!((a ^ b) & SIGNATURE_FUNCTION) && (root_of(a) == ROOT_UNNAMED || root_of(b) == ROOT_UNNAMED));
 }
 
-static void name_function(Signature signature, FormKind form, char text[NAME_BYTES])
+void signature_name_function(Signature signature, FormKind form, char name[SIGNATURE_NAME_BYTES])
 {
-    const SignatureVariant variant = function_of(signature) >> SIGNATURE_VARIANT_SHIFT;
+    const SignatureVariant variant = signature_variant(signature);
+    const char *kind = kinds[kind_of(signature)].name;
+    if (variant == VARIANT_INTERNAL) {
+        snprintf(name, SIGNATURE_NAME_BYTES, "a function with an internal %s", kind);
+        return;
+    }
     const char *suffix = variant == VARIANT_V ? "v" : variant == VARIANT_W ? "w" : "";
     if (kind_of(signature) == COLL_REDUCE_SCATTER)
         suffix = variant == VARIANT_V ? "" : "_block";
-    snprintf(text, NAME_BYTES, "MPI_%s%s%s%s", form == FORM_NONBLOCKING ? "i" : "",
-             kinds[kind_of(signature)].name, suffix, form == FORM_PERSISTENT ? "_init" : "");
-    text[strlen("MPI_")] = (char)toupper(text[strlen("MPI_")]);
+    snprintf(name, SIGNATURE_NAME_BYTES, "MPI_%s%s%s%s", form == FORM_NONBLOCKING ? "i" : "", kind, suffix,
+             form == FORM_PERSISTENT ? "_init" : "");
+    name[strlen("MPI_")] = (char)toupper(name[strlen("MPI_")]);
 }
 
-static void name_root(Signature signature, char text[NAME_BYTES])
+static void name_root(Signature signature, char text[ROOT_BYTES])
 {
     if (root_of(signature) == ROOT_UNNAMED)
-        snprintf(text, NAME_BYTES, "root MPI_PROC_NULL");
+        snprintf(text, ROOT_BYTES, "root MPI_PROC_NULL");
     else
-        snprintf(text, NAME_BYTES, "root %u", root_of(signature) % ROOT_IN_SECOND_GROUP);
+        snprintf(text, ROOT_BYTES, "root %u", root_of(signature));
 }
 
 static const char *name_op(Signature signature)
@@ -112,29 +124,35 @@ static const char *name_op(Signature signature)
 
 void signature_describe(Signature signature, FormKind form, char *text, size_t size)
 {
-    char function[NAME_BYTES], root[NAME_BYTES];
+    char function[SIGNATURE_NAME_BYTES], root[ROOT_BYTES];
     const bool rooted = kinds[kind_of(signature)].rooted;
-    name_function(signature, form, function);
+    signature_name_function(signature, form, function);
     name_root(signature, root);
     snprintf(text, size, "%s%s%s", function, rooted ? " with " : "", rooted ? root : "");
     if (kinds[kind_of(signature)].reduces && root_of(signature) != ROOT_UNNAMED)
         text_append(text, size, " %s %s", rooted ? "and" : "with", name_op(signature));
 }
 
-void signatures_contrast(Signature a, const char *who_a, Signature b, const char *who_b, FormKind form,
-                         char *text, size_t size)
+int signatures_contrast(Signature a, const char *who_a, Signature b, const char *who_b, FormKind form,
+                        char *text, size_t size)
 {
-    char first[NAME_BYTES], second[NAME_BYTES];
-    if (function_of(a) != function_of(b)) {
-        name_function(a, form, first);
-        name_function(b, form, second);
-        snprintf(text, size, "%s called %s, but %s called %s", who_a, first, who_b, second);
-    } else if (root_of(a) != root_of(b)) {
-        name_root(a, first);
-        name_root(b, second);
-        snprintf(text, size, "%s gave %s, but %s gave %s%s", who_a, first, who_b, second,
-                 (root_of(a) ^ root_of(b)) & ROOT_IN_SECOND_GROUP ? " of the opposite group" : "");
-    } else {
-        snprintf(text, size, "%s gave %s, but %s gave %s", who_a, name_op(a), who_b, name_op(b));
+    char function[SIGNATURE_NAME_BYTES], other[SIGNATURE_NAME_BYTES], root_a[ROOT_BYTES], root_b[ROOT_BYTES];
+    signature_name_function(a, form, function);
+    if ((a ^ b) & SIGNATURE_FUNCTION) {
+        signature_name_function(b, form, other);
+        snprintf(text, size, "%s called %s, but %s called %s", who_a, function, who_b, other);
+        return MPI_ERR_NOT_SAME;
     }
+    if (!((a ^ b) >> SIGNATURE_GROUP_SHIFT)) {
+        snprintf(text, size, "%s gave %s, but %s gave %s in %s", who_a, name_op(a), who_b, name_op(b),
+                 function);
+        return MPI_ERR_OP;
+    }
+    name_root(a, root_a);
+    name_root(b, root_b);
+    if ((a ^ b) & ROOT_IN_SECOND_GROUP && !signatures_agree(a, b))
+        snprintf(text, size, "%s and %s put the root of %s in different groups", who_a, who_b, function);
+    else
+        snprintf(text, size, "%s gave %s, but %s gave %s in %s", who_a, root_a, who_b, root_b, function);
+    return MPI_ERR_ROOT;
 }

@@ -7,43 +7,70 @@
 
 typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
 
-/* From the lowest bit: a CollKind, a SignatureVariant, an OpCode, and the root. */
+/* From the lowest bit: a CollKind plus 1, so that no signature is 0; a SignatureVariant; an OpCode; which
+ * group of an intercommunicator has the root; and the root. */
 typedef uint32_t Signature;
 
 typedef enum {
-    VARIANT_REGULAR = 1, /* so no signature is 0 */
-    VARIANT_V,           /* and MPI_Reduce_scatter, beside its _block form */
-    VARIANT_W
+    VARIANT_REGULAR,
+    VARIANT_V, /* and MPI_Reduce_scatter, beside its _block form */
+    VARIANT_W,
+    VARIANT_INTERNAL /* one of coll.h */
 } SignatureVariant;
 
-enum { SIGNATURE_VARIANT_SHIFT = 4, SIGNATURE_OP_SHIFT = 6, SIGNATURE_ROOT_SHIFT = 10 };
+enum {
+    SIGNATURE_VARIANT_SHIFT = 4,
+    SIGNATURE_OP_SHIFT = 6,
+    SIGNATURE_GROUP_SHIFT = 10,
+    SIGNATURE_ROOT_SHIFT = 11,
+    SIGNATURE_FUNCTION = (1 << SIGNATURE_OP_SHIFT) - 1 /* the bits of the kind and the variant */
+};
 
-static ALWAYS_INLINE Signature signature_make(CollKind kind, SignatureVariant variant, OpCode op,
-                                              unsigned root)
+static ALWAYS_INLINE Signature signature_make(CollKind kind, SignatureVariant variant, const Op *op, int root)
 {
-    return kind | variant << SIGNATURE_VARIANT_SHIFT | op << SIGNATURE_OP_SHIFT |
-           root << SIGNATURE_ROOT_SHIFT;
+    return (kind + 1) + (variant << SIGNATURE_VARIANT_SHIFT) +
+           ((op ? op->code : OP_USER) << SIGNATURE_OP_SHIFT) + ((Signature)root << SIGNATURE_ROOT_SHIFT);
+}
+
+static inline SignatureVariant signature_variant(Signature signature)
+{
+    return (signature & SIGNATURE_FUNCTION) >> SIGNATURE_VARIANT_SHIFT;
+}
+
+/* Also in a rank that does not use the arrays of a v form. */
+static ALWAYS_INLINE SignatureVariant signature_variant_of_call(const Collective *call)
+{
+    const BlocksShape shape = call->send.shape | call->receive.shape; /* one is even, or they are alike */
+    return shape == BLOCKS_EVEN ? VARIANT_REGULAR : shape == BLOCKS_TYPED ? VARIANT_W : VARIANT_V;
 }
 
 /* For a call that has passed collective_is_plain. */
 static ALWAYS_INLINE Signature signature_of_plain(const Collective *call)
 {
-    return signature_make(call->kind, VARIANT_REGULAR,
-                          call->reduction.op ? call->reduction.op->code : OP_USER, (unsigned)call->root);
+    return signature_make(call->kind, signature_variant_of_call(call), call->reduction.op, call->root);
 }
 
-/* For any call that has been checked. */
+/* For any call of the user's that has been checked, and for one of the library's own. */
 Signature signature_of(const Collective *call, const Comm *comm);
+Signature signature_of_internal(const Collective *call, const Comm *comm);
+
+/* Check one that has come from another process before putting it into words. */
+bool signature_is_valid(Signature signature);
 
 /* Whether a correct program may give these two in one collective. They need not be equal: on an
  * intercommunicator, a rank that gives MPI_PROC_NULL names neither a root nor an operation. */
 bool signatures_agree(Signature a, Signature b);
 
-enum { SIGNATURE_TEXT_BYTES = 160 }; /* enough for either of these */
+enum { SIGNATURE_TEXT_BYTES = 200 }; /* enough for either of these */
 
 /* "MPI_Reduce with root 2 and MPI_SUM". */
 void signature_describe(Signature signature, FormKind form, char *text, size_t size);
 
-/* For two that do not agree: "rank 1 gave root 1, but rank 0 gave root 0". `who_a` is "rank 1" there. */
-void signatures_contrast(Signature a, const char *who_a, Signature b, const char *who_b, FormKind form,
-                         char *text, size_t size);
+/* For two that differ: "rank 1 gave root 1, but rank 0 gave root 0 in MPI_Bcast", where `who_a` is "rank 1".
+ * Returns the class of the error. */
+int signatures_contrast(Signature a, const char *who_a, Signature b, const char *who_b, FormKind form,
+                        char *text, size_t size);
+
+/* "MPI_Ireduce". */
+enum { SIGNATURE_NAME_BYTES = 56 };
+void signature_name_function(Signature signature, FormKind form, char name[SIGNATURE_NAME_BYTES]);

@@ -2,7 +2,10 @@
 #include "src/coll/state.h"
 
 #include "endpoints/base/memory.h"
+#include "src/coll/coll.h"
+#include "src/coll/leftovers.h"
 #include "src/coll/shared_buffer.h"
+#include "src/core/call.h"
 #include "src/core/runtime.h"
 
 static int node_of_rank(const void *map, int rank)
@@ -24,6 +27,11 @@ static bool mixes_jobs(const RankMap *map)
     return false;
 }
 
+static int state_check(Attachment *attachment)
+{
+    return leftovers_check_at_free((CollState *)attachment);
+}
+
 static void state_destroy(Attachment *attachment)
 {
     CollState *state = (CollState *)attachment;
@@ -35,7 +43,7 @@ static void state_destroy(Attachment *attachment)
 
 CollState *coll_state_make(Comm *comm)
 {
-    static const AttachmentType type = {.destroy = state_destroy};
+    static const AttachmentType type = {.check = state_check, .destroy = state_destroy};
     const RankMap *map = comm_local_map(comm);
     CollState *state = memory_lines(sizeof *state);
     if (!state || !placement_make(&state->placement, comm->size, comm->rank,
@@ -67,26 +75,33 @@ int coll_state_enter(Comm *comm, const char *function, CollState **state)
     return occupant ? error_nonzero(coll_state_refuse(comm, occupant)) : MPI_SUCCESS;
 }
 
-void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule *schedule)
+NOINLINE void coll_state_begin_run(CollState *state, FormKind form, Signature signature)
 {
-    const uint32_t turn = state->turns[form]++;
+    history_begin_run(&state->history, form, signature);
+    if (form == FORM_BLOCKING && state->shared)
+        shared_set_digest(state->shared, state->history.digest);
+}
+
+void coll_state_start_schedule(const CollState *state, Comm *comm, FormKind form, Schedule *schedule)
+{
     schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
     schedule->comm = comm;
-    schedule->tag = (int)(form * COLL_TURNS + turn % COLL_TURNS) * 2;
+    schedule->label = label_of_latest(&state->history, form);
 }
 
-void coll_state_return_turn(CollState *state, FormKind form)
+void coll_enter_constructor(Comm *parent)
 {
-    state->turns[form]--;
-    history_take_back(&state->history, form);
+    CollState *state = coll_state(parent);
+    if (!state)
+        return;
+    state->history.call = current_call.function;
+    state->history.creations = parent->creations;
 }
 
-bool history_entry_of_thread(HistoryEntry *entry)
+int coll_refuse_constructor(Comm *parent, unsigned turn)
 {
-    const Comm *comm = history_waiting_on;
-    if (!comm)
-        return false;
-    const History *history = &coll_state_peek(comm)->history;
-    *entry = (HistoryEntry){comm, FORM_BLOCKING, history_count(history, FORM_BLOCKING), history->latest};
-    return true;
+    CollState *state = coll_state_peek(parent);
+    return state && mismatch_ends_constructor(&state->history, turn)
+               ? mismatch_report(&state->history, parent, FORM_BLOCKING)
+               : MPI_SUCCESS;
 }

@@ -5,10 +5,7 @@
 #include "src/coll/schedule.h"
 #include "src/comm/comm.h"
 
-/* A schedule uses its tag and the next. Each form has a range of its own: persistent collectives keep their
- * tags, and other MPIs let ranks start a nonblocking one on different sides of a blocking one. */
-enum { COLL_TURNS = 1 << 28, COLL_TAG_DIRECT = FORM_KINDS * COLL_TURNS * 2 };
-
+/* A plain call that repeats the one before touches only the first line. */
 typedef struct {
     Attachment attachment;
     const char *_Atomic occupant; /* the function that a thread is inside, or NULL */
@@ -16,14 +13,16 @@ typedef struct {
 
     /* The occupant's. */
     struct SharedBuffer *shared;
-    int64_t calls; /* that could have used a shared buffer */
-
     History history;
-    _Atomic uint32_t turns[FORM_KINDS];
+    int64_t calls; /* that could have used a shared buffer */
 
     /* Fixed. */
     Placement placement;
 } CollState;
+
+_Static_assert(sizeof(CollState) <= 4 * CACHE_LINE,
+               "a program may hold hundreds of thousands of communicators");
+_Static_assert(offsetof(CollState, history.entered[FORM_BLOCKING]) < CACHE_LINE, "the first line");
 
 CollState *coll_state_make(Comm *comm);
 
@@ -60,8 +59,16 @@ static ALWAYS_INLINE void coll_state_leave(CollState *state)
     atomic_store_explicit(&state->occupant, NULL, memory_order_release);
 }
 
-/* Readies an empty schedule, with the tag of the communicator's next collective in that form. */
-void coll_state_take_turn(CollState *state, Comm *comm, FormKind form, Schedule *schedule);
+/* The slow part of coll_state_add. */
+void coll_state_begin_run(CollState *state, FormKind form, Signature signature);
 
-/* For a schedule that could not be built, so that the call may be repeated. */
-void coll_state_return_turn(CollState *state, FormKind form);
+/* Counts a collective that the calling thread enters. */
+static ALWAYS_INLINE void coll_state_add(CollState *state, FormKind form, Signature signature)
+{
+    if (UNLIKELY(signature != history_latest(&state->history, form)))
+        coll_state_begin_run(state, form, signature);
+    history_add(&state->history, form);
+}
+
+/* Readies an empty schedule, for messages of the latest collective in that form. */
+void coll_state_start_schedule(const CollState *state, Comm *comm, FormKind form, Schedule *schedule);

@@ -37,9 +37,9 @@ Vote agreement_reach(const Participants *participants, Vote vote)
 {
     Agreement agreement;
     agreement_start(&agreement, participants, vote);
-    while (agreement_advance(&agreement) != ADVANCE_FINISHED) {
-        operation_wait(&agreement.send.operation);
-        operation_wait(&agreement.receive.operation);
+    while (!participants_refusal(participants) && agreement_advance(&agreement) != ADVANCE_FINISHED) {
+        participants_wait(participants, &agreement.send);
+        participants_wait(participants, &agreement.receive);
     }
     return agreement.vote;
 }

@@ -18,6 +18,7 @@ _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of
 
 Comm comm_world, comm_self;
 void (*comm_on_open)(Comm *comm);
+ConstructorHooks constructor_hooks;
 
 static void open_contexts(Comm *comm, uint64_t id, ContextKind user_kind)
 {
@@ -182,8 +183,10 @@ int draft_settle(Draft draft, Vote outcome, Comm **result)
 
 int draft_agree(Draft draft, const Participants *participants, Comm **result)
 {
-    return draft_settle(draft, agreement_reach(participants, draft_vote(&draft, participants->index == 0)),
-                        result);
+    const Vote outcome = agreement_reach(participants, draft_vote(&draft, participants->index == 0));
+    if (!draft.error)
+        draft.error = participants_refusal(participants);
+    return draft_settle(draft, outcome, result);
 }
 
 int comm_free(Comm *comm)

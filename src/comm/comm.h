@@ -49,6 +49,17 @@ extern Comm comm_world, comm_self;
 /* If set, it is called with no lock held for each new communicator, once its contexts are open. */
 extern void (*comm_on_open)(Comm *comm);
 
+/* How blocking constructors and collectives find that they wait for each other. Both are called with no lock
+ * held, and are set at start-up. */
+typedef struct {
+    /* Once a constructor has been counted in `creations`. */
+    void (*enter)(Comm *parent);
+    /* The error that ends the constructor with that turn, or MPI_SUCCESS. */
+    int (*refusal)(Comm *parent, unsigned turn);
+} ConstructorHooks;
+
+extern ConstructorHooks constructor_hooks;
+
 COLD int comm_describe_bad(MPI_Comm handle);
 
 /* MPI_ERR_COMM for a bad handle, or an error that says that MPI is not initialised. Sets *comm to NULL then.
@@ -105,6 +116,12 @@ static inline MPI_Comm comm_handle(const Comm *comm)
 static inline const RankMap *comm_local_map(const Comm *comm)
 {
     return comm->inter ? &comm->local->remote : &comm->remote;
+}
+
+/* The peer of a rank of the local group, or with `remote` of the other group of an intercommunicator. */
+static ALWAYS_INLINE int comm_peer_in(const Comm *comm, bool remote, int rank)
+{
+    return rank_map_peer(remote ? &comm->remote : comm_local_map(comm), rank);
 }
 
 /* MPI_ERR_COMM for the other kind. */

@@ -92,10 +92,12 @@ int PMPI_Comm_free(MPI_Comm *comm)
     if (error)
         return error_raise(error, __func__);
     call_note(__func__, comm_describe_collective, found);
+    /* The handler gets a live communicator, which is then freed all the same. */
+    const int late = comm_raise(found, attachments_check(&found->attachments), __func__);
     error = comm_free(found);
     if (!error)
         *comm = MPI_COMM_NULL;
-    return comm_raise(found, error, __func__);
+    return error ? comm_raise(found, error, __func__) : late;
 }
 MPI_ALIAS(MPI_Comm_free);
 

@@ -109,7 +109,7 @@ static void duplication_start(Comm *parent, const Info *hints, MPI_Comm *newcomm
     Request *request;
     for (unsigned attempts = 0; !(request = request_new(&duplication_type, parent, NULL));)
         memory_wait(&attempts);
-    Participants participants = participants_of_comm(parent);
+    Participants participants = participants_of_comm_nonblocking(parent);
     participants.parent = &request->transfer.operation;
     request->state = duplication;
     operation_start(&request->transfer.operation);

@@ -197,6 +197,7 @@ int PMPI_Intercomm_create(MPI_Comm local_comm, int local_leader, MPI_Comm peer_c
 
     Side side = {
         .participants = participants_of_comm(local), .leader = local_leader, .heritage = heritage_of(local)};
+    side.participants.refuser = NULL; /* the other side would not hear of it */
     if (is_leader(&side)) {
         side.error = comm_check(peer_comm, &peers);
         if (!side.error)

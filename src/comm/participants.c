@@ -17,10 +17,11 @@ bool peer_precedes(int peer, int other)
 
 Participants participants_of_group(Context *context, ParticipantKind kind, int tag, const RankMap *map)
 {
-    return (Participants){context, kind, tag, {map, NULL}, map->size, rank_map_rank(map, peer_self), NULL};
+    return (Participants){context, kind, tag, {map, NULL}, map->size, rank_map_rank(map, peer_self),
+                          NULL,    NULL};
 }
 
-Participants participants_of_comm(Comm *comm)
+Participants participants_of_comm_nonblocking(Comm *comm)
 {
     const int turn = (int)(atomic_fetch_add_explicit(&comm->creations, 1, memory_order_relaxed) & INT_MAX);
     const RankMap *local = comm_local_map(comm);
@@ -33,6 +34,14 @@ Participants participants_of_comm(Comm *comm)
         participants.size += comm->remote_size;
         participants.index += second ? comm->remote_size : 0;
     }
+    return participants;
+}
+
+Participants participants_of_comm(Comm *comm)
+{
+    Participants participants = participants_of_comm_nonblocking(comm);
+    participants.refuser = comm;
+    constructor_hooks.enter(comm);
     return participants;
 }
 
@@ -70,17 +79,37 @@ void participants_start_receive(const Participants *participants, Transfer *tran
         memory_wait(&attempts);
 }
 
+int participants_refusal(const Participants *participants)
+{
+    return participants->refuser
+               ? constructor_hooks.refusal(participants->refuser, (unsigned)participants->tag)
+               : MPI_SUCCESS;
+}
+
+void participants_wait(const Participants *participants, Transfer *transfer)
+{
+    const Operation *operation = &transfer->operation;
+    Waiter waiter = waiter_start(operation->topic);
+    while (!operation_done(operation) && !participants_refusal(participants))
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+    transfer_cancel(transfer);
+    operation_wait(operation);
+}
+
 void participants_exchange(const Participants *participants, int to, Buffer sent, int from, Buffer received)
 {
+    if (participants_refusal(participants))
+        return;
     Transfer send, receive;
     if (from >= 0)
         participants_start_receive(participants, &receive, from, received);
     if (to >= 0) {
         participants_start_send(participants, &send, to, sent);
-        operation_wait(&send.operation);
+        participants_wait(participants, &send);
     }
     if (from >= 0)
-        operation_wait(&receive.operation);
+        participants_wait(participants, &receive);
 }
 
 void participants_bcast(const Participants *participants, void *data, size_t size, int root)
@@ -110,5 +139,8 @@ void *participants_allgather(const Participants *participants, const void *own, 
                               buffer_of_bytes(start + held * size, bytes));
     }
     memcpy(blocks, blocks + participants->size * size, participants->index * size);
+    if (participants_refusal(participants))
+        for (int member = 0; member < participants->size; member++)
+            memcpy(blocks + member * size, own, size);
     return blocks;
 }

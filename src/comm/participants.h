@@ -2,7 +2,8 @@
  * src/coll/ cannot serve: they may be a bare group, or both sides of an intercommunicator.
  *
  * Each operation sends at most one message from any process to any other, so operations that follow one
- * another may share a tag. Nothing here fails: it waits for memory. Call with no lock held. */
+ * another may share a tag. Nothing here fails, except by a refusal: it waits for memory. Call with no lock
+ * held. */
 #pragma once
 
 #include "src/comm/comm.h"
@@ -17,13 +18,16 @@ typedef struct {
     const RankMap *maps[2]; /* the members are those of the first, and then those of the second, if any */
     int size, index;
     Operation *parent; /* of the transfers that are started for them, or NULL */
+    Comm *refuser;     /* the communicator, if a mismatch with its collectives ends their waits; or NULL */
 } Participants;
 
 /* For processes with no communicator in common. */
 extern Context groups_context;
 
-/* All processes of a communicator. Every call takes the communicator's next turn. */
+/* All processes of a communicator. Every call takes the communicator's next turn. The second is for what
+ * the caller does not wait for. */
 Participants participants_of_comm(Comm *comm);
+Participants participants_of_comm_nonblocking(Comm *comm);
 Participants participants_of_group(Context *context, ParticipantKind kind, int tag, const RankMap *map);
 
 /* Whether one peer comes before another, in an order that all processes share. */
@@ -35,6 +39,14 @@ int participants_peer_at(const Participants *participants, int64_t distance);
 void participants_start_send(const Participants *participants, Transfer *transfer, int to, Buffer buffer);
 void participants_start_receive(const Participants *participants, Transfer *transfer, int from,
                                 Buffer buffer);
+
+/* The error that ends a blocking constructor because some of its processes are in a collective, or
+ * MPI_SUCCESS. From then on nothing is exchanged, and an allgather gives every member the caller's own bytes.
+ */
+int participants_refusal(const Participants *participants);
+
+/* Waits for a transfer to end. A refusal cancels it. */
+void participants_wait(const Participants *participants, Transfer *transfer);
 
 /* Sends to one peer and receives from another; either may be -1. The peers need not be members. */
 void participants_exchange(const Participants *participants, int to, Buffer sent, int from, Buffer received);

@@ -25,6 +25,17 @@ void attachments_duplicate(Attachments *to, const Attachments *from)
     }
 }
 
+int attachments_check(const Attachments *attachments)
+{
+    int error = 0;
+    for (AttachmentKind kind = 0; !error && kind < ATTACHMENT_KINDS; kind++) {
+        Attachment *attachment = attachments_find(attachments, kind);
+        if (attachment && attachment->type->check)
+            error = attachment->type->check(attachment);
+    }
+    return error;
+}
+
 void attachments_close(const Attachments *attachments)
 {
     for (AttachmentKind kind = 0; kind < ATTACHMENT_KINDS; kind++) {

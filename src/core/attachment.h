@@ -15,10 +15,12 @@ typedef enum {
 
 typedef struct Attachment Attachment;
 
-/* Each may be NULL. They are called with no lock held, and cannot fail. */
+/* Each may be NULL. They are called with no lock held. */
 typedef struct {
     /* What a duplicate of the owner gets. Without it, it gets nothing. */
     Attachment *(*duplicate)(Attachment *attachment);
+    /* The user is about to free the owner. Returns an error that no call has reported yet, or MPI_SUCCESS. */
+    int (*check)(Attachment *attachment);
     /* The user frees the owner. Calls and requests may still be using it. This may wait. */
     void (*close)(Attachment *attachment);
     /* Nothing uses the owner any more. Its contexts are still open. */
@@ -45,5 +47,6 @@ static ALWAYS_INLINE void *attachments_find(const Attachments *attachments, Atta
 void *attachments_add(Attachments *attachments, AttachmentKind kind, Attachment *attachment);
 
 void attachments_duplicate(Attachments *to, const Attachments *from);
+int attachments_check(const Attachments *attachments);
 void attachments_close(const Attachments *attachments);
 void attachments_destroy(const Attachments *attachments);

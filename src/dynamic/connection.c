@@ -236,7 +236,7 @@ void connection_open(Comm *comm)
     connection->attachment.type = &type;
     connection->comm = comm;
     connection->job = peer_name(stranger).job;
-    connection->participants = participants_of_comm(comm);
+    connection->participants = participants_of_comm_nonblocking(comm);
     connection->participants.parent = &connection->operation;
     object_retain(&comm->object);
     for (int i = 0; i < comm_member_count(comm); i++)

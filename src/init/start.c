@@ -5,6 +5,7 @@
 
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
+#include "src/coll/coll.h"
 #include "src/comm/draft.h"
 #include "src/comm/session.h"
 #include "src/core/call.h"
@@ -121,6 +122,7 @@ static int start_locked(int thread_level, bool world)
         return error;
     comms_start(launcher_job.rank, launcher_job.size);
     comm_on_open = connection_open;
+    constructor_hooks = (ConstructorHooks){coll_enter_constructor, coll_refuse_constructor};
     environment_publish(thread_level);
     owner = getpid();
     atexit(stop_at_exit);
@@ -248,7 +250,8 @@ static int leave_job(bool last)
     endpoints_let_peers_leave(last);
     const Result result = launcher_fence();
     net_excuse_job(!sessions);
-    return error_from(result);
+    return result == RESULT_OK ? coll_finalize("MPI_Finalize")
+                               : error_raise(error_from(result), "MPI_Finalize");
 }
 
 /* A receive that nobody sends to is not waited for. */

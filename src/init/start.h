@@ -8,6 +8,7 @@ struct Session;
 
 /* The world model and each session hold the runtime. Only the world model's acquisition and release are
  * collective over the job; a session's release is collective over its connections. NULL is the world model.
- * The last release waits until all that was sent has been read. */
+ * The last release waits until all that was sent has been read. That of the world model raises its own
+ * errors. */
 int runtime_acquire(int thread_level, bool world);
 int runtime_release(struct Session *session);

@@ -67,7 +67,7 @@ int PMPI_Finalize(void)
     const int self_error = delete_attributes(&comm_self, __func__);
     const int world_error = delete_attributes(&comm_world, __func__);
     call_note(__func__, comm_describe_collective, &comm_world);
-    const int error = error_raise(runtime_release(NULL), __func__);
+    const int error = runtime_release(NULL);
     comms_publish(false);
     runtime.world = WORLD_FINALIZED;
     return self_error ? self_error : world_error ? world_error : error;

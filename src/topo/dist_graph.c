@@ -234,7 +234,8 @@ int PMPI_Dist_graph_create(MPI_Comm comm_old, int n, const int sources[], const 
     if (!error)
         error = graph_of_ends(&in, weights != MPI_UNWEIGHTED, &graph);
     free(in.ends);
-    error = topology_create(parent, NULL, parent->size, graph, hints, error, &made);
+    if (error_class_of(error) != MPI_ERR_NOT_SAME) /* else the others are in another call */
+        error = topology_create(parent, NULL, parent->size, graph, hints, error, &made);
     return constructor_leave(parent, error, made, comm_dist_graph, __func__);
 }
 MPI_ALIAS(MPI_Dist_graph_create);

@@ -1,0 +1,125 @@
+/* The packets of questions and findings. */
+#include "src/coll/question.h"
+
+#include "endpoints/transport/packet.h"
+
+typedef struct {
+    uint64_t context;
+    uint32_t form;
+    uint16_t flags, unused;
+    uint64_t creations; /* the asker's count of the communicator's constructors */
+    Past past;
+} Question;
+
+typedef struct {
+    uint64_t context, form;
+    Finding finding;
+} Notice;
+
+/* Nothing depends on a packet for a process that cannot be reached. */
+static void send_packet(int number, unsigned endpoint, unsigned type, const void *body, size_t size)
+{
+    if (peer_has_card(number) && peer_find(number))
+        packet_send_or_wait(channel_of_or_wait(number, endpoint), type, body, size, NULL, 0, 0, PACKET_NOW);
+}
+
+void question_ask(const Comm *comm, FormKind form, const Past *past, int peer, unsigned flags)
+{
+    const Question question = {
+        comm->contexts[PURPOSE_COLLECTIVE].id, form, (uint16_t)flags, 0, comm->creations, *past};
+    send_packet(peer, endpoint_of_thread(), PACKET_COLL_QUESTION, &question, sizeof question);
+}
+
+static void notify(const Comm *comm, bool remote, int64_t rank, const Notice *notice)
+{
+    const int peer = comm_peer_in(comm, remote, (int)(rank % (remote ? comm->remote_size : comm->size)));
+    send_packet(peer, endpoint_of_thread(), PACKET_COLL_FINDING, notice, sizeof *notice);
+}
+
+void question_spread_finding(const Comm *comm, FormKind form, const Finding *finding)
+{
+    enum { NEAR_RANKS = 8 }; /* that are all told */
+    Notice notice = {comm->contexts[PURPOSE_COLLECTIVE].id, form, *finding};
+    notice.finding.stage = FINDING_HEARD;
+    for (int64_t distance = 1; distance < comm->size; distance += distance < NEAR_RANKS ? 1 : distance)
+        notify(comm, false, comm->rank + distance, &notice);
+    for (int64_t distance = 0; comm->inter && distance < comm->remote_size;
+         distance += distance < NEAR_RANKS ? 1 : distance)
+        notify(comm, true, comm->rank + distance, &notice);
+}
+
+static bool is_text(const char *text, size_t room)
+{
+    return memchr(text, 0, room);
+}
+
+static bool is_well_formed(const Question *question, size_t size)
+{
+    const Past *past = &question->past;
+    if (size != sizeof *question || question->form >= FORM_KINDS || past->run_count > HISTORY_RUNS ||
+        !past_find(past, past->entered) || !is_text(past->call, sizeof past->call))
+        return false;
+    for (uint32_t i = 0; i < past->run_count; i++)
+        if (!signature_is_valid(past->runs[i].signature))
+            return false;
+    return true;
+}
+
+/* A blocking constructor cannot end without the asker. So if this rank has entered one that the asker has
+ * not, and not the asker's collective, each waits for the other. */
+static bool examine(const History *history, const Question *question, Finding *finding)
+{
+    const unsigned creations = history->creations; /* before the count of collectives */
+    Past own;
+    history_read(history, question->form, &own);
+    if (mismatch_compare(&question->past, &own, question->form, question->flags, finding))
+        return true;
+    if (!own.call[0] || (int)(creations - question->creations) <= 0 || own.entered >= question->past.entered)
+        return false;
+    mismatch_with_constructor(&question->past, &own, question->flags, finding);
+    finding->creations = creations;
+    return true;
+}
+
+static PacketOutcome handle_question(Inlet *inlet, const void *body, size_t size)
+{
+    const Question *question = body;
+    if (!is_well_formed(question, size))
+        return PACKET_MALFORMED;
+    Notice answer = {question->context, question->form, {0}};
+    history_lock(question->context);
+    History *history = history_find_locked(question->context);
+    if (history && history->findings && history->findings[question->form].number) {
+        answer.finding = history->findings[question->form];
+        answer.finding.stage = FINDING_HEARD;
+    } else if (history && examine(history, question, &answer.finding)) {
+        Finding own = answer.finding;
+        own.stage = FINDING_HEARD; /* the asker reports it */
+        mismatch_record_locked(history, question->form, &own);
+    }
+    history_unlock(question->context);
+    if (answer.finding.number)
+        send_packet(inlet->peer, inlet_endpoint(inlet), PACKET_COLL_FINDING, &answer, sizeof answer);
+    return PACKET_HANDLED;
+}
+
+static PacketOutcome handle_finding(UNUSED Inlet *inlet, const void *body, size_t size)
+{
+    const Notice *notice = body;
+    const Finding *finding = &notice->finding;
+    if (size != sizeof *notice || notice->form >= FORM_KINDS || !finding->number ||
+        finding->stage > FINDING_HEARD || !is_text(finding->text, sizeof finding->text))
+        return PACKET_MALFORMED;
+    history_lock(notice->context);
+    History *history = history_find_locked(notice->context);
+    if (history)
+        mismatch_record_locked(history, notice->form, finding);
+    history_unlock(notice->context);
+    return PACKET_HANDLED;
+}
+
+__attribute__((constructor)) static void register_handlers(void)
+{
+    packet_register(PACKET_COLL_QUESTION, handle_question);
+    packet_register(PACKET_COLL_FINDING, handle_finding);
+}

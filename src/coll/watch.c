@@ -1,0 +1,81 @@
+#include "src/coll/watch.h"
+
+#include "endpoints/base/clock.h"
+#include "src/coll/leftovers.h"
+#include "src/coll/question.h"
+#include "src/core/settings.h"
+
+enum { MILLISECOND = 1000000, FIRST_LOOK_NANOSECONDS = 4 * MILLISECOND };
+
+static THREAD_LOCAL Comm *waiting_on; /* in a blocking collective */
+
+static uint64_t patience(void)
+{
+    return (uint64_t)setting_coll_ask_milliseconds * MILLISECOND;
+}
+
+static HistoryEntry latest_blocking(Comm *comm)
+{
+    const History *history = &coll_state_peek(comm)->history;
+    return (HistoryEntry){comm, FORM_BLOCKING, history_latest(history, FORM_BLOCKING),
+                          history_count(history, FORM_BLOCKING)};
+}
+
+bool history_entry_of_thread(HistoryEntry *entry)
+{
+    if (waiting_on)
+        *entry = latest_blocking(waiting_on);
+    return waiting_on;
+}
+
+void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom)
+{
+    const Comm *comm = entry->comm;
+    History *history = &coll_state_peek(comm)->history;
+    const uint64_t waited = now - watch->since;
+    watch->due = now + waited;
+    Past own;
+    if (entry->form == FORM_BLOCKING)
+        history_read(history, FORM_BLOCKING, &own);
+    else
+        past_of_one(&own, comm->rank, entry->number, entry->signature);
+    Leftover leftover;
+    if (leftovers_find(history, entry->form, &own, &leftover)) {
+        if (entry->form != FORM_BLOCKING)
+            mismatch_record(history, entry->form, &leftover.finding);
+        else if (leftover.rank < (leftover.remote ? comm->remote_size : comm->size))
+            question_ask(comm, entry->form, &own, comm_peer_in(comm, leftover.remote, leftover.rank),
+                         leftover.remote ? BETWEEN_GROUPS : 0);
+    }
+    if (watch->suspicious || waited >= patience())
+        question_ask(comm, entry->form, &own, whom.peer, IN_CONTACT | (whom.remote ? BETWEEN_GROUPS : 0));
+}
+
+static NOINLINE void look_if_due(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+{
+    const uint64_t now = clock_nanoseconds();
+    if (!watch->since) {
+        watch->since = waiter->waiting_since;
+        watch->due = watch->since + size_min(FIRST_LOOK_NANOSECONDS, patience());
+    }
+    if (now >= watch->due) {
+        const HistoryEntry entry = latest_blocking(comm);
+        watch_look(watch, now, &entry, whom);
+    }
+    waiter_limit_sleep(waiter, watch->due - now);
+}
+
+bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+{
+    /* A waiter that is still spinning has not looked at the clock. */
+    if (waiter->waiting_since) {
+        const History *history = &coll_state_peek(comm)->history;
+        if (mismatch_ends(history, FORM_BLOCKING, history_count(history, FORM_BLOCKING)))
+            return false;
+        look_if_due(watch, waiter, comm, whom);
+    }
+    waiting_on = comm;
+    waiter_step(waiter);
+    waiting_on = NULL;
+    return true;
+}

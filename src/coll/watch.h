@@ -1,0 +1,24 @@
+/* A collective that waits for long looks for a mismatch, each time that its wait has doubled. It looks at the
+ * unexpected messages. If those or a slot give cause, or after STRAND_COLL_ASK_MILLISECONDS, it asks the
+ * other rank. A shorter wait costs nothing. Call with no lock held. */
+#pragma once
+
+#include "src/coll/history.h"
+
+/* Zeroed when a wait begins. */
+typedef struct {
+    uint64_t since, due;
+    bool suspicious; /* the waiter has cause to ask at once */
+} Watch;
+
+/* The rank that is awaited. */
+typedef struct {
+    int peer;
+    bool remote;
+} Whom;
+
+/* waiter_step for a blocking collective. Returns false instead if a mismatch ends that collective. */
+bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, Whom whom);
+
+/* Looks now, for any form, and sets when the next look is due. */
+void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom);
