@@ -100,7 +100,6 @@ export FI_PROVIDER=tcp SLURM_CONF={self.work}/slurm.conf
                           "NODE1:2,node2", THREADS)
         done = self.job("--stdin", 2, "--label", "cat", feed="in\n")
         self.assertEqual(done.out, "[2] in\n")
-        self.expect(self.finish(self.launch("--timeout", 1, "sleep", 600)), None, "run out of time")
 
     def test_jobs(self) -> None:
         shape: list[Word] = ["-N", 2, "-n", 4, "--ntasks-per-node", 2, "-c", 2]

@@ -209,6 +209,10 @@ class Ranks(JobTest):
         (self.work / "programs").write_text("-n 2 echo 'one  two'\n\n-n 1 echo three\n")
         self.assertEqual(self.expect(self.job("--app", "programs"), 0).out, "one  two\none  two\nthree\n")
 
+    def test_the_abi_is_for_the_program_only(self) -> None:
+        done = self.expect(self.job("--abi", "standard", "-n", 1, "printenv", "LD_LIBRARY_PATH"), 0)
+        self.assertEqual(done.out.count("strand/standard-abi"), 1)
+
     def test_output_files(self) -> None:
         for pattern, wanted in (("%r", ["0\n", "1\n", "2\n"]), ("%p", ["0\n1\n", "2\n"]), ("all", ["0\n1\n2\n"])):
             folder = self.work / f"out-{pattern[-1]}"
