@@ -54,8 +54,9 @@ int notes_open(void)
             return errno;
         setsockopt(own_socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         getsockname(own_socket, (struct sockaddr *)&own_name, &own_name_size);
-    } else {
-        connect(own_socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr));
+    } else if (connect(own_socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) !=
+               0) {
+        return errno;
     }
     open_now = true;
     return 0;
@@ -65,7 +66,7 @@ int notes_open(void)
 void notes_close(void)
 {
     if (atomic_exchange(&open_now, false))
-        connect(own_socket, (const struct sockaddr *)&own_name, own_name_size);
+        (void)connect(own_socket, (const struct sockaddr *)&own_name, own_name_size);
 }
 
 void note_to_self(NoteKind kind, uint32_t value)

@@ -33,7 +33,7 @@ class Hangs(OnOneNode):
                                         r" +a message from rank 0 with tag 4 ", timeout=True)
 
     def test_tests_between_messages_are_no_hang(self) -> None:
-        self.assertEqual(self.expect(self.finish(self.launch(1, STUCK, "busy", env={"STRAND_HANG_TIMEOUT": "1"})), 0).error, "")
+        self.assertEqual(self.succeeds(MPIEXEC, STUCK, "busy", env={"STRAND_HANG_TIMEOUT": "1"}).error, "")
 
     def test_a_job_of_one_answers_a_signal(self) -> None:
         self.report_of(1, "wrong_tag", "rank 0, .* waiting in a loop of MPI_Test", "not received: 4 bytes")

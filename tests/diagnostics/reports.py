@@ -59,7 +59,8 @@ class Reports(unittest.TestCase):
 
     def test_job_goes_on_after_a_report(self) -> None:
         with job("-n", "3", CROWDING, "wait", STRAND_HANG_TIMEOUT="1") as process:
-            self.read_until(process, r"rank 1, .* in MPI_Ssend at .*\n(?: +called .*\n)? +a send of 0 bytes to rank 0 with tag 7",
+            self.read_until(process, r"rank 1, .* in MPI_Ssend at .*\n(?: +called .*\n)?"
+                                     r" +a send of 0 bytes to rank 0 with tag 7",
                             r"rank 2, .* in MPI_Finalize at ")
             process.communicate("\n")
             self.assertEqual(process.returncode, 0)

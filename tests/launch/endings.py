@@ -6,7 +6,9 @@ usage: endings.py BUILD
 import os
 import signal
 import socket
+import sys
 import unittest
+from pathlib import Path
 
 from harness import BUILD, MPIEXEC, PATIENCE, JobTest, Outcome, eventually
 
@@ -94,8 +96,18 @@ class FromOutside(JobTest):
             job.send_signal(sent)
             self.assertEqual(self.expect(self.finish(job), 0).lines(), [name] * 2)
 
+    def test_sigusr1_reaches_a_rank_that_blocks_or_awaits_it(self) -> None:
+        start = ("from signal import *; import os; pthread_sigmask(SIG_BLOCK, [SIGUSR1]); "
+                 "print('ready 0', os.getpid(), flush=True)")
+        for script, state in (("sigwait([SIGUSR1])", ") S "), ("while not sigpending(): pass", ") R ")):
+            job = self.start(MPIEXEC, sys.executable, "-c", f"{start}\n{script}")
+            status = Path(f"/proc/{self.read_pids(job, 1)[0]}/stat")
+            self.assertTrue(eventually(lambda: state in status.read_text()))
+            job.send_signal(signal.SIGUSR1)
+            self.expect(self.finish(job), 0)
+
     def test_waiting_ranks_answer_sigusr1_and_go_on(self) -> None:
-        job = self.start(MPIEXEC, RANK, "wait", ":", "sh", "-c", '"$0" wait 2>&1; true', RANK)
+        job = self.start(MPIEXEC, "sh", "-c", '"$0" wait 2>&1; true', RANK, ":", RANK, "wait")
         self.read_pids(job, 2)
         assert job.stdout
         os.set_blocking(job.stdout.fileno(), False)

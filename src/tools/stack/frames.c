@@ -133,7 +133,9 @@ void frames_of_stack(Dwfl *process, const Stack *stack, Frames *frames)
         const char *path = dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
         if (path && address < end) {
             const char *symbol = dwfl_module_addrname(module, address);
-            frame = (Frame){.kind = kind_of(path), .object = basename(path), .offset = address - start};
+            Dwarf_Addr bias = start;
+            dwfl_module_getelf(module, &bias);
+            frame = (Frame){.kind = kind_of(path), .object = basename(path), .offset = address - bias};
             set_function(&frame, symbol ? symbol : "");
             if (frame.kind < CODE_RUNTIME) /* the C library's lines are long to read, and of no help */
                 find_lines(frames, &frame, module, address);

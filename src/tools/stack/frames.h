@@ -19,7 +19,7 @@ typedef struct {
     char function[FUNCTION_BYTES]; /* empty if it has no name */
     const char *object, *file;     /* the second is NULL without a source line */
     int line;
-    uintptr_t offset; /* in the object */
+    uintptr_t offset; /* the address in the object's file, as addr2line takes it */
 } Frame;
 
 /* The innermost first, as far as main. A function that has been inlined has a frame too. */
