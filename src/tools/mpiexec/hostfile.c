@@ -118,7 +118,9 @@ static bool are_queue_and_processors(char **word, const char *name)
     const size_t length = strcspn(name, ".");
     const bool is_queue = strcasestr(word[0], ".q@") ||
                           (at && strcspn(at + 1, ".") == length && strncasecmp(at + 1, name, length) == 0);
-    if (word[1] && is_among(word[1], "UNDEFINED <NULL> "))
+    if (!word[1])
+        return is_queue;
+    if (is_among(word[1], "UNDEFINED <NULL> "))
         return !word[2];
     int numbers = 0;
     while (consists_of(word[numbers + 1], DIGITS ":-"))

@@ -20,9 +20,9 @@ static int period_of(const int *hosts, int size)
 
 static void add_run(Layout *layout, int host, int ranks)
 {
-    Block *last = layout->count ? &layout->blocks[layout->count - 1] : NULL;
-    if (last && last->first + last->hosts == host && last->ranks == ranks)
-        last->hosts++;
+    Block *next = &layout->blocks[layout->count];
+    if (layout->count > 0 && next[-1].first + next[-1].hosts == host && next[-1].ranks == ranks)
+        next[-1].hosts++;
     else
         layout->blocks[layout->count++] = (Block){host, 1, ranks};
 }
