@@ -14,7 +14,7 @@ need_packages() {
 }
 
 build_packages=(build-essential gfortran cmake ninja-build pkg-config python3 libck-dev libdw-dev libfabric-dev libhwloc-dev
-                libpmix-dev libucx-dev gnuplot-nox)
+                libpmix-dev libucx-dev valgrind gnuplot-nox)
 build_dir=${BUILD_DIR:-build}
 
 # A folder that was configured by hand keeps its generator.

@@ -79,6 +79,11 @@ void checker_unhide(bool was_hidden)
     hidden = was_hidden;
 }
 
+bool checker_is_hidden(void)
+{
+    return hidden;
+}
+
 bool checker_enter_callback(void)
 {
     if (!hidden)
@@ -96,9 +101,26 @@ void checker_leave_callback(bool was_hidden)
     checker_release(&checker_objects);
 }
 
+bool checker_enter_reduction(void)
+{
+    if (!hidden)
+        return false;
+    tsan_heed_order(__FILE__, __LINE__);
+    hidden = false;
+    return true;
+}
+
+void checker_leave_reduction(bool was_hidden)
+{
+    if (!was_hidden)
+        return;
+    hidden = true;
+    tsan_ignore_order(__FILE__, __LINE__);
+}
+
 _Noreturn void checker_exit(int status)
 {
-    if (hidden)
+    if (checker == CHECKER_THREADS)
         syscall(SYS_exit_group, status);
     _exit(status);
 }

@@ -16,10 +16,15 @@ extern Checker checker;
  * The second takes what the first returned. */
 bool checker_hide(void);
 void checker_unhide(bool was_hidden);
+bool checker_is_hidden(void);
 
 /* Round a callback, to show the program's code again. It is ordered through `checker_objects`. */
 bool checker_enter_callback(void);
 void checker_leave_callback(bool was_hidden);
+
+/* Round a reduction of the program's. Its accesses stay hidden, since any thread may run it on any buffer. */
+bool checker_enter_reduction(void);
+void checker_leave_reduction(bool was_hidden);
 
 /* _exit, which ThreadSanitizer would turn into an error of its own in a hidden thread. */
 _Noreturn void checker_exit(int status);

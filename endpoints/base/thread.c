@@ -1,6 +1,6 @@
 #include "endpoints/base/thread.h"
 
-#include "endpoints/base/checker.h"
+#include "locks/compiler.h"
 
 #include <limits.h>
 #include <link.h>
@@ -12,14 +12,6 @@ static int add_thread_variables(struct dl_phdr_info *object, UNUSED size_t size,
         if (object->dlpi_phdr[i].p_type == PT_TLS)
             *(size_t *)bytes += object->dlpi_phdr[i].p_memsz + object->dlpi_phdr[i].p_align;
     return 0;
-}
-
-static void *run_hidden(void *run)
-{
-    const bool was_hidden = checker_hide();
-    void *result = ((void *(*)(void *))run)(NULL);
-    checker_unhide(was_hidden);
-    return result;
 }
 
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), size_t stack_bytes)
@@ -34,7 +26,7 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), size
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(thread, &attributes, run_hidden, run);
+    const int error = pthread_create(thread, &attributes, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     if (!error)

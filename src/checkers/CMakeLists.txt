@@ -15,4 +15,3 @@ add_library(strand_checkers OBJECT ${sources} checked.c)
 target_link_libraries(strand_checkers PRIVATE strand_mpi)
 set_source_files_properties(${CMAKE_CURRENT_BINARY_DIR}/checked.c PROPERTIES COMPILE_OPTIONS -Wno-deprecated-declarations)
 target_sources(mpi_abi PRIVATE $<TARGET_OBJECTS:strand_checkers>)
-target_link_options(mpi_abi PRIVATE LINKER:--hash-style=both) # for divert.c

@@ -1,4 +1,4 @@
-/* Two kinds of table change. The library's symbols serve all later look-ups: lazy binding, dlsym, and objects
+/* Two kinds of table change. Symbols serve all later look-ups: lazy binding, dlsym, and objects
  * that are loaded later. Objects that are already relocated hold the addresses that they have looked up. */
 #include "src/checkers/divert.h"
 
@@ -84,14 +84,30 @@ static int divert_word(const Loaded *object, uintptr_t *word, uintptr_t base)
     return 0;
 }
 
-/* The second word of the older hash table, which the link asks for, is the number of symbols. */
-static int divert_symbols(const Loaded *library)
+/* Only a hash table tells. GNU's has a header, a Bloom filter, the first symbol of each bucket, and a word
+ * for each hashed symbol, whose lowest bit ends its bucket. */
+static size_t count_symbols(const Loaded *object)
 {
-    ElfW(Sym) *symbols = dynamic_table(library, DT_SYMTAB);
-    const Elf_Symndx count = ((const Elf_Symndx *)dynamic_table(library, DT_HASH))[1];
+    const Elf_Symndx *old_table = dynamic_table(object, DT_HASH);
+    const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+    if (!table)
+        return old_table ? old_table[1] : 0;
+    const uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2];
+    const uint32_t *buckets = (const uint32_t *)((const uintptr_t *)&table[4] + filter_words);
+    size_t last = 0;
+    for (uint32_t i = 0; i < bucket_count; i++)
+        last = size_max(last, buckets[i]);
+    while (last && !(buckets[bucket_count + last - first_hashed] & 1))
+        last++;
+    return last + 1;
+}
+
+static int divert_symbols(const Loaded *object)
+{
+    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
     int error = 0;
-    for (Elf_Symndx i = 0; i < count && !error; i++)
-        error = divert_word(library, &symbols[i].st_value, library->dlpi_addr);
+    for (size_t i = 0, count = count_symbols(object); i < count && !error; i++)
+        error = divert_word(object, &symbols[i].st_value, object->dlpi_addr);
     return error;
 }
 
@@ -108,9 +124,9 @@ static int divert_relocations(const Loaded *object, int table_tag, int size_tag)
 
 static int divert_object(Loaded *object, UNUSED size_t size, UNUSED void *argument)
 {
-    if (segment_at(object, PT_LOAD, &diversions))
-        return divert_symbols(object);
-    const int error = divert_relocations(object, DT_RELA, DT_RELASZ);
+    int error = divert_symbols(object);
+    if (!error)
+        error = divert_relocations(object, DT_RELA, DT_RELASZ);
     return error ? error : divert_relocations(object, DT_JMPREL, DT_PLTRELSZ);
 }
 
@@ -121,6 +137,7 @@ void divert_calls(Diversion table[], size_t count)
     diversion_count = count;
     const int error = dl_iterate_phdr(divert_object, NULL);
     if (error)
-        say("strand: cannot describe MPI calls to the checker, which may report false errors: mprotect: %s\n",
+        say("strand: cannot describe MPI's work to the checker, which may report false errors: mprotect: "
+            "%s\n",
             strerror(error));
 }

@@ -1,6 +1,6 @@
-/* Sends the program's MPI calls to other functions, through the dynamic linker's tables. So a process with no
- * checker pays nothing for them. The library's calls to its own functions are bound when it is linked, and
- * stay. */
+/* Sends calls to other functions by rewriting the dynamic linker's tables, so that a process with no checker
+ * pays nothing for them. An object's calls to its own functions stay, if they were bound when it was linked.
+ */
 #pragma once
 
 #include <stddef.h>
@@ -9,5 +9,5 @@ typedef struct {
     void *from, *to;
 } Diversion;
 
-/* For the library's constructor. It sorts the table. */
+/* For constructors. It sorts the table. */
 void divert_calls(Diversion table[], size_t count);

@@ -3,6 +3,7 @@
  * rank. */
 #include "src/init/start.h"
 
+#include "endpoints/base/checker.h"
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
 #include "src/coll/coll.h"
@@ -76,6 +77,7 @@ static EndpointsConfig describe_process(bool threaded)
 
 static void stop(void)
 {
+    const bool hidden = checker_hide(); /* an exit handler is in no MPI call */
     stage = STAGE_STOPPED;
     if (!reported)
         diagnostics_finish();
@@ -83,6 +85,7 @@ static void stop(void)
     diagnostics_rest(true);
     endpoints_stop();
     launcher_finish();
+    checker_unhide(hidden);
 }
 
 /* Exit handlers and destructors that run later may still finalise, and then stop the runtime themselves. */

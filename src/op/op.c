@@ -1,6 +1,8 @@
 /* Operation objects, the rules for which types they take, and MPI_Reduce_local. Any thread may enter. */
 #include "src/op/op.h"
 
+#include "endpoints/base/checker.h"
+
 #include <limits.h>
 #include <stdlib.h>
 
@@ -90,6 +92,7 @@ int op_check_accumulate(MPI_Op handle, const Datatype *type, Op **op)
 
 static void user_apply(const Op *op, uintptr_t in, uintptr_t inout, int64_t count, const Datatype *type)
 {
+    const bool hidden = checker_enter_reduction();
     while (count > 0) {
         const int64_t part = count < op->largest_count ? count : op->largest_count;
         op->proxy(op->state.bytes, (void *)in, (void *)inout, part, datatype_handle(type));
@@ -97,6 +100,7 @@ static void user_apply(const Op *op, uintptr_t in, uintptr_t inout, int64_t coun
         inout += (uintptr_t)part * (uintptr_t)type->extent;
         count -= part;
     }
+    checker_leave_reduction(hidden);
 }
 
 void op_apply(const Op *op, const void *in, void *inout, int64_t count, const Datatype *type)

@@ -14,7 +14,7 @@ function(sanitized_test program sanitizer)
   endif()
 endfunction()
 
-sanitized_test(orders thread RANKS 2 PATHS shm tcp)
+sanitized_test(orders thread RANKS 2 PATHS shm tcp sockets)
 sanitized_test(orders thread SUFFIX abort ARGS abort)
 sanitized_test(races thread RANKS 2 PATHS shm ENV TSAN_OPTIONS=halt_on_error=0)
 # The first is bound lazily, and this one before the library's constructor runs.
@@ -24,6 +24,7 @@ endif()
 
 find_program(VALGRIND valgrind)
 if(VALGRIND AND STRAND_HAS_MEMCHECK)
-  strand_test(memcheck RANKS 2 PATHS shm tcp NO_HARDWARE VIA ${VALGRIND} -q --leak-check=full --error-exitcode=1)
+  strand_test(memcheck RANKS 2 PATHS shm tcp NO_HARDWARE VIA ${VALGRIND} -q --leak-check=full --error-exitcode=1
+              --suppressions=${CMAKE_CURRENT_SOURCE_DIR}/libfabric.supp)
   strand_test(memcheck RANKS 2 PATHS shm SUFFIX overflow ARGS overflow VIA ${VALGRIND} -q)
 endif()

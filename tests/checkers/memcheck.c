@@ -6,9 +6,9 @@
 
 enum { LONG = 1 << 16 };
 
-static bool is_defined(const int *place)
+static bool is_defined(const int64_t *place)
 {
-    int bits = 0;
+    int64_t bits = 0;
     CHECK_EQUAL(VALGRIND_GET_VBITS(place, &bits, sizeof bits), 1);
     return bits == 0;
 }
@@ -16,7 +16,7 @@ static bool is_defined(const int *place)
 /* The sender leaves its first element undefined. */
 static void check_transfer(int way, Payload payload, int stride)
 {
-    int *data = payload.data;
+    int64_t *data = payload.data;
     const int last = (payload.count - 1) * stride;
     for (int i = stride; world_rank == 0 && i <= last; i += stride)
         data[i] = i;
@@ -36,11 +36,11 @@ static void check_that_marks_do_not_linger(void)
 {
     enum { COUNT = 2000, ROUNDS = 20 };
     for (int round = 0; round < ROUNDS; round++) {
-        int *undefined = malloc(COUNT * sizeof(int)), *received = malloc(COUNT * sizeof(int));
-        MPI_Sendrecv(undefined, COUNT, MPI_INT, 1 - world_rank, 0, received, COUNT, MPI_INT, 1 - world_rank,
-                     0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+        int64_t *undefined = malloc(COUNT * sizeof(int64_t)), *received = malloc(COUNT * sizeof(int64_t));
+        MPI_Sendrecv(undefined, COUNT, MPI_INT64_T, 1 - world_rank, 0, received, COUNT, MPI_INT64_T,
+                     1 - world_rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
         CHECK(is_defined(&received[COUNT / 2]));
-        MPI_Allreduce(undefined, received, 2, MPI_INT, MPI_MAX, MPI_COMM_WORLD);
+        MPI_Allreduce(undefined, received, 2, MPI_INT64_T, MPI_MAX, MPI_COMM_WORLD);
         CHECK(is_defined(received) && !is_defined(undefined));
         free(undefined);
         free(received);
@@ -49,20 +49,20 @@ static void check_that_marks_do_not_linger(void)
 
 static void check_short_message(void)
 {
-    int *data = world_rank == 0 ? test_alloc(LONG * sizeof(int)) : malloc(LONG * sizeof(int));
-    by_blocking_calls((Payload){data, world_rank == 0 ? LONG / 2 : LONG, MPI_INT, MPI_COMM_WORLD});
+    int64_t *data = world_rank == 0 ? test_alloc(LONG * sizeof(int64_t)) : malloc(LONG * sizeof(int64_t));
+    by_blocking_calls((Payload){data, world_rank == 0 ? LONG / 2 : LONG, MPI_INT64_T, MPI_COMM_WORLD});
     CHECK(world_rank == 0 || (is_defined(&data[LONG / 2 - 1]) && !is_defined(&data[LONG / 2])));
     free(data);
 }
 
 static void check_put_over_undefined_store(void)
 {
-    int *base;
+    int64_t *base, own = world_rank;
     MPI_Win win;
-    MPI_Win_allocate(sizeof(int), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
+    MPI_Win_allocate(sizeof(int64_t), 1, MPI_INFO_NULL, MPI_COMM_WORLD, &base, &win);
     VALGRIND_MAKE_MEM_UNDEFINED(base, sizeof *base);
     MPI_Win_fence(0, win);
-    MPI_Put(&world_rank, 1, MPI_INT, 1 - world_rank, 0, 1, MPI_INT, win);
+    MPI_Put(&own, 1, MPI_INT64_T, 1 - world_rank, 0, 1, MPI_INT64_T, win);
     MPI_Win_fence(0, win);
     CHECK_EQUAL(*base, 1 - world_rank);
     MPI_Win_free(&win);
@@ -75,9 +75,9 @@ static void check_file(void)
     MPI_File file;
     MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                   MPI_INFO_NULL, &file);
-    int *data = malloc(2 * sizeof(int));
-    CHECK_EQUAL(MPI_File_write_at(file, 0, data, 1, MPI_INT, MPI_STATUS_IGNORE), MPI_SUCCESS);
-    MPI_File_read_at(file, 0, data, 2, MPI_INT, MPI_STATUS_IGNORE);
+    int64_t *data = malloc(2 * sizeof(int64_t));
+    CHECK_EQUAL(MPI_File_write_at(file, 0, data, 1, MPI_INT64_T, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    MPI_File_read_at(file, 0, data, 2, MPI_INT64_T, MPI_STATUS_IGNORE);
     CHECK(is_defined(&data[0]) && !is_defined(&data[1]));
     free(data);
     MPI_File_close(&file);
@@ -86,9 +86,9 @@ static void check_file(void)
 /* The last element is missing, which Memcheck's allocator has left room for. */
 static void check_overflow_is_found(int count)
 {
-    int *data = test_alloc((size_t)(count - world_rank) * sizeof(int));
+    int64_t *data = test_alloc((size_t)(count - world_rank) * sizeof(int64_t));
     const unsigned before = VALGRIND_COUNT_ERRORS;
-    by_blocking_calls((Payload){data, count, MPI_INT, MPI_COMM_WORLD});
+    by_blocking_calls((Payload){data, count, MPI_INT64_T, MPI_COMM_WORLD});
     CHECK_EQUAL(VALGRIND_COUNT_ERRORS > before, world_rank == 1);
     free(data);
 }

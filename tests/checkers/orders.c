@@ -17,9 +17,9 @@ static void move_own_buffers(int thread)
 {
     for (int way = 0; way < WAYS; way++) {
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
-            int *data = test_alloc((size_t)counts[i] * sizeof *data);
+            int64_t *data = test_alloc((size_t)counts[i] * sizeof *data);
             data[1] = world_rank ? -1 : thread;
-            ways[way].move((Payload){data, counts[i], MPI_INT, comms[thread]});
+            ways[way].move((Payload){data, counts[i], MPI_INT64_T, comms[thread]});
             CHECK_EQUAL(data[1], thread);
             free(data);
         }
@@ -63,7 +63,7 @@ static void by_synchronous_send(int thread)
 
 static void by_other_rank(int thread)
 {
-    const Payload nothing = {NULL, 0, MPI_INT, MPI_COMM_WORLD};
+    const Payload nothing = {NULL, 0, MPI_INT64_T, MPI_COMM_WORLD};
     if (thread == 0) {
         baton++;
         by_blocking_calls(nothing);
@@ -161,17 +161,37 @@ static void await_baton(MPI_Comm *comm, int *code, ...)
     }
 }
 
+static void pass_baton(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count, (void)type;
+    pthread_mutex_lock(&mutex);
+    passed = true;
+    pthread_mutex_unlock(&mutex);
+}
+
 static void by_lock_in_callback(int thread)
 {
     if (thread == 0) {
         baton++;
-        pthread_mutex_lock(&mutex);
-        passed = true;
-        pthread_mutex_unlock(&mutex);
+        pass_baton(NULL, NULL, NULL, NULL);
     } else {
         MPI_Comm_call_errhandler(comms[0], MPI_ERR_OTHER);
         baton++;
     }
+}
+
+static void by_lock_in_reduction(int thread)
+{
+    if (thread == 1) {
+        await_baton(NULL, NULL);
+        baton++;
+        return;
+    }
+    MPI_Op op;
+    MPI_Op_create(pass_baton, true, &op);
+    baton++;
+    MPI_Reduce_local(&(int){0}, &(int){0}, 1, MPI_INT, op);
+    MPI_Op_free(&op);
 }
 
 static int partitions[THREADS];
@@ -206,12 +226,12 @@ static void check_partitions(void)
     MPI_Request_free(&request);
 }
 
-static int halves[2];
+static int64_t halves[2];
 
 static void use_room_past_message(int thread)
 {
     if (thread == 0)
-        by_blocking_calls((Payload){halves, 1 + world_rank, MPI_INT, MPI_COMM_WORLD});
+        by_blocking_calls((Payload){halves, 1 + world_rank, MPI_INT64_T, MPI_COMM_WORLD});
     else
         halves[1]++;
 }
@@ -239,6 +259,8 @@ static void check_objects(void)
     MPI_Comm_set_errhandler(comms[0], handler);
     MPI_Errhandler_free(&handler);
     test_threads(2, by_lock_in_callback);
+    passed = false;
+    test_threads(2, by_lock_in_reduction);
 }
 
 int main(int argc, char **argv)

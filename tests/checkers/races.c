@@ -22,7 +22,7 @@ const char *__tsan_default_options(void)
 static struct {
     int way;
     Payload payload;
-    volatile int *place;
+    volatile int64_t *place;
     bool writes, first;
 } trial;
 
@@ -48,8 +48,10 @@ static void take_part(int thread)
     atomic_store_explicit(&turn, place + 1, memory_order_relaxed);
 }
 
+/* Each takes new memory, since clang's run time may stop watching bytes after a report. */
 static void expect(bool race, int index, bool writes, bool first)
 {
+    trial.payload.data = test_alloc((2 * (size_t)trial.payload.count + 1) * sizeof(int64_t));
     trial.place = &trial.payload.data[index];
     trial.writes = writes;
     trial.first = first;
@@ -60,6 +62,7 @@ static void expect(bool race, int index, bool writes, bool first)
                 reports, writes ? "write" : "read", index, trial.payload.count, ways[trial.way].name);
         _exit(1);
     }
+    free(trial.payload.data);
 }
 
 static void check_transfer(int way, Payload payload, int stride)
@@ -73,13 +76,13 @@ static void check_transfer(int way, Payload payload, int stride)
     expect(named, last, true, stride == 1);
 }
 
-static int shared_buffer;
+static int64_t shared_buffer, counter;
 
 /* Each of these receives orders its thread after the other's earlier send. */
 static void receive_into_shared_buffer(int thread)
 {
     await_turn(thread);
-    MPI_Sendrecv(&thread, 1, MPI_INT, 1 - world_rank, 0, &shared_buffer, 1, MPI_INT, 1 - world_rank, 0,
+    MPI_Sendrecv(&thread, 1, MPI_INT, 1 - world_rank, 0, &shared_buffer, 2, MPI_INT, 1 - world_rank, 0,
                  MPI_COMM_WORLD, MPI_STATUS_IGNORE);
     MPI_Barrier(MPI_COMM_WORLD);
     atomic_store_explicit(&turn, thread + 1, memory_order_relaxed);
@@ -91,7 +94,7 @@ static void count_between_own_messages(int thread)
     await_turn(thread);
     for (int i = 0; i < 2; i++) {
         if (i == thread)
-            shared_buffer++;
+            counter++;
         MPI_Sendrecv(NULL, 0, MPI_INT, 0, thread, NULL, 0, MPI_INT, 0, thread, MPI_COMM_SELF,
                      MPI_STATUS_IGNORE);
     }

@@ -3,8 +3,9 @@
 
 #include "tests/support/test.h"
 
+/* Elements have 8 bytes, for which ThreadSanitizer remembers only a few accesses. */
 typedef struct {
-    int *data;
+    int64_t *data;
     int count;
     MPI_Datatype type;
     MPI_Comm comm;
@@ -109,19 +110,19 @@ static const struct {
 enum { WAYS = sizeof ways / sizeof *ways };
 
 /* Inline, eager and rendezvous messages. */
-static const int counts[] = {2, 1000, 40000};
+static const int counts[] = {2, 500, 20000};
 
 /* Calls `check` for every way and count, with adjacent integers and with every second one. */
 static inline void for_each_transfer(void (*check)(int way, Payload payload, int stride))
 {
     MPI_Datatype spaced;
-    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &spaced);
+    MPI_Type_create_resized(MPI_INT64_T, 0, 2 * sizeof(int64_t), &spaced);
     MPI_Type_commit(&spaced);
     for (int way = 0; way < WAYS; way++) {
         for (size_t i = 0; i < sizeof counts / sizeof *counts; i++) {
             for (int stride = 1; stride <= 2; stride++) {
-                int *data = malloc((size_t)(counts[i] * stride + 1) * sizeof *data);
-                check(way, (Payload){data, counts[i], stride == 1 ? MPI_INT : spaced, MPI_COMM_WORLD},
+                int64_t *data = malloc((size_t)(counts[i] * stride + 1) * sizeof *data);
+                check(way, (Payload){data, counts[i], stride == 1 ? MPI_INT64_T : spaced, MPI_COMM_WORLD},
                       stride);
                 free(data);
             }

@@ -1,7 +1,6 @@
 strand_sources(sources "^guard/")
 add_executable(mpiexec ${sources} ${PROJECT_SOURCE_DIR}/src/launcher/wire.c ${PROJECT_SOURCE_DIR}/src/launcher/abi.c
                ${PROJECT_SOURCE_DIR}/src/launcher/ancestors.c ${PROJECT_SOURCE_DIR}/endpoints/base/enclosure.c
-               ${PROJECT_SOURCE_DIR}/endpoints/base/checker.c
                ${PROJECT_SOURCE_DIR}/endpoints/base/thread.c ${PROJECT_SOURCE_DIR}/endpoints/base/ulimits.c
                ${PROJECT_SOURCE_DIR}/endpoints/base/cgroup.c ${PROJECT_SOURCE_DIR}/src/core/spelling.c)
 target_include_directories(mpiexec PRIVATE ${PROJECT_SOURCE_DIR})

@@ -1,6 +1,7 @@
 /* The UCX driver: a context set is one UCP worker. Frames and bulk data are tagged messages, told apart by
  * the top bit of the tag. UCX picks the nearest device itself. Callbacks run inside calls on their UCP
  * worker, so under the lock of the Worker that has it. */
+#include "endpoints/base/checker.h"
 #include "endpoints/base/config.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/transport/net/driver.h"
@@ -107,6 +108,8 @@ static Result load(void)
      * of registrations needs them. */
     library_default("UCX_ERROR_SIGNALS", "");
     library_default("UCX_DEBUG_SIGNO", "0");
+    if (checker == CHECKER_THREADS) /* its hooks on memory calls crash a thread of gcc's run time */
+        library_default("UCX_MEM_EVENTS", "no");
     return library_load("libucp.so.0", symbols, COUNT_OF(symbols));
 }
 
