@@ -103,10 +103,15 @@ static ALWAYS_INLINE bool has_failed(const CollState *state)
 }
 
 /* A mismatch comes before any error that it has caused. */
-static ALWAYS_INLINE int leave(CollState *state, Comm *comm, int error)
+static NOINLINE int prefer_mismatch(CollState *state, int error)
 {
-    if (has_failed(state))
-        error = mismatch_report(&state->history, comm, FORM_BLOCKING);
+    return has_failed(state) ? mismatch_report(&state->history, state->history.comm, FORM_BLOCKING) : error;
+}
+
+static ALWAYS_INLINE int leave(CollState *state, int error)
+{
+    if (UNLIKELY(history_is_mismatched(&state->history)))
+        error = prefer_mismatch(state, error);
     coll_state_leave(state);
     progress_poll_while_working(); /* a rank that never has to wait would not poll at all */
     return error;
@@ -129,7 +134,7 @@ int collective_run(const Collective *call, Signature signature, Comm *comm, cons
     SharedBuffer *shared = suits ? state->shared : NULL;
     if (!has_failed(state))
         error = shared && state->direct ? run_directly(call, state) : run_schedule(call, comm, state, shared);
-    return leave(state, comm, error);
+    return leave(state, error);
 }
 
 int collective_run_plain(const Collective *call, Comm *comm, CollState *state, const char *function,
@@ -141,5 +146,5 @@ int collective_run_plain(const Collective *call, Comm *comm, CollState *state, c
         return comm_raise(comm, coll_state_refuse(comm, occupant), function);
     call_note(function, comm_describe_collective, comm);
     coll_state_add(state, FORM_BLOCKING, signature);
-    return comm_raise(comm, leave(state, comm, run_directly(call, state)), function);
+    return comm_raise(comm, leave(state, run_directly(call, state)), function);
 }

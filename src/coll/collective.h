@@ -129,6 +129,11 @@ typedef enum {
     COLL_KINDS
 } CollKind;
 
+static ALWAYS_INLINE bool collective_reduces(CollKind kind)
+{
+    return kind >= COLL_REDUCE && kind <= COLL_EXSCAN;
+}
+
 /* This rank's neighbours, in the order of a neighbourhood collective's blocks. */
 typedef struct {
     int in_degree, out_degree;

@@ -39,15 +39,17 @@ void formula_evaluate(const Formula *formula, const char *const *operands, OpKer
         evaluate_in_chunks(formula, operands, kernel, offset, size, out);
 }
 
-/* Waits for the other members of a formula, and makes their slots its operands. */
-static ALWAYS_INLINE int await_operands(SharedBuffer *shared, const Formula *formula, uint64_t size)
+/* Waits for the other members of a formula, unless they are known to have `posted`, and makes their slots its
+ * operands. */
+static ALWAYS_INLINE int await_operands(SharedBuffer *shared, const Formula *formula, uint64_t size,
+                                        bool posted)
 {
     int error = MPI_SUCCESS;
     for (int i = 0; i < formula->length; i++) {
         const int member = formula->terms[i];
         if (member == FORMULA_COMBINE || member == shared->me)
             continue;
-        const Slot *slot = shared_await_post(shared, member);
+        const Slot *slot = posted ? shared_slot(shared, member) : shared_await_post(shared, member);
         shared->operands[member] = slot->data;
         if (UNLIKELY(slot->size != size) && !error)
             error = error_nonzero(shared_size_error(slot->size, size));
@@ -72,9 +74,9 @@ static ALWAYS_INLINE void post_upwards(SharedBuffer *shared, const Climb *climb,
     shared_post(shared, own, error ? SLOT_FAILED : climb->size);
 }
 
-static ALWAYS_INLINE int combine_top(SharedBuffer *shared, const Climb *climb, int error)
+static ALWAYS_INLINE int combine_top(SharedBuffer *shared, const Climb *climb, bool posted, int error)
 {
-    const int disagreement = await_operands(shared, &climb->tree->top, climb->size);
+    const int disagreement = await_operands(shared, &climb->tree->top, climb->size, posted);
     shared->finished = shared->step - 1;
     shared->operands[shared->me] = climb->own.base;
     if (LIKELY(!error && !disagreement) && climb->own.size)
@@ -110,7 +112,7 @@ static NOINLINE int climb_tree(SharedBuffer *shared, Climb climb, int error)
 {
     char partial[SLOT_ROOM_MAX];
     const NodeTree *tree = climb.tree;
-    const int disagreement = await_operands(shared, &tree->own, climb.size);
+    const int disagreement = await_operands(shared, &tree->own, climb.size, false);
     error = error ? error : disagreement;
     if (!error && tree->own.length > 1 && climb.own.size) {
         shared->operands[shared->me] = climb.own.base;
@@ -119,7 +121,7 @@ static NOINLINE int climb_tree(SharedBuffer *shared, Climb climb, int error)
     }
     post_upwards(shared, &climb, error);
     if (climb.root == MEMBER_ALL ? tree->parent < 0 : climb.root == shared->me)
-        error = combine_top(shared, &climb, error);
+        error = combine_top(shared, &climb, false, error);
     return climb.root == MEMBER_ALL ? descend(shared, &climb, error) : error;
 }
 
@@ -132,7 +134,7 @@ static ALWAYS_INLINE int climb_from(SharedBuffer *shared, const Climb *climb, in
     if (climb->root != MEMBER_ALL && climb->root != shared->me)
         return error;
     shared_await_all_posts(shared);
-    return combine_top(shared, climb, error);
+    return combine_top(shared, climb, true, error);
 }
 
 int direct_meet(SharedBuffer *shared, const NodeTree *tree, uint64_t size)

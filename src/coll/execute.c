@@ -87,7 +87,7 @@ void schedule_abandon(Schedule *schedule, int error)
 /* The caller of a blocking collective that is abandoned reports the mismatch in place of this. */
 enum { ERROR_ABANDONED = MPI_ERR_NOT_SAME };
 
-static void await_flight(Schedule *schedule, const Flight *flight)
+static NOINLINE void await_flight(Schedule *schedule, const Flight *flight)
 {
     const Operation *operation = &flight->transfer.operation;
     const Whom whom = {comm_peer_in(schedule->comm, flight->step->remote, flight->step->rank),

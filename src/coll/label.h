@@ -34,6 +34,12 @@ static ALWAYS_INLINE Label label_of_latest(const History *history, FormKind form
                    (int)(history_latest(history, form) << history->rank_bits & INT_MAX)};
 }
 
+/* For the messages of a shared buffer's steps. Their receivers have already matched the sender's post. */
+static inline Label label_of_steps(void)
+{
+    return (Label){FORM_KINDS << (LABEL_TURN_BITS + 1), 0};
+}
+
 static ALWAYS_INLINE int label_tag(Label label, bool remote)
 {
     return label.tag | remote;
@@ -46,7 +52,7 @@ static ALWAYS_INLINE int label_source(Label label, int rank)
 
 /* What a message says of itself. */
 typedef struct {
-    FormKind form;
+    FormKind form; /* FORM_KINDS for label_of_steps */
     bool remote;
     int rank;
     uint64_t turn;              /* its number, modulo label_numbers */

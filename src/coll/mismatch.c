@@ -123,7 +123,7 @@ void mismatch_record(History *history, FormKind form, const Finding *finding)
     history_unlock(history->context);
 }
 
-bool mismatch_ends_slowly(const History *history, FormKind form, uint64_t number)
+NOINLINE bool mismatch_ends_slowly(const History *history, FormKind form, uint64_t number)
 {
     history_lock(history->context);
     const uint64_t first = history->findings[form].number;
@@ -151,7 +151,7 @@ int mismatch_error(const Finding *finding, const Comm *comm, FormKind form)
                      (unsigned long long)finding->number, name);
 }
 
-int mismatch_report(History *history, const Comm *comm, FormKind form)
+NOINLINE int mismatch_report(History *history, const Comm *comm, FormKind form)
 {
     history_lock(history->context);
     const Finding finding = history->findings[form];

@@ -38,7 +38,7 @@ void mismatch_with_constructor(const Past *collecting, const Past *constructing,
 void mismatch_record_locked(History *history, FormKind form, const Finding *finding);
 void mismatch_record(History *history, FormKind form, const Finding *finding);
 
-COLD bool mismatch_ends_slowly(const History *history, FormKind form, uint64_t number);
+bool mismatch_ends_slowly(const History *history, FormKind form, uint64_t number);
 
 /* Whether that collective has to fail. */
 static ALWAYS_INLINE bool mismatch_ends(const History *history, FormKind form, uint64_t number)
@@ -50,7 +50,7 @@ static ALWAYS_INLINE bool mismatch_ends(const History *history, FormKind form, u
 bool mismatch_ends_constructor(const History *history, unsigned turn);
 
 /* Returns the error for the form's finding. The first time, it passes the finding on to other ranks. */
-COLD int mismatch_report(History *history, const Comm *comm, FormKind form);
+int mismatch_report(History *history, const Comm *comm, FormKind form);
 
 /* Only the error. `comm` is NULL if it has been freed. */
 int mismatch_error(const Finding *finding, const Comm *comm, FormKind form);

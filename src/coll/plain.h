@@ -73,10 +73,16 @@ static ALWAYS_INLINE bool collective_is_plain(Collective *call, const Comm *comm
 /* All of an entry point of a regular collective. */
 static ALWAYS_INLINE int collective_call(Collective *call, MPI_Comm handle, Form form)
 {
+    /* Taken first, while the compiler still knows the call's constants. */
+    const bool reduces = collective_reduces(call->kind);
+    const Signature without_op =
+        signature_make(call->kind, signature_variant_of_call(call), OP_USER, call->root);
     Comm *comm = form.kind == FORM_BLOCKING ? object_from(handle, OBJECT_COMM) : NULL;
     CollState *state = comm ? coll_state_peek(comm) : NULL;
     if (state && LIKELY(atomic_load_explicit(&state->direct, memory_order_relaxed) && !comm->freed &&
                         collective_is_plain(call, comm)))
-        return collective_run_plain(call, comm, state, form.function, signature_of_plain(call));
+        return collective_run_plain(call, comm, state, form.function,
+                                    without_op +
+                                        (reduces ? call->reduction.op->code << SIGNATURE_OP_SHIFT : 0));
     return collective_enter(call, handle, form);
 }

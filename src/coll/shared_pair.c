@@ -4,7 +4,6 @@
 #include "endpoints/protocol/copy_choice.h"
 #include "endpoints/transport/packet.h"
 #include "endpoints/transport/shm/prefetch.h"
-#include "src/coll/state.h"
 
 enum { LINES_BITS = 21, STREAMED_BYTES = 8192, PREFETCHED_BYTES = 1024 };
 
@@ -144,5 +143,7 @@ void share_wish(const SharedBuffer *shared, size_t size)
 
 void share_start_messages(const SharedBuffer *shared, Schedule *schedule)
 {
-    coll_state_start_schedule(coll_state_peek(shared->comm), shared->comm, FORM_BLOCKING, schedule);
+    schedule_init(schedule, shared->placement, 0);
+    schedule->comm = shared->comm;
+    schedule->label = label_of_steps();
 }

@@ -67,5 +67,5 @@ bool share_read(SharedBuffer *shared, int partner, size_t expected, ShareReader 
 /* Renews this member's wish for blocks of that size, after it has received one. */
 void share_wish(const SharedBuffer *shared, size_t size);
 
-/* Readies a schedule for the messages of a step. */
+/* Readies a schedule for the messages of a step. Those of all steps have one label, and match in order. */
 void share_start_messages(const SharedBuffer *shared, Schedule *schedule);

@@ -18,21 +18,21 @@ _Static_assert(OP_CODES <= 1 << (SIGNATURE_GROUP_SHIFT - SIGNATURE_OP_SHIFT), "a
 
 static const struct {
     const char *name;
-    bool rooted, reduces;
+    bool rooted;
 } kinds[COLL_KINDS] = {
-    [COLL_BARRIER] = {"barrier", false, false},
-    [COLL_BCAST] = {"bcast", true, false},
-    [COLL_REDUCE] = {"reduce", true, true},
-    [COLL_ALLREDUCE] = {"allreduce", false, true},
-    [COLL_REDUCE_SCATTER] = {"reduce_scatter", false, true},
-    [COLL_SCAN] = {"scan", false, true},
-    [COLL_EXSCAN] = {"exscan", false, true},
-    [COLL_GATHER] = {"gather", true, false},
-    [COLL_SCATTER] = {"scatter", true, false},
-    [COLL_ALLGATHER] = {"allgather", false, false},
-    [COLL_ALLTOALL] = {"alltoall", false, false},
-    [COLL_NEIGHBOR_ALLGATHER] = {"neighbor_allgather", false, false},
-    [COLL_NEIGHBOR_ALLTOALL] = {"neighbor_alltoall", false, false},
+    [COLL_BARRIER] = {"barrier", false},
+    [COLL_BCAST] = {"bcast", true},
+    [COLL_REDUCE] = {"reduce", true},
+    [COLL_ALLREDUCE] = {"allreduce", false},
+    [COLL_REDUCE_SCATTER] = {"reduce_scatter", false},
+    [COLL_SCAN] = {"scan", false},
+    [COLL_EXSCAN] = {"exscan", false},
+    [COLL_GATHER] = {"gather", true},
+    [COLL_SCATTER] = {"scatter", true},
+    [COLL_ALLGATHER] = {"allgather", false},
+    [COLL_ALLTOALL] = {"alltoall", false},
+    [COLL_NEIGHBOR_ALLGATHER] = {"neighbor_allgather", false},
+    [COLL_NEIGHBOR_ALLTOALL] = {"neighbor_alltoall", false},
 };
 
 static unsigned kind_of(Signature signature)
@@ -63,9 +63,10 @@ static NOINLINE Signature rooted_between_groups(Signature rootless, int root, co
 static ALWAYS_INLINE Signature sign(const Collective *call, SignatureVariant variant, const Op *op,
                                     const Comm *comm)
 {
+    const OpCode code = op ? op->code : OP_USER;
     if (UNLIKELY(comm->inter) && kinds[call->kind].rooted)
-        return rooted_between_groups(signature_make(call->kind, variant, op, 0), call->root, comm);
-    return signature_make(call->kind, variant, op, call->root);
+        return rooted_between_groups(signature_make(call->kind, variant, code, 0), call->root, comm);
+    return signature_make(call->kind, variant, code, call->root);
 }
 
 Signature signature_of(const Collective *call, const Comm *comm)
@@ -129,7 +130,7 @@ void signature_describe(Signature signature, FormKind form, char *text, size_t s
     signature_name_function(signature, form, function);
     name_root(signature, root);
     snprintf(text, size, "%s%s%s", function, rooted ? " with " : "", rooted ? root : "");
-    if (kinds[kind_of(signature)].reduces && root_of(signature) != ROOT_UNNAMED)
+    if (collective_reduces(kind_of(signature)) && root_of(signature) != ROOT_UNNAMED)
         text_append(text, size, " %s %s", rooted ? "and" : "with", name_op(signature));
 }
 

@@ -26,10 +26,10 @@ enum {
     SIGNATURE_FUNCTION = (1 << SIGNATURE_OP_SHIFT) - 1 /* the bits of the kind and the variant */
 };
 
-static ALWAYS_INLINE Signature signature_make(CollKind kind, SignatureVariant variant, const Op *op, int root)
+static ALWAYS_INLINE Signature signature_make(CollKind kind, SignatureVariant variant, OpCode op, int root)
 {
-    return (kind + 1) + (variant << SIGNATURE_VARIANT_SHIFT) +
-           ((op ? op->code : OP_USER) << SIGNATURE_OP_SHIFT) + ((Signature)root << SIGNATURE_ROOT_SHIFT);
+    return (kind + 1) + (variant << SIGNATURE_VARIANT_SHIFT) + (op << SIGNATURE_OP_SHIFT) +
+           ((Signature)root << SIGNATURE_ROOT_SHIFT);
 }
 
 static inline SignatureVariant signature_variant(Signature signature)
@@ -44,13 +44,7 @@ static ALWAYS_INLINE SignatureVariant signature_variant_of_call(const Collective
     return shape == BLOCKS_EVEN ? VARIANT_REGULAR : shape == BLOCKS_TYPED ? VARIANT_W : VARIANT_V;
 }
 
-/* For a call that has passed collective_is_plain. */
-static ALWAYS_INLINE Signature signature_of_plain(const Collective *call)
-{
-    return signature_make(call->kind, signature_variant_of_call(call), call->reduction.op, call->root);
-}
-
-/* For any call of the user's that has been checked, and for one of the library's own. */
+/* For a call of the user's that has been checked, and for one of the library's own. */
 Signature signature_of(const Collective *call, const Comm *comm);
 Signature signature_of_internal(const Collective *call, const Comm *comm);
 

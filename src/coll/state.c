@@ -82,13 +82,6 @@ NOINLINE void coll_state_begin_run(CollState *state, FormKind form, Signature si
         shared_set_digest(state->shared, state->history.digest);
 }
 
-void coll_state_start_schedule(const CollState *state, Comm *comm, FormKind form, Schedule *schedule)
-{
-    schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
-    schedule->comm = comm;
-    schedule->label = label_of_latest(&state->history, form);
-}
-
 void coll_enter_constructor(Comm *parent)
 {
     CollState *state = coll_state(parent);

@@ -71,4 +71,10 @@ static ALWAYS_INLINE void coll_state_add(CollState *state, FormKind form, Signat
 }
 
 /* Readies an empty schedule, for messages of the latest collective in that form. */
-void coll_state_start_schedule(const CollState *state, Comm *comm, FormKind form, Schedule *schedule);
+static ALWAYS_INLINE void coll_state_start_schedule(const CollState *state, Comm *comm, FormKind form,
+                                                    Schedule *schedule)
+{
+    schedule_init(schedule, &state->placement, comm->inter ? comm->remote_size : 0);
+    schedule->comm = comm;
+    schedule->label = label_of_latest(&state->history, form);
+}

@@ -51,7 +51,7 @@ void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom
         question_ask(comm, entry->form, &own, whom.peer, IN_CONTACT | (whom.remote ? BETWEEN_GROUPS : 0));
 }
 
-static NOINLINE void look_if_due(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+static void look_if_due(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
 {
     const uint64_t now = clock_nanoseconds();
     if (!watch->since) {
@@ -65,15 +65,12 @@ static NOINLINE void look_if_due(Watch *watch, Waiter *waiter, Comm *comm, Whom 
     waiter_limit_sleep(waiter, watch->due - now);
 }
 
-bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
 {
-    /* A waiter that is still spinning has not looked at the clock. */
-    if (waiter->waiting_since) {
-        const History *history = &coll_state_peek(comm)->history;
-        if (mismatch_ends(history, FORM_BLOCKING, history_count(history, FORM_BLOCKING)))
-            return false;
-        look_if_due(watch, waiter, comm, whom);
-    }
+    const History *history = &coll_state_peek(comm)->history;
+    if (mismatch_ends(history, FORM_BLOCKING, history_count(history, FORM_BLOCKING)))
+        return false;
+    look_if_due(watch, waiter, comm, whom);
     waiting_on = comm;
     waiter_step(waiter);
     waiting_on = NULL;

@@ -17,8 +17,16 @@ typedef struct {
     bool remote;
 } Whom;
 
+bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom);
+
 /* waiter_step for a blocking collective. Returns false instead if a mismatch ends that collective. */
-bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, Whom whom);
+static ALWAYS_INLINE bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+{
+    if (UNLIKELY(waiter->waiting_since)) /* it has stopped spinning */
+        return watch_step_slowly(watch, waiter, comm, whom);
+    waiter_step(waiter);
+    return true;
+}
 
 /* Looks now, for any form, and sets when the next look is due. */
 void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom);
