@@ -248,9 +248,10 @@ static Result fence_enter(void)
 {
     const pmix_proc_t all = process(PMIX_RANK_WILDCARD);
     static pmix_info_t collect = {.key = PMIX_COLLECT_DATA, .value = {.type = PMIX_BOOL, .data.flag = true}};
-    const bool first = fences++ == 0;
+    /* Under Slurm 22.05, a fence that collects nothing can end before other hosts have entered it. */
+    const bool all_data = fences++ == 0 || strncmp(self.nspace, "slurm.", 6) == 0;
     in_fence = true;
-    const pmix_status_t status = pmix.fence(&all, 1, first ? &collect : NULL, first, fence_done, NULL);
+    const pmix_status_t status = pmix.fence(&all, 1, all_data ? &collect : NULL, all_data, fence_done, NULL);
     if (status != PMIX_SUCCESS)
         fence_done(status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status, NULL);
     return RESULT_OK;

@@ -170,8 +170,13 @@ static void quick_exit_after_session(void)
 static void quick_exit_after_finalize(void)
 {
     test_start(MPI_THREAD_SINGLE);
+    if (rank == LAST) {
+        usleep(100000);
+        tell("ending");
+    }
     test_finish();
     if (rank == 0) {
+        CHECK(access("ending", F_OK) == 0);
         tell("left");
     } else {
         await("left");
