@@ -5,6 +5,7 @@
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
 #include "locks/lock.h"
+#include "src/core/call.h"
 #include "src/core/error_codes.h"
 #include "src/core/runtime.h"
 
@@ -78,18 +79,22 @@ void *keyval_state(int number)
 int keyval_copy(const Keyval *key, void *handle, AttributeValue *value, bool *kept)
 {
     *kept = false;
+    const Call outer = current_call;
     const bool hidden = checker_enter_callback();
     const int code = key->copy(key->state.bytes, handle, key->number, value, kept);
     checker_leave_callback(hidden);
+    call_resume(&outer);
     *kept &= code == MPI_SUCCESS;
     return error_from_callback(code, "copy callback of an attribute");
 }
 
 int keyval_delete(const Keyval *key, void *handle, AttributeValue *value)
 {
+    const Call outer = current_call;
     const bool hidden = checker_enter_callback();
     const int code = key->delete (key->state.bytes, handle, key->number, value);
     checker_leave_callback(hidden);
+    call_resume(&outer);
     return error_from_callback(code, "delete callback of an attribute");
 }
 

@@ -22,6 +22,12 @@ static inline void call_note(const char *function, Describe *describe, const voi
     atomic_store_explicit(&current_call.function, function, memory_order_release);
 }
 
+/* After a user's callback, whose own calls have left notes. `outer` is a copy of current_call from before. */
+static inline void call_resume(const Call *outer)
+{
+    call_note(outer->function, outer->describe, outer->subject);
+}
+
 /* Set only while loops of tests are being looked for. */
 typedef void FailedTestHook(const char *function, Describe *describe, const void *subject);
 extern FailedTestHook *_Atomic call_on_failed_test;

@@ -2,6 +2,7 @@
 #include "src/diagnostics/cycles.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 typedef enum { RANK_NEW, RANK_ON_PATH, RANK_DONE } Visit;
 
@@ -12,18 +13,29 @@ typedef struct {
     int before;     /* on the path, or -1 */
 } Node;
 
-/* A thread that would go on after any one of several things needs no rank in particular. */
+static bool waits_for_other_threads(const Place *place)
+{
+    static const char *const parts[] = {"join",     "omp",      "kmp",      "futex",
+                                        "pthread_", "lll_lock", "sem_wait", "condition"};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (strcasestr(place->call, parts[i]))
+            return true;
+    return false;
+}
+
+/* A thread that would go on after any one of several things needs no rank in particular. And a rank is not
+ * stuck while another of its threads works outside MPI. */
 static bool has_edges(const Census *census, const ThreadState *state)
 {
     if (state->waited < STEADY_NANOSECONDS || (state->awaited.any_one && state->awaited.things > 1))
         return false;
-    if (state->activity != THREAD_TESTS)
-        return true;
     const ThreadState *other = state;
     while (other > census->states && other[-1].rank == state->rank)
         other--;
     for (; other < census->states + census->count && other->rank == state->rank; other++)
-        if (other != state && other->place.thread == state->place.thread)
+        if (other->activity == THREAD_ELSEWHERE
+                ? !waits_for_other_threads(&other->place)
+                : other != state && other->place.thread == state->place.thread)
             return false;
     return true;
 }
@@ -33,7 +45,7 @@ static int next_edge(const Census *census, Node *node)
 {
     for (; node->state < node->end; node->state++, node->edge = 0) {
         const ThreadState *state = &census->states[node->state];
-        if (!has_edges(census, state))
+        if (!node->edge && !has_edges(census, state))
             continue;
         const int needed = state->awaited.needed_count;
         if (node->edge < needed)

@@ -4,15 +4,13 @@
 #include "endpoints/transport/packet.h"
 #include "src/coll/history.h"
 #include "src/core/runtime.h"
-#include "src/diagnostics/job_socket.h"
+#include "src/launcher/job_socket.h"
 #include "src/launcher/launcher.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-#define PURPOSE "report"
 
 /* The socket is never closed, since a signal handler may be about to use it. */
 static int own_socket = -1;
@@ -50,7 +48,8 @@ void notes_prepare(void)
 int notes_open(void)
 {
     if (own_socket < 0) {
-        if ((own_socket = job_socket_bind(PURPOSE, (uint64_t)launcher_job.rank)) < 0)
+        if ((own_socket = job_socket_bind(launcher_job.id, JOB_SOCKET_REPORTS, (uint64_t)launcher_job.rank)) <
+            0)
             return errno;
         setsockopt(own_socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         getsockname(own_socket, (struct sockaddr *)&own_name, &own_name_size);
@@ -63,30 +62,39 @@ int notes_open(void)
 }
 
 /* A datagram socket that is connected refuses all senders but its peer. */
-void notes_close(void)
+bool notes_close(void)
 {
-    if (atomic_exchange(&open_now, false))
-        (void)connect(own_socket, (const struct sockaddr *)&own_name, own_name_size);
+    const NoteHead nothing = {.kind = NOTE_NOTHING};
+    return !atomic_exchange(&open_now, false) ||
+           (connect(own_socket, (const struct sockaddr *)&own_name, own_name_size) == 0 &&
+            (queue_here(&nothing, sizeof nothing) || errno == EAGAIN));
 }
 
-void note_to_self(NoteKind kind, uint32_t value)
+bool notes_are_open(void)
 {
-    const NoteHead head = {kind, launcher_job.rank, 0, value, clock_nanoseconds()};
+    return open_now;
+}
+
+void note_wish(Reason reason)
+{
+    const NoteHead head = {NOTE_WISH, launcher_job.rank, 0, reason, clock_nanoseconds()};
     if (open_now)
         queue_here(&head, sizeof head);
 }
 
-static bool send_on_host(int rank, const Note *note, int seconds)
+static NoteFate send_on_host(int rank, const Note *note, int seconds)
 {
-    const int fd = job_socket_connect(PURPOSE, (uint64_t)rank);
+    const int fd = job_socket_connect(launcher_job.id, JOB_SOCKET_REPORTS, (uint64_t)rank);
     if (fd < 0)
-        return false;
+        return NOTE_UNREACHABLE;
     setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){.tv_sec = seconds}, sizeof(struct timeval));
     ssize_t sent;
-    while ((sent = send(fd, note, size_of(note), MSG_NOSIGNAL)) < 0 && errno == EINTR)
+    while ((sent = send(fd, note, size_of(note), MSG_NOSIGNAL | (seconds ? 0 : MSG_DONTWAIT))) < 0 &&
+           errno == EINTR)
         continue;
+    const NoteFate fate = sent >= 0 ? NOTE_SENT : errno == EAGAIN ? NOTE_NO_ROOM : NOTE_UNREACHABLE;
     close(fd);
-    return sent >= 0;
+    return fate;
 }
 
 /* A packet for a process that has left would end the job. In the world model all stay until MPI_Finalize's
@@ -100,11 +108,14 @@ static bool send_over_network(int rank, const Note *note)
            packet_send(channel, PACKET_NOTE, note, size_of(note), NULL, 0, 0, PACKET_URGENT) == RESULT_OK;
 }
 
-bool note_send(int rank, Note *note, int seconds)
+NoteFate note_send(int rank, Note *note, int seconds)
 {
     note->head.from = launcher_job.rank;
-    return launcher_node_of(rank) == launcher_node_of(launcher_job.rank) ? send_on_host(rank, note, seconds)
-                                                                         : send_over_network(rank, note);
+    if (!open_now)
+        return NOTE_UNREACHABLE;
+    if (launcher_node_of(rank) == launcher_node_of(launcher_job.rank))
+        return send_on_host(rank, note, seconds);
+    return send_over_network(rank, note) ? NOTE_SENT : NOTE_UNREACHABLE;
 }
 
 static bool is_rank(int64_t number)
@@ -147,8 +158,16 @@ bool note_receive(Note *note, int milliseconds)
                              .msg_controllen = sizeof control};
     if (poll(&(struct pollfd){.fd = own_socket, .events = POLLIN}, 1, milliseconds) <= 0)
         return false;
-    const ssize_t got = recvmsg(own_socket, &message, MSG_DONTWAIT);
-    const struct cmsghdr *header = got >= (ssize_t)offsetof(Note, state) ? CMSG_FIRSTHDR(&message) : NULL;
+    ssize_t got = recvmsg(own_socket, &message, MSG_DONTWAIT);
+    if (got < 0 && (errno == EBADF || errno == ENOTSOCK))
+        open_now = false; /* the program has closed it */
+    if (got == sizeof(uint64_t)) {
+        uint64_t asked_at; /* by mpiexec */
+        memcpy(&asked_at, note, sizeof asked_at);
+        note->head = (NoteHead){NOTE_WISH, launcher_job.rank, 0, REASON_SIGNAL, asked_at};
+        got = sizeof note->head;
+    }
+    const struct cmsghdr *header = got >= (ssize_t)sizeof note->head ? CMSG_FIRSTHDR(&message) : NULL;
     struct ucred sender;
     if (!header || header->cmsg_type != SCM_CREDENTIALS)
         return false;

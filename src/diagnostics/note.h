@@ -8,6 +8,8 @@
 
 enum { QUERIES_MAX = 128 };
 
+typedef enum { REASON_WAIT, REASON_SIGNAL, REASON_TIME_LIMIT, REASONS } Reason;
+
 typedef enum {
     NOTE_WISH,       /* for a report; the value is a Reason */
     NOTE_ASK_STATES, /* from the rank that writes it */
@@ -45,14 +47,18 @@ void notes_prepare(void);
 /* Before the reporter thread starts. Returns 0 or an errno. */
 int notes_open(void);
 
-/* After it has ended. Notes then count as undeliverable, until they are opened again. */
-void notes_close(void);
+/* Notes are then undeliverable, until they are opened again. Wakes the reporter thread, and returns false if
+ * the program has closed the socket, so that nothing can. */
+bool notes_close(void);
+bool notes_are_open(void);
 
-/* Any thread may call this, and so may a signal handler. */
-void note_to_self(NoteKind kind, uint32_t value);
+/* To this rank itself. Any thread may call this, and so may a signal handler. */
+void note_wish(Reason reason);
 
-/* Returns false if the rank is known to be out of reach, or takes no note for that many seconds. */
-bool note_send(int rank, Note *note, int seconds);
+typedef enum { NOTE_SENT, NOTE_NO_ROOM, NOTE_UNREACHABLE } NoteFate;
+
+/* Waits that many seconds for room. */
+NoteFate note_send(int rank, Note *note, int seconds);
 
 /* Returns false if nothing came. `milliseconds` may be -1, for no limit. */
 bool note_receive(Note *note, int milliseconds);

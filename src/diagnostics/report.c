@@ -243,7 +243,10 @@ static void say_cycle(Report *report)
     const int found = cycles_find(report->census, cycle, &length);
     if (!found)
         return;
-    SAY(report, "  a cycle of waits");
+    bool tests = false; /* between which a thread may do what the next waits for */
+    for (int i = 0; i < length; i++)
+        tests |= cycle[i]->activity == THREAD_TESTS;
+    SAY(report, "  %sa cycle of waits", tests ? "perhaps " : "");
     if (found > 1)
         SAY(report, " (one of %d)", found);
     if (length > CYCLE_RANKS_SHOWN)

@@ -7,7 +7,6 @@
 #include "endpoints/base/say.h"
 #include "endpoints/base/thread.h"
 #include "endpoints/base/ulimits.h"
-#include "endpoints/progress/wait.h"
 #include "src/coll/history.h"
 #include "src/core/runtime.h"
 #include "src/core/settings.h"
@@ -20,7 +19,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 512 * 1024, MILLISECOND = 1000000 };
+enum { STACK_BYTES = 512 * 1024, MILLISECOND = 1000000, FULL_QUEUES_MAX = 256 };
 
 /* How long a rank is given to take a note or to ask, and how long the collector waits with no answer coming.
  */
@@ -29,25 +28,19 @@ enum { PATIENCE_SECONDS = 2, SILENCE_SECONDS = STACK_PLACES_SECONDS + 2 };
 /* The collector holds about so many states, but a few of every rank. */
 enum { JOB_STATES_MAX = 32768, RANK_STATES_LEAST = 4 };
 
-typedef enum { REASON_WAIT, REASON_SIGNAL, REASON_TIME_LIMIT, REASONS } Reason;
-
 static pid_t owner;      /* a forked child is no rank */
 static int64_t deadline; /* of the job, or 0 */
-static _Atomic bool signalled;
-
-static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_t thread;
-static _Atomic bool wanted; /* MPI is running */
 static bool running;
 
 /* The thread's. A wish from before `covered_until` has had its report. */
 static uint64_t covered_until;
 static Note incoming, outgoing;
 
-static bool send_note(int rank, NoteKind kind, uint32_t report, uint32_t value, int seconds)
+static NoteFate send_note(int rank, NoteKind kind, uint32_t report, uint32_t value, int seconds)
 {
     outgoing.head = (NoteHead){.kind = kind, .report = report, .value = value};
-    return wanted && note_send(rank, &outgoing, seconds);
+    return note_send(rank, &outgoing, seconds);
 }
 
 /* To the collector, or into the census if that is this rank. */
@@ -65,7 +58,7 @@ static void give_states(int collector, uint32_t report, Census *census)
         else if (census)
             census_add(census, &states[i]);
         else
-            taken = send_note(collector, NOTE_STATE, report, 0, SILENCE_SECONDS);
+            taken = send_note(collector, NOTE_STATE, report, 0, SILENCE_SECONDS) == NOTE_SENT;
     }
     free(states);
     if (census)
@@ -100,7 +93,7 @@ static void answer(void)
 /* Puts the next note into `incoming`. Returns false at that time, or when MPI ends. */
 static bool receive_until(uint64_t time)
 {
-    for (uint64_t now; wanted && (now = clock_nanoseconds()) < time;)
+    for (uint64_t now; notes_are_open() && (now = clock_nanoseconds()) < time;)
         if (note_receive(&incoming, (int)((time - now) / MILLISECOND) + 1))
             return true;
     return false;
@@ -136,6 +129,25 @@ static void gather(Census *census, uint32_t report, int awaited, int spare)
     }
 }
 
+/* A full queue is most likely that of a stopped rank, for which the others must not wait. Such ranks are
+ * tried once more after this rank's own snapshot. Returns how many have been asked. */
+static int ask_for_states(Census *census, uint32_t report)
+{
+    int asked = 0, full[FULL_QUEUES_MAX], full_count = 0;
+    for (int rank = 0; rank < census->size; rank++) {
+        const NoteFate fate =
+            rank == launcher_job.rank ? NOTE_UNREACHABLE : send_note(rank, NOTE_ASK_STATES, report, 0, 0);
+        asked += fate == NOTE_SENT;
+        if (fate == NOTE_NO_ROOM && full_count < FULL_QUEUES_MAX)
+            full[full_count++] = rank;
+    }
+    give_states(launcher_job.rank, report, census);
+    census->answered[launcher_job.rank] = true;
+    for (int i = 0; i < full_count; i++)
+        asked += send_note(full[i], NOTE_ASK_STATES, report, 0, 0) == NOTE_SENT;
+    return asked;
+}
+
 /* Only those that seem absent from a collective are asked. */
 static void ask_for_counts(Census *census, uint32_t report)
 {
@@ -146,7 +158,8 @@ static void ask_for_counts(Census *census, uint32_t report)
         for (int i = 0; i < count; i++)
             absent |= census->collectives[i].absent[rank];
         if (absent && rank != launcher_job.rank)
-            awaited += send_note(rank, NOTE_ASK_COUNTS, report, (uint32_t)count, PATIENCE_SECONDS);
+            awaited +=
+                send_note(rank, NOTE_ASK_COUNTS, report, (uint32_t)count, PATIENCE_SECONDS) == NOTE_SENT;
     }
     answer_queries(outgoing.queries, (uint32_t)count);
     census_add_counts(census, launcher_job.rank, outgoing.queries);
@@ -162,44 +175,50 @@ static void collect(Reason reason)
     if (!census)
         return;
     report++;
-    int awaited = 0;
-    for (int rank = 0; rank < census->size; rank++)
-        awaited += rank != launcher_job.rank && send_note(rank, NOTE_ASK_STATES, report, 0, PATIENCE_SECONDS);
-    give_states(launcher_job.rank, report, census);
-    census->answered[launcher_job.rank] = true;
+    const int awaited = ask_for_states(census, report);
     gather(census, report, awaited, 2);
     ask_for_counts(census, report);
-    if (wanted)
+    if (notes_are_open())
         report_print(census, causes[reason]);
     census_free(census);
-    if (wanted && (reason == REASON_TIME_LIMIT || time_limit_left(deadline) == 0) &&
+    if (notes_are_open() && (reason == REASON_TIME_LIMIT || time_limit_left(deadline) == 0) &&
         !launcher_tell_reported())
         runtime_abort(TIME_LIMIT_STATUS, TIME_LIMIT_VERDICT);
 }
 
+static bool is_wish_of_another(void)
+{
+    return incoming.head.kind == NOTE_WISH && incoming.head.from != launcher_job.rank;
+}
+
+/* Returns whether a collector has asked in time. A wish from a higher rank shows that it has given up on all
+ * below this one. */
+static bool await_collector(void)
+{
+    const uint64_t end = clock_nanoseconds() + 1000ULL * PATIENCE_SECONDS * MILLISECOND;
+    while (receive_until(end) && !is_wish_of_another()) {
+        answer();
+        if (incoming.head.kind == NOTE_ASK_STATES)
+            return true;
+    }
+    return false;
+}
+
 static void wish(Reason reason)
 {
-    for (int rank = 0; rank < launcher_job.rank && wanted; rank++) {
-        if (!send_note(rank, NOTE_WISH, 0, reason, PATIENCE_SECONDS))
-            continue;
-        const uint64_t end = clock_nanoseconds() + 1000ULL * PATIENCE_SECONDS * MILLISECOND;
-        while (receive_until(end)) {
-            answer();
-            if (incoming.head.kind == NOTE_ASK_STATES)
-                return;
-        }
-    }
-    collect(reason);
+    incoming.head.kind = NOTE_NOTHING;
+    for (int rank = 0; rank < launcher_job.rank && !is_wish_of_another(); rank++)
+        if (send_note(rank, NOTE_WISH, 0, reason, 0) != NOTE_UNREACHABLE && await_collector())
+            return;
+    if (notes_are_open())
+        collect(reason);
 }
 
 static void on_signal(int number)
 {
     const int saved = errno;
     if (getpid() == owner) {
-        signalled = true;
-        note_to_self(NOTE_WISH, REASON_SIGNAL);
-        if (launcher_job.size == 1)
-            snapshots_rouse();
+        note_wish(REASON_SIGNAL);
     } else if (number == SIGUSR1) {
         signal(number, SIG_DFL);
         raise(number);
@@ -207,58 +226,29 @@ static void on_signal(int number)
     errno = saved;
 }
 
-/* mpiexec sends its signal to this thread, so that no call of the program's is interrupted. */
-static void take_signal_here(void)
-{
-    struct sigaction action;
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGURG);
-    if (sigaction(SIGURG, NULL, &action) == 0 && action.sa_handler == on_signal)
-        pthread_sigmask(SIG_UNBLOCK, &set, NULL);
-}
-
 static void *run(UNUSED void *argument)
 {
-    take_signal_here();
-    for (bool timed = deadline; wanted;) {
+    for (bool timed = deadline; notes_are_open();) {
         const int left = timed ? time_limit_left(deadline) : -1;
         if (left == 0) {
             timed = false;
             wish(REASON_TIME_LIMIT);
         } else if (!note_receive(&incoming, left)) {
             continue;
-        } else if (incoming.head.kind != NOTE_WISH) {
+        } else if (incoming.head.kind != NOTE_WISH || incoming.head.value >= REASONS) {
             answer();
-        } else if (incoming.head.value < REASONS &&
-                   (incoming.head.from != launcher_job.rank || incoming.head.sent_at > covered_until)) {
+        } else if (is_wish_of_another()) {
+            collect((Reason)incoming.head.value);
+        } else if (incoming.head.sent_at > covered_until) {
             wish((Reason)incoming.head.value);
         }
     }
     return NULL;
 }
 
-static void start_thread(void)
-{
-    pthread_mutex_lock(&mutex);
-    if (wanted && !running) {
-        const int error = thread_start(&thread, REPORTER_THREAD, run, STACK_BYTES);
-        running = !error;
-        if (error && setting_hang_timeout)
-            say("Strand: rank %d can give no hang report: %s\n", launcher_job.rank, ulimit_strerror(error));
-    }
-    pthread_mutex_unlock(&mutex);
-}
-
 static void on_overdue(void)
 {
-    note_to_self(NOTE_WISH, REASON_WAIT);
-}
-
-static void on_idle(void)
-{
-    if (UNLIKELY(signalled) && atomic_exchange(&signalled, false))
-        start_thread();
+    note_wish(REASON_WAIT);
 }
 
 static void take_if_default(int number)
@@ -268,35 +258,35 @@ static void take_if_default(int number)
         sigaction(number, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
 }
 
-/* Our mpiexec turns SIGUSR1 into SIGURG for a rank that has no use for it. Other launchers pass it on. */
+/* Our mpiexec sends SIGUSR1 only to a rank that takes it. Other launchers send it to all. */
 void reporter_prepare(void)
 {
     owner = getpid();
     deadline = time_limit_deadline();
     notes_prepare();
-    snapshots_start(on_overdue, on_idle);
+    snapshots_start(on_overdue);
     take_if_default(SIGURG);
     if (launcher_is_foreign())
         take_if_default(SIGUSR1);
 }
 
-/* A second thread makes the C library take locks. So a job of one, whose waiting thread can start it, has
- * none until it is needed. */
+/* A second thread makes the C library take locks, so a program that has no launcher gets it only on request.
+ */
 void reporter_start(void)
 {
-    wanted = notes_open() == 0;
-    if (launcher_job.size > 1 || setting_hang_timeout || deadline)
-        start_thread();
+    if (strcmp(launcher_job.name, "none") == 0 && !setting_hang_timeout && !deadline)
+        return;
+    int error = notes_open();
+    if (!error && (error = thread_start(&thread, THREAD_PREFIX "reporter", run, STACK_BYTES)))
+        notes_close();
+    running = !error;
+    if (error && setting_hang_timeout)
+        say("Strand: rank %d can give no hang report: %s\n", launcher_job.rank, ulimit_strerror(error));
 }
 
 void reporter_stop(void)
 {
-    pthread_mutex_lock(&mutex);
-    wanted = false;
-    note_to_self(NOTE_NOTHING, 0);
-    if (running)
+    if (running && notes_close())
         pthread_join(thread, NULL);
     running = false;
-    notes_close();
-    pthread_mutex_unlock(&mutex);
 }

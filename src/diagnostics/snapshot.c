@@ -26,7 +26,7 @@ enum { TESTS_DESCRIBED = 32, TESTS_KEPT = 8 };
 enum { TRAFFIC_NANOSECONDS = SECOND / 20 }; /* between a testing thread's looks at its counters */
 
 /* A slow loop may not test during the snapshot that it has asked for. What it said before is kept so long. */
-static const uint64_t TEST_KEPT_NANOSECONDS = 10ULL * SECOND;
+static const uint64_t TEST_KEPT_NANOSECONDS = 3ULL * SECOND;
 
 typedef struct {
     ThreadState state;
@@ -39,7 +39,7 @@ static Description *descriptions[SNAPSHOT_THREADS_MAX];
 static int description_count;
 
 static _Atomic unsigned question; /* changes each time that threads are asked; 0 between snapshots */
-static void (*on_overdue)(void), (*on_idle)(void);
+static void (*on_overdue)(void);
 
 static THREAD_LOCAL unsigned answered;       /* the question */
 static THREAD_LOCAL uint64_t reported_since; /* the start of the wait that has had its report */
@@ -128,7 +128,6 @@ static uint64_t before_sleep(uint64_t since)
 {
     const uint64_t now = clock_nanoseconds();
     event_raise(EVENT_SLEEP, (EventData){{(int64_t)(now - since)}});
-    on_idle();
     if (is_asked(since, now))
         describe_call(&current_call, THREAD_WAITS, since, now);
     const uint64_t due = due_at(since);
@@ -157,7 +156,6 @@ static void time_tests(uint64_t now)
 static void after_failed_test(const char *function, Describe *describe, const void *subject)
 {
     const uint64_t now = clock_nanoseconds();
-    on_idle();
     time_tests(now);
     const bool asked = is_asked(tests.since, now), overdue = due_at(tests.since) <= now;
     if (asked || overdue)
@@ -172,19 +170,12 @@ static void after_failed_test(const char *function, Describe *describe, const vo
     }
 }
 
-void snapshots_start(void (*overdue)(void), void (*idle)(void))
+void snapshots_start(void (*overdue)(void))
 {
     on_overdue = overdue;
-    on_idle = idle;
     progress_on_sleep = before_sleep;
     if (setting_hang_timeout)
         call_on_failed_test = after_failed_test;
-}
-
-void snapshots_rouse(void)
-{
-    call_on_failed_test = after_failed_test;
-    progress_wake_all();
 }
 
 /* Returns when. */
@@ -193,7 +184,8 @@ static uint64_t ask(void)
     static unsigned asked;
     const uint64_t now = clock_nanoseconds();
     question = ++asked;
-    snapshots_rouse();
+    call_on_failed_test = after_failed_test;
+    progress_wake_all();
     return now;
 }
 

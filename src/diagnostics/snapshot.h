@@ -22,10 +22,7 @@ typedef struct {
 } ThreadState;
 
 /* From now on, a thread that has waited for STRAND_HANG_TIMEOUT calls `overdue`, once for each wait.  */
-void snapshots_start(void (*overdue)(void), void (*idle)(void));
-
-/* Has the threads that wait or test call `idle` soon. A signal handler may call this. */
-void snapshots_rouse(void);
+void snapshots_start(void (*overdue)(void));
 
 /* Takes about a quarter of a second. The caller frees the states. One thread at a time may call it. */
 ThreadState *snapshot_take(int *count);

@@ -6,6 +6,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
@@ -22,7 +23,17 @@ typedef struct {
     bool begun;
 } Unwinding;
 
-static char tool[INSTALLED_PATH_BYTES];
+/* Sanitizers would take clone() for a fork. */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library's other name for it
+ */
+int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
+
+typedef struct {
+    char **words;
+    posix_spawn_file_actions_t actions;
+} Run;
+
+static char tool[INSTALLED_PATH_BYTES], own_pid[16];
 
 /* Nothing else is passed on: no preloaded library, and no server to ask for debugging information. */
 static char library_path[INSTALLED_PATH_BYTES];
@@ -31,6 +42,7 @@ void stacks_start(void)
 {
     const char *folders = getenv("LD_LIBRARY_PATH");
     snprintf(library_path, sizeof library_path, "LD_LIBRARY_PATH=%s", folders ? folders : "");
+    snprintf(own_pid, sizeof own_pid, "%d", getpid());
     installed_path("lib/strand/strand-stack", tool);
 }
 
@@ -84,30 +96,44 @@ static bool run_tool(char **words, const posix_spawn_file_actions_t *actions)
 bool stack_print(const char *heading, const Stack *stack)
 {
     StackWord word;
-    return run_tool((char *[]){tool, "backtrace", (char *)heading, as_word(gettid(), stack, word), NULL},
-                    NULL);
+    return run_tool(
+        (char *[]){tool, own_pid, "backtrace", (char *)heading, as_word(gettid(), stack, word), NULL}, NULL);
 }
 
+static int go_between(void *argument)
+{
+    const Run *run = argument;
+    return !run_tool(run->words, &run->actions);
+}
+
+/* The program goes on, so it must get no SIGCHLD, and its wait() no stranger. A child that runs another
+ * program always gives both. So the tool's parent is a process that does not, and that ends with no signal.
+ */
 static void run_into(char **words, int output)
 {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    if (posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) == 0)
-        run_tool(words, &actions);
-    posix_spawn_file_actions_destroy(&actions);
+    static _Alignas(64) char stack[64 * 1024];
+    Run run = {.words = words};
+    posix_spawn_file_actions_init(&run.actions);
+    if (posix_spawn_file_actions_adddup2(&run.actions, output, STDOUT_FILENO) == 0) {
+        const pid_t child = __clone(go_between, stack + sizeof stack, CLONE_VM | CLONE_VFORK, &run);
+        if (child > 0)
+            waitpid(child, NULL, __WALL);
+    }
+    posix_spawn_file_actions_destroy(&run.actions);
 }
 
 int stacks_find_places(const pid_t *threads, const Stack *stacks, int count, Place *places, int most)
 {
     StackWord *texts = calloc((size_t)count + 1, sizeof *texts);
-    char **words = calloc((size_t)count + 3, sizeof *words);
+    char **words = calloc((size_t)count + 4, sizeof *words);
     const int output = memfd_create("strand-places", MFD_CLOEXEC);
     ssize_t got = 0;
     if (texts && words && output >= 0) {
         words[0] = tool;
-        words[1] = "places";
+        words[1] = own_pid;
+        words[2] = "places";
         for (int i = 0; i < count; i++)
-            words[2 + i] = as_word(threads[i], &stacks[i], texts[i]);
+            words[3 + i] = as_word(threads[i], &stacks[i], texts[i]);
         run_into(words, output);
         got = pread(output, places, (size_t)most * sizeof *places, 0);
     }

@@ -34,10 +34,11 @@ void stacks_start(void);
  * signal handler may call this, and should expect a fault in it if the stack has been overwritten. */
 void stack_capture(Stack *stack, bool interrupted);
 
-/* Prints the heading and then the stack on standard error, by `strand-stack backtrace HEADING STACK`. A
+/* Prints the heading and then the stack on standard error, by `strand-stack PID backtrace HEADING STACK`. A
  * signal handler may call this. Returns false if nothing came of it. */
 bool stack_print(const char *heading, const Stack *stack);
 
-/* By `strand-stack places STACK...`, which writes a Place for each of these stacks, and then one for each
- * other thread of the program. Returns how many it has put into `places`. */
+/* By `strand-stack PID places STACK...`, which writes a Place for each of these stacks, and then one for each
+ * other thread of the program. Returns how many it has put into `places`. One thread at a time may call it.
+ */
 int stacks_find_places(const pid_t *threads, const Stack *stacks, int count, Place *places, int most);

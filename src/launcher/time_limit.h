@@ -1,8 +1,6 @@
-/* How mpiexec and the ranks get a hang report out of a job, at its time limit or for a signal. mpiexec tells
- * the ranks the time, so that this also works after it has handed the job to another launcher. */
+/* The job's time limit, at which the ranks print a hang report. mpiexec tells them the time, so that this
+ * also works after it has handed the job to another launcher. */
 #pragma once
-
-#include "endpoints/base/thread.h"
 
 #include <limits.h>
 #include <stdint.h>
@@ -13,9 +11,6 @@
 #define TIME_LIMIT_VARIABLE "MPIEXEC_DEADLINE"
 
 #define TIME_LIMIT_VERDICT "the job has timed out (MPIEXEC_TIMEOUT or --timeout)"
-
-/* The name of the thread that answers SIGURG. */
-#define REPORTER_THREAD THREAD_PREFIX "reporter"
 
 /* A job is ended so long after its limit if no report has come. */
 enum { TIME_LIMIT_GRACE_SECONDS = 8, TIME_LIMIT_STATUS = 124 };

@@ -2,6 +2,7 @@
 #include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "src/binding/binding.h"
+#include "src/core/call.h"
 #include "src/core/runtime.h"
 #include "src/p2p/completion.h"
 
@@ -41,9 +42,11 @@ static int generalized_cancel(Request *request)
 static int generalized_release(Request *request)
 {
     Callbacks *callbacks = request->state;
+    const Call outer = current_call;
     const bool hidden = checker_enter_callback();
     const int error = callbacks->free ? callbacks->free(callbacks->extra_state) : MPI_SUCCESS;
     checker_leave_callback(hidden);
+    call_resume(&outer);
     free(callbacks);
     return error;
 }

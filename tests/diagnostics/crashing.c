@@ -10,6 +10,7 @@
 
 static volatile int *volatile nowhere;
 static void (*volatile no_function)(void);
+static void (*replaced)(int);
 static volatile int returns;
 
 static inline __attribute__((always_inline)) void set_cell(volatile int *cell)
@@ -35,6 +36,12 @@ static void say_own(UNUSED int number)
 {
     UNUSED const ssize_t written = write(STDOUT_FILENO, "own handler\n", 12);
     _exit(9);
+}
+
+static void call_replaced(int number)
+{
+    replaced(number);
+    exit(9); /* NOLINT(bugprone-signal-handler,cert-sig30-c): programs do */
 }
 
 static void crash(const char *how)
@@ -71,6 +78,8 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "handled") == 0)
         signal(SIGSEGV, say_own);
     test_start(MPI_THREAD_FUNNELED);
+    if (strcmp(argv[1], "chained") == 0)
+        replaced = signal(SIGSEGV, call_replaced);
     MPI_Barrier(MPI_COMM_WORLD);
     if (strcmp(argv[2], "all") == 0 || strtol(argv[2], NULL, 10) == world_rank)
         crash(argv[1]);

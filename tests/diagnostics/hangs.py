@@ -3,6 +3,7 @@
 usage: hangs.py BUILD SANITIZER
 """
 
+import platform
 import re
 import sys
 import unittest
@@ -47,7 +48,7 @@ class Hangs(OnOneNode):
 
     def test_each_thread_is_shown(self) -> None:
         self.report_of(2, "threads", *(f"from rank {rank} with tag {tag} " for rank in (0, 1) for tag in (0, 1, 2)),
-                       rf"ranks 0-1: outside MPI, in \S*join\S* at {at('join')}")
+                       rf"ranks 0-1: outside MPI, in \S*join\S* at {at('join')}", "a cycle of waits")
 
     def test_a_rank_that_has_not_started(self) -> None:
         job = self.start(MPIEXEC, "sleep", 1000, ":", "-n", 2, STUCK, "ring", env={"STRAND_HANG_TIMEOUT": "1"})
@@ -55,12 +56,32 @@ class Hangs(OnOneNode):
         job.terminate()
         self.finish(job)
 
-    def test_a_report_cuts_no_sleep_short(self) -> None:
-        job = self.hang(2, "absent")
+    @unittest.skipIf(platform.machine() != "x86_64", "only there is epoll_wait restarted")
+    def test_the_program_notices_no_report(self) -> None:
+        job = self.hang(2, "undisturbed")
         for _ in range(2):
-            self.await_report(job, r"rank 1, .* in \S*sleep at")
+            self.await_report(job, r"rank 0, .* in \S*epoll_\S* at", r"rank 1, .* in \S*sleep at")
         job.terminate()
         self.assertNotIn("woken", self.finish(job).out)
+
+    def test_a_wrapper_that_catches_every_signal_lives(self) -> None:
+        job = self.start(MPIEXEC, "-n", 2, "bash", "-c", 'trap : EXIT; "$0" absent; true', STUCK)
+        self.read_pids(job, 2)
+        self.await_report(job, "rank 1 has not entered it")
+        job.terminate()
+        self.expect(self.finish(job), 143)
+
+    def test_threads_that_listen_while_others_work_are_no_cycle(self) -> None:
+        self.assertNotIn("cycle", self.report_of(2, "listening", "(?s)waiting for .* waiting for ", r"\(compute\)"))
+
+    def test_a_call_is_itself_again_after_a_callback(self) -> None:
+        self.report_of(2, "after_callback", r"in MPI_Win_free at .*\n.*\n +on the window .*\n +rank 1 has not entered it")
+
+    @unittest.skipIf(SANITIZED, "so many ranks take too long")
+    def test_many_wishes_to_a_stopped_rank_give_one_true_report(self) -> None:
+        done = self.fails(124, "ranks 1-23: waiting .*(?s:.*)\n  rank 0: no answer", MPIEXEC, "--timeout", 3, "-n", 24,
+                          STUCK, "stopped")
+        self.assertEqual(done.error.count("hang report"), 1)
 
     def test_the_time_limit_gives_one_report_first(self) -> None:
         done = self.fails(124, r"(?s)^Strand: hang report of 3 ranks, at the job's time limit\n.*"
@@ -94,6 +115,7 @@ class Crashes(OnOneNode):
 
     def test_the_programs_own_handler_stays(self) -> None:
         self.assertNotIn("Strand:", self.crash("handled", 9))
+        self.assertNotIn("Strand:", self.crash("chained", 9))
 
     def test_a_forked_child_is_no_rank(self) -> None:
         self.assertEqual(self.crash("child", 0), "")

@@ -4,6 +4,7 @@
 
 #include <pthread.h>
 #include <signal.h>
+#include <sys/epoll.h>
 #include <unistd.h>
 
 enum { LONG_COUNT = 1 << 16, THREADS = 3 };
@@ -132,6 +133,50 @@ static void threads(void)
     pthread_join(all[0], NULL); /* join */
 }
 
+static void listening(void)
+{
+    pthread_t listener;
+    CHECK_EQUAL(pthread_create(&listener, NULL, receive_own_tag, NULL), 0);
+    compute();
+}
+
+static void say_woken(UNUSED int number)
+{
+    UNUSED const ssize_t written = write(STDOUT_FILENO, "woken\n", 6);
+}
+
+/* Nothing ends these calls. */
+static void undisturbed(void)
+{
+    struct epoll_event event;
+    signal(SIGCHLD, say_woken);
+    signal(SIGURG, say_woken);
+    for (const int events = epoll_create1(0); world_rank == 0; say_woken(0))
+        epoll_wait(events, &event, 1, -1);
+    oversleep();
+}
+
+static int use_and_free_comm(UNUSED MPI_Win window, UNUSED int key, UNUSED void *attribute,
+                             UNUSED void *state)
+{
+    MPI_Comm comm;
+    MPI_Comm_dup(MPI_COMM_SELF, &comm);
+    MPI_Barrier(comm);
+    return MPI_Comm_free(&comm);
+}
+
+static void after_callback(void)
+{
+    MPI_Win window;
+    int key;
+    MPI_Win_create(&value, sizeof value, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    MPI_Win_create_keyval(MPI_WIN_NULL_COPY_FN, use_and_free_comm, &key, NULL);
+    MPI_Win_set_attr(window, key, NULL);
+    if (world_rank == 1)
+        oversleep();
+    MPI_Win_free(&window);
+}
+
 static void mismatch(void)
 {
     if (world_rank == 1)
@@ -168,6 +213,9 @@ int main(int argc, char **argv)
                   {"finalize_early", finalize_early},
                   {"other_kinds", other_kinds},
                   {"threads", threads},
+                  {"listening", listening},
+                  {"undisturbed", undisturbed},
+                  {"after_callback", after_callback},
                   {"mismatch", mismatch},
                   {"stopped", stopped},
                   {"checkpoint", absent}};
@@ -175,7 +223,8 @@ int main(int argc, char **argv)
     size_t scene = 0;
     while (strcmp(scenes[scene].name, argv[1]) != 0)
         CHECK(++scene < COUNT_OF(scenes));
-    test_start(scenes[scene].run == threads ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE);
+    test_start(scenes[scene].run == threads || scenes[scene].run == listening ? MPI_THREAD_MULTIPLE
+                                                                              : MPI_THREAD_SINGLE);
     next = (world_rank + 1) % world_size;
     previous = (world_rank + world_size - 1) % world_size;
     if (world_rank == 0 && strcmp(argv[1], "checkpoint") == 0)

@@ -2,7 +2,8 @@ strand_sources(sources "^guard/")
 add_executable(mpiexec ${sources} ${PROJECT_SOURCE_DIR}/src/launcher/wire.c ${PROJECT_SOURCE_DIR}/src/launcher/abi.c
                ${PROJECT_SOURCE_DIR}/src/launcher/ancestors.c ${PROJECT_SOURCE_DIR}/endpoints/base/enclosure.c
                ${PROJECT_SOURCE_DIR}/endpoints/base/thread.c ${PROJECT_SOURCE_DIR}/endpoints/base/ulimits.c
-               ${PROJECT_SOURCE_DIR}/endpoints/base/cgroup.c ${PROJECT_SOURCE_DIR}/src/core/spelling.c)
+               ${PROJECT_SOURCE_DIR}/endpoints/base/cgroup.c ${PROJECT_SOURCE_DIR}/src/core/spelling.c
+               ${PROJECT_SOURCE_DIR}/src/launcher/job_socket.c)
 target_include_directories(mpiexec PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(mpiexec PRIVATE STRAND_VERSION="${PROJECT_VERSION}")
 target_link_libraries(mpiexec PRIVATE PkgConfig::HWLOC Threads::Threads)

@@ -1,80 +1,89 @@
+/* A wrong guess either way is bad, but SIGUSR1 kills a process that does not take it. So doubt means no. */
 #include "src/tools/mpiexec/asking.h"
 
+#include "endpoints/base/clock.h"
 #include "endpoints/base/text.h"
-#include "src/launcher/time_limit.h"
+#include "src/launcher/job_socket.h"
 
 #include <dirent.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-typedef struct {
-    char text[8192];
-} Status;
-
-static void read_status(pid_t pid, pid_t thread, Status *status)
+static bool has(uint64_t set, int signal)
 {
-    char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/status", pid, thread);
-    *status = (Status){""};
-    text_read_file(path, status->text, sizeof status->text);
+    return set >> (signal - 1) & 1;
 }
 
-static bool set_has(const Status *status, const char *set, int signal)
+static uint64_t read_set(pid_t pid, const char *name)
 {
-    const char *line = strstr(status->text, set);
-    return line && strtoull(line + strlen(set), NULL, 16) >> (signal - 1) & 1;
+    char path[32], status[8192] = "";
+    snprintf(path, sizeof path, "/proc/%d/status", pid);
+    text_read_file(path, status, sizeof status);
+    const char *line = strstr(status, name);
+    return line ? strtoull(line + strlen(name), NULL, 16) : 0;
 }
 
-/* A program blocks it for sigwait or a signalfd. But the C library blocks all signals now and then. */
-static bool catches_or_blocks(pid_t pid)
+/* Valgrind catches every signal, and so does bash with a trap on EXIT, only to die of it afterwards. */
+static bool catches(pid_t pid)
 {
-    Status status;
-    read_status(pid, pid, &status);
-    return set_has(&status, "\nSigCgt:", SIGUSR1) ||
-           (set_has(&status, "\nSigBlk:", SIGUSR1) && !set_has(&status, "\nSigBlk:", SIGSEGV));
+    const uint64_t caught = read_set(pid, "\nSigCgt:");
+    return has(caught, SIGUSR1) && !(has(caught, SIGVTALRM) && has(caught, SIGXFSZ) && has(caught, SIGSYS));
+}
+
+/* For a signalfd or a later sigwait. But the C library blocks all signals now and then, and a rank has
+ * mpiexec's mask until it becomes its program. */
+static bool blocks(pid_t pid)
+{
+    const uint64_t blocked = read_set(pid, "\nSigBlk:");
+    return has(blocked, SIGUSR1) && !has(blocked, SIGSEGV) && blocked != read_set(getpid(), "\nSigBlk:");
 }
 
 /* During sigwait the signals do not show as blocked. They are the call's first argument. */
-static bool awaits(pid_t pid, pid_t thread)
+static bool thread_awaits(pid_t pid, const char *thread)
 {
-    char path[64], call[256] = "", *arguments;
-    snprintf(path, sizeof path, "/proc/%d/task/%d/syscall", pid, thread);
+    char path[300], call[256] = "", *arguments;
+    snprintf(path, sizeof path, "/proc/%d/task/%s/syscall", pid, thread);
     text_read_file(path, call, sizeof call);
     if (strtol(call, &arguments, 10) != SYS_rt_sigtimedwait)
         return false;
     uint64_t set = 0;
     const struct iovec there = {(void *)(uintptr_t)strtoull(arguments, NULL, 16), sizeof set};
-    return process_vm_readv(pid, &(struct iovec){&set, sizeof set}, 1, &there, 1, 0) > 0 &&
-           set >> (SIGUSR1 - 1) & 1;
+    return process_vm_readv(pid, &(struct iovec){&set, sizeof set}, 1, &there, 1, 0) > 0 && has(set, SIGUSR1);
 }
 
-static bool is_reporter(pid_t pid, pid_t thread)
-{
-    Status status;
-    read_status(pid, thread, &status);
-    return strstr(status.text, "Name:\t" REPORTER_THREAD "\n") && !set_has(&status, "\nSigBlk:", SIGURG);
-}
-
-/* SIGURG for the whole process would cut short a sleep of its main thread, which the report should show. */
-void pass_on_sigusr1(pid_t pid)
+static bool awaits(pid_t pid)
 {
     char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *threads = opendir(path);
-    bool takes_it = catches_or_blocks(pid);
-    pid_t reporter = 0;
-    for (const struct dirent *entry; threads && !takes_it && (entry = readdir(threads));) {
-        const pid_t thread = (pid_t)strtol(entry->d_name, NULL, 10);
-        takes_it = awaits(pid, thread);
-        reporter = !reporter && is_reporter(pid, thread) ? thread : reporter;
-    }
-    if (threads)
-        closedir(threads);
-    if (takes_it)
+    if (!threads)
+        return false;
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(threads));)
+        found = entry->d_name[0] != '.' && thread_awaits(pid, entry->d_name);
+    closedir(threads);
+    return found;
+}
+
+/* Not by a signal, which would cut short the sleep that the report should show. A full queue has others. */
+static bool ask_for_report(const Rank *rank)
+{
+    const uint64_t now = clock_nanoseconds();
+    const int fd = job_socket_connect(rank->job->id, JOB_SOCKET_REPORTS, (uint64_t)rank->number);
+    if (fd < 0)
+        return false;
+    send(fd, &now, sizeof now, MSG_DONTWAIT | MSG_NOSIGNAL);
+    close(fd);
+    return true;
+}
+
+void pass_on_sigusr1(const Rank *rank, pid_t pid)
+{
+    if (catches(pid) || blocks(pid) || awaits(pid))
         kill(pid, SIGUSR1);
-    else if (!reporter || tgkill(pid, reporter, SIGURG) != 0)
+    else if (pid != rank->client || !ask_for_report(rank))
         kill(pid, SIGURG);
 }

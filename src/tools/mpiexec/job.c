@@ -206,10 +206,10 @@ static bool adopted(const Rank *rank)
     return rank->job->plan.count == 0;
 }
 
-static void send_signal(pid_t pid, int signal)
+static void send_signal(const Rank *rank, pid_t pid, int signal)
 {
     if (signal == SIGUSR1)
-        pass_on_sigusr1(pid);
+        pass_on_sigusr1(rank, pid);
     else
         kill(pid, signal);
 }
@@ -222,8 +222,8 @@ void job_signal(const Job *job, int signal)
             continue;
         if (rank->stage == RANK_INITIALISED && rank->socket.fd >= 0 && rank->client > 0 &&
             rank->client != rank->pid)
-            send_signal(rank->client, signal);
-        send_signal(rank->pid, signal);
+            send_signal(rank, rank->client, signal);
+        send_signal(rank, rank->pid, signal);
     }
 }
 

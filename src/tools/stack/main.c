@@ -1,4 +1,4 @@
-/* strand-stack says where the threads of the process that started it are, for a backtrace or a hang report.
+/* strand-stack says where the threads of a rank are, for a backtrace or a hang report.
  * src/diagnostics/stack.h has its arguments and its output. */
 #include "src/core/text.h"
 #include "src/tools/stack/frames.h"
@@ -14,7 +14,7 @@
 
 enum { BACKTRACE_LINES_MAX = 20, CALLERS_SHOWN = 2 };
 
-static pid_t parent;
+static pid_t subject;
 static Frames frames;
 
 /* Returns the thread. */
@@ -114,7 +114,7 @@ static void print_other_thread(Dwfl *process, pid_t thread, const Stack *stack, 
 {
     Place place = {.thread = thread};
     frames_of_stack(process, stack, &frames);
-    if (thread != parent && !is_users_thread())
+    if (thread != subject && !is_users_thread())
         return;
     describe_call(&place, describe_place(&place));
     if (error)
@@ -133,31 +133,33 @@ static void print_places(Dwfl *process, int count, char **words)
         describe_place(&place);
         fwrite(&place, sizeof place, 1, stdout);
     }
-    fflush(stdout);
-    threads_visit(process, parent, known, count, print_other_thread);
+    threads_visit(process, subject, known, count, print_other_thread);
 }
 
 int main(int count, char **words)
 {
-    const bool backtrace = count == 4 && strcmp(words[1], "backtrace") == 0;
-    if (!backtrace && (count < 2 || strcmp(words[1], "places") != 0)) {
+    const bool backtrace = count == 5 && strcmp(words[2], "backtrace") == 0;
+    if (!backtrace && (count < 3 || strcmp(words[2], "places") != 0)) {
         fputs("strand-stack is run by Strand's library, and not by hand\n", stderr);
         return 2;
     }
     alarm(backtrace ? STACK_BACKTRACE_SECONDS : STACK_PLACES_SECONDS);
-    parent = getppid();
-    Dwfl *process = frames_open_process(parent);
+    subject = (pid_t)strtol(words[1], NULL, 10);
+    Dwfl *process = frames_open_process(subject);
     if (backtrace) {
         static char whole[1 << 16]; /* one write, which other ranks' output cannot divide */
         Stack stack;
         dup2(STDERR_FILENO, STDOUT_FILENO);
         setvbuf(stdout, whole, _IOFBF, sizeof whole);
-        fputs(words[2], stdout);
-        parse_stack(words[3], &stack);
+        fputs(words[3], stdout);
+        if (!process)
+            puts("  no names: /proc does not show this process's objects, as when it is not dumpable");
+        parse_stack(words[4], &stack);
         frames_of_stack(process, &stack, &frames);
         print_backtrace();
     } else {
-        print_places(process, count - 2, words + 2);
+        setvbuf(stdout, NULL, _IONBF, 0); /* what has been found outlasts the alarm */
+        print_places(process, count - 3, words + 3);
     }
     _exit(fflush(stdout) != 0);
 }

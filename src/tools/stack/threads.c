@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/user.h>
 #include <sys/wait.h>
 
 enum { STOP_TRIES = 2000, STOP_TRY_MICROSECONDS = 500 };
@@ -20,6 +22,21 @@ static int add_frame(Dwfl_Frame *frame, void *argument)
         return DWARF_CB_ABORT;
     stack->addresses[stack->depth++] = address - !exact;
     return stack->depth < STACK_DEPTH_MAX ? DWARF_CB_OK : DWARF_CB_ABORT;
+}
+
+/* Most system calls go on after a stop, but a few fail with EINTR, such as epoll_wait. This has the kernel
+ * restart those too, unless a signal's handler is about to run. */
+static void undo_interruption(UNUSED pid_t thread)
+{
+#if defined(__x86_64__)
+    enum { RESTART_UNLESS_HANDLED = 514 }; /* the kernel's ERESTARTNOHAND */
+    struct user_regs_struct registers;
+    if (ptrace(PTRACE_GETREGS, thread, NULL, &registers) == 0 && (long long)registers.rax == -EINTR &&
+        (long long)registers.orig_rax >= 0 && registers.orig_rax != SYS_close) {
+        registers.rax = (unsigned long long)-RESTART_UNLESS_HANDLED;
+        ptrace(PTRACE_SETREGS, thread, NULL, &registers);
+    }
+#endif
 }
 
 /* Seizing sends no signal, so a thread that never stops, as in a read from a dead file server, is left as it
@@ -36,6 +53,7 @@ static int read_stack(Dwfl *process, pid_t thread, Stack *stack)
     }
     if (!WIFSTOPPED(status))
         return ESRCH;
+    undo_interruption(thread);
     dwfl_getthread_frames(process, thread, add_frame, stack);
     const uintptr_t taken_signal = status >> 16 == PTRACE_EVENT_STOP ? 0 : WSTOPSIG(status);
     ptrace(PTRACE_DETACH, thread, NULL, (void *)taken_signal);

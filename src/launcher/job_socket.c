@@ -1,19 +1,19 @@
-#include "src/diagnostics/job_socket.h"
-
-#include "src/launcher/launcher.h"
+#include "src/launcher/job_socket.h"
 
 #include <errno.h>
 #include <inttypes.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-static int open_named(const char *purpose, uint64_t number, bool binding)
+static int open_named(uint64_t job, const char *purpose, uint64_t number, bool binding)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
     const int length = snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "strand-%s-%" PRIx64 "-%" PRIx64,
-                                purpose, launcher_job.id, number);
+                                purpose, job, number);
     const struct sockaddr *address = (const struct sockaddr *)&name;
     const socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
     const int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
@@ -25,12 +25,12 @@ static int open_named(const char *purpose, uint64_t number, bool binding)
     return -1;
 }
 
-int job_socket_bind(const char *purpose, uint64_t number)
+int job_socket_bind(uint64_t job, const char *purpose, uint64_t number)
 {
-    return open_named(purpose, number, true);
+    return open_named(job, purpose, number, true);
 }
 
-int job_socket_connect(const char *purpose, uint64_t number)
+int job_socket_connect(uint64_t job, const char *purpose, uint64_t number)
 {
-    return open_named(purpose, number, false);
+    return open_named(job, purpose, number, false);
 }
