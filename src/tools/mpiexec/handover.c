@@ -187,7 +187,7 @@ static void empty_shared_files(const Spread *spread, int target)
             if (fd < 0 || dup2(fd, target) < 0)
                 give_up(STATUS_FAILED, "cannot write to '%s': %s", path, strerror(errno));
         }
-        UNUSED const int missing = truncate(path, 0);
+        UNUSED const int missing = strncmp(path, "/dev/", 5) == 0 ? 0 : truncate(path, 0); /* not the log */
         free(path);
     }
 }
