@@ -65,6 +65,46 @@ void histories_visit(bool (*visit)(History *history, void *argument), void *argu
     }
 }
 
+static void forget_locked(History *history)
+{
+    list_remove(&history->link);
+    free(history->runs);
+    free(history->findings);
+    history->context = 0;
+}
+
+/* It takes the place of the shard's oldest. */
+static History *bury_locked(const History *history)
+{
+    Shard *shard = shard_of(history->context);
+    History *grave = &graves[shard - shards][shard->burials++ % GRAVES_IN_SHARD];
+    if (grave->context)
+        forget_locked(grave);
+    memcpy(grave, history, sizeof *grave);
+    grave->comm = NULL;
+    list_push(&shard->histories, &grave->link);
+    return grave;
+}
+
+History *history_find_or_stand_in_locked(uint64_t context)
+{
+    History *history = history_find_locked(context);
+    return history ? history : bury_locked(&(History){.context = context});
+}
+
+static void replace_stand_in_locked(History *history)
+{
+    History *own = graves[shard_of(history->context) - shards];
+    for (History *grave = own; grave < own + GRAVES_IN_SHARD; grave++) {
+        if (grave->context == history->context) {
+            history->findings = grave->findings;
+            history->mismatched = grave->mismatched;
+            grave->findings = NULL;
+            forget_locked(grave);
+        }
+    }
+}
+
 void history_open(History *history, Comm *comm)
 {
     const int ranks = comm->size > comm->remote_size ? comm->size : comm->remote_size;
@@ -75,35 +115,17 @@ void history_open(History *history, Comm *comm)
     history->context = comm->contexts[PURPOSE_COLLECTIVE].id;
     history->comm = comm;
     history_lock(history->context);
+    replace_stand_in_locked(history);
     list_push(&shard_of(history->context)->histories, &history->link);
     history_unlock(history->context);
-}
-
-static void forget_locked(const History *history)
-{
-    list_remove(&history->link);
-    free(history->runs);
-    free(history->findings);
-}
-
-static void bury_locked(Shard *shard, const History *history)
-{
-    History *grave = &graves[shard - shards][shard->burials++ % GRAVES_IN_SHARD];
-    if (grave->context)
-        forget_locked(grave);
-    list_remove(&history->link);
-    memcpy(grave, history, sizeof *grave);
-    grave->comm = NULL;
-    list_push(&shard->histories, &grave->link);
 }
 
 void history_close(History *history)
 {
     history_lock(history->context);
-    if (history->runs_begun)
-        bury_locked(shard_of(history->context), history);
-    else
-        forget_locked(history);
+    list_remove(&history->link);
+    if (history->runs_begun || history->findings)
+        bury_locked(history);
     history_unlock(history->context);
 }
 

@@ -97,6 +97,9 @@ void history_lock(uint64_t context);
 void history_unlock(uint64_t context);
 History *history_find_locked(uint64_t context);
 
+/* A stand-in keeps findings for a communicator on which this rank has yet to enter a collective. */
+History *history_find_or_stand_in_locked(uint64_t context);
+
 /* Calls `visit` for each history, with its lock held, until it returns false. */
 void histories_visit(bool (*visit)(History *history, void *argument), void *argument);
 

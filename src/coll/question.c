@@ -107,13 +107,11 @@ static PacketOutcome handle_finding(UNUSED Inlet *inlet, const void *body, size_
 {
     const Notice *notice = body;
     const Finding *finding = &notice->finding;
-    if (size != sizeof *notice || notice->form >= FORM_KINDS || !finding->number ||
+    if (size != sizeof *notice || notice->form >= FORM_KINDS || !finding->number || !notice->context ||
         finding->stage > FINDING_HEARD || !is_text(finding->text, sizeof finding->text))
         return PACKET_MALFORMED;
     history_lock(notice->context);
-    History *history = history_find_locked(notice->context);
-    if (history)
-        mismatch_record_locked(history, notice->form, finding);
+    mismatch_record_locked(history_find_or_stand_in_locked(notice->context), notice->form, finding);
     history_unlock(notice->context);
     return PACKET_HANDLED;
 }

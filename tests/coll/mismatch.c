@@ -144,6 +144,21 @@ static void check_constructor(Constructor constructor, int calls, int constructi
     check_told(comm, error, MPI_ERR_NOT_SAME, names[constructor], "called MPI_Allreduce");
 }
 
+/* The last rank hears of it before it has made any call on the communicator, and after the others have gone.
+ */
+static void check_latecomer(void)
+{
+    MPI_Comm comm = new_comm(0);
+    const bool late = world_rank == world_size - 1;
+    if (!late)
+        check_told(comm, world_rank ? MPI_Barrier(comm) : construct(DUP, comm), MPI_ERR_NOT_SAME,
+                   "called MPI_Barrier", "rank 0 called MPI_Comm_dup");
+    CHECK(!IN_FORM(NONBLOCKING, Barrier, Ibarrier, , MPI_COMM_WORLD));
+    if (late)
+        check_told(comm, construct(DUP, comm), MPI_ERR_NOT_SAME, "called MPI_Barrier",
+                   "rank 0 called MPI_Comm_dup");
+}
+
 static void check_intercommunicator(void)
 {
     const bool odd = world_rank % 2, leads = world_rank < 2;
@@ -272,6 +287,7 @@ int main(int argc, char **argv)
         check_constructor(constructor, 0, 1);
         check_constructor(constructor, WARM, world_size - 1);
     }
+    check_latecomer();
     check_intercommunicator();
     check_correct_programs();
     return test_finish();
