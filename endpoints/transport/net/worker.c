@@ -89,6 +89,8 @@ static bool try_post_locked(Worker *worker, WorkRequest *work)
     const uint64_t period = atomic_load_explicit(&refusal_period, memory_order_relaxed);
     if (UNLIKELY(period > 1) && ++connection->posts % period == 0)
         return false;
+    if (UNLIKELY(checker == CHECKER_MEMCHECK) && work->kind == WORK_FRAME_SEND) /* headers have padding */
+        memcheck_define(work->data, work->size);
     const Result result = network.driver->post(worker->contexts, &connection->destination, work);
     if (UNLIKELY(result == RESULT_RETRY))
         return false;
