@@ -121,10 +121,9 @@ int leftovers_check_at_free(CollState *state)
         transfer_visit_latest_unexpected(record_if_own, &(Glance){history, MESSAGES_AT_FREE});
         coll_state_leave(state);
     }
-    MPI_Errhandler handler;
-    errhandler_slot_get(&history->comm->errhandler, &handler);
+    const bool returns_errors = errhandler_slot_returns(&history->comm->errhandler);
     history_lock(history->context);
-    history->returned_errors = handler == MPI_ERRORS_RETURN;
+    history->returned_errors = returns_errors;
     const FormKind form = form_to_report_locked(history, FINDING_REPORTED);
     history_unlock(history->context);
     return form < FORM_KINDS ? mismatch_report(history, history->comm, form) : MPI_SUCCESS;

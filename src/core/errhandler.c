@@ -150,6 +150,14 @@ int errhandler_slot_get(const ErrhandlerSlot *slot, MPI_Errhandler *handler)
     return MPI_SUCCESS;
 }
 
+bool errhandler_slot_returns(const ErrhandlerSlot *slot)
+{
+    pthread_mutex_lock(&slots_mutex);
+    const bool returns = slot->handler == &errhandler_return;
+    pthread_mutex_unlock(&slots_mutex);
+    return returns;
+}
+
 void errhandler_slot_copy(ErrhandlerSlot *to, const ErrhandlerSlot *from)
 {
     slot_write(to, slot_read(from));

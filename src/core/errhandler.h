@@ -29,6 +29,9 @@ extern struct Errhandler errhandler_return;
 int errhandler_slot_set(ErrhandlerSlot *slot, ObjectKind kind, MPI_Errhandler handler);
 int errhandler_slot_get(const ErrhandlerSlot *slot, MPI_Errhandler *handler);
 
+/* Whether it holds MPI_ERRORS_RETURN. */
+bool errhandler_slot_returns(const ErrhandlerSlot *slot);
+
 void errhandler_slot_copy(ErrhandlerSlot *to, const ErrhandlerSlot *from);
 void errhandler_slot_clear(ErrhandlerSlot *slot);
 
