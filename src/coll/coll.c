@@ -1,4 +1,5 @@
 /* The collectives that the library itself calls. */
+#include "endpoints/base/checker.h"
 #include "endpoints/base/memory.h"
 #include "src/coll/forms.h"
 
@@ -61,6 +62,7 @@ int coll_barrier(Comm *comm)
 
 int coll_bcast_bytes(Comm *comm, void *data, size_t size, int root)
 {
+    memcheck_define(data, size); /* or the marks of a structure's padding would stay in shared memory */
     return run(comm, moving(COLL_BCAST, (Blocks){0}, bytes(data, size), root));
 }
 

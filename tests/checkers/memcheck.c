@@ -72,11 +72,14 @@ static void check_file(void)
 {
     char name[32];
     snprintf(name, sizeof name, "memcheck-%d", (int)getpid());
+    MPI_Bcast(name, sizeof name, MPI_CHAR, 0, MPI_COMM_WORLD);
     MPI_File file;
-    MPI_File_open(MPI_COMM_SELF, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
+    MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_CREATE | MPI_MODE_RDWR | MPI_MODE_DELETE_ON_CLOSE,
                   MPI_INFO_NULL, &file);
     int64_t *data = malloc(2 * sizeof(int64_t));
-    CHECK_EQUAL(MPI_File_write_at(file, 0, data, 1, MPI_INT64_T, MPI_STATUS_IGNORE), MPI_SUCCESS);
+    CHECK_EQUAL(MPI_File_write_at_all(file, 0, data, world_rank, MPI_INT64_T, MPI_STATUS_IGNORE),
+                MPI_SUCCESS);
+    MPI_Barrier(MPI_COMM_WORLD);
     MPI_File_read_at(file, 0, data, 2, MPI_INT64_T, MPI_STATUS_IGNORE);
     CHECK(is_defined(&data[0]) && !is_defined(&data[1]));
     free(data);
