@@ -5,8 +5,7 @@
 
 typedef struct {
     uint64_t context;
-    uint32_t form;
-    uint16_t flags, unused;
+    uint32_t form, flags;
     uint64_t creations; /* the asker's count of the communicator's constructors */
     Past past;
 } Question;
@@ -25,8 +24,7 @@ static void send_packet(int number, unsigned endpoint, unsigned type, const void
 
 void question_ask(const Comm *comm, FormKind form, const Past *past, int peer, unsigned flags)
 {
-    const Question question = {
-        comm->contexts[PURPOSE_COLLECTIVE].id, form, (uint16_t)flags, 0, comm->creations, *past};
+    const Question question = {comm->contexts[PURPOSE_COLLECTIVE].id, form, flags, comm->creations, *past};
     send_packet(peer, endpoint_of_thread(), PACKET_COLL_QUESTION, &question, sizeof question);
 }
 

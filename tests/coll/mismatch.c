@@ -72,7 +72,7 @@ static void check_aftermath(int calls)
 /* Rank 2 goes its own way as ranks 0 and 1 broadcast through the slices, and before rank 1 has read them. */
 static void check_bystander(bool second_root)
 {
-    static int data[MEDIUM], all[8 * MEDIUM];
+    static int data[MEDIUM], all[MEDIUM];
     MPI_Comm comm = new_comm(WARM);
     for (int i = 0; i < MEDIUM; i++)
         data[i] = world_rank;
@@ -80,13 +80,14 @@ static void check_bystander(bool second_root)
     if (world_rank == 2) {
         MPI_Recv(NULL, 0, MPI_INT, 0, 0, comm, MPI_STATUS_IGNORE);
         error = second_root ? MPI_Bcast(data, MEDIUM, MPI_INT, 2, comm)
-                            : MPI_Allgather(data, MEDIUM, MPI_INT, all, MEDIUM, MPI_INT, comm);
+                            : MPI_Allgather(data, MEDIUM / 4, MPI_INT, all, MEDIUM / 4, MPI_INT, comm);
         MPI_Send(NULL, 0, MPI_INT, 1, 0, comm);
     } else if (world_rank == 1) {
         /* It makes no MPI call meanwhile, and so does not hear of the mismatch before it reads. */
         usleep(20000);
         error = MPI_Bcast(data, MEDIUM, MPI_INT, 0, comm);
-        CHECK(error || (data[0] == 0 && data[MEDIUM - 1] == 0));
+        for (int i = 0; !error && i < MEDIUM; i++)
+            CHECK_EQUAL(data[i], 0);
         MPI_Recv(NULL, 0, MPI_INT, 2, 0, comm, MPI_STATUS_IGNORE);
     } else {
         error = MPI_Bcast(data, MEDIUM, MPI_INT, 0, comm);
@@ -257,11 +258,9 @@ static int check_leftover_at_finalize(const char *which)
         MPI_Send(NULL, 0, MPI_INT, 1, 0, MPI_COMM_WORLD);
     }
     /* In a shared buffer, the second to look sees it. */
-    if (strcmp(which, "shared") == 0) {
-        if (world_rank == 0)
-            CHECK_EQUAL(MPI_Comm_free(&comm), MPI_SUCCESS);
-        if (world_rank == 0)
-            return test_finish();
+    if (strcmp(which, "shared") == 0 && world_rank == 0) {
+        CHECK_EQUAL(MPI_Comm_free(&comm), MPI_SUCCESS);
+        return test_finish();
     }
     const int error = MPI_Finalize();
     CHECK_ERROR(error, MPI_ERR_ROOT, "rank 1 gave root 1");
