@@ -1,4 +1,4 @@
-/* What a communicator keeps for its collectives. It is made by the first of them. */
+/* What a communicator keeps for its collectives. It is made by the first of them, or by a constructor. */
 #pragma once
 
 #include "src/coll/history.h"
