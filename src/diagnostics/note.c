@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 /* The socket is never closed, since a signal handler may be about to use it. */
@@ -45,6 +46,13 @@ void notes_prepare(void)
     packet_register(PACKET_NOTE, pass_on);
 }
 
+/* A datagram socket that is connected refuses all senders but its peer. Not by the C library's connect, which
+ * ThreadSanitizer takes to race with other threads' use of the socket. */
+static bool connect_to(const struct sockaddr_storage *peer)
+{
+    return syscall(SYS_connect, own_socket, peer, own_name_size) == 0;
+}
+
 int notes_open(void)
 {
     if (own_socket < 0) {
@@ -53,21 +61,18 @@ int notes_open(void)
             return errno;
         setsockopt(own_socket, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int));
         getsockname(own_socket, (struct sockaddr *)&own_name, &own_name_size);
-    } else if (connect(own_socket, &(struct sockaddr){.sa_family = AF_UNSPEC}, sizeof(struct sockaddr)) !=
-               0) {
+    } else if (!connect_to(&(struct sockaddr_storage){.ss_family = AF_UNSPEC})) {
         return errno;
     }
     open_now = true;
     return 0;
 }
 
-/* A datagram socket that is connected refuses all senders but its peer. */
 bool notes_close(void)
 {
     const NoteHead nothing = {.kind = NOTE_NOTHING};
     return !atomic_exchange(&open_now, false) ||
-           (connect(own_socket, (const struct sockaddr *)&own_name, own_name_size) == 0 &&
-            (queue_here(&nothing, sizeof nothing) || errno == EAGAIN));
+           (connect_to(&own_name) && (queue_here(&nothing, sizeof nothing) || errno == EAGAIN));
 }
 
 bool notes_are_open(void)

@@ -27,7 +27,7 @@ void window_describe(const void *subject, Awaited *awaited)
     char name[MPI_MAX_OBJECT_NAME];
     int length;
     object_name_get(&win->name, "without a name", name, &length);
-    awaited_begin(awaited, "on the window %s of size %d", name, win->size);
+    awaited_begin(awaited, "on the window %s, of %d processes", name, win->size);
 }
 
 void window_describe_collective(const void *subject, Awaited *awaited)

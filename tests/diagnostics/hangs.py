@@ -46,6 +46,9 @@ class Hangs(OnOneNode):
                        r"MPI_Ibarrier on .*\n +rank 3 has not entered it",
                        r"from rank 0 with tag 3 on .* \(world rank 1\)", r"a cycle of waits \(one of 2\)")
 
+    def test_reports_go_on_in_a_session_after_finalize(self) -> None:
+        self.report_of(2, "second_session", r"in MPI_Barrier .*\n.*\n.*\n +rank 1 has not entered it")
+
     def test_each_thread_is_shown(self) -> None:
         self.report_of(2, "threads", *(f"from rank {rank} with tag {tag} " for rank in (0, 1) for tag in (0, 1, 2)),
                        rf"ranks 0-1: outside MPI, in \S*join\S* at {at('join')}", "a cycle of waits")

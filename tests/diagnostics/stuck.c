@@ -177,6 +177,20 @@ static void after_callback(void)
     MPI_Win_free(&window);
 }
 
+static void second_session(void)
+{
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm;
+    MPI_Finalize();
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "stuck", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    if (world_rank == 1)
+        oversleep();
+    MPI_Barrier(comm);
+}
+
 static void mismatch(void)
 {
     if (world_rank == 1)
@@ -216,6 +230,7 @@ int main(int argc, char **argv)
                   {"listening", listening},
                   {"undisturbed", undisturbed},
                   {"after_callback", after_callback},
+                  {"second_session", second_session},
                   {"mismatch", mismatch},
                   {"stopped", stopped},
                   {"checkpoint", absent}};
