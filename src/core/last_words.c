@@ -4,11 +4,14 @@
 
 #include "endpoints/base/say.h"
 
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <time.h>
 #include <unistd.h>
+#include <unwind.h>
 
 enum { LOCK_TRIES = 100, LOCK_TRY_MICROSECONDS = 500 };
 
@@ -96,13 +99,31 @@ void last_words_flush(void)
     attempt(flush_all, NULL, ALL_STREAMS_MILLISECONDS);
 }
 
+static _Unwind_Reason_Code find_file_buffer(struct _Unwind_Context *frame, void *found)
+{
+    Dl_info place;
+    *(bool *)found = dladdr((const void *)_Unwind_GetIP(frame), &place) && place.dli_sname &&
+                     strstr(place.dli_sname, "basic_file");
+    return *(bool *)found ? _URC_END_OF_STACK : _URC_NO_REASON;
+}
+
+/* These streams have no lock, so only the stack tells whether one is being written out. */
+static void flush_cxx_unless_in_use(UNUSED const void *argument)
+{
+    bool in_use = false;
+    _Unwind_Backtrace(find_file_buffer, &in_use);
+    if (!in_use)
+        flush_cxx(NULL);
+}
+
 void last_words_flush_interrupted(void)
 {
     /* ftrylockfile would succeed in the thread that holds the lock, so this reads glibc's lock word. */
     if (__atomic_load_n((const int *)stdout->_lock, __ATOMIC_RELAXED) != 0)
         return;
     attempt(flush_one, stdout, WRITE_MILLISECONDS);
-    attempt(flush_cxx, NULL, ALL_STREAMS_MILLISECONDS);
+    if (cxx_flush)
+        attempt(flush_cxx_unless_in_use, NULL, ALL_STREAMS_MILLISECONDS);
 }
 
 void last_words_say(const char *text)

@@ -10,10 +10,13 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdio_ext.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { FLUSH_SECONDS = 2 };
 
 static pid_t owner; /* a forked child has only a copy of the buffers */
 
@@ -83,7 +86,11 @@ static void flush_and_end(int number)
 {
     if (!is_handled_by(number, flush_and_end))
         return; /* the program's own handler has called the one that it replaced */
-    if (getpid() == owner)
+    /* A wrapper passes the signal on, so a second thread may get one. It leaves the ending to the first. */
+    static atomic_flag flushing = ATOMIC_FLAG_INIT;
+    if (getpid() == owner && atomic_flag_test_and_set(&flushing))
+        sleep(FLUSH_SECONDS);
+    else if (getpid() == owner)
         last_words_flush_interrupted();
     signal(number, SIG_DFL);
     raise(number);

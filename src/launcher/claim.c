@@ -8,7 +8,9 @@
 #include "src/launcher/ancestors.h"
 #include "src/launcher/pmi_socket.h"
 #include "src/launcher/ticket.h"
+#include "src/launcher/wire.h"
 
+#include <limits.h>
 #include <string.h>
 #include <sys/mman.h>
 
@@ -25,13 +27,16 @@ static uint64_t hash_variables(const char *name, const char *other_name)
 }
 
 /* Two jobs of Hydra's can have the same variables, so the key ends with the launcher's pid. Where that is not
- * known, the start of the key matches any. Returns that pid, or 0. */
+ * known, the start of the key matches any. Returns the pid, or 0. */
 static int make_pmi_key(char key[KEY_MAX])
 {
     const bool ours = pmi_socket_is_from_mpiexec();
     const uint64_t hash = hash_variables(ours ? TICKET_VARIABLE : "PMI_FD", "PMI_RANK");
-    const int launcher = ours ? 0 : pmi_socket_maker(), length = sprintf(key, "%016" PRIx64 "-", hash);
-    if (launcher)
+    const int length = sprintf(key, "%016" PRIx64 "-", hash);
+    int launcher = 0;
+    if (ours)
+        pmi_number(getenv("MPIEXEC_PID"), 1, INT_MAX, &launcher);
+    else if ((launcher = pmi_socket_maker()))
         sprintf(key + length, "%d-", launcher);
     return launcher;
 }

@@ -3,12 +3,13 @@
 #include "src/launcher/client.h"
 
 #include "endpoints/base/clock.h"
+#include "endpoints/base/text.h"
 #include "src/launcher/claim.h"
+#include "src/launcher/correction.h"
 #include "src/launcher/external_wait.h"
 #include "src/launcher/watcher.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -20,6 +21,17 @@ static _Atomic bool all_announced;
 static bool fenced;
 
 enum { QUIET_MILLISECONDS = 100 };
+
+static void take_correction(LauncherJob *job)
+{
+    const char *text = getenv(CORRECTION_VARIABLE);
+    uint64_t appnum, universe_size, connection;
+    if (text && text_read_field(&text, '.', &appnum) && text_read_field(&text, '.', &universe_size) &&
+        text_read_field(&text, '.', &connection) && connection == correction_connection(job->socket)) {
+        job->appnum = (int)appnum;
+        job->universe_size = (int)universe_size;
+    }
+}
 
 Result launcher_start(void)
 {
@@ -34,10 +46,8 @@ Result launcher_start(void)
     const Result result = chosen->start(&launcher_job);
     if (result != RESULT_OK)
         return result;
-    /* A launcher that mpiexec has handed a job to sees one program. */
-    if (chosen != &launcher_alone && !pmi_own_mpiexec() &&
-        pmi_number(getenv("MPIEXEC_APPNUM"), 0, INT_MAX, &launcher_job.appnum))
-        pmi_number(getenv("MPIEXEC_UNIVERSE_SIZE"), launcher_job.size, INT_MAX, &launcher_job.universe_size);
+    if (chosen != &launcher_alone)
+        take_correction(&launcher_job);
     launcher_job.one_host = launcher_job.local_size == launcher_job.size;
     member = getpid();
     client = chosen;

@@ -86,11 +86,12 @@ static Result take_line_locked(PmiLink *link, PmiReply *reply, PmiLongLine *spil
     return RESULT_OK;
 }
 
-/* RESULT_RETRY until a reply other than the end of the barrier has arrived. */
+/* RESULT_RETRY until a reply other than the end of a barrier has arrived. That barrier may be one which the
+ * rank's previous program left. */
 static Result take_reply_locked(PmiLink *link, PmiReply *reply, PmiLongLine *spill)
 {
     const Result result = take_line_locked(link, reply, spill);
-    if (result != RESULT_OK || !link->in_barrier || strcmp(reply->message.command, "barrier_out") != 0)
+    if (result != RESULT_OK || strcmp(reply->message.command, "barrier_out") != 0)
         return result;
     link->in_barrier = false;
     return reply->refused ? result_fail("the launcher's barrier failed") : RESULT_RETRY;

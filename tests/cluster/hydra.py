@@ -40,6 +40,11 @@ class TwoHosts(handover.ToListedHosts):
         done = self.expect(self.finish(self.start(*self.enter("alpha"), *hydra, PLAIN, "nest", *hydra, RANK)), 0)
         self.assertEqual(done.out.count("rank 1 of 2"), 8)
 
+    def test_a_job_that_a_rank_starts_has_its_own_program_number_and_universe(self) -> None:
+        done = self.job("-usize", 77, "-n", 1, MPIEXEC, RANK, ":", "-n", 2, HYDRA, "-launcher", "fork", "-n", 1, RANK)
+        self.assertEqual(done.out.count("rank 0 of 1, program 0"), 3)
+        self.assertNotIn("universe 77", done.out)
+
     def test_an_uneven_placement_is_understood(self) -> None:
         done = self.expect(self.finish(self.launch("-n", 5, THREADS, hosts="alpha,beta")), 0)
         self.assertEqual([line.split()[3:7] for line in done.lines()],

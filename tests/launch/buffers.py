@@ -21,6 +21,21 @@ int main(int argc, char **) {
     return argc > 1 ? MPI_Abort(MPI_COMM_WORLD, 3) : std::raise(SIGTERM);
 }
 """
+# The limit on the file's size raises the signal inside a write, when a part of the buffer has been written.
+CXX_WRITING = """
+#include <csignal>
+#include <iostream>
+#include <mpi.h>
+#include <sys/resource.h>
+int main() {
+    std::ios::sync_with_stdio(false);
+    MPI_Init(nullptr, nullptr);
+    static const rlimit small = {3, RLIM_INFINITY}, large = {RLIM_INFINITY, RLIM_INFINITY};
+    std::signal(SIGXFSZ, [](int) { setrlimit(RLIMIT_FSIZE, &large); std::raise(SIGTERM); });
+    setrlimit(RLIMIT_FSIZE, &small);
+    std::cout << "printed" << std::endl;
+}
+"""
 EARLY = """
 #include <mpi.h>
 #include <signal.h>
@@ -62,6 +77,12 @@ class Buffers(JobTest):
         self.succeeds(BUILD / "bin/mpicxx", "-x", "c++", "-", "-o", "program", feed=CXX)
         self.assertEqual(self.fails(143, "rank 0", MPIEXEC, "./program").out, "printed\n")
         self.assertEqual(self.fails(3, "rank 0", MPIEXEC, "./program", "abort").out, "printed\n")
+
+    @unittest.skipUnless(shutil.which("c++"), "there is no C++ compiler")
+    def test_a_cxx_stream_that_is_being_written_is_not_written_twice(self) -> None:
+        self.succeeds(BUILD / "bin/mpicxx", "-x", "c++", "-", "-o", "program", feed=CXX_WRITING)
+        self.fails(143, "rank 0", MPIEXEC, "sh", "-c", "exec ./program >log")
+        self.assertEqual((self.work / "log").read_text(), "pri")
 
     def test_a_wrapper_that_has_the_library_is_not_the_rank(self) -> None:
         self.succeeds(BUILD / "bin/mpicc", "-x", "c", "-", "-o", "wrapper", feed=WRAPPER)

@@ -4,6 +4,7 @@ usage: family.py BUILD
 """
 
 import os
+import pty
 import signal
 import socket
 import unittest
@@ -14,6 +15,10 @@ from harness import MPIEXEC, JobTest, Process, Word, eventually
 
 # Its program gets no descriptor, and no ancestor has one either.
 CLOSING_FOR_GOOD = python("os.closerange(3, 4096); os.execvp(sys.argv[1], sys.argv[1:])")
+# Waits for SIGINT, and says whether another follows.
+COUNTING = python("import signal; wanted = [signal.SIGINT]; signal.pthread_sigmask(signal.SIG_BLOCK, wanted); "
+                  "print('ready'); signal.sigwait(wanted); open('interrupted', 'w'); "
+                  "print(signal.sigtimedwait(wanted, 0.3))")
 
 
 def is_stopped(pid: int) -> bool:
@@ -61,6 +66,12 @@ class Family(JobTest):
     def test_programs_in_turn(self) -> None:
         self.assertEqual(self.places("sh", "-ec", '"$0"; "$@" "$0"; "$0"', RANK, *CLOSING), sorted(PAIR * 3))
 
+    def test_programs_with_sessions_in_turn(self) -> None:
+        script = '''lag() { test $PMI_RANK = 0 || sleep 0.2; }
+                    "$0" session together; lag; "$0" session together; lag; "$0" session; "$1"; "$0" session; lag; "$1"
+                 '''
+        self.assertEqual(self.places("sh", "-ec", script, PLAIN, RANK), sorted(PAIR * 2))
+
     def test_a_rank_that_runs_fewer_programs_is_named(self) -> None:
         self.fails(1, "rank 1 .* exited without running another MPI program", MPIEXEC, "sh", "-c", '"$0"; "$0"', RANK,
                    ":", RANK)
@@ -88,6 +99,25 @@ class Family(JobTest):
             self.assertTrue(eventually(lambda: all(is_stopped(pid) == stopped for pid in pids)))
         job.terminate()
         self.expect(self.finish(job), 143)
+
+    def test_what_is_typed_reaches_each_rank_once(self) -> None:
+        near, far = pty.openpty()
+        job = self.start("setsid", "-c", MPIEXEC, *COUNTING, ":", "setsid", *COUNTING, stdin=far)
+        self.assertEqual([self.read_line(job) for _ in range(2)], ["ready"] * 2)
+        job.send_signal(signal.SIGSTOP)  # two signals that come together count as one
+        os.write(near, b"\x03")
+        self.assertTrue(eventually((self.work / "interrupted").exists))
+        job.send_signal(signal.SIGCONT)
+        self.assertEqual(self.expect(self.finish(job), 130).lines(), ["None"] * 2)
+        os.close(near)
+        os.close(far)
+
+    def test_a_signal_that_comes_twice_leaves_the_ranks_their_time(self) -> None:
+        job = self.start(MPIEXEC, *COUNTING)
+        self.read_line(job)
+        for sent in (signal.SIGSTOP, signal.SIGINT, signal.SIGTERM, signal.SIGCONT):
+            job.send_signal(sent)
+        self.assertEqual(self.expect(self.finish(job), 130).out, "None\n")
 
     def test_a_rank_inherits_what_a_plain_process_would(self) -> None:
         show = python("print([line for line in open('/proc/self/status') if line[:4] in ('SigB', 'SigI', 'Umas')], "

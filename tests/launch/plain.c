@@ -3,6 +3,7 @@
  * - "buffered": asks for a full buffer, prints, and is killed.
  * - "chained": has a handler for SIGTERM that calls the one before it, and raises that signal.
  * - "closed": finds that the standard streams, which were closed, still cannot be used.
+ * - "session [together]": uses only a session, and with the second word makes a communicator of all ranks.
  * - "nest COMMAND...": runs the command before, during and after its use of MPI. */
 #include "tests/support/test.h"
 
@@ -56,11 +57,29 @@ static void be_killed(int number)
         pause();
 }
 
+static int use_session(bool together)
+{
+    MPI_Session session;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    if (together) {
+        MPI_Group all;
+        MPI_Comm comm;
+        MPI_Group_from_session_pset(session, "mpi://WORLD", &all);
+        MPI_Comm_create_from_group(all, "plain", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        MPI_Barrier(comm);
+        MPI_Comm_free(&comm);
+        MPI_Group_free(&all);
+    }
+    return MPI_Session_finalize(&session);
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc > 1);
     if (strcmp(argv[1], "nest") == 0)
         return nest(argv + 2, argv + argc + 1);
+    if (strcmp(argv[1], "session") == 0)
+        return use_session(argc > 2);
     if (strcmp(argv[1], "killed") == 0)
         be_killed((int)strtol(argv[2], NULL, 10));
     if (strcmp(argv[1], "buffered") == 0) {

@@ -8,12 +8,22 @@ import pty
 import select
 import socket
 import subprocess
+import sys
 import unittest
 
 from harness import BUILD, MPIEXEC, PATIENCE, JobTest, Process, Word
 
 RANK = BUILD / "tests/launch/rank"
 AWAIT = "await() { until test -e $1; do sleep 0.01; done; }; "  # lets the test order what ranks do
+# Writes each line when the last has been read, and says how many reads a second that makes past the first 1,001.
+FLOOD = """
+import fcntl, os, sys, termios, time
+start = time.monotonic()
+for _ in range(3000):
+    os.write(1, b"a\\n")
+    while any(fcntl.ioctl(1, termios.FIONREAD, bytes(4))): os.sched_yield()
+print(1999 / (time.monotonic() - start), file=sys.stderr)
+"""
 
 
 class Forwarding(JobTest):
@@ -61,6 +71,18 @@ class Forwarding(JobTest):
         with open("/dev/full", "w") as full:
             self.fails(1, "could not be written: No space", MPIEXEC, "echo", "lost", stdout=full)
 
+    def test_output_goes_on_when_a_full_file_has_room_again(self) -> None:
+        (self.work / "log").write_text("x" * 4096)
+        script = "echo lost; echo tried >&2; until test -s errors; do sleep 0.01; done; : >log; echo again"
+        self.fails(1, "File too large", "sh", "-c", 'ulimit -Sf 4; exec "$@" >>log', "sh",
+                   MPIEXEC, "-errfile-pattern", "errors", "sh", "-c", script)
+        self.assertEqual((self.work / "log").read_text(), "again\n")
+
+    def test_a_flood_of_lines_does_not_wake_mpiexec_for_each(self) -> None:
+        done = self.succeeds(MPIEXEC, sys.executable, "-S", "-c", FLOOD)
+        self.assertEqual(done.out, "a\n" * 3000)
+        self.assertLess(float(done.error), 4100)  # a busy machine only lowers it
+
     def test_closed_standard_descriptors(self) -> None:
         self.succeeds("sh", "-c", '"$0" -n 2 "$1" <&- >&- 2>&-', MPIEXEC, RANK, stdin=subprocess.DEVNULL)
 
@@ -83,6 +105,10 @@ class Options(JobTest):
         self.assertEqual([self.lines_in(name) for name in ("new/0/out", "new/1/out", "errors")],
                          [["out0"], ["out1"], ["error0", "error1"]])
         self.fails(1, "cannot write to 'errors/0': Not a directory", MPIEXEC, "-outfile-pattern", "errors/%r", "true")
+
+    def test_one_pattern_for_a_file_of_each_stream(self) -> None:
+        self.succeeds(MPIEXEC, "-outfile-pattern", "%s", "-errfile-pattern", "%s", *self.SPEAK)
+        self.assertEqual(self.lines_in("stderr"), ["error0", "error1"])
 
     def test_copies_and_merging(self) -> None:
         done = self.succeeds(MPIEXEC, "--output", "merge,file=log", *self.SPEAK)
@@ -148,6 +174,13 @@ class UnfinishedLines(JobTest):
         job = self.launch("cat block; touch a; await b; echo", "await a; sleep 0.3; echo other")
         self.see(job, "other\n", "b")
         self.assertEqual(self.finish(job).out, "x" * 4096 + "\n")
+
+    def test_a_prompt_that_comes_with_much_else_is_shown(self) -> None:
+        text = "help\n" * 1000 + "> "
+        (self.work / "block").write_text(text)
+        job = self.launch("cat block; await a")
+        self.see(job, text, "a")
+        self.finish(job)
 
 
 if __name__ == "__main__":

@@ -15,9 +15,14 @@
 
 enum { LATE_EXIT_MILLISECONDS = 500, KILL_MILLISECONDS = 300, OUTSIDE_KILL_MILLISECONDS = 2000 };
 
+/* A second signal from outside ends the job at once, but not so soon after the first. The command timeout
+ * sends one to mpiexec and then one to its process group. */
+enum { ECHO_MILLISECONDS = 250 };
+
 static struct {
     Cause cause;
     int signal, status;
+    uint64_t time;
     char why[1024]; /* empty while all is well */
 } verdict;
 
@@ -40,11 +45,13 @@ void ending_begin(Cause cause, int signal, int status, const char *why)
 {
     if (!verdict.why[0]) {
         verdict.signal = signal;
+        verdict.time = now();
         signal_at = now() + (cause == CAUSE_LATE_EXIT ? LATE_EXIT_MILLISECONDS : 0);
         kill_at = signal_at + (cause == CAUSE_OUTSIDE ? OUTSIDE_KILL_MILLISECONDS : KILL_MILLISECONDS);
         limit_at = 0;
     } else if (cause == CAUSE_OUTSIDE) {
-        kill_at = now();
+        if (now() > verdict.time + ECHO_MILLISECONDS)
+            kill_at = now();
         return;
     } else if (reports_until) {
         reports_until = now(); /* the report may never come */

@@ -17,7 +17,7 @@
 
 enum {
     HELD_BYTES_MAX = 1 << 20,
-    BLOCK_BYTES = 4096, /* a line that ends such a write was cut by a full buffer, and is no prompt */
+    BLOCK_BYTES = 4096, /* the C library's buffer for a pipe, and less than others' */
     DRAWN_PIECES = 3    /* a line that came in so many is taken for a progress bar */
 };
 
@@ -30,7 +30,8 @@ typedef struct {
     ino_t inode;
     bool mid_line;
     Feed *owner; /* of that line, unless it has closed */
-    int error;
+    bool unread; /* it is a pipe whose reader has gone */
+    int writers; /* the feeds that have had text for it */
 } Sink;
 
 struct Feed {
@@ -48,8 +49,8 @@ struct Feed {
     /* Of the unfinished line. */
     int pieces;
     bool redrawn; /* it has a carriage return */
-    bool cut;
-    char last; /* its last character; a newline if it has none, and needs a label */
+    size_t block; /* the size of the read that it ends, if a full buffer may have cut it there; or 0 */
+    char last;    /* its last character; a newline if it has none, and needs a label */
 
     bool broken; /* its line was ended for it, and it has written nothing since */
     bool closed;
@@ -113,20 +114,23 @@ Feed *feed_to_path(const char *path, const FeedStyle *style, bool anew)
     return feed_new(sink, fd, style);
 }
 
+/* A failure loses only this text, since a full disk may have room again later. */
 static void put(const Feed *feed, const char *data, size_t size)
 {
-    Sink *sink = feed->sink;
-    for (size_t done = 0; done < size && !sink->error;) {
+    int error = 0;
+    for (size_t done = 0; done < size && !error;) {
         const ssize_t written = write(feed->fd, data + done, size - done);
         if (written >= 0)
             done += written;
         else if (errno == EAGAIN)
             poll(&(struct pollfd){.fd = feed->fd, .events = POLLOUT}, 1, -1);
         else if (errno != EINTR)
-            sink->error = errno;
+            error = errno;
     }
-    if (sink->error && sink->error != EPIPE)
-        lost = sink->error;
+    if (error == EPIPE)
+        feed->sink->unread = true;
+    else if (error)
+        lost = error;
 }
 
 static void start_line(Feed *feed)
@@ -173,8 +177,10 @@ static uint64_t due_time(const Feed *feed)
         return 0;
     if (feed->whole || feed->closed)
         return !owner || owner->redrawn || feed->terminal ? 0 : feed->since + PATIENCE;
-    if (feed->cut && !feed->terminal)
-        return NEVER;
+    /* A prompt can also come in one read with much before it. But where others write, a cut line would break.
+     */
+    if (feed->block && !feed->terminal)
+        return feed->block % BLOCK_BYTES && feed->sink->writers == 1 ? feed->since + PATIENCE : NEVER;
     if (!owner)
         return feed->since + SHOW_DELAY;
     if (owner->redrawn)
@@ -259,6 +265,7 @@ void feed_write(Feed *feed, const char *data, size_t size)
     feed->broken = false;
     if (size == skipped)
         return;
+    feed->sink->writers += feed->room == 0;
     if (*feed->label || feed->timestamps)
         hold_labelled(feed, data + skipped, size - skipped);
     else
@@ -274,7 +281,7 @@ void feed_write(Feed *feed, const char *data, size_t size)
     const size_t rest = size_max(before, feed->whole);
     feed->pieces += feed->pieces < DRAWN_PIECES;
     feed->redrawn |= memchr(feed->held + rest, '\r', feed->used - rest) != NULL;
-    feed->cut = size >= BLOCK_BYTES && !feed->redrawn;
+    feed->block = size >= BLOCK_BYTES && !feed->redrawn ? size : 0;
     if (feed->sink->owner == feed)
         next_due = 0; /* its line may have turned out to be a bar */
     serve(feed, 0);
@@ -282,7 +289,7 @@ void feed_write(Feed *feed, const char *data, size_t size)
 
 bool feed_is_unread(const Feed *feed)
 {
-    return feed->sink->error == EPIPE;
+    return feed->sink->unread;
 }
 
 void feed_close(Feed *feed)

@@ -26,6 +26,7 @@ static Job *jobs;      /* the newest first */
 static Job *jobs_over; /* to be freed once no caller has them in hand */
 static void *jobs_by_id, *ranks_by_pid;
 static int jobs_made, ranks_running;
+static int typed; /* a signal that the terminal has sent to the whole process group */
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -210,7 +211,7 @@ static void send_signal(const Rank *rank, pid_t pid, int signal)
 {
     if (signal == SIGUSR1)
         pass_on_sigusr1(rank, pid);
-    else
+    else if (signal != typed || getpgid(pid) != getpgrp())
         kill(pid, signal);
 }
 
@@ -232,6 +233,11 @@ void job_kill(const Job *job)
     job_signal(job, SIGKILL);
     if (adopted(job->ranks) && job->ranks->client == getppid())
         kill(job->ranks->client, SIGKILL);
+}
+
+void jobs_note_signal(int signal, int code)
+{
+    typed = code == SI_KERNEL && signal != SIGHUP ? signal : 0; /* that one goes to the session's leader */
 }
 
 void jobs_signal(int signal)

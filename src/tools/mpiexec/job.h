@@ -33,7 +33,7 @@ typedef struct Rank {
     RankStage stage;
     bool in_barrier, ended;
     bool needs_all; /* in a barrier, it cannot go on without every rank */
-    bool announced; /* it has been in a barrier */
+    int announced;  /* the last turn in which it has been in a barrier */
     char *input;    /* the start of a request */
     size_t used;
 } Rank;
@@ -95,6 +95,10 @@ Job *jobs_newest(void);
 
 /* Collects the children that have ended, and judges them. */
 void jobs_reap(void);
+
+/* mpiexec has had this signal, with that si_code. If it was typed, most ranks have it too, and get no second.
+ */
+void jobs_note_signal(int signal, int code);
 void jobs_signal(int signal);
 void job_signal(const Job *job, int signal);
 

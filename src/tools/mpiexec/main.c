@@ -55,6 +55,7 @@ static void take_signal(Watch *watch)
         char why[96];
         snprintf(why, sizeof why, "the job was ended by signal %d (%s) to mpiexec", signal,
                  strsignal(signal));
+        jobs_note_signal(signal, received.ssi_code);
         ending_begin(CAUSE_OUTSIDE, signal, STATUS_SIGNAL + signal, why);
     }
 }

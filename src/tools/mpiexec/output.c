@@ -17,6 +17,10 @@
 enum { READ_BYTES = 1 << 16, PIPE_BYTES_MAX = 1 << 20, EVENTS_MAX = 256 };
 enum { LINGER_NANOSECONDS = 500000000 };
 
+/* A rank that prints line after line would wake this thread for each, which costs both more than the line
+ * does. So after a burst of small rounds they are spaced out, by too little for a pipe to fill. */
+enum { SMALL_ROUND_BYTES = READ_BYTES / 4, BURST_ROUNDS = 1000, ROUND_MICROSECONDS = 250 };
+
 typedef struct Source {
     struct Source *next, **link;
     int fd;
@@ -73,6 +77,15 @@ static ssize_t source_read(const Source *source)
     return unread ? -1 : got;
 }
 
+static void pace_small_round(void)
+{
+    static uint64_t next; /* when the next round is due, in microseconds */
+    const uint64_t now = clock_nanoseconds() / 1000, burst = (uint64_t)BURST_ROUNDS * ROUND_MICROSECONDS;
+    next = (next + burst > now ? next : now - burst) + ROUND_MICROSECONDS;
+    if (next > now)
+        usleep(next - now);
+}
+
 static void forward_until_stopped(void)
 {
     for (int wait = -1;;) {
@@ -81,13 +94,19 @@ static void forward_until_stopped(void)
         /* A slow reader holds up the writes, and that must not count against a line whose end has come. */
         const uint64_t time = clock_nanoseconds();
         first_source();
+        size_t total = 0;
         for (int i = 0; i < count; i++) {
             if (!ready[i].data.ptr)
                 return;
-            if (source_read(ready[i].data.ptr) < 0)
+            const ssize_t got = source_read(ready[i].data.ptr);
+            if (got < 0)
                 source_close(ready[i].data.ptr);
+            else
+                total += got;
         }
         wait = feeds_advance(time);
+        if (total < SMALL_ROUND_BYTES && count < EVENTS_MAX)
+            pace_small_round();
     }
 }
 

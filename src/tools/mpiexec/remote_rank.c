@@ -2,6 +2,7 @@
  * labelled or filed. It then stays as the program's parent, in its process group, and ends as that ends. */
 #include "src/tools/mpiexec/handover.h"
 
+#include "src/launcher/correction.h"
 #include "src/launcher/wire.h"
 #include "src/tools/mpiexec/environment.h"
 #include "src/tools/mpiexec/launchers.h"
@@ -14,6 +15,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -93,8 +95,10 @@ static void take_seat(const Place *place, const Seat *seat)
 static void correct_launcher(Words *environment, const Place *place, const Layout *layout)
 {
     enum { MAPPING_BYTES_MAX = 1 << 16 }; /* without a longer one, the ranks compare their hosts' names */
-    words_set(environment, "MPIEXEC_APPNUM", "%d", place->appnum);
-    words_set(environment, "MPIEXEC_UNIVERSE_SIZE", "%d", place->universe_size);
+    int socket = -1;
+    pmi_number(getenv("PMI_FD"), 0, INT_MAX, &socket);
+    words_set(environment, CORRECTION_VARIABLE, "%x.%x.%" PRIx64 ".", place->appnum, place->universe_size,
+              correction_connection(socket));
     if (!getenv("PMI_JOBID"))
         return;
     char *mapping = layout_mapping(layout);

@@ -62,6 +62,22 @@ static PRINTF_LIKE(2, 3) void reply(Rank *rank, const char *format, ...)
         rank_fail(rank, STATUS_FAILED, "does not read the replies to its PMI requests");
 }
 
+static void leave_barrier(Rank *rank)
+{
+    rank->job->in_barrier -= rank->in_barrier;
+    rank->job->needing_all -= rank->needs_all;
+    rank->in_barrier = rank->needs_all = false;
+}
+
+/* A program that uses only sessions may have ended before its first barrier did. */
+static void begin_turn(Rank *rank)
+{
+    rank->greeter = rank->client;
+    if (++rank->turn > rank->job->turn)
+        rank->job->turn = rank->turn;
+    leave_barrier(rank);
+}
+
 /* Each handler returns false if the request is malformed. */
 
 static bool handle_init(Rank *rank, const PmiMessage *request)
@@ -73,9 +89,8 @@ static bool handle_init(Rank *rank, const PmiMessage *request)
     if (known) {
         rank->job->initialised += rank->stage == RANK_STARTED;
         rank->stage = RANK_INITIALISED;
-        if (rank->greeter != rank->client && ++rank->turn > rank->job->turn)
-            rank->job->turn = rank->turn;
-        rank->greeter = rank->client;
+        if (rank->greeter != rank->client)
+            begin_turn(rank);
     }
     reply(rank, "cmd=response_to_init pmi_version=1 pmi_subversion=1 rc=%d", known ? 0 : -1);
     return true;
@@ -131,9 +146,9 @@ static bool handle_get(Rank *rank, const PmiMessage *request)
     return true;
 }
 
-static bool has_deserted(const Rank *rank)
+static bool has_deserted(const Rank *rank, int turn)
 {
-    return rank->ended && (rank->stage != RANK_FINALISED || rank->turn < rank->job->turn);
+    return rank->ended && (rank->stage != RANK_FINALISED || rank->turn < turn);
 }
 
 static void blame_deserter(Rank *rank)
@@ -144,26 +159,38 @@ static void blame_deserter(Rank *rank)
                                               : "early");
 }
 
+/* Each turn has barriers of its own. Those of the earliest come first. */
+static int turn_of_barrier(const Job *job)
+{
+    int turn = job->turn;
+    for (int i = 0; i < job->size; i++)
+        if (job->ranks[i].in_barrier && !job->ranks[i].ended && job->ranks[i].turn < turn)
+            turn = job->ranks[i].turn;
+    return turn;
+}
+
 void server_check_barrier(Job *job)
 {
-    /* A full count is needed only once some rank has gone. */
-    if (job->in_barrier == 0 || (job->in_barrier < job->size && job->running == job->size))
+    /* A full count is needed only once some rank has gone, or gone on to another program. */
+    if (job->in_barrier == 0 || (job->in_barrier < job->size && job->running == job->size && job->turn <= 1))
         return;
+    const int turn = turn_of_barrier(job);
     bool complete = true;
     for (int i = 0; i < job->size; i++) {
         Rank *rank = &job->ranks[i];
-        if (has_deserted(rank)) {
+        if (has_deserted(rank, turn)) {
             if (job->needing_all > 0)
                 blame_deserter(rank);
             return;
         }
-        complete &= rank->in_barrier || rank->ended;
+        complete &= rank->in_barrier || rank->ended || rank->turn > turn;
     }
-    for (int i = 0; complete && i < job->size; i++) {
-        job->in_barrier = job->needing_all = 0;
-        job->ranks[i].in_barrier = job->ranks[i].needs_all = false;
-        if (!job->ranks[i].ended)
-            reply(&job->ranks[i], "cmd=barrier_out rc=0");
+    for (Rank *rank = job->ranks; complete && rank < job->ranks + job->size; rank++) {
+        if (rank->turn > turn)
+            continue;
+        leave_barrier(rank);
+        if (!rank->ended)
+            reply(rank, "cmd=barrier_out rc=0");
     }
 }
 
@@ -178,7 +205,8 @@ static bool handle_barrier(Rank *rank, const PmiMessage *request)
 {
     if (rank->in_barrier)
         return false;
-    rank->in_barrier = rank->announced = true;
+    rank->in_barrier = true;
+    rank->announced = rank->turn;
     rank->job->in_barrier++;
     if (!pmi_number(pmi_field(request, "needs_all"), 0, 0, &(int){0}))
         need_all(rank);
@@ -193,11 +221,11 @@ static bool handle_await(Rank *rank, const PmiMessage *request)
     if (!pmi_number(pmi_field(request, "rank"), -1, rank->job->size - 1, &number))
         return false;
     Rank *other = number < 0 ? NULL : &rank->job->ranks[number];
-    reply(rank, "cmd=strand_await_result rc=%d", !other || !other->announced);
+    reply(rank, "cmd=strand_await_result rc=%d", !other || other->announced < rank->turn);
     if (!other) {
         need_all(rank);
         server_check_barrier(rank->job);
-    } else if (has_deserted(other)) {
+    } else if (has_deserted(other, rank->turn)) {
         blame_deserter(other);
     }
     return true;

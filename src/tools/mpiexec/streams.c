@@ -107,7 +107,8 @@ static bool go_the_same_way(const Streams *streams)
     char *const *files = streams->files;
     if (streams->label && strstr(streams->label, "%s"))
         return false;
-    if ((files[0] || files[1]) && (!files[0] || !files[1] || strcmp(files[0], files[1]) != 0))
+    if ((files[0] || files[1]) &&
+        (!files[0] || !files[1] || strcmp(files[0], files[1]) != 0 || strstr(files[0], "%s")))
         return false;
     struct stat out, error;
     return (files[0] && streams->files_only) ||

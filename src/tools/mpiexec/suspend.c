@@ -12,8 +12,8 @@ static void suspend(Watch *watch)
     struct signalfd_siginfo received;
     if (read(watch->fd, &received, sizeof received) != sizeof received)
         return;
-    if (received.ssi_code != SI_KERNEL) /* a terminal has sent it to the whole process group */
-        jobs_signal(SIGTSTP);
+    jobs_note_signal(SIGTSTP, received.ssi_code);
+    jobs_signal(SIGTSTP);
     raise(SIGTSTP);
     pthread_sigmask(SIG_UNBLOCK, &stop, NULL); /* mpiexec stops here */
     pthread_sigmask(SIG_BLOCK, &stop, NULL);
