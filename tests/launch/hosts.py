@@ -83,6 +83,12 @@ class Files(HostsTest):
         self.assertEqual(self.hosts("--hosts", "me@n1:2,n2"), "me@n1:2,n2:1")
         self.fails(2, "Hydra cannot take an IPv6 address", MPIEXEC, "-f", "hosts", "p")
 
+    def test_variables_stand_for_options_that_are_not_given(self) -> None:
+        (self.work / "hosts").write_text(FORMATS["Hydra"])
+        self.assertEqual(self.hosts(HYDRA_HOST_FILE="hosts", I_MPI_HYDRA_HOST_FILE="hosts"), "n1:4,n2:2")
+        self.assertEqual(self.hosts(I_MPI_HYDRA_HOST_FILE="hosts", I_MPI_PERHOST="3"), "n1:3,n2:3")
+        self.assertEqual(self.hosts("--hosts", "x", "-ppn", 2, HYDRA_HOST_FILE="gone", I_MPI_PERHOST="3"), "x:2")
+
     def test_brackets(self) -> None:
         self.assertEqual(self.hosts("--hosts", "a[08-10,3],r[1-2]n[1-2]-ib:2"),
                          "a08:1,a09:1,a10:1,a3:1,r1n1-ib:2,r1n2-ib:2,r2n1-ib:2,r2n2-ib:2")
@@ -204,6 +210,12 @@ class Ranks(JobTest):
     def test_places(self) -> None:
         done = self.job("-n", 6, "sh", "-c", "echo $MPIEXEC_LOCAL_RANK/$MPIEXEC_LOCAL_SIZE", hosts="a\nb:2\na\nc")
         self.assertEqual(self.expect(done, 0).out.split(), ["0/3", "0/2", "1/2", "1/3", "0/1", "2/3"])
+
+    def test_the_first_hosts_variables_decide_the_binding(self) -> None:
+        self.environment |= {"HWLOC_SYNTHETIC": "core:4 pu:1", "I_MPI_PIN_DOMAIN": "1"}
+        (self.work / "hydra_bstrap_proxy").touch()  # Intel's launcher gets I_MPI_PIN=off
+        done = self.job("--report-bindings", "true", hosts="a")
+        self.assertRegex(self.expect(done, 0).error, "bound to processors 0\n")
 
     def test_files_that_only_the_first_host_has(self) -> None:
         (self.work / "programs").write_text("-n 2 echo 'one  two'\n\n-n 1 echo three\n")

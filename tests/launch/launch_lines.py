@@ -28,6 +28,7 @@ class Lines(JobTest):
 
     def test_job_scripts(self) -> None:
         (self.work / "hosts").write_text("localhost\nlocalhost\n")
+        (self.work / "name").write_text("localhost\n")
         text = Path(__file__).with_suffix(".txt").read_text()
         if "quota" in self.run_line("--report-bindings", **MACHINE).error:
             text = text.partition("# With no count")[0]
@@ -41,6 +42,9 @@ class Lines(JobTest):
         self.assertRegex(self.run_line("-n 2 --mca btl self,vader -mca pml ob1 @ : --tune=my.conf -prot").error,
                          r"\Ampiexec: .* ignored: --mca btl, -mca pml, --tune my.conf, -prot\n\Z")
         self.assertEqual(self.run_line("-q --mca a b").error + self.run_line("--get-stack-traces").error, "")
+
+    def test_a_variable_that_cannot_be_followed_is_ignored(self) -> None:
+        self.assertRegex(self.run_line("-n 2", I_MPI_PIN_DOMAIN="[55,aa]").error, "ignored: I_MPI_PIN_DOMAIN\n")
 
     def test_the_rest_is_refused_with_the_nearest_equivalent(self) -> None:
         for line, message in (("--xml", "--xml is not supported; --tag-output"), ("--mapby core", "nearest is --map-by"),
@@ -70,6 +74,7 @@ class Lines(JobTest):
                              "-genvnone -x A -genv B 5": "1,5,", "-genvnone -x B*": ",2,3", "--unset-env B*": "1,,",
                              "-envnone @ :": ",, 1,2,3", "-genvlist A -envlist B @ : -envall @ :": ",2, 1,2,3 1,,",
                              "-envexcl A @ :": ",2,3 1,2,3", "--set-env A=x=y": "x=y,2,3",
+                             "-x A=4 @ : -x A=5 -x B=6 @ :": "4,6,3 5,6,3 4,6,3",
                              "--prepend-env A[+] 0 --append-env B[:] 4": "0+1,2:4,3"}.items():
             with self.subTest(line):
                 done = self.run_line(f"-l {line}", 'printenv PATH >/dev/null && echo "$A,$B,$BB"', A="1", B="2", BB="3")

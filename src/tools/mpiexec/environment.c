@@ -89,8 +89,7 @@ void environment_keep_launcher(Words *environment)
             words_assign(environment, *variable);
 }
 
-/* "" if the program's ranks will not have it. */
-static const char *value_for(const Program *program, const char *name)
+const char *environment_value(const Program *program, const char *name)
 {
     const char *value = words_value(&program->environment, name);
     value = value ? value : words_value(&options.environment, name);
@@ -100,12 +99,13 @@ static const char *value_for(const Program *program, const char *name)
 
 void environment_note_threads(const Program *program, Binding *binding)
 {
-    const char *bind = value_for(program, "OMP_PROC_BIND"), *intel = value_for(program, "KMP_AFFINITY");
+    const char *bind = environment_value(program, "OMP_PROC_BIND"),
+               *intel = environment_value(program, "KMP_AFFINITY");
     binding->threads_pinned |=
-        *bind ? strcasecmp(bind, "false") != 0 : *value_for(program, "OMP_PLACES") != '\0';
+        *bind ? strcasecmp(bind, "false") != 0 : *environment_value(program, "OMP_PLACES") != '\0';
     binding->threads_pinned |=
         strcasestr(intel, "compact") || strcasestr(intel, "scatter") || strcasestr(intel, "balanced");
-    const long threads = strtol(value_for(program, "OMP_NUM_THREADS"), NULL, 10);
+    const long threads = strtol(environment_value(program, "OMP_NUM_THREADS"), NULL, 10);
     if (threads > binding->threads)
         binding->threads = (int)size_min(threads, INT_MAX);
 }

@@ -14,3 +14,6 @@ void environment_keep_launcher(Words *environment);
 
 /* Adds to `binding` what the program's variables say of its OpenMP threads. */
 void environment_note_threads(const Program *program, Binding *binding);
+
+/* What the program's ranks will have in a variable, or "". */
+const char *environment_value(const Program *program, const char *name);

@@ -150,6 +150,8 @@ static void add_rank_command(Words *command, const Launcher *launcher, const Spr
     orders.counts = must_have(calloc(orders.programs, sizeof *orders.counts));
     for (int i = 0; i < orders.programs; i++)
         orders.counts[i] = options.plan.programs[i].count;
+    words_add(&orders.command, *arguments++);
+    words_add_all(&orders.command, &options.implied);
     for (; *arguments; arguments++)
         words_add(&orders.command, *arguments);
     orders_write(&orders, command);

@@ -251,6 +251,7 @@ void hosts_add_file(Hosts *hosts, const char *path)
         free(where);
     }
     words_free(&lines);
+    hosts->filed = true;
     if (hosts->count == 0)
         give_up(STATUS_USAGE, "the host file '%s' names no host", path);
 }

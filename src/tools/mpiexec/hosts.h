@@ -26,6 +26,7 @@ typedef struct {
     int count;
     Mention *mentions; /* in the order of the list; neighbouring ones of a host are joined */
     int mention_count;
+    bool filed; /* it is from a file */
     void *by_name;
 } Hosts;
 

@@ -151,6 +151,7 @@ static void add_intel_hosts(Words *command, const Spread *spread)
     add_made(command, file_of(&names));
     words_free(&names);
     setenv("I_MPI_PIN", "off", true);
+    unsetenv("I_MPI_PERHOST");
 }
 
 static void add_hydra_options(Words *command, const Spread *spread)

@@ -39,8 +39,8 @@ static const Option table[] = {
     {"-genvall", NULL, "as -envall (default)", .apply = take_job_all_passed},
     {"-genvexcl --unset-env", "NAMES", "as -envexcl; NAME* is all that begin so", .apply = take_job_withheld},
     {"-x", "NAME[=VALUE]", "set a variable, or pass on this shell's; NAME* too", .apply = take_export},
-    {"--prepend-env", "NAME[:] TEXT", "put the text and that separator before a variable", .apply = take_prefix},
-    {"--append-env", "NAME[:] TEXT", "or after it", .apply = take_suffix},
+    {"--prepend-env --prepend-envar", "NAME[:] TEXT", "put the text and that separator before a variable", .apply = take_prefix},
+    {"--append-env --append-envar", "NAME[:] TEXT", "or after it", .apply = take_suffix},
     {"--app -configfile", "FILE", "read programs and their options, one on each line", .apply = take_app_file},
 
     HEADING("Hosts"),
@@ -52,7 +52,7 @@ static const Option table[] = {
     {"-pernode", .means = "-ppn 1"},
     {"--nolocal -skip-launch-node", .means = "--map-by :nolocal"},
     {"--via", "LAUNCHER", "the srun, mpiexec.hydra or prterun that reaches other hosts", .apply = take_via},
-    {"-launcher -bootstrap", "NAME", "how hosts are reached: slurm, ssh, fork and so on", .apply = take_launcher},
+    {"-launcher -bootstrap -rsh -r", "NAME", "how hosts are reached: slurm, ssh, fork and so on", .apply = take_launcher},
     {"-launcher-exec -bootstrap-exec", "FILE", "the program that Hydra runs for that", .apply = take_launcher_file},
     {"-iface", "NAME", "the network interface for TCP between hosts", .apply = take_interface},
 
@@ -61,7 +61,7 @@ static const Option table[] = {
      "hwtcpus, oversubscribe, nooversubscribe, nolocal, file=FILE, pe-list=CORES or ordered", .apply = policy_map_by},
     {"--rank-by", "WHAT", "slot, node, fill, span or PART", .apply = policy_rank_by},
     {"--bind-to", "WHAT", "share (default), none, PART, PART:N, rr or user:0+1,2+3", .apply = policy_bind_to},
-    {"-binding", "WHAT", "the same, or Intel's pin=off and domain=omp|N|PART", .apply = policy_binding},
+    {"-binding", "WHAT", "the same, or Intel's keys pin, domain, order, map and cell", .apply = policy_binding},
     {"-cpu-bind", "WHAT", "the same, or N hardware threads each, or list:0-3:4-7", .apply = policy_cpu_bind},
     {"-membind", "POLICY", "firsttouch (default), bind:NODES or interleave:NODES", .apply = policy_membind},
     {"--rankfile -rf", "FILE", "a line 'rank N=HOST slot=CORES' for each rank", .apply = policy_rank_file},
@@ -73,7 +73,7 @@ static const Option table[] = {
     {"--ppr", "N:PART", .means = "--map-by ppr:*"},
     {"--use-hwthread-cpus", .means = "--map-by :hwtcpus"},
     {"--oversubscribe", .means = "--map-by :oversubscribe"},
-    {"--nooversubscribe", .means = "--map-by :nooversubscribe"},
+    {"--nooversubscribe --no-oversubscribe", .means = "--map-by :nooversubscribe"},
     {"--bynode -rr", .means = "--map-by node"},
     {"--byslot", .means = "--map-by slot"},
     {"--bycore", .means = "--map-by core"},
@@ -81,7 +81,7 @@ static const Option table[] = {
     {"--loadbalance", .means = "--map-by node --rank-by slot"},
     {"--bind-to-core", .means = "--bind-to core"},
     {"--bind-to-socket", .means = "--bind-to package"},
-    {"--bind-to-none", .means = "--bind-to none"},
+    {"--bind-to-none -nopin", .means = "--bind-to none"},
 
     HEADING("Input and output; in a PATTERN, %r is the rank and %h its host"),
     {"--stdin -s", "RANK", "the rank that reads standard input (default 0), all or none", .apply = take_input},
@@ -123,15 +123,22 @@ static const Option table[] = {
              "--get-stack-traces --report-state-on-timeout", NULL),
 
     HEADING("Accepted and ignored, since they tune another library or its launcher"),
-    IGNORED("--mca --gmca --omca --gomca --prtemca --pmixmca --gpmixmca", "NAME VALUE"),
+    IGNORED("--mca --gmca --omca --gomca --prtemca --gprtemca --pmixmca --gpmixmca", "NAME VALUE"),
     IGNORED("--tune --am --prefix --pmix-prefix --tmpdir --launch-agent --max-vm-size --personality -rmk -demux "
-            "-topolib -localhost -tree-width -branch-count -pmi", "VALUE"),
+            "--app-pmix-prefix --gpu-support -topolib -localhost -tree-width -branch-count -pmi", "VALUE"),
     IGNORED("--debug-daemons --debug-daemons-file --debug-devel --leave-session-attached --show-progress --novm "
             "--do-not-resolve --fwd-mpirun-port -disable-hostname-propagation -enable-hostname-propagation "
             "-pmi-port -profile -prot -silent-abort -print-all-exitcodes -rdma -dapl -ib -ofi -mxm -psm -psm2 -tcp "
-            "-tmi", NULL),
+            "-tmi -fast --no-app-prefix --enable-prte-prefix-by-default --enable-orterun-prefix-by-default", NULL),
 
     REFUSED("--xml --xml-file", "--tag-output marks each line with its rank and stream"),
+    REFUSED("--stream-buffering", "output goes by lines, and stdbuf before the program changes that"),
+    REFUSED("--index-argv-by-rank", "each rank finds its number in MPIEXEC_RANK"),
+    REFUSED("--report-child-jobs-separately", "a spawned job that fails ends its parents, and is named"),
+    REFUSED("--pset", "MPI_APPNUM tells the programs of a job apart"),
+    REFUSED("-umask", "run umask before mpiexec, or in a script before the program"),
+    REFUSED("-ilp64", "integers have 32 bits, and the _c functions take larger counts"),
+    REFUSED("-localonly", "--hosts localhost keeps the job on this host"),
     REFUSED("-output-from", "-outfile-pattern out.%r gives each rank a file"),
     REFUSED("--xterm -gdb -gdb-args -gdba -gdb-ia --debug --debugger -tv -tva --stop-on-exec --stop-in-init "
             "--stop-in-app", "put the debugger before the program, as in mpiexec -n 2 xterm -e gdb PROGRAM"),

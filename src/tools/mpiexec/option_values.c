@@ -65,15 +65,24 @@ void take_job_variable(const char *option, const char *value)
     assign(&options.environment, option, value);
 }
 
+/* It is for every program, but a later one that gives another value keeps that to itself. */
+static void export_variable(const char *option, const char *assignment)
+{
+    char *name = must_have(strndup(assignment, strcspn(assignment, "=")));
+    const bool own = options.plan.count > 1 && words_value(&options.environment, name);
+    assign(own ? &program()->environment : &options.environment, option, assignment);
+    free(name);
+}
+
 void take_export(const char *option, const char *value)
 {
     if (strchr(value, '=')) {
-        take_job_variable(option, value);
+        export_variable(option, value);
         return;
     }
     for (char **variable = environ; *variable; variable++)
         if (variable_matches(*variable, value))
-            words_assign(&options.environment, *variable);
+            export_variable(option, *variable);
 }
 
 /* "NAME[SEPARATOR]=TEXT" */

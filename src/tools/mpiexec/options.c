@@ -4,6 +4,7 @@
 #include "src/launcher/wire.h"
 #include "src/tools/mpiexec/appfile.h"
 #include "src/tools/mpiexec/environment.h"
+#include "src/tools/mpiexec/implied.h"
 #include "src/tools/mpiexec/keywords.h"
 #include "src/tools/mpiexec/option_table.h"
 #include "src/tools/mpiexec/option_values.h"
@@ -208,6 +209,16 @@ static int number_from_environment(const char *variable)
     return text && *text ? number_for(variable, text, 0) : 0;
 }
 
+/* A rank's mpiexec gets these on its command line, since a launcher may have changed the variables. */
+static void take_implied(void)
+{
+    if (options.as_rank || options.serve)
+        return;
+    options.implied = implied_options(&ignored);
+    for (unread = options.implied.items; unread && *unread;)
+        take_option();
+}
+
 void options_parse(char **arguments)
 {
     options.timeout = number_from_environment("MPIEXEC_TIMEOUT");
@@ -216,6 +227,7 @@ void options_parse(char **arguments)
     note_command(arguments);
     while (take_program())
         continue;
+    take_implied();
     for (Program *program = options.plan.programs; program < options.plan.programs + options.plan.count;
          program++) {
         if (!program->directory && options.directory)

@@ -11,6 +11,7 @@ typedef struct {
     Plan plan;
     Words environment; /* for every program; a program's own comes after it */
     Words command;     /* as it was typed, but without --abi */
+    Words implied;     /* the options that variables stood for (implied.h) */
     Abi abi;           /* ABI_NONE leaves a program to find its library */
     Inheritance inheritance;
     Hosts hosts;      /* of all programs */
@@ -23,8 +24,7 @@ typedef struct {
     bool show_bindings, show_map, dry_run, quiet;
     bool as_root; /* prterun wants to be told; mpiexec does not */
     bool serve;   /* no program: spawn for the process at the other end of standard input */
-    bool
-        as_rank; /* set before options_parse, which then reads no host file, to start one rank (handover.h) */
+    bool as_rank; /* set before options_parse, which then reads no host file (handover.h) */
 
     /* Only while the command line is read. */
     char *app_file, *directory, *search_path;

@@ -153,6 +153,18 @@ static long long follow(Route *route, const Hosts *hosts)
     return follow_slots(route, hosts);
 }
 
+/* Open MPI gives a name with no number in a host file a slot for each core, and Hydra gives it one. Hydra's
+ * way holds unless the mapping is to decide the number of ranks, or to limit it. */
+static bool slots_are_cores(void)
+{
+    const Hosts *hosts = &options.hosts;
+    bool bare = hosts->filed && options.own_hosts->count == 0 &&
+                (options.plan.programs->count == 0 || mapping->strict);
+    for (int i = 0; i < hosts->count; i++)
+        bare &= !hosts->items[i].stated;
+    return (hosts->count == 0 || bare) && (mapping->given || mapping->strict);
+}
+
 /* Turns what depends on the hardware into numbers. */
 static void settle_slots(void)
 {
@@ -163,8 +175,7 @@ static void settle_slots(void)
                 part_name(mapping->part));
     if (!mapping->per_host && mapping->per_part)
         mapping->per_host = (int)size_min((size_t)mapping->per_part * mapping->parts, SLOTS_MAX);
-    if (!mapping->per_host &&
-        (mapping->fills || (options.hosts.count == 0 && (mapping->given || mapping->strict))))
+    if (!mapping->per_host && (mapping->fills || slots_are_cores()))
         mapping->per_host = room_here();
 
     /* PBS gives a slot for each core, whatever a rank needs. */

@@ -33,10 +33,10 @@ static bool is_number(const char *word)
 
 static void take_map_modifier(const char *option, char *word)
 {
-    enum { PE, SPAN, OVER, NOT_OVER, NOT_HERE, HWTHREADS, CORES, FILE_NAME, PE_LIST, ORDERED, NO_INHERIT };
-    static const char *const names[] = {"pe",      "span",    "oversubscribe", "nooversubscribe",
-                                        "nolocal", "hwtcpus", "corecpus",      "file",
-                                        "pe-list", "ordered", "noinherit"};
+    enum { PE, SPAN, OVER, NOT_OVER, NOT_HERE, HWTHREADS, CORES, FILE_NAME, PE_LIST, ORDERED, INHERIT };
+    static const char *const names[] = {"pe",      "span",    "oversubscribe",    "nooversubscribe",
+                                        "nolocal", "hwtcpus", "corecpus",         "file",
+                                        "pe-list", "ordered", "inherit noinherit"};
     const char *value = cut_value(word, '=');
     char *what = text_format("a modifier of %s", option);
     const int found = keyword_choose(what, word, names, COUNT_OF(names));
@@ -175,7 +175,8 @@ static void take_bind_modifiers(const char *option, const char *text)
 void policy_bind_to(const char *option, const char *value)
 {
     enum { SHARE = PART_COUNT, NONE, USER, BY_NUMBER };
-    static const char *const names[] = {PART_NAMES, "share auto slot cpu-list", "none off", "user", "rr"};
+    static const char *const names[] = {PART_NAMES, "share auto slot cpu-list cpulist", "none off", "user",
+                                        "rr"};
     static const BindKind kinds[] = {BIND_SHARE, BIND_NONE, BIND_LISTS, BIND_BY_NUMBER};
     char *first = must_have(strdup(value));
     const char *rest = cut_value(first, ':');
@@ -224,14 +225,28 @@ static void take_domain(const char *option, const char *value)
         bind_to_hwthreads(option, size);
     else
         policy_bind_to(option, strcasecmp(size, "omp") == 0 ? "share" : size);
+    binding->optional = true;
     free(size);
+}
+
+/* How Intel's domains follow each other. */
+static void take_order(const char *value)
+{
+    enum { COMPACT, SCATTER, BUNCH };
+    static const char *const names[] = {"compact range", "scatter", "bunch spread"};
+    const int found = keyword_choose("the order in -binding", value, names, COUNT_OF(names));
+    if (found != COMPACT)
+        mapping->part = PART_PACKAGE;
+    if (found == BUNCH)
+        options.policy.ranking.kind = RANK_FILL;
 }
 
 /* Hydra's is another name for --bind-to. Intel's has keys. */
 void policy_binding(const char *option, const char *value)
 {
-    enum { PIN, DOMAIN };
-    static const char *const keys[] = {"pin", "domain"};
+    enum { PIN, DOMAIN, ORDER, MAP, CELL };
+    static const char *const keys[] = {"pin", "domain", "order", "map", "cell"};
+    static const char *const cells[] = {"core", "unit"};
     static const char *const switches[] = {"off 0 no disable", "on 1 yes enable"};
     if (!strchr(value, '=')) {
         policy_bind_to(option, value);
@@ -239,13 +254,24 @@ void policy_binding(const char *option, const char *value)
     }
     Words words = pieces_of(value, ";");
     bool pin = true;
+    const char *cell = NULL; /* what a rank gets if there is no domain */
     for (size_t i = 0; i < words.count; i++) {
         const char *setting = cut_value(words.items[i], '=');
-        if (keyword_choose("a key of -binding", words.items[i], keys, COUNT_OF(keys)) == DOMAIN)
-            take_domain(option, setting);
-        else
+        const int key = keyword_choose("a key of -binding", words.items[i], keys, COUNT_OF(keys));
+        if (key == PIN)
             pin = keyword_choose("pin in -binding", setting, switches, COUNT_OF(switches));
+        else if (key == DOMAIN)
+            take_domain(option, setting);
+        else if (key == CELL)
+            cell = keyword_choose("cell in -binding", setting, cells, COUNT_OF(cells)) ? "hwthread" : "core";
+        else if (key == MAP && is_number(setting))
+            set_lists(option, setting, ",", '+');
+        else
+            take_order(setting);
+        cell = key == MAP && !cell ? "core" : cell;
     }
+    if (cell && !binding->given && binding->kind != BIND_LISTS)
+        policy_bind_to(option, cell);
     if (!pin)
         policy_bind_to(option, "none");
     words_free(&words);
