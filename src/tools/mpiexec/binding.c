@@ -207,7 +207,7 @@ static void map_bind_and_rank(int ranks, hwloc_cpuset_t *sets)
     domains_free(&domains);
 
     const Ranking ranking = options.policy.ranking;
-    if (ranking.kind == RANK_FILL)
+    if (ranking.kind == RANK_FILL || mapping->bunched)
         rank_by(PART_HWTHREAD, false, ranks, sets);
     else if (ranking.kind == RANK_BY_PART)
         rank_by(ranking.part, ranking.part > PART_CORE, ranks, sets);

@@ -213,6 +213,16 @@ void policy_cpu_bind(const char *option, const char *value)
         policy_bind_to(option, strcasecmp(value, "depth") == 0 ? "share" : value);
 }
 
+/* How Intel's domains follow each other. */
+static void take_order(const char *value)
+{
+    enum { COMPACT, SCATTER, BUNCH };
+    static const char *const names[] = {"compact range", "scatter", "bunch spread"};
+    const int found = keyword_choose("the order in -binding", value, names, COUNT_OF(names));
+    mapping->part = found == COMPACT ? PART_NONE : PART_PACKAGE;
+    mapping->bunched = found == BUNCH;
+}
+
 /* A size or a part, and then perhaps a layout. */
 static void take_domain(const char *option, const char *value)
 {
@@ -226,19 +236,9 @@ static void take_domain(const char *option, const char *value)
     else
         policy_bind_to(option, strcasecmp(size, "omp") == 0 ? "share" : size);
     binding->optional = true;
+    if (binding->kind == BIND_PARTS && !mapping->part)
+        take_order("bunch"); /* small domains would leave a package idle */
     free(size);
-}
-
-/* How Intel's domains follow each other. */
-static void take_order(const char *value)
-{
-    enum { COMPACT, SCATTER, BUNCH };
-    static const char *const names[] = {"compact range", "scatter", "bunch spread"};
-    const int found = keyword_choose("the order in -binding", value, names, COUNT_OF(names));
-    if (found != COMPACT)
-        mapping->part = PART_PACKAGE;
-    if (found == BUNCH)
-        options.policy.ranking.kind = RANK_FILL;
 }
 
 /* Hydra's is another name for --bind-to. Intel's has keys. */
@@ -254,6 +254,7 @@ void policy_binding(const char *option, const char *value)
     }
     Words words = pieces_of(value, ";");
     bool pin = true;
+    const char *order = NULL;
     const char *cell = NULL; /* what a rank gets if there is no domain */
     for (size_t i = 0; i < words.count; i++) {
         const char *setting = cut_value(words.items[i], '=');
@@ -264,12 +265,14 @@ void policy_binding(const char *option, const char *value)
             take_domain(option, setting);
         else if (key == CELL)
             cell = keyword_choose("cell in -binding", setting, cells, COUNT_OF(cells)) ? "hwthread" : "core";
-        else if (key == MAP && is_number(setting))
+        else if (key == MAP && is_number(setting) && !strchr(setting, '-'))
             set_lists(option, setting, ",", '+');
         else
-            take_order(setting);
+            order = setting;
         cell = key == MAP && !cell ? "core" : cell;
     }
+    if (order)
+        take_order(order);
     if (cell && !binding->given && binding->kind != BIND_LISTS)
         policy_bind_to(option, cell);
     if (!pin)

@@ -40,6 +40,7 @@ typedef struct {
     int cpus;       /* PE: the cores of each rank; or 0 */
     bool hwthreads; /* hardware threads count as cores */
     bool span;      /* the parts of all hosts get a rank each before any gets a second */
+    bool bunched;   /* the ranks of a part have neighbouring local ranks */
     bool overload;  /* asking for more than there is is no mistake */
     bool strict;    /* more ranks than slots are a mistake */
     bool not_here;  /* no rank on mpiexec's own host */
