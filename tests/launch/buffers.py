@@ -54,6 +54,9 @@ class Buffers(JobTest):
         done = self.fails(137, "rank 1", MPIEXEC, "-n", 2, PLAIN, "killed", signal.SIGKILL.value)
         self.assertEqual(done.lines(), ["after", "after", "before", "before", "unfinished"])
 
+    def test_a_second_sigterm_does_not_cut_the_flush_short(self) -> None:
+        self.assertEqual(self.fails(143, "rank 0", MPIEXEC, PLAIN, "twice").out, "unfinished")
+
     def test_a_line_is_out_before_mpi_init_however_that_is_linked(self) -> None:
         for flag in ("-no-pie", "-fno-plt"):
             self.succeeds(BUILD / "bin/mpicc", flag, "-x", "c", "-", "-o", "program", feed=EARLY)

@@ -2,12 +2,14 @@
  * - "killed SIGNAL": prints before and after MPI_Init; then the last rank raises the signal.
  * - "buffered": asks for a full buffer, prints, and is killed.
  * - "chained": has a handler for SIGTERM that calls the one before it, and raises that signal.
+ * - "twice": gets SIGTERM, and another in a second thread while its output is being flushed.
  * - "closed": finds that the standard streams, which were closed, still cannot be used.
  * - "session [together]": uses only a session, and with the second word makes a communicator of all ranks.
  * - "nest COMMAND...": runs the command before, during and after its use of MPI. */
 #include "tests/support/test.h"
 
 #include <errno.h>
+#include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -57,6 +59,22 @@ static void be_killed(int number)
         pause();
 }
 
+static void *raise_sigterm(void *argument)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+    raise(SIGTERM);
+    return argument;
+}
+
+static ssize_t write_after_second_signal(void *cookie, const char *text, size_t size)
+{
+    pthread_create(&(pthread_t){0}, NULL, raise_sigterm, cookie);
+    usleep(100000);
+    return write(STDOUT_FILENO, text, size);
+}
+
 static int use_session(bool together)
 {
     MPI_Session session;
@@ -93,6 +111,10 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "closed") == 0) {
         for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
             CHECK(write(fd, "x", 1) < 0 && errno == EBADF);
+    } else if (strcmp(argv[1], "twice") == 0) {
+        stdout = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_after_second_signal});
+        printf("unfinished");
+        raise(SIGTERM);
     } else {
         earlier_handler = signal(SIGTERM, pass_on);
         raise(SIGTERM);
