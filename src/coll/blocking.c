@@ -20,7 +20,8 @@ static bool suits_shared_buffer(const Collective *call, const Comm *comm, const 
 /* A shared buffer costs a few system calls and pages, so only a communicator that is in real use gets one. */
 static NOINLINE void count_towards_shared_buffer(CollState *state, Comm *comm)
 {
-    if (state->calls++ != setting_coll_direct_after || setting_coll_direct == SETTING_OFF ||
+    if (state->calls > setting_coll_direct_after || state->calls++ != setting_coll_direct_after ||
+        setting_coll_direct == SETTING_OFF ||
         (state->placement.nodes > 1 && setting_coll_by_node == SETTING_OFF))
         return;
     Schedule schedule;

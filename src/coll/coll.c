@@ -47,7 +47,7 @@ static bool worth_repeating(int error, unsigned *attempts)
 
 static int run(Comm *comm, Collective call)
 {
-    const Signature signature = signature_of_internal(&call, comm);
+    const Signature signature = signature_of_internal(&call, FORM_BLOCKING, comm);
     for (unsigned attempts = 0;;) {
         const int error = collective_run(&call, signature, comm, "a collective call");
         if (!worth_repeating(error, &attempts))
@@ -106,7 +106,8 @@ int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op
 {
     const Collective call = summing_int64(COLL_ALLREDUCE, values, count, op);
     for (unsigned attempts = 0;;) {
-        const int error = collective_launch(&call, signature_of_internal(&call, comm), comm, then, outcome);
+        const int error = collective_launch(&call, signature_of_internal(&call, FORM_NONBLOCKING, comm), comm,
+                                            then, outcome);
         if (!worth_repeating(error, &attempts))
             return error;
     }

@@ -4,7 +4,7 @@
  * with no lock held. */
 #pragma once
 
-#include "src/comm/comm.h"
+#include "src/comm/participants.h"
 #include "src/datatype/datatype.h"
 
 int coll_barrier(Comm *comm);
@@ -27,9 +27,7 @@ int coll_exscan_sum_int64(Comm *comm, int64_t *values, int count);
 int coll_start_allreduce_int64(Comm *comm, int64_t *values, int count, MPI_Op op, Operation *then,
                                int *error);
 
-/* The ConstructorHooks. */
-void coll_enter_constructor(Comm *parent);
-int coll_refuse_constructor(Comm *parent, unsigned turn);
+extern const ConstructorHooks coll_constructor_hooks;
 
 /* For MPI_Finalize, once all ranks have come: raises the error for a mismatch that no call has reported. */
 int coll_finalize(const char *function);

@@ -142,55 +142,74 @@ HistoryCounts history_counts(uint64_t context)
 }
 
 /* On an intercommunicator, some ranks know neither the root nor the operation. */
-static void update_digest(History *history, uint64_t number, Signature signature)
+static Signature common_part(const History *history, Signature signature)
 {
-    const Signature common = history->inter ? SIGNATURE_FUNCTION : ~(Signature)0;
-    if ((signature ^ history_latest(history, FORM_BLOCKING)) & common)
-        history->digest =
-            (uint32_t)(((history->digest + number) << 32 | (signature & common)) * GOLDEN_RATIO >> 32) | 1;
+    return history->inter ? signature & SIGNATURE_FUNCTION : signature;
 }
 
-/* Most communicators of a program that has many see only one run. */
-static COLD void make_ring(History *history)
+static uint32_t next_digest(uint32_t digest, uint64_t number, Signature common)
 {
-    KeptRun *runs = memory_alloc_or_wait(HISTORY_RUNS * sizeof *runs);
-    memcpy(runs, &history->first_run, sizeof *runs);
-    history->runs = runs;
+    return (uint32_t)(((digest + number) << 32 | common) * GOLDEN_RATIO >> 32) | 1;
 }
 
 /* Its stores pair with history_read. */
+static void keep_run(KeptRun *run, uint64_t number, FormKind form, Signature signature, uint32_t digest)
+{
+    atomic_store_explicit(&run->start, number * FORM_KINDS + form, memory_order_release);
+    atomic_store_explicit(&run->signature, signature, memory_order_release);
+    atomic_store_explicit(&run->digest, form == FORM_BLOCKING ? digest : 0, memory_order_release);
+}
+
+/* Most communicators of a program that has many see only one run, which `latest` tells. */
+static COLD void make_ring(History *history)
+{
+    KeptRun *runs = memory_alloc_or_wait(HISTORY_RUNS * sizeof *runs);
+    for (FormKind form = 0; form < FORM_KINDS; form++)
+        if (history_latest(history, form))
+            keep_run(runs, 1, form, history_latest(history, form), history->digest);
+    history->runs = runs;
+}
+
 void history_begin_run(History *history, FormKind form, Signature signature)
 {
     const uint64_t number = history_count(history, form) + 1,
                    begun = atomic_load_explicit(&history->runs_begun, memory_order_relaxed);
-    if (form == FORM_BLOCKING)
-        update_digest(history, number, signature);
     if (UNLIKELY(begun == 1))
         make_ring(history);
-    KeptRun *run = begun ? &atomic_load_explicit(&history->runs, memory_order_relaxed)[begun % HISTORY_RUNS]
-                         : &history->first_run;
-    atomic_store_explicit(&run->start, number * FORM_KINDS + form, memory_order_release);
-    atomic_store_explicit(&run->signature, signature, memory_order_release);
-    atomic_store_explicit(&run->digest, form == FORM_BLOCKING ? history->digest : 0, memory_order_release);
+    const Signature common = common_part(history, signature);
+    if (form == FORM_BLOCKING && common != common_part(history, history_latest(history, form)))
+        history->digest = next_digest(history->digest, number, common);
+    if (begun)
+        keep_run(&atomic_load_explicit(&history->runs, memory_order_relaxed)[begun % HISTORY_RUNS], number,
+                 form, signature, history->digest);
     atomic_store_explicit(&history->runs_begun, begun + 1, memory_order_release);
     atomic_store_explicit(&history->latest[form], signature, memory_order_release);
 }
 
-/* The oldest run is left out, since the next may be replacing it. Runs of other forms may have replaced all.
- */
+/* For a form that has no run in the ring: there is no ring yet, or runs of other forms have replaced all. */
+static HistoryRun run_of_latest(const History *history, FormKind form, uint64_t entered, bool is_first)
+{
+    const Signature signature = history->latest[form];
+    if (!is_first)
+        return (HistoryRun){entered, signature, 0};
+    return (HistoryRun){1, signature,
+                        form == FORM_BLOCKING ? next_digest(0, 1, common_part(history, signature)) : 0};
+}
+
+/* The oldest run is left out, since the next may be replacing it. */
 static bool try_to_read(const History *history, FormKind form, Past *past)
 {
+    const uint64_t begun = history->runs_begun; /* first, so that the count and `latest` belong together */
     past->entered = history->entered[form];
     past->run_count = 0;
-    const uint64_t begun = history->runs_begun;
-    for (uint64_t age = 1; age <= begun && age < HISTORY_RUNS; age++) {
-        const KeptRun *run = begun > 1 ? &history->runs[(begun - age) % HISTORY_RUNS] : &history->first_run;
+    for (uint64_t age = 1; begun > 1 && age <= begun && age < HISTORY_RUNS; age++) {
+        const KeptRun *run = &history->runs[(begun - age) % HISTORY_RUNS];
         const uint64_t start = run->start;
         if (start % FORM_KINDS == form)
             past->runs[past->run_count++] = (HistoryRun){start / FORM_KINDS, run->signature, run->digest};
     }
     if (!past->run_count && past->entered)
-        past->runs[past->run_count++] = (HistoryRun){past->entered, history->latest[form], 0};
+        past->runs[past->run_count++] = run_of_latest(history, form, past->entered, begun == 1);
     return history->runs_begun == begun;
 }
 

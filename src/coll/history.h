@@ -8,6 +8,7 @@
 
 #include "endpoints/base/list.h"
 #include "src/coll/signature.h"
+#include "src/comm/participants.h"
 #include "src/core/request.h"
 
 enum { HISTORY_RUNS = 16, HISTORY_CALL_BYTES = 40 };
@@ -22,25 +23,24 @@ typedef struct {
 typedef struct {
     _Atomic Signature latest[FORM_KINDS];
     _Atomic bool mismatched; /* it has a finding */
+    bool returned_errors;    /* guarded by history_lock: it was freed with MPI_ERRORS_RETURN */
+    bool inter;              /* fixed */
+    uint8_t rank_bits;       /* fixed: that any rank of either group fits */
     _Atomic uint64_t entered[FORM_KINDS];
     uint32_t digest; /* only for the writer; odd, or 0 at first */
 
     /* Fixed. */
-    uint8_t rank_bits; /* that any rank of either group fits */
-    bool inter;
     int rank;
     uint64_t context; /* that of collectives */
 
-    _Atomic unsigned creations; /* the communicator's, as of its latest blocking constructor */
-    const char *_Atomic call;   /* the function behind that, or behind the latest internal collective */
+    _Atomic ConstructorCall constructor; /* the latest */
+    const char *_Atomic call; /* the function behind that, or behind the latest internal collective */
     _Atomic uint64_t runs_begun;
-    KeptRun first_run;
     KeptRun *_Atomic runs; /* from the second on, a ring of HISTORY_RUNS */
 
     /* Guarded by history_lock. */
     ListLink link;
     Comm *comm;               /* NULL once it is destroyed */
-    bool returned_errors;     /* it was freed with MPI_ERRORS_RETURN */
     struct Finding *findings; /* NULL, or one for each form: see mismatch.h */
 } History;
 

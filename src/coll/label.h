@@ -65,7 +65,7 @@ static inline LabelReading label_read(const History *history, const Matched *mes
     const bool root_fits = SIGNATURE_ROOT_SHIFT + 2 * history->rank_bits < 32;
     return (LabelReading){form,
                           message->tag & 1,
-                          message->source % (1 << history->rank_bits),
+                          message->source & ((1 << history->rank_bits) - 1),
                           (uint64_t)(message->tag >> 1) % label_numbers(form),
                           (Signature)message->source >> history->rank_bits,
                           root_fits ? ~(Signature)0 : (1 << SIGNATURE_GROUP_SHIFT) - 1};

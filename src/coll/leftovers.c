@@ -6,7 +6,9 @@
 
 #include <sched.h>
 
-enum { MESSAGES_AT_FREE = 64 }; /* that a free looks at; MPI_Finalize looks at all */
+/* How many a free and a wait look at, since a correct program may have millions. MPI_Finalize looks at all.
+ */
+enum { MESSAGES_AT_FREE = 64, MESSAGES_IN_WAIT = 1024 };
 
 /* Returns whether the message contradicts `own`. */
 static bool contradicts(const LabelReading *reading, const Past *own, Finding *finding)
@@ -29,11 +31,14 @@ typedef struct {
     FormKind form;
     const Past *own;
     Leftover *earliest;
+    int messages_left;
 } Search;
 
 static bool keep_earliest(uint64_t context, const Matched *message, void *argument)
 {
-    const Search *search = argument;
+    Search *search = argument;
+    if (search->messages_left-- == 0)
+        return false;
     if (context != search->history->context)
         return true;
     const LabelReading reading = label_read(search->history, message);
@@ -48,7 +53,7 @@ static bool keep_earliest(uint64_t context, const Matched *message, void *argume
 bool leftovers_find(const History *history, FormKind form, const Past *own, Leftover *leftover)
 {
     leftover->finding.number = 0;
-    transfer_visit_unexpected(keep_earliest, &(Search){history, form, own, leftover});
+    transfer_visit_unexpected(keep_earliest, &(Search){history, form, own, leftover, MESSAGES_IN_WAIT});
     return leftover->finding.number;
 }
 
@@ -179,6 +184,8 @@ int coll_finalize(const char *function)
     histories_visit(find_unreported, &unreported);
     if (!unreported.finding.number)
         return MPI_SUCCESS;
+    if (!unreported.returned_errors)
+        mismatch_await_turn(unreported.comm ? unreported.comm : &comm_world);
     const int error = mismatch_error(&unreported.finding, unreported.comm, unreported.form);
     return unreported.returned_errors ? error : comm_raise(unreported.comm, error, function);
 }

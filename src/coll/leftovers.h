@@ -11,8 +11,8 @@ typedef struct {
     bool remote;
 } Leftover;
 
-/* Looks among the unexpected messages for the earliest that contradicts this rank's past in that form. While
- * a sender may be far ahead in blocking collectives, its message can pass for an earlier one's. */
+/* Looks among the oldest unexpected messages for the earliest that contradicts this rank's past in that form.
+ * While a sender may be far ahead in blocking collectives, its message can pass for an earlier one's. */
 bool leftovers_find(const History *history, FormKind form, const Past *own, Leftover *leftover);
 
 /* For MPI_Comm_free: the error for a mismatch that this rank has not reported, or MPI_SUCCESS. */

@@ -5,6 +5,7 @@
 #include "src/coll/question.h"
 
 #include <stdio.h>
+#include <unistd.h>
 
 enum { WHO_BYTES = 40 };
 
@@ -89,15 +90,26 @@ bool mismatch_compare(const Past *a, const Past *b, FormKind form, unsigned flag
     return first.signatures != UINT64_MAX || first.digests != UINT64_MAX;
 }
 
-void mismatch_with_constructor(const Past *collecting, const Past *constructing, unsigned flags,
-                               Finding *finding)
+bool mismatch_with_constructor(const Past *collecting, const Past *constructing, uint32_t number,
+                               unsigned flags, Finding *finding)
 {
+    const uint64_t next = constructing->entered + 1,
+                   first = past_find(collecting, next) ? next : collecting->entered;
+    if (collecting->entered < next || !past_find(collecting, first))
+        return false;
     const Who who = name_ranks(collecting, constructing, flags);
-    const uint64_t next = constructing->entered + 1;
-    *finding = (Finding){.number = past_find(collecting, next) ? next : collecting->entered};
+    *finding = (Finding){.number = first, .creations = number};
     char call[SIGNATURE_NAME_BYTES];
-    name_call(collecting, FORM_BLOCKING, finding->number, call);
+    name_call(collecting, FORM_BLOCKING, first, call);
     set_calls(finding, &who, call, constructing->call);
+    return true;
+}
+
+void mismatch_of_constructors(const Past *a, const Past *b, uint32_t number, unsigned flags, Finding *finding)
+{
+    const Who who = name_ranks(a, b, flags);
+    *finding = (Finding){.number = size_min(a->entered, b->entered) + 1, .creations = number};
+    set_calls(finding, &who, a->call, b->call);
 }
 
 void mismatch_record_locked(History *history, FormKind form, const Finding *finding)
@@ -131,14 +143,14 @@ NOINLINE bool mismatch_ends_slowly(const History *history, FormKind form, uint64
     return first && first <= number;
 }
 
-bool mismatch_ends_constructor(const History *history, unsigned turn)
+bool mismatch_ends_constructor(const History *history, uint32_t number)
 {
     if (!history_is_mismatched(history))
         return false;
     history_lock(history->context);
     const uint64_t creations = history->findings[FORM_BLOCKING].creations;
     history_unlock(history->context);
-    return creations && creations - 1 <= turn;
+    return creations && creations <= number;
 }
 
 int mismatch_error(const Finding *finding, const Comm *comm, FormKind form)
@@ -151,12 +163,21 @@ int mismatch_error(const Finding *finding, const Comm *comm, FormKind form)
                      (unsigned long long)finding->number, name);
 }
 
+void mismatch_await_turn(const Comm *comm)
+{
+    enum { TURNS = 64, TURN_MICROSECONDS = 10000 };
+    if (errhandler_slot_aborts(&comm->errhandler))
+        usleep((unsigned)comm->rank % TURNS * TURN_MICROSECONDS);
+}
+
 NOINLINE int mismatch_report(History *history, const Comm *comm, FormKind form)
 {
     history_lock(history->context);
     const Finding finding = history->findings[form];
     history->findings[form].stage = FINDING_REPORTED;
     history_unlock(history->context);
+    if (finding.stage != FINDING_REPORTED && form == FORM_BLOCKING) /* the others run in continuations */
+        mismatch_await_turn(comm);
     if (finding.stage != FINDING_REPORTED)
         question_spread_finding(comm, form, &finding);
     return mismatch_error(&finding, comm, form);

@@ -30,9 +30,14 @@ typedef enum {
 /* Returns whether they differ. */
 bool mismatch_compare(const Past *a, const Past *b, FormKind form, unsigned flags, Finding *finding);
 
-/* For a rank that is in a constructor, and one that has entered a blocking collective instead. */
-void mismatch_with_constructor(const Past *collecting, const Past *constructing, unsigned flags,
-                               Finding *finding);
+/* For a rank that is in the constructor with that number, and one that has entered more blocking collectives
+ * without it. Returns false if it is not known which. */
+bool mismatch_with_constructor(const Past *collecting, const Past *constructing, uint32_t number,
+                               unsigned flags, Finding *finding);
+
+/* For two that are in different constructors with that number. */
+void mismatch_of_constructors(const Past *a, const Past *b, uint32_t number, unsigned flags,
+                              Finding *finding);
 
 /* Keeps a finding, unless there is one of an earlier collective, and wakes those who wait. */
 void mismatch_record_locked(History *history, FormKind form, const Finding *finding);
@@ -47,10 +52,13 @@ static ALWAYS_INLINE bool mismatch_ends(const History *history, FormKind form, u
 }
 
 /* The same for a blocking constructor. */
-bool mismatch_ends_constructor(const History *history, unsigned turn);
+bool mismatch_ends_constructor(const History *history, uint32_t number);
 
 /* Returns the error for the form's finding. The first time, it passes the finding on to other ranks. */
 int mismatch_report(History *history, const Comm *comm, FormKind form);
+
+/* Call before raising the error. If the handler ends the job, ranks take turns, so that only a few print. */
+void mismatch_await_turn(const Comm *comm);
 
 /* Only the error. `comm` is NULL if it has been freed. */
 int mismatch_error(const Finding *finding, const Comm *comm, FormKind form);

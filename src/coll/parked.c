@@ -17,9 +17,9 @@ static bool watch_one(Parked *parked, uint64_t now, bool may_look)
         return false;
     if (!parked->watch.since)
         parked->watch = (Watch){.since = now, .due = now};
-    const bool looks = may_look && now >= parked->watch.due;
+    const bool looks = may_look && watch_take_turn(&parked->watch, now);
     if (looks)
-        watch_look(&parked->watch, now, entry,
+        watch_look(&parked->watch, entry,
                    (Whom){comm_peer_in(entry->comm, awaited->remote, awaited->rank), awaited->remote});
     History *history = &coll_state_peek(entry->comm)->history;
     if (mismatch_ends(history, entry->form, entry->number))

@@ -6,7 +6,7 @@
 typedef struct {
     uint64_t context;
     uint32_t form, flags;
-    uint64_t creations; /* the asker's count of the communicator's constructors */
+    ConstructorCall constructor; /* in which the asker waits, or else only its count of them */
     Past past;
 } Question;
 
@@ -24,7 +24,15 @@ static void send_packet(int number, unsigned endpoint, unsigned type, const void
 
 void question_ask(const Comm *comm, FormKind form, const Past *past, int peer, unsigned flags)
 {
-    const Question question = {comm->contexts[PURPOSE_COLLECTIVE].id, form, flags, comm->creations, *past};
+    const Question question = {
+        comm->contexts[PURPOSE_COLLECTIVE].id, form, flags, {comm->creations, 0}, *past};
+    send_packet(peer, endpoint_of_thread(), PACKET_COLL_QUESTION, &question, sizeof question);
+}
+
+void question_ask_from_constructor(const Comm *comm, ConstructorCall call, const Past *past, int peer)
+{
+    const unsigned flags = comm->inter && rank_map_rank(&comm->remote, peer) >= 0 ? BETWEEN_GROUPS : 0;
+    const Question question = {comm->contexts[PURPOSE_COLLECTIVE].id, FORM_BLOCKING, flags, call, *past};
     send_packet(peer, endpoint_of_thread(), PACKET_COLL_QUESTION, &question, sizeof question);
 }
 
@@ -55,7 +63,7 @@ static bool is_well_formed(const Question *question, size_t size)
 {
     const Past *past = &question->past;
     if (size != sizeof *question || question->form >= FORM_KINDS || past->run_count > HISTORY_RUNS ||
-        !past_find(past, past->entered) || !is_text(past->call, sizeof past->call))
+        !is_text(past->call, sizeof past->call))
         return false;
     for (uint32_t i = 0; i < past->run_count; i++)
         if (!signature_is_valid(past->runs[i].signature))
@@ -63,20 +71,29 @@ static bool is_well_formed(const Question *question, size_t size)
     return true;
 }
 
-/* A blocking constructor cannot end without the asker. So if this rank has entered one that the asker has
- * not, and not the asker's collective, each waits for the other. */
+/* A blocking constructor cannot end until all ranks have entered it. So in a correct program, a rank that is
+ * ahead of the other in constructors is not behind it in blocking collectives. This rank may be moving on, so
+ * in each case the count that is ahead is read first. */
 static bool examine(const History *history, const Question *question, Finding *finding)
 {
-    const unsigned creations = history->creations; /* before the count of collectives */
+    const ConstructorCall latest = history->constructor, asking = question->constructor;
+    const Past *asker = &question->past;
     Past own;
     history_read(history, question->form, &own);
-    if (mismatch_compare(&question->past, &own, question->form, question->flags, finding))
+    if (mismatch_compare(asker, &own, question->form, question->flags, finding))
         return true;
-    if (!own.call[0] || (int)(creations - question->creations) <= 0 || own.entered >= question->past.entered)
+    if (question->form != FORM_BLOCKING)
         return false;
-    mismatch_with_constructor(&question->past, &own, question->flags, finding);
-    finding->creations = creations;
-    return true;
+    if (latest.code && (int32_t)(latest.number - asking.number) > 0)
+        return mismatch_with_constructor(asker, &own, latest.number, question->flags, finding);
+    if (!asking.code)
+        return false;
+    if (latest.code && latest.number == asking.number && latest.code != asking.code) {
+        mismatch_of_constructors(asker, &own, asking.number, question->flags, finding);
+        return true;
+    }
+    return history->comm && (int32_t)(history->comm->creations - asking.number) < 0 &&
+           mismatch_with_constructor(&own, asker, asking.number, question->flags, finding);
 }
 
 static PacketOutcome handle_question(Inlet *inlet, const void *body, size_t size)
@@ -101,12 +118,19 @@ static PacketOutcome handle_question(Inlet *inlet, const void *body, size_t size
     return PACKET_HANDLED;
 }
 
+static bool is_class_of_finding(int error_class)
+{
+    return error_class == MPI_ERR_NOT_SAME || error_class == MPI_ERR_ROOT || error_class == MPI_ERR_OP;
+}
+
 static PacketOutcome handle_finding(UNUSED Inlet *inlet, const void *body, size_t size)
 {
     const Notice *notice = body;
     const Finding *finding = &notice->finding;
-    if (size != sizeof *notice || notice->form >= FORM_KINDS || !finding->number || !notice->context ||
-        finding->stage > FINDING_HEARD || !is_text(finding->text, sizeof finding->text))
+    if (size != sizeof *notice || notice->form >= FORM_KINDS || !finding->number ||
+        notice->context % CONTEXT_ID_SPAN != PURPOSE_COLLECTIVE ||
+        !is_class_of_finding(finding->error_class) || finding->stage > FINDING_HEARD ||
+        !is_text(finding->text, sizeof finding->text))
         return PACKET_MALFORMED;
     history_lock(notice->context);
     mismatch_record_locked(history_find_or_stand_in_locked(notice->context), notice->form, finding);

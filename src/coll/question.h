@@ -6,6 +6,7 @@
 
 /* `flags` are CompareFlags. */
 void question_ask(const Comm *comm, FormKind form, const Past *past, int peer, unsigned flags);
+void question_ask_from_constructor(const Comm *comm, ConstructorCall call, const Past *past, int peer);
 
 /* Tells a few ranks, each of which does the same once it has failed. The rest hear of it when they ask. */
 void question_spread_finding(const Comm *comm, FormKind form, const Finding *finding);

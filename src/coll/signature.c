@@ -78,9 +78,12 @@ Signature signature_of(const Collective *call, const Comm *comm)
     return sign(call, signature_variant_of_call(call), op, comm);
 }
 
-Signature signature_of_internal(const Collective *call, const Comm *comm)
+Signature signature_of_internal(const Collective *call, FormKind form, const Comm *comm)
 {
-    return sign(call, VARIANT_INTERNAL, call->reduction.op, comm);
+    const bool is_coded =
+        form == FORM_BLOCKING && (call->kind == COLL_BARRIER || call->kind == COLL_ALLREDUCE);
+    const Signature code = is_coded ? atomic_load_explicit(&comm->call_code, memory_order_relaxed) : 0;
+    return sign(call, VARIANT_INTERNAL, call->reduction.op, comm) | code << SIGNATURE_ROOT_SHIFT;
 }
 
 bool signature_is_valid(Signature signature)
@@ -142,6 +145,10 @@ int signatures_contrast(Signature a, const char *who_a, Signature b, const char 
     if ((a ^ b) & SIGNATURE_FUNCTION) {
         signature_name_function(b, form, other);
         snprintf(text, size, "%s called %s, but %s called %s", who_a, function, who_b, other);
+        return MPI_ERR_NOT_SAME;
+    }
+    if (signature_variant(a) == VARIANT_INTERNAL && !kinds[kind_of(a)].rooted) {
+        snprintf(text, size, "%s and %s called different functions", who_a, who_b);
         return MPI_ERR_NOT_SAME;
     }
     if (!((a ^ b) >> SIGNATURE_GROUP_SHIFT)) {

@@ -8,7 +8,8 @@
 typedef enum { FORM_BLOCKING, FORM_NONBLOCKING, FORM_PERSISTENT, FORM_KINDS } FormKind;
 
 /* From the lowest bit: a CollKind plus 1, so that no signature is 0; a SignatureVariant; an OpCode; which
- * group of an intercommunicator has the root; and the root. */
+ * group of an intercommunicator has the root; and the root. An internal barrier or allreduce has the
+ * communicator's `call_code` for a root. */
 typedef uint32_t Signature;
 
 typedef enum {
@@ -46,7 +47,7 @@ static ALWAYS_INLINE SignatureVariant signature_variant_of_call(const Collective
 
 /* For a call of the user's that has been checked, and for one of the library's own. */
 Signature signature_of(const Collective *call, const Comm *comm);
-Signature signature_of_internal(const Collective *call, const Comm *comm);
+Signature signature_of_internal(const Collective *call, FormKind form, const Comm *comm);
 
 /* Check one that has come from another process before putting it into words. */
 bool signature_is_valid(Signature signature);

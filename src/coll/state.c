@@ -2,10 +2,8 @@
 #include "src/coll/state.h"
 
 #include "endpoints/base/memory.h"
-#include "src/coll/coll.h"
 #include "src/coll/leftovers.h"
 #include "src/coll/shared_buffer.h"
-#include "src/core/call.h"
 #include "src/core/runtime.h"
 
 static int node_of_rank(const void *map, int rank)
@@ -80,21 +78,4 @@ NOINLINE void coll_state_begin_run(CollState *state, FormKind form, Signature si
     history_begin_run(&state->history, form, signature);
     if (form == FORM_BLOCKING && state->shared)
         shared_set_digest(state->shared, state->history.digest);
-}
-
-void coll_enter_constructor(Comm *parent)
-{
-    CollState *state = coll_state(parent);
-    if (!state)
-        return;
-    state->history.call = current_call.function;
-    state->history.creations = parent->creations;
-}
-
-int coll_refuse_constructor(Comm *parent, unsigned turn)
-{
-    CollState *state = coll_state_peek(parent);
-    return state && mismatch_ends_constructor(&state->history, turn)
-               ? mismatch_report(&state->history, parent, FORM_BLOCKING)
-               : MPI_SUCCESS;
 }

@@ -12,15 +12,15 @@ typedef struct {
     _Atomic bool direct;          /* it is one node, and has its shared buffer */
 
     /* The occupant's. */
+    int32_t calls; /* that could have used a shared buffer, until it is time to open one */
     struct SharedBuffer *shared;
     History history;
-    int64_t calls; /* that could have used a shared buffer */
 
     /* Fixed. */
     Placement placement;
 } CollState;
 
-_Static_assert(sizeof(CollState) <= 4 * CACHE_LINE,
+_Static_assert(sizeof(CollState) <= 3 * CACHE_LINE,
                "a program may hold hundreds of thousands of communicators");
 _Static_assert(offsetof(CollState, history.entered[FORM_BLOCKING]) < CACHE_LINE, "the first line");
 

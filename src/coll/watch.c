@@ -9,7 +9,7 @@ enum { MILLISECOND = 1000000, FIRST_LOOK_NANOSECONDS = 4 * MILLISECOND };
 
 static THREAD_LOCAL Comm *waiting_on; /* in a blocking collective */
 
-static uint64_t patience(void)
+uint64_t watch_patience(void)
 {
     return (uint64_t)setting_coll_ask_milliseconds * MILLISECOND;
 }
@@ -28,12 +28,10 @@ bool history_entry_of_thread(HistoryEntry *entry)
     return waiting_on;
 }
 
-void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom)
+void watch_look(const Watch *watch, const HistoryEntry *entry, Whom whom)
 {
     const Comm *comm = entry->comm;
     History *history = &coll_state_peek(comm)->history;
-    const uint64_t waited = now - watch->since;
-    watch->due = now + waited;
     Past own;
     if (entry->form == FORM_BLOCKING)
         history_read(history, FORM_BLOCKING, &own);
@@ -47,22 +45,29 @@ void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom
             question_ask(comm, entry->form, &own, comm_peer_in(comm, leftover.remote, leftover.rank),
                          leftover.remote ? BETWEEN_GROUPS : 0);
     }
-    if (watch->suspicious || waited >= patience())
+    if (watch->suspicious || watch->waited >= watch_patience())
         question_ask(comm, entry->form, &own, whom.peer, IN_CONTACT | (whom.remote ? BETWEEN_GROUPS : 0));
 }
 
-static void look_if_due(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
+bool watch_take_turn(Watch *watch, uint64_t now)
+{
+    if (now < watch->due)
+        return false;
+    watch->waited = now - watch->since;
+    watch->due = now + watch->waited;
+    return true;
+}
+
+bool watch_is_due(Watch *watch, Waiter *waiter, uint64_t first_nanoseconds)
 {
     const uint64_t now = clock_nanoseconds();
     if (!watch->since) {
         watch->since = waiter->waiting_since;
-        watch->due = watch->since + size_min(FIRST_LOOK_NANOSECONDS, patience());
+        watch->due = watch->since + first_nanoseconds;
     }
-    if (now >= watch->due) {
-        const HistoryEntry entry = latest_blocking(comm);
-        watch_look(watch, now, &entry, whom);
-    }
+    const bool due = watch_take_turn(watch, now);
     waiter_limit_sleep(waiter, watch->due - now);
+    return due;
 }
 
 bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
@@ -70,7 +75,10 @@ bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
     const History *history = &coll_state_peek(comm)->history;
     if (mismatch_ends(history, FORM_BLOCKING, history_count(history, FORM_BLOCKING)))
         return false;
-    look_if_due(watch, waiter, comm, whom);
+    if (watch_is_due(watch, waiter, size_min(FIRST_LOOK_NANOSECONDS, watch_patience()))) {
+        const HistoryEntry entry = latest_blocking(comm);
+        watch_look(watch, &entry, whom);
+    }
     waiting_on = comm;
     waiter_step(waiter);
     waiting_on = NULL;

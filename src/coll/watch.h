@@ -7,8 +7,8 @@
 
 /* Zeroed when a wait begins. */
 typedef struct {
-    uint64_t since, due;
-    bool suspicious; /* the waiter has cause to ask at once */
+    uint64_t since, waited, due; /* `waited` is as of the latest look */
+    bool suspicious;             /* the waiter has cause to ask at once */
 } Watch;
 
 /* The rank that is awaited. */
@@ -28,5 +28,14 @@ static ALWAYS_INLINE bool watch_step(Watch *watch, Waiter *waiter, Comm *comm, W
     return true;
 }
 
-/* Looks now, for any form, and sets when the next look is due. */
-void watch_look(Watch *watch, uint64_t now, const HistoryEntry *entry, Whom whom);
+/* STRAND_COLL_ASK_MILLISECONDS, in nanoseconds. */
+uint64_t watch_patience(void);
+
+/* Whether to look now. If so, the next look is due when the wait has doubled. */
+bool watch_take_turn(Watch *watch, uint64_t now);
+
+/* The same before each step of a waiter that has stopped spinning, whose sleep it limits. */
+bool watch_is_due(Watch *watch, Waiter *waiter, uint64_t first_nanoseconds);
+
+/* For any form. */
+void watch_look(const Watch *watch, const HistoryEntry *entry, Whom whom);

@@ -38,8 +38,10 @@ Vote agreement_reach(const Participants *participants, Vote vote)
     Agreement agreement;
     agreement_start(&agreement, participants, vote);
     while (!participants_refusal(participants) && agreement_advance(&agreement) != ADVANCE_FINISHED) {
-        participants_wait(participants, &agreement.send);
-        participants_wait(participants, &agreement.receive);
+        participants_wait(participants, &agreement.send,
+                          participants_peer_at(participants, agreement.distance));
+        participants_wait(participants, &agreement.receive,
+                          participants_peer_at(participants, -agreement.distance));
     }
     return agreement.vote;
 }

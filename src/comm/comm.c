@@ -18,7 +18,6 @@ _Static_assert(sizeof(Comm) <= 512, "a program may hold hundreds of thousands of
 
 Comm comm_world, comm_self;
 void (*comm_on_open)(Comm *comm);
-ConstructorHooks constructor_hooks;
 
 static void open_contexts(Comm *comm, uint64_t id, ContextKind user_kind)
 {
@@ -257,12 +256,24 @@ int comm_raise_error(Comm *comm, int code, const char *function)
     return errhandler_slot_raise(&comm->errhandler, comm_handle(comm), code, function);
 }
 
+/* The code is a hash of the name. Two functions with the same code would only go undetected. */
+void comm_mark_call(Comm *comm, const char *function)
+{
+    enum { CODES = 1021 };
+    _Static_assert(CODES < 1 << COMM_CALL_CODE_BITS, "a code fits its bits");
+    uint32_t hash = 0;
+    for (const char *at = function; *at && !(at[0] == '_' && at[1] == 'c' && !at[2]); at++)
+        hash = hash * 31 + (unsigned char)*at;
+    atomic_store_explicit(&comm->call_code, 1 + hash % CODES, memory_order_relaxed);
+}
+
 int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **comm)
 {
     const int error = comm_check(handle, comm);
     if (error)
         return error;
     call_note(function, comm_describe_collective, *comm);
+    comm_mark_call(*comm, function);
     return newcomm ? MPI_SUCCESS : error_null("newcomm");
 }
 

@@ -40,6 +40,7 @@ typedef struct Comm {
     AttributeList attributes;
     _Atomic unsigned hints;     /* a bit for each mpi_assert_* key that is true */
     _Atomic unsigned creations; /* collective constructors called on it so far */
+    _Atomic uint16_t call_code; /* see comm_mark_call */
     bool opened, unordered;     /* its contexts have ids; PURPOSE_USER is CONTEXT_UNORDERED */
 } Comm;
 
@@ -49,16 +50,11 @@ extern Comm comm_world, comm_self;
 /* If set, it is called with no lock held for each new communicator, once its contexts are open. */
 extern void (*comm_on_open)(Comm *comm);
 
-/* How blocking constructors and collectives find that they wait for each other. Both are called with no lock
- * held, and are set at start-up. */
-typedef struct {
-    /* Once a constructor has been counted in `creations`. */
-    void (*enter)(Comm *parent);
-    /* The error that ends the constructor with that turn, or MPI_SUCCESS. */
-    int (*refusal)(Comm *parent, unsigned turn);
-} ConstructorHooks;
+enum { COMM_CALL_CODE_BITS = 10 };
 
-extern ConstructorHooks constructor_hooks;
+/* For a function that all the communicator's processes call together. The messages of its constructors, and
+ * of its barriers and allreduces from coll.h, then match only those of the same function or its _c form. */
+void comm_mark_call(Comm *comm, const char *function);
 
 COLD int comm_describe_bad(MPI_Comm handle);
 

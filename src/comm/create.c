@@ -74,9 +74,9 @@ int PMPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *ne
     PIN_UNTIL_RETURN(comm, group);
     Comm *parent, *made = NULL;
     Group *members;
-    int error = constructor_enter(comm, newcomm, __func__, &parent);
+    int error = comm_check(comm, &parent); /* it marks no call: other threads may be in theirs */
     if (!error)
-        error = comm_expect_intra(parent);
+        error = newcomm ? comm_expect_intra(parent) : error_null("newcomm");
     if (!error)
         error = creation_tag_check(tag);
     if (!error)

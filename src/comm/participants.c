@@ -7,7 +7,11 @@
 
 #include <limits.h>
 
+/* A blocking constructor's tag has this bit, the code of its call, and the low bits of its turn. */
+enum { TAG_BLOCKING = 1 << 30, TAG_TURNS = TAG_BLOCKING >> COMM_CALL_CODE_BITS };
+
 Context groups_context;
+ConstructorHooks constructor_hooks;
 
 bool peer_precedes(int peer, int other)
 {
@@ -17,16 +21,21 @@ bool peer_precedes(int peer, int other)
 
 Participants participants_of_group(Context *context, ParticipantKind kind, int tag, const RankMap *map)
 {
-    return (Participants){context, kind, tag, {map, NULL}, map->size, rank_map_rank(map, peer_self),
-                          NULL,    NULL};
+    return (Participants){.context = context,
+                          .kind = kind,
+                          .tag = tag,
+                          .maps = {map},
+                          .size = map->size,
+                          .index = rank_map_rank(map, peer_self)};
 }
 
 Participants participants_of_comm_nonblocking(Comm *comm)
 {
-    const int turn = (int)(atomic_fetch_add_explicit(&comm->creations, 1, memory_order_relaxed) & INT_MAX);
+    const unsigned turn = atomic_fetch_add_explicit(&comm->creations, 1, memory_order_relaxed);
     const RankMap *local = comm_local_map(comm);
-    Participants participants =
-        participants_of_group(&comm->contexts[PURPOSE_SERVICE], PARTICIPANTS_WHOLE, turn, local);
+    Participants participants = participants_of_group(&comm->contexts[PURPOSE_SERVICE], PARTICIPANTS_WHOLE,
+                                                      (int)(turn % TAG_BLOCKING), local);
+    participants.call.number = turn + 1;
     if (comm->inter) {
         const bool second = peer_precedes(comm_peer(comm, 0), rank_map_peer(local, 0));
         participants.maps[second] = local;
@@ -40,8 +49,11 @@ Participants participants_of_comm_nonblocking(Comm *comm)
 Participants participants_of_comm(Comm *comm)
 {
     Participants participants = participants_of_comm_nonblocking(comm);
+    const uint16_t code = atomic_load_explicit(&comm->call_code, memory_order_relaxed);
+    participants.tag = TAG_BLOCKING + code * TAG_TURNS + participants.tag % TAG_TURNS;
+    participants.call.code = code;
     participants.refuser = comm;
-    constructor_hooks.enter(comm);
+    constructor_hooks.enter(&participants);
     return participants;
 }
 
@@ -81,20 +93,16 @@ void participants_start_receive(const Participants *participants, Transfer *tran
 
 int participants_refusal(const Participants *participants)
 {
-    return participants->refuser
-               ? constructor_hooks.refusal(participants->refuser, (unsigned)participants->tag)
-               : MPI_SUCCESS;
+    return participants->refuser ? constructor_hooks.refusal(participants) : MPI_SUCCESS;
 }
 
-void participants_wait(const Participants *participants, Transfer *transfer)
+void participants_wait(const Participants *participants, Transfer *transfer, int peer)
 {
-    const Operation *operation = &transfer->operation;
-    Waiter waiter = waiter_start(operation->topic);
-    while (!operation_done(operation) && !participants_refusal(participants))
-        waiter_step(&waiter);
-    waiter_finish(&waiter);
-    transfer_cancel(transfer);
-    operation_wait(operation);
+    if (participants->refuser && !operation_done(&transfer->operation)) {
+        constructor_hooks.wait(participants, &transfer->operation, peer);
+        transfer_cancel(transfer);
+    }
+    operation_wait(&transfer->operation);
 }
 
 void participants_exchange(const Participants *participants, int to, Buffer sent, int from, Buffer received)
@@ -106,10 +114,10 @@ void participants_exchange(const Participants *participants, int to, Buffer sent
         participants_start_receive(participants, &receive, from, received);
     if (to >= 0) {
         participants_start_send(participants, &send, to, sent);
-        participants_wait(participants, &send);
+        participants_wait(participants, &send, to);
     }
     if (from >= 0)
-        participants_wait(participants, &receive);
+        participants_wait(participants, &receive, from);
 }
 
 void participants_bcast(const Participants *participants, void *data, size_t size, int root)

@@ -11,6 +11,12 @@
 /* Each has its own space of tags. */
 typedef enum { PARTICIPANTS_WHOLE, PARTICIPANTS_SUBGROUP, PARTICIPANTS_LEADERS } ParticipantKind;
 
+/* A blocking constructor. */
+typedef struct {
+    _Alignas(uint64_t) uint32_t number; /* the communicator's `creations`, with this one */
+    uint32_t code;                      /* its `call_code`; 0 if there is no constructor */
+} ConstructorCall;
+
 typedef struct {
     Context *context;
     ParticipantKind kind;
@@ -18,8 +24,19 @@ typedef struct {
     const RankMap *maps[2]; /* the members are those of the first, and then those of the second, if any */
     int size, index;
     Operation *parent; /* of the transfers that are started for them, or NULL */
-    Comm *refuser;     /* the communicator, if a mismatch with its collectives ends their waits; or NULL */
+    Comm *refuser;     /* the communicator, if a mismatch of calls on it ends their waits; or NULL */
+    ConstructorCall call;
 } Participants;
+
+/* How a blocking constructor finds that others are in another call. They are set at start-up. */
+typedef struct {
+    void (*enter)(const Participants *participants);
+    /* Until the operation is done, or there is a refusal. */
+    void (*wait)(const Participants *participants, const Operation *operation, int peer);
+    int (*refusal)(const Participants *participants);
+} ConstructorHooks;
+
+extern ConstructorHooks constructor_hooks;
 
 /* For processes with no communicator in common. */
 extern Context groups_context;
@@ -40,13 +57,13 @@ void participants_start_send(const Participants *participants, Transfer *transfe
 void participants_start_receive(const Participants *participants, Transfer *transfer, int from,
                                 Buffer buffer);
 
-/* The error that ends a blocking constructor because some of its processes are in a collective, or
+/* The error that ends a blocking constructor because some of its processes are in another call, or
  * MPI_SUCCESS. From then on nothing is exchanged, and an allgather gives every member the caller's own bytes.
  */
 int participants_refusal(const Participants *participants);
 
-/* Waits for a transfer to end. A refusal cancels it. */
-void participants_wait(const Participants *participants, Transfer *transfer);
+/* Waits for a transfer with that peer to end. A refusal cancels it. */
+void participants_wait(const Participants *participants, Transfer *transfer, int peer);
 
 /* Sends to one peer and receives from another; either may be -1. The peers need not be members. */
 void participants_exchange(const Participants *participants, int to, Buffer sent, int from, Buffer received);

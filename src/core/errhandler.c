@@ -158,6 +158,14 @@ bool errhandler_slot_returns(const ErrhandlerSlot *slot)
     return returns;
 }
 
+bool errhandler_slot_aborts(const ErrhandlerSlot *slot)
+{
+    pthread_mutex_lock(&slots_mutex);
+    const Errhandler *handler = slot->handler;
+    pthread_mutex_unlock(&slots_mutex);
+    return !handler || handler == &errhandler_fatal || handler == &errhandler_abort;
+}
+
 void errhandler_slot_copy(ErrhandlerSlot *to, const ErrhandlerSlot *from)
 {
     slot_write(to, slot_read(from));

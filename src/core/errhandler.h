@@ -32,6 +32,9 @@ int errhandler_slot_get(const ErrhandlerSlot *slot, MPI_Errhandler *handler);
 /* Whether it holds MPI_ERRORS_RETURN. */
 bool errhandler_slot_returns(const ErrhandlerSlot *slot);
 
+/* Whether it holds MPI_ERRORS_ARE_FATAL or MPI_ERRORS_ABORT. */
+bool errhandler_slot_aborts(const ErrhandlerSlot *slot);
+
 void errhandler_slot_copy(ErrhandlerSlot *to, const ErrhandlerSlot *from);
 void errhandler_slot_clear(ErrhandlerSlot *slot);
 

@@ -100,6 +100,7 @@ static int connect_at_port(bool accepting, const char *port_name, MPI_Info info,
     int error = handshake_begin(&handshake, comm, root, MPI_ERR_PORT, newcomm);
     if (!error) {
         call_note(function, comm_describe_collective, handshake.comm);
+        comm_mark_call(handshake.comm, function);
         if (handshake_is_root(&handshake))
             reach_other_root(&handshake, accepting, port_name, info);
         error = handshake_run(&handshake, newcomm);
@@ -194,6 +195,7 @@ int PMPI_Comm_disconnect(MPI_Comm *handle)
     int error = comm_check(*handle, &comm);
     if (!error) {
         call_note(__func__, comm_describe_collective, comm);
+        comm_mark_call(comm, __func__);
         error = disconnect(comm);
     }
     if (!error)

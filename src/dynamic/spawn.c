@@ -252,6 +252,7 @@ static int spawn(const Order *order, int root, MPI_Comm comm, MPI_Comm *intercom
     int error = handshake_begin(&handshake, comm, root, MPI_ERR_SPAWN, intercomm);
     if (!error) {
         call_note(function, comm_describe_collective, handshake.comm);
+        comm_mark_call(handshake.comm, function);
         handshake.same_launcher = true;
         if (handshake_is_root(&handshake))
             spawn_at_root(&handshake, order);

@@ -125,7 +125,7 @@ static int start_locked(int thread_level, bool world)
         return error;
     comms_start(launcher_job.rank, launcher_job.size);
     comm_on_open = connection_open;
-    constructor_hooks = (ConstructorHooks){coll_enter_constructor, coll_refuse_constructor};
+    constructor_hooks = coll_constructor_hooks;
     environment_publish(thread_level);
     owner = getpid();
     atexit(stop_at_exit);

@@ -29,6 +29,7 @@ int file_enter_collective(MPI_File handle, File **file, const char *function)
     if (error)
         return error;
     call_note(function, file_describe_collective, *file);
+    comm_mark_call((*file)->comm, function);
     Waiter waiter = waiter_start(context_topic(file_context(*file)));
     while (atomic_load(&(*file)->pending) > 0)
         waiter_step(&waiter);

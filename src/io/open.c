@@ -232,6 +232,7 @@ int PMPI_File_open(MPI_Comm comm, const char *filename, int amode, MPI_Info info
     int error = comm_check_intra(comm, &found);
     if (!error) {
         call_note(__func__, comm_describe_collective, found);
+        comm_mark_call(found, __func__);
         progress_poll_in_passing(); /* a program may try until another process has made the file */
         error = file_open(found, filename, amode, info, fh);
     }

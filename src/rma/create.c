@@ -287,6 +287,7 @@ static int create(Order order, MPI_Comm handle, const char *function)
     int error = comm_check_intra(handle, &parent);
     if (!error) {
         call_note(function, comm_describe_collective, parent);
+        comm_mark_call(parent, function);
         error = make(&order, parent);
     }
     return comm_raise(parent, error, function);
@@ -367,6 +368,7 @@ int PMPI_Win_free(MPI_Win *win)
 
     /* Once everyone has flushed, no packet names the window any more. */
     error = targets_flush(found, FLUSH_REMOTE);
+    comm_mark_call(found->comm, __func__);
     const int met = coll_barrier(found->comm);
     window_order_memory(found);
     error = window_raise(found, error ? error : met, __func__);

@@ -131,18 +131,59 @@ static int construct(Constructor constructor, MPI_Comm comm)
     }
 }
 
+static const char *const names[CONSTRUCTORS] = {
+    "called MPI_Comm_dup",          "called MPI_Comm_split_type",    "called MPI_Cart_create",
+    "called MPI_Dist_graph_create", "called MPI_Win_create_dynamic", "called MPI_File_open"};
+
 /* Some constructors begin with the very reduction that the others call. */
 static void check_constructor(Constructor constructor, int calls, int constructing)
 {
-    static const char *const names[CONSTRUCTORS] = {
-        "called MPI_Comm_dup",          "called MPI_Comm_split_type",    "called MPI_Cart_create",
-        "called MPI_Dist_graph_create", "called MPI_Win_create_dynamic", "called MPI_File_open"};
     MPI_Comm comm = new_comm(calls);
     const int error = world_rank < constructing
                           ? construct(constructor, comm)
                           : MPI_Allreduce(MPI_IN_PLACE, &(int64_t){0}, 1, MPI_INT64_T, MPI_MAX, comm);
     CHECK(error);
     check_told(comm, error, MPI_ERR_NOT_SAME, names[constructor], "called MPI_Allreduce");
+}
+
+static void check_two_constructors(Constructor one, Constructor other, int calls)
+{
+    MPI_Comm comm = new_comm(calls);
+    const int error = construct(world_rank == 1 ? one : other, comm);
+    CHECK(error);
+    check_told(comm, error, MPI_ERR_NOT_SAME, names[one], names[other]);
+}
+
+/* The root only sends, and so does not ask. */
+static void check_root_against_constructor(void)
+{
+    MPI_Comm comm = new_comm(WARM);
+    const int error = world_rank ? construct(DUP, comm) : bcast(0, comm);
+    MPI_Barrier(MPI_COMM_WORLD);
+    check_told(comm, error, MPI_ERR_NOT_SAME, "rank 0 called MPI_Bcast", names[DUP]);
+}
+
+static void check_window_calls(void)
+{
+    MPI_Win win;
+    CHECK(!(world_rank % 2 ? MPI_Win_create(NULL, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win)
+                           : MPI_Win_create_c(NULL, 0, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &win)));
+    MPI_Win_set_errhandler(win, MPI_ERRORS_RETURN);
+    const int error = world_rank ? MPI_Win_fence(0, win) : MPI_Win_free(&win);
+    CHECK_ERROR(error, MPI_ERR_NOT_SAME, "rank 0 called MPI_Win_free");
+    CHECK_ERROR(error, MPI_ERR_NOT_SAME, "called MPI_Win_fence");
+    if (world_rank)
+        CHECK_ERROR(MPI_Win_free(&win), MPI_ERR_NOT_SAME, "called MPI_Win_fence");
+}
+
+static void check_file_calls(void)
+{
+    MPI_File file;
+    CHECK(!MPI_File_open(MPI_COMM_WORLD, "/dev/null", MPI_MODE_RDWR, MPI_INFO_NULL, &file));
+    const int error = world_rank ? MPI_File_set_size(file, 1) : MPI_File_set_atomicity(file, true);
+    CHECK_ERROR(error, MPI_ERR_NOT_SAME, "rank 0 called MPI_File_set_atomicity");
+    CHECK_ERROR(error, MPI_ERR_NOT_SAME, "called MPI_File_set_size");
+    CHECK_ERROR(MPI_File_close(&file), MPI_ERR_NOT_SAME, "called MPI_File_set_size");
 }
 
 /* The last rank hears of it before it has made any call on the communicator, and after the others have gone.
@@ -218,6 +259,10 @@ static void check_correct_programs(void)
         CHECK(!MPI_Barrier(comm));
         CHECK(!odd || (!MPI_Ibarrier(comm, &requests[0]) && !MPI_Comm_idup(comm, &twin, &requests[1])));
         CHECK(!MPI_Waitall(2, requests, MPI_STATUSES_IGNORE) && !MPI_Comm_free(&twin));
+        be_late(turn);
+        CHECK(!MPI_Comm_split(turn % 2 ? comm : inter, 0, 0, &twin));
+        be_late(turn + 1);
+        CHECK(!MPI_Comm_disconnect(&twin));
     }
     CHECK(!MPI_Barrier(inter) && !MPI_Comm_free(&inter) && !MPI_Comm_free(&comm));
     MPI_Type_free(&pair);
@@ -285,7 +330,12 @@ int main(int argc, char **argv)
     for (Constructor constructor = 0; constructor < CONSTRUCTORS; constructor++) {
         check_constructor(constructor, 0, 1);
         check_constructor(constructor, WARM, world_size - 1);
+        for (Constructor other = 0; other < constructor; other++)
+            check_two_constructors(constructor, other, other % 2 ? WARM : 0);
     }
+    check_root_against_constructor();
+    check_window_calls();
+    check_file_calls();
     check_latecomer();
     check_intercommunicator();
     check_correct_programs();
