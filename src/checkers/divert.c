@@ -4,9 +4,9 @@
 
 #include "endpoints/base/say.h"
 #include "locks/compiler.h"
+#include "src/launcher/loaded.h"
 
 #include <errno.h>
-#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -35,28 +35,9 @@ static uintptr_t destination_of(uintptr_t address)
 static const ElfW(Phdr) * segment_at(const Loaded *object, unsigned type, const void *address)
 {
     for (const ElfW(Phdr) *each = object->dlpi_phdr; each < object->dlpi_phdr + object->dlpi_phnum; each++)
-        if (each->p_type == type &&
-            (!address || (uintptr_t)address - object->dlpi_addr - each->p_vaddr < each->p_memsz))
+        if (each->p_type == type && (uintptr_t)address - object->dlpi_addr - each->p_vaddr < each->p_memsz)
             return each;
     return NULL;
-}
-
-/* 0 if the dynamic section has no such entry. */
-static uintptr_t dynamic_value(const Loaded *object, int tag)
-{
-    const ElfW(Phdr) *section = segment_at(object, PT_DYNAMIC, NULL);
-    for (const ElfW(Dyn) *entry = section ? (void *)(object->dlpi_addr + section->p_vaddr) : NULL;
-         entry && entry->d_tag != DT_NULL; entry++)
-        if (entry->d_tag == tag)
-            return entry->d_un.d_val;
-    return 0;
-}
-
-/* The dynamic linker may or may not have added the object's base. */
-static void *dynamic_table(const Loaded *object, int tag)
-{
-    const uintptr_t value = dynamic_value(object, tag);
-    return (void *)(value && value < object->dlpi_addr ? value + object->dlpi_addr : value);
 }
 
 /* The dynamic linker makes the whole pages of PT_GNU_RELRO read-only. */
@@ -88,8 +69,8 @@ static int divert_word(const Loaded *object, uintptr_t *word, uintptr_t base)
  * for each hashed symbol, whose lowest bit ends its bucket. */
 static size_t count_symbols(const Loaded *object)
 {
-    const Elf_Symndx *old_table = dynamic_table(object, DT_HASH);
-    const uint32_t *table = dynamic_table(object, DT_GNU_HASH);
+    const Elf_Symndx *old_table = loaded_table(object, DT_HASH);
+    const uint32_t *table = loaded_table(object, DT_GNU_HASH);
     if (!table)
         return old_table ? old_table[1] : 0;
     const uint32_t bucket_count = table[0], first_hashed = table[1], filter_words = table[2];
@@ -104,7 +85,7 @@ static size_t count_symbols(const Loaded *object)
 
 static int divert_symbols(const Loaded *object)
 {
-    ElfW(Sym) *symbols = dynamic_table(object, DT_SYMTAB);
+    ElfW(Sym) *symbols = (void *)loaded_table(object, DT_SYMTAB);
     int error = 0;
     for (size_t i = 0, count = count_symbols(object); i < count && !error; i++)
         error = divert_word(object, &symbols[i].st_value, object->dlpi_addr);
@@ -113,8 +94,8 @@ static int divert_symbols(const Loaded *object)
 
 static int divert_relocations(const Loaded *object, int table_tag, int size_tag)
 {
-    const ElfW(Rela) *entries = dynamic_table(object, table_tag);
-    const size_t count = dynamic_value(object, size_tag) / sizeof *entries;
+    const ElfW(Rela) *entries = loaded_table(object, table_tag);
+    const size_t count = loaded_value(object, size_tag) / sizeof *entries;
     int error = 0;
     for (size_t i = 0; i < count && !error; i++)
         if (ELF64_R_SYM(entries[i].r_info))
@@ -137,7 +118,7 @@ void divert_calls(Diversion table[], size_t count)
     diversion_count = count;
     const int error = dl_iterate_phdr(divert_object, NULL);
     if (error)
-        say("strand: cannot describe MPI's work to the checker, which may report false errors: mprotect: "
+        say("Strand: cannot describe MPI's work to the checker, which may report false errors: mprotect: "
             "%s\n",
             strerror(error));
 }

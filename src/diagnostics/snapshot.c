@@ -230,18 +230,30 @@ static bool alike(const ThreadState *a, const ThreadState *b)
            strcmp(a->awaited.text, b->awaited.text) == 0;
 }
 
+/* One thread may have described one test twice, by different ways through the library. */
+static bool repeats_another(const ThreadState *states, int index)
+{
+    for (int i = 0; i < index; i++)
+        if (states[i].place.thread == states[index].place.thread && alike(&states[i], &states[index]))
+            return true;
+    return false;
+}
+
 static int merge_like_threads(ThreadState *states, int count)
 {
+    for (int i = 0; i < count; i++) {
+        states[i].rank = runtime_rank();
+        states[i].threads = !repeats_another(states, i);
+    }
     int kept = 0;
     for (int i = 0; i < count; i++) {
         int like = 0;
         while (like < kept && !alike(&states[like], &states[i]))
             like++;
-        if (like == kept) {
+        if (like == kept)
             states[kept++] = states[i];
-            states[like].rank = runtime_rank();
-        }
-        states[like].threads++;
+        else
+            states[like].threads += states[i].threads;
     }
     return kept;
 }

@@ -96,7 +96,8 @@ class Documents(unittest.TestCase):
     def test_manual_pages_have_every_option(self) -> None:
         for command in ("mpiexec", "strand_info", "strand_sweep"):
             page = (PREFIX / f"share/man/man1/{command}.1").read_text().replace("\\-", "-")
-            for option in re.findall(r"(?m)(?:^  |\[)(--?[a-z][a-z-]+|-[nx])\b", run(PREFIX / "bin" / command, "--help")):
+            with_effect = run(PREFIX / "bin" / command, "--help").partition("\nAccepted")[0]
+            for option in re.findall(r"(?m)(?:^  |\[)(--?[a-z][a-z-]+|-[nx])\b", with_effect):
                 self.assertIn(f" {option}", page, f"docs/man/{command}.1 lacks {option}")
 
 

@@ -78,6 +78,10 @@ Result ofi_start(const DriverOptions *options)
     }
     if (result == RESULT_OK) {
         adopt_provider(options->workers);
+        /* Where the launcher tells psm3 of 2 to 16 local ranks, it makes each context's queues four times as
+         * large. It reads this whenever a context opens, so the variable has to stay. */
+        if (ofi.traits.whole_contexts)
+            setenv("PSM3_SHM_LONG_MTU", "8192", false);
         result = open_fabrics();
     }
     library_restore(); /* sockets reads its variables as the fabric opens */
