@@ -71,7 +71,8 @@ static void buffer_python_by_lines(void)
     int (*run)(void *) = (int (*)(void *))dlsym(RTLD_DEFAULT, "PyRun_SimpleString");
     int (*call_later)(int (*)(void *), void *) =
         (int (*)(int (*)(void *), void *))dlsym(RTLD_DEFAULT, "Py_AddPendingCall");
-    dlerror();
+    while (dlerror()) /* the call after the one that gives the message frees it */
+        continue;
     if (is_running && run && call_later && is_running())
         call_later(run, code);
 }

@@ -1,7 +1,7 @@
 include(../launch/Scripts.cmake)
 foreach(program stuck crashing)
   strand_test_program(${program} FALSE target)
-  target_compile_options(${target} PRIVATE -g -fno-optimize-sibling-calls)
+  target_compile_options(${target} PRIVATE -g -fno-optimize-sibling-calls -fno-sanitize=undefined)
 endforeach()
 strand_script_test(hangs ARGS ${STRAND_SANITIZE})
 

@@ -222,6 +222,7 @@ class Ranks(JobTest):
         self.assertEqual(self.expect(self.job("--app", "programs"), 0).out, "one  two\none  two\nthree\n")
 
     def test_the_abi_is_for_the_program_only(self) -> None:
+        self.environment["ASAN_OPTIONS"] = "verify_asan_link_order=0"  # printenv gets Strand's library preloaded
         done = self.expect(self.job("--abi", "standard", "-n", 1, "printenv", "LD_LIBRARY_PATH"), 0)
         self.assertEqual(done.out.count("strand/standard-abi"), 1)
 
