@@ -35,16 +35,17 @@ static void ask(const Participants *participants, int peer)
     question_ask_from_constructor(participants->refuser, participants->call, &own, peer);
 }
 
-static void await(const Participants *participants, const Operation *operation, int peer)
+static bool await(const Participants *participants, const Operation *operation, int peer)
 {
     Watch watch = {0};
     Waiter waiter = waiter_start(operation->topic);
-    while (!operation_done(operation) && !refusal(participants)) {
+    while (!operation_done(operation) && !(waiter.waiting_since && refusal(participants))) {
         if (waiter.waiting_since && watch_is_due(&watch, &waiter, watch_patience()))
             ask(participants, peer);
         waiter_step(&waiter);
     }
     waiter_finish(&waiter);
+    return operation_done(operation);
 }
 
 const ConstructorHooks coll_constructor_hooks = {enter, await, refusal};

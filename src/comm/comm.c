@@ -256,15 +256,24 @@ int comm_raise_error(Comm *comm, int code, const char *function)
     return errhandler_slot_raise(&comm->errhandler, comm_handle(comm), code, function);
 }
 
-/* The code is a hash of the name. Two functions with the same code would only go undetected. */
-void comm_mark_call(Comm *comm, const char *function)
+/* A hash of the name. Two functions with the same code would only go undetected. */
+static uint16_t code_of_call(const char *function)
 {
     enum { CODES = 1021 };
     _Static_assert(CODES < 1 << COMM_CALL_CODE_BITS, "a code fits its bits");
     uint32_t hash = 0;
     for (const char *at = function; *at && !(at[0] == '_' && at[1] == 'c' && !at[2]); at++)
         hash = hash * 31 + (unsigned char)*at;
-    atomic_store_explicit(&comm->call_code, 1 + hash % CODES, memory_order_relaxed);
+    return (uint16_t)(1 + hash % CODES);
+}
+
+void comm_mark_call(Comm *comm, const char *function)
+{
+    static THREAD_LOCAL const char *last;
+    static THREAD_LOCAL uint16_t code;
+    if (function != last)
+        code = code_of_call(last = function);
+    atomic_store_explicit(&comm->call_code, code, memory_order_relaxed);
 }
 
 int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **comm)

@@ -98,10 +98,10 @@ int participants_refusal(const Participants *participants)
 
 void participants_wait(const Participants *participants, Transfer *transfer, int peer)
 {
-    if (participants->refuser && !operation_done(&transfer->operation)) {
-        constructor_hooks.wait(participants, &transfer->operation, peer);
+    if (operation_done(&transfer->operation))
+        return;
+    if (participants->refuser && !constructor_hooks.wait(participants, &transfer->operation, peer))
         transfer_cancel(transfer);
-    }
     operation_wait(&transfer->operation);
 }
 

@@ -31,8 +31,8 @@ typedef struct {
 /* How a blocking constructor finds that others are in another call. They are set at start-up. */
 typedef struct {
     void (*enter)(const Participants *participants);
-    /* Until the operation is done, or there is a refusal. */
-    void (*wait)(const Participants *participants, const Operation *operation, int peer);
+    /* Until the operation is done, or there is a refusal, for which it returns false. */
+    bool (*wait)(const Participants *participants, const Operation *operation, int peer);
     int (*refusal)(const Participants *participants);
 } ConstructorHooks;
 
