@@ -1,7 +1,7 @@
 /* A program that hangs on purpose, to show a hang report: the ranks disagree on the tags of their threads.
  *
- *     mpiexec --timeout 2 -n 2 deadlock
- */
+ *     mpiexec --timeout 2 -n 2
+ * deadlock */
 #include <mpi.h>
 #include <omp.h>
 

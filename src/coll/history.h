@@ -80,8 +80,8 @@ bool history_entry_of_thread(HistoryEntry *entry);
 bool history_entry_of_request(const Request *request, HistoryEntry *entry);
 
 /* For any thread at any time, whatever the level of thread support. `context` is the id of any of the
- * communicator's contexts. All is 0 if this rank has entered no collective on it, or has freed it long ago.
- */
+ * communicator's contexts. All is 0 if this rank has entered no collective on it, or has freed it long
+ * ago. */
 HistoryCounts history_counts(uint64_t context);
 
 /* The rest is for src/coll. */
@@ -91,8 +91,8 @@ HistoryCounts history_counts(uint64_t context);
 void history_open(History *history, Comm *comm);
 void history_close(History *history);
 
-/* The lock of a context's history. Strand's locks may be held when it is taken, and not the other way round.
- */
+/* The lock of a context's history. Strand's locks may be held when it is taken, and not the other way
+ * round. */
 void history_lock(uint64_t context);
 void history_unlock(uint64_t context);
 History *history_find_locked(uint64_t context);

@@ -6,8 +6,8 @@
 
 #include <sched.h>
 
-/* How many a free and a wait look at, since a correct program may have millions. MPI_Finalize looks at all.
- */
+/* How many a free and a wait look at, since a correct program may have millions. MPI_Finalize looks at
+ * all. */
 enum { MESSAGES_AT_FREE = 64, MESSAGES_IN_WAIT = 1024 };
 
 /* Returns whether the message contradicts `own`. */

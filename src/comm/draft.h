@@ -57,8 +57,8 @@ static inline int draft_open(Draft draft, CommId id, Comm **result)
 /* Whether the communicator's hints let messages of different tags pass each other. */
 bool hints_allow_disorder(const Comm *comm);
 
-/* The first step of a constructor's entry point: checks `comm` and `newcomm`, and notes and marks the call.
- */
+/* The first step of a constructor's entry point: checks `comm` and `newcomm`, and notes and marks the
+ * call. */
 int constructor_enter(MPI_Comm handle, MPI_Comm *newcomm, const char *function, Comm **comm);
 
 /* The last step: hands `made` to the user, or raises the error on `parent`. */

@@ -58,8 +58,8 @@ void participants_start_receive(const Participants *participants, Transfer *tran
                                 Buffer buffer);
 
 /* The error that ends a blocking constructor because some of its processes are in another call, or
- * MPI_SUCCESS. From then on nothing is exchanged, and an allgather gives every member the caller's own bytes.
- */
+ * MPI_SUCCESS. From then on nothing is exchanged, and an allgather gives every member the caller's own
+ * bytes. */
 int participants_refusal(const Participants *participants);
 
 /* Waits for a transfer with that peer to end. A refusal cancels it. */

@@ -16,8 +16,8 @@ typedef struct {
     int run_count; /* 0 if there is no such call */
     RankRun members[AWAITED_RUNS_MAX];
 
-    /* As in src/coll/history.h. The number is 0 for calls that are not counted there, such as constructors.
-     */
+    /* As in src/coll/history.h. The number is 0 for calls that are not counted there, such as
+     * constructors. */
     uint64_t number;
     uint32_t form, signature;
 } AwaitedCollective;

@@ -65,8 +65,8 @@ static void flush_one(const void *argument)
         funlockfile(stream);
 }
 
-/* After sync_with_stdio(false), libstdc++ keeps buffers of its own. A stream is all zeros until it is made.
- */
+/* After sync_with_stdio(false), libstdc++ keeps buffers of its own. A stream is all zeros until it is
+ * made. */
 extern void *cxx_cout __asm__("_ZSt4cout") __attribute__((weak, visibility("default")));
 extern void *cxx_clog __asm__("_ZSt4clog") __attribute__((weak, visibility("default")));
 extern void *cxx_flush(void *stream) __asm__("_ZNSo5flushEv") __attribute__((weak, visibility("default")));

@@ -21,8 +21,8 @@
 
 enum { STACK_BYTES = 512 * 1024, MILLISECOND = 1000000, FULL_QUEUES_MAX = 256 };
 
-/* How long a rank is given to take a note or to ask, and how long the collector waits with no answer coming.
- */
+/* How long a rank is given to take a note or to ask, and how long the collector waits with no answer
+ * coming. */
 enum { PATIENCE_SECONDS = 2, SILENCE_SECONDS = STACK_PLACES_SECONDS + 2 };
 
 /* The collector holds about so many states, but a few of every rank. */
@@ -99,8 +99,8 @@ static bool receive_until(uint64_t time)
     return false;
 }
 
-/* What has come must be printed before the job is ended, with `spare` seconds left for the rest of the work.
- */
+/* What has come must be printed before the job is ended, with `spare` seconds left for the rest of the
+ * work. */
 static uint64_t end_of_silence(int spare)
 {
     const int left =
@@ -270,8 +270,8 @@ void reporter_prepare(void)
         take_if_default(SIGUSR1);
 }
 
-/* A second thread makes the C library take locks, so a program that has no launcher gets it only on request.
- */
+/* A second thread makes the C library take locks, so a program that has no launcher gets it only on
+ * request. */
 void reporter_start(void)
 {
     if (strcmp(launcher_job.name, "none") == 0 && !setting_hang_timeout && !deadline)

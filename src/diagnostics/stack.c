@@ -24,8 +24,8 @@ typedef struct {
 } Unwinding;
 
 /* Sanitizers would take clone() for a fork. */
-/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library's other name for it
- */
+/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the C library's other name for
+ * it */
 int __clone(int (*run)(void *), void *stack, int flags, void *argument, ...);
 
 typedef struct {
@@ -107,8 +107,8 @@ static int go_between(void *argument)
 }
 
 /* The program goes on, so it must get no SIGCHLD, and its wait() no stranger. A child that runs another
- * program always gives both. So the tool's parent is a process that does not, and that ends with no signal.
- */
+ * program always gives both. So the tool's parent is a process that does not, and that ends with no
+ * signal. */
 static void run_into(char **words, int output)
 {
     static _Alignas(64) char stack[64 * 1024];

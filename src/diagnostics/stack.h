@@ -1,6 +1,6 @@
 /* The stacks of this process's threads. Their names and lines come from a program of its own, strand-stack,
- * so that a normal run never loads libdw, and a crashed process need not use its heap. Any thread may enter.
- */
+ * so that a normal run never loads libdw, and a crashed process need not use its heap. Any thread may
+ * enter. */
 #pragma once
 
 #include "locks/compiler.h"
@@ -39,6 +39,6 @@ void stack_capture(Stack *stack, bool interrupted);
 bool stack_print(const char *heading, const Stack *stack);
 
 /* By `strand-stack PID places STACK...`, which writes a Place for each of these stacks, and then one for each
- * other thread of the program. Returns how many it has put into `places`. One thread at a time may call it.
- */
+ * other thread of the program. Returns how many it has put into `places`. One thread at a time may call
+ * it. */
 int stacks_find_places(const pid_t *threads, const Stack *stacks, int count, Place *places, int most);

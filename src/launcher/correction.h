@@ -1,7 +1,7 @@
 /* A launcher that our mpiexec hands a job to sees one program, and does not know the universe's size. So the
  * rank gets a variable with its program's number, that size and its connection, in hexadecimal and each with
- * a dot after it. The connection tells it from the ranks of a job that it starts, which inherit the variable.
- */
+ * a dot after it. The connection tells it from the ranks of a job that it starts, which inherit the
+ * variable. */
 #pragma once
 
 #include "endpoints/base/hash.h"

@@ -1,5 +1,5 @@
-/* ThreadSanitizer finds a thread that uses a buffer while MPI has it, and says nothing of the bytes beside.
- */
+/* ThreadSanitizer finds a thread that uses a buffer while MPI has it, and says nothing of the bytes
+ * beside. */
 #include "tests/checkers/transfers.h"
 
 #include <sched.h>

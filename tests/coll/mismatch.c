@@ -186,8 +186,8 @@ static void check_file_calls(void)
     CHECK_ERROR(MPI_File_close(&file), MPI_ERR_NOT_SAME, "called MPI_File_set_size");
 }
 
-/* The last rank hears of it before it has made any call on the communicator, and after the others have gone.
- */
+/* The last rank hears of it before it has made any call on the communicator, and after the others have
+ * gone. */
 static void check_latecomer(void)
 {
     MPI_Comm comm = new_comm(0);

@@ -38,8 +38,8 @@ static int count_in(const char *variable)
     return count;
 }
 
-/* Each of them would take the whole allocation for itself. Of the tasks of srun --pty, only one is a shell.
- */
+/* Each of them would take the whole allocation for itself. Of the tasks of srun --pty, only one is a
+ * shell. */
 static bool is_one_of_several(void)
 {
     if (value_of("OMPI_COMM_WORLD_SIZE")) /* Strand's mpiexec sets it too */

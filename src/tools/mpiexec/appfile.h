@@ -6,6 +6,6 @@
 #define LINE_END "\n" /* no word of a file can be this */
 
 /* The words of the file, with LINE_END after each line that has any. Quotes keep a word together, a backslash
- * at the end of a line continues it, and a word that begins with '#' starts a comment. Nothing is expanded.
- */
+ * at the end of a line continues it, and a word that begins with '#' starts a comment. Nothing is
+ * expanded. */
 Words appfile_words(const char *path);

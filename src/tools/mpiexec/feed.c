@@ -177,8 +177,8 @@ static uint64_t due_time(const Feed *feed)
         return 0;
     if (feed->whole || feed->closed)
         return !owner || owner->redrawn || feed->terminal ? 0 : feed->since + PATIENCE;
-    /* A prompt can also come in one read with much before it. But where others write, a cut line would break.
-     */
+    /* A prompt can also come in one read with much before it. But where others write, a cut line would
+     * break. */
     if (feed->block && !feed->terminal)
         return feed->block % BLOCK_BYTES && feed->sink->writers == 1 ? feed->since + PATIENCE : NEVER;
     if (!owner)

@@ -108,8 +108,8 @@ static void take_key(Host *host, const char *key, char *value, const char *where
         give_up(STATUS_USAGE, "%s: '%s=' is not known; write %s slots=N", where, key, host->name);
 }
 
-/* Whether the words after "NAME SLOTS" are a queue of Grid Engine's and its processors, and not more hosts.
- */
+/* Whether the words after "NAME SLOTS" are a queue of Grid Engine's and its processors, and not more
+ * hosts. */
 static bool are_queue_and_processors(char **word, const char *name)
 {
     if (!word[0] || consists_of(word[0], DIGITS))

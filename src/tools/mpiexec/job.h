@@ -96,8 +96,8 @@ Job *jobs_newest(void);
 /* Collects the children that have ended, and judges them. */
 void jobs_reap(void);
 
-/* mpiexec has had this signal, with that si_code. If it was typed, most ranks have it too, and get no second.
- */
+/* mpiexec has had this signal, with that si_code. If it was typed, most ranks have it too, and get no
+ * second. */
 void jobs_note_signal(int signal, int code);
 void jobs_signal(int signal);
 void job_signal(const Job *job, int signal);

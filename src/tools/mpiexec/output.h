@@ -6,8 +6,8 @@
 
 void output_start(void);
 
-/* What is written to the other end of `fd` goes to the feeds, of which either may be NULL. Takes all three.
- */
+/* What is written to the other end of `fd` goes to the feeds, of which either may be NULL. Takes all
+ * three. */
 void output_forward(int fd, Feed *shown, Feed *filed);
 
 /* Waits a moment for the streams to close. A filter that a rank started, such as tee, ends after the rank. */

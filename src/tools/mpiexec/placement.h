@@ -43,6 +43,6 @@ int processors_allowed(void);
 Seat placement_seat(const Place *place);
 
 /* The line of --report-bindings, with no "mpiexec: " and no newline. `host_name` may be NULL. The caller
- * frees it.
- */
+ * frees
+ * it. */
 char *placement_describe(const Place *place, const Seat *seat, const char *host_name);
