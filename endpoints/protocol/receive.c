@@ -170,18 +170,25 @@ bool transfer_cancel(Transfer *transfer)
     return removed;
 }
 
+bool transfer_visit_unexpected_at(unsigned endpoint, MessageVisitor *visit, void *argument)
+{
+    Matcher *matcher = &matchers[endpoint];
+    bool more = true;
+    lock_acquire(&matcher->lock, LOCK_MATCHER);
+    for (const Message *message = matcher->oldest; more && message;
+         message = matcher_next_message(matcher, message)) {
+        const Matched matched = matched_of(message);
+        more = visit(message->rts.envelope.context, &matched, argument);
+    }
+    lock_release(&matcher->lock);
+    return more;
+}
+
 void transfer_visit_unexpected(MessageVisitor *visit, void *argument)
 {
-    bool more = true;
-    for (Matcher *matcher = matchers; more && matcher < matchers + endpoint_count; matcher++) {
-        lock_acquire(&matcher->lock, LOCK_MATCHER);
-        for (const Message *message = matcher->oldest; more && message;
-             message = matcher_next_message(matcher, message)) {
-            const Matched matched = matched_of(message);
-            more = visit(message->rts.envelope.context, &matched, argument);
-        }
-        lock_release(&matcher->lock);
-    }
+    for (unsigned endpoint = 0;
+         endpoint < endpoint_count && transfer_visit_unexpected_at(endpoint, visit, argument);)
+        endpoint++;
 }
 
 void transfer_visit_latest_unexpected(MessageVisitor *visit, void *argument)

@@ -130,7 +130,10 @@ void transfer_receive_message(Transfer *transfer, Message *message, Buffer buffe
 typedef bool MessageVisitor(uint64_t context, const Matched *message, void *argument);
 void transfer_visit_unexpected(MessageVisitor *visit, void *argument);
 
-/* The same from the latest back, and only at the calling thread's endpoint, so that threads do not meet. */
+/* The same at one endpoint, so that threads do not meet. Returns false if `visit` has. */
+bool transfer_visit_unexpected_at(unsigned endpoint, MessageVisitor *visit, void *argument);
+
+/* The same at the calling thread's, from the latest back. */
 void transfer_visit_latest_unexpected(MessageVisitor *visit, void *argument);
 
 /* Parts of endpoints_start and endpoints_join. */

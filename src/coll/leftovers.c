@@ -50,10 +50,12 @@ static bool keep_earliest(uint64_t context, const Matched *message, void *argume
     return true;
 }
 
-bool leftovers_find(const History *history, FormKind form, const Past *own, Leftover *leftover)
+bool leftovers_find(const History *history, unsigned endpoint, FormKind form, const Past *own,
+                    Leftover *leftover)
 {
     leftover->finding.number = 0;
-    transfer_visit_unexpected(keep_earliest, &(Search){history, form, own, leftover, MESSAGES_IN_WAIT});
+    transfer_visit_unexpected_at(endpoint, keep_earliest,
+                                 &(Search){history, form, own, leftover, MESSAGES_IN_WAIT});
     return leftover->finding.number;
 }
 

@@ -9,7 +9,7 @@ enum { LOOKS_AT_A_TIME = 64 };
 ParkingLot parking_lots[ENDPOINTS_MAX];
 
 /* Returns whether it has looked. */
-static bool watch_one(Parked *parked, uint64_t now, bool may_look)
+static bool watch_one(Parked *parked, unsigned endpoint, uint64_t now, bool may_look)
 {
     const HistoryEntry *entry = &parked->entry;
     const Step *awaited = schedule_awaited(parked->schedule);
@@ -19,7 +19,7 @@ static bool watch_one(Parked *parked, uint64_t now, bool may_look)
         parked->watch = (Watch){.since = now, .due = now};
     const bool looks = may_look && watch_take_turn(&parked->watch, now);
     if (looks)
-        watch_look(&parked->watch, entry,
+        watch_look(&parked->watch, entry, endpoint,
                    (Whom){comm_peer_in(entry->comm, awaited->remote, awaited->rank), awaited->remote});
     History *history = &coll_state_peek(entry->comm)->history;
     if (mismatch_ends(history, entry->form, entry->number))
@@ -39,7 +39,7 @@ static Advance watch_lot(Operation *watcher)
         place = &(*place)->next;
     for (int looks = 0; place != &lot->list.first;) {
         Parked *parked = CONTAINER_OF(place, Parked, link.next);
-        looks += watch_one(parked, now, looks < LOOKS_AT_A_TIME);
+        looks += watch_one(parked, (unsigned)(lot - parking_lots), now, looks < LOOKS_AT_A_TIME);
         place = parked->link.from;
     }
     return ADVANCE_FINISHED;

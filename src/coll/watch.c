@@ -28,7 +28,7 @@ bool history_entry_of_thread(HistoryEntry *entry)
     return waiting_on;
 }
 
-void watch_look(const Watch *watch, const HistoryEntry *entry, Whom whom)
+void watch_look(const Watch *watch, const HistoryEntry *entry, unsigned endpoint, Whom whom)
 {
     const Comm *comm = entry->comm;
     History *history = &coll_state_peek(comm)->history;
@@ -38,7 +38,7 @@ void watch_look(const Watch *watch, const HistoryEntry *entry, Whom whom)
     else
         past_of_one(&own, comm->rank, entry->number, entry->signature);
     Leftover leftover;
-    if (leftovers_find(history, entry->form, &own, &leftover)) {
+    if (leftovers_find(history, endpoint, entry->form, &own, &leftover)) {
         if (entry->form != FORM_BLOCKING)
             mismatch_record(history, entry->form, &leftover.finding);
         else if (leftover.rank < (leftover.remote ? comm->remote_size : comm->size))
@@ -77,7 +77,7 @@ bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
         return false;
     if (watch_is_due(watch, waiter, size_min(FIRST_LOOK_NANOSECONDS, watch_patience()))) {
         const HistoryEntry entry = latest_blocking(comm);
-        watch_look(watch, &entry, whom);
+        watch_look(watch, &entry, endpoint_of_thread(), whom);
     }
     waiting_on = comm;
     waiter_step(waiter);

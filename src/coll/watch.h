@@ -38,4 +38,4 @@ bool watch_take_turn(Watch *watch, uint64_t now);
 bool watch_is_due(Watch *watch, Waiter *waiter, uint64_t first_nanoseconds);
 
 /* For any form. */
-void watch_look(const Watch *watch, const HistoryEntry *entry, Whom whom);
+void watch_look(const Watch *watch, const HistoryEntry *entry, unsigned endpoint, Whom whom);
