@@ -116,7 +116,6 @@ static Result connect_peer(Peer *peer)
     const char *parts[TRANSPORTS] = {peer->card, strchr(peer->card, '/') + 1};
     for (unsigned i = 0; i < TRANSPORTS; i++) {
         peer->transport = transports[i];
-        peer->address = parts[i];
         const Result result = transports[i]->reach(peer, parts[i]);
         if (result != RESULT_UNSUPPORTED)
             return result;

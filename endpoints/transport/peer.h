@@ -24,7 +24,6 @@ typedef struct Peer {
     int number;
     ProcessName name;
     char *card;
-    const char *address; /* the transport's part of the card */
 
     void *_Atomic state; /* the transport's */
     Lock lock;           /* for opening channels */

@@ -1,6 +1,7 @@
 #include "src/init/site.h"
 
 #include "endpoints/base/cgroup.h"
+#include "endpoints/base/processors.h"
 #include "src/launcher/ancestors.h"
 #include "src/launcher/launcher.h"
 
@@ -8,12 +9,6 @@
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
-
-enum { PROCESSORS_MAX = 8192 };
-
-typedef struct {
-    cpu_set_t parts[PROCESSORS_MAX / CPU_SETSIZE];
-} Processors;
 
 /* A wrapper has the job's variables, and the launcher has not. Process 1 has adopted an orphan, and would
  * stand for everybody. */

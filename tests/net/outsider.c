@@ -90,7 +90,7 @@ int main(void)
     MPI_Barrier(MPI_COMM_WORLD);
     Card card;
     if (world_rank == 0) {
-        Address *own, *other = card_decode(peer_get(1)->address, &card);
+        Address *own, *other = card_decode(strchr(peer_get(1)->card, '/') + 1, &card);
         CHECK(other);
         CHECK_EQUAL(network.driver->open(SPARE_WORKER, &contexts, &own), RESULT_OK);
         CHECK_EQUAL(network.driver->connect(contexts, other, &victim), RESULT_OK);

@@ -1,14 +1,8 @@
 /* Where ranks go: first to hosts, and then to the processors of each. */
 #pragma once
 
+#include "endpoints/base/processors.h"
 #include "src/tools/mpiexec/common.h"
-
-#include <sched.h>
-
-/* A mask for sched_setaffinity, wide enough for the kernel's largest configuration. */
-typedef struct {
-    cpu_set_t parts[8192 / CPU_SETSIZE];
-} Processors;
 
 typedef struct {
     int rank, size, universe_size;
