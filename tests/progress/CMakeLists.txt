@@ -1,0 +1,1 @@
+# Operations go on while their process is outside MPI.
