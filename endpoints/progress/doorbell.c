@@ -2,6 +2,7 @@
 #include "endpoints/progress/doorbell.h"
 
 #include "endpoints/base/config.h"
+#include "endpoints/progress/helper_signal.h"
 
 enum {
     ARMING = DOORBELL_STAGE_MASK + 1,
@@ -21,17 +22,22 @@ static bool change_stage(Doorbell *doorbell, uint32_t state, DoorbellStage stage
     return atomic_compare_exchange_strong(&doorbell->state, &state, state - doorbell_stage(state) + stage);
 }
 
-void doorbell_ring(Doorbell *all, Topic topic)
+bool doorbell_ring(Doorbell *all, Topic topic)
 {
     Doorbell *doorbell = &all[topic];
     if (doorbell_stage(atomic_fetch_and(&doorbell->state, ~(uint32_t)DOORBELL_STAGE_MASK)) == DOORBELL_IDLE)
-        return;
+        return false;
     for (unsigned word = 0; word < COUNT_OF(doorbell->subscribers); word++) {
         if (!atomic_load(&doorbell->subscribers[word]))
             continue;
         for (uint64_t left = atomic_exchange(&doorbell->subscribers[word], 0); left; left &= left - 1)
             park_wake(&all[64 * word + (unsigned)__builtin_ctzll(left)].futex);
     }
+    if (!doorbell->helper_listens || !atomic_exchange(&doorbell->helper_listens, false))
+        return false;
+    if (all == doorbells && !thread_is_helper)
+        helper_kick();
+    return all != doorbells;
 }
 
 void progress_wake_all(void)

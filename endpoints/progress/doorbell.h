@@ -51,6 +51,7 @@ typedef enum {
 typedef struct {
     OWN_LINE_PAIR _Atomic uint32_t state; /* a stage, under a count of armings */
     _Atomic uint32_t futex;               /* of an endpoint: where its threads sleep, whatever for */
+    _Atomic bool helper_listens;          /* the helper thread's subscription, to an endpoint */
     OWN_LINE _Atomic uint64_t subscribers[ENDPOINTS_MAX / 64];
 } Doorbell;
 
@@ -67,8 +68,9 @@ static ALWAYS_INLINE bool doorbell_is_armed(const Doorbell *doorbell)
     return doorbell_stage(atomic_load_explicit(&doorbell->state, memory_order_relaxed)) != DOORBELL_IDLE;
 }
 
-/* `all` are the doorbells of this process or of another. */
-COLD void doorbell_ring(Doorbell *all, Topic topic);
+/* `all` are the doorbells of this process or of another. Returns whether the caller has to alert the other
+ * process's helper thread. */
+COLD bool doorbell_ring(Doorbell *all, Topic topic);
 
 /* Call after the store that ends a wait. A load and a branch, unless the doorbell is armed. Locks may be
  * held. */

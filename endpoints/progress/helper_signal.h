@@ -6,12 +6,13 @@
 typedef enum {
     HELPER_SLEEP_SHORT, /* at most a millisecond */
     HELPER_SLEEP_LONG,  /* a few milliseconds, because threads are polling */
-    HELPER_SLEEP_DEEP
+    HELPER_SLEEP_DEEP   /* longer, perhaps for ever */
 } HelperSleep;
 
 typedef struct {
     /* Raised before the last look for work that precedes a sleep. Whoever adds work later finds it raised. */
     OWN_LINE _Atomic HelperSleep sleep;
+    _Atomic bool awaiting;  /* it knows that something is awaited (underway.h) */
     _Atomic int descriptor; /* an eventfd, or -1 before the helper thread has first started */
 } HelperSignal;
 

@@ -1,6 +1,8 @@
 /* Runs continuations. Any thread adds an operation to an endpoint without a lock; one at a time runs them. */
 #include "endpoints/progress/operation.h"
 
+#include "endpoints/progress/underway.h"
+
 DrivenOperations driven_operations[ENDPOINTS_MAX];
 THREAD_LOCAL Operation *operations_deferred;
 
@@ -22,8 +24,16 @@ void operation_defer(Operation *operation)
     operations_deferred = operation;
 }
 
+static void note_copying(unsigned endpoint, bool copying)
+{
+    if (endpoint != ENDPOINT_NONE)
+        atomic_store_explicit(&underway[endpoint].copying, copying, memory_order_relaxed);
+}
+
 NOINLINE void operations_resume_slowly(void)
 {
+    const unsigned own = thread_is_helper ? ENDPOINT_NONE : thread_endpoint;
+    note_copying(own, true);
     while (operations_deferred) {
         Operation *operation = oldest_first(operations_deferred);
         operations_deferred = NULL;
@@ -32,6 +42,8 @@ NOINLINE void operations_resume_slowly(void)
             operation->continuation(operation);
         }
     }
+    note_copying(own, false);
+    underway_steps++;
 }
 
 static void add(Operation *operation)
@@ -49,6 +61,7 @@ void operation_drive(Operation *operation, Continuation *continuation)
     operation->continuation = continuation;
     add(operation);
     progress_wake(endpoint);
+    helper_remind();
 }
 
 static OperationState state_of(const Operation *operation)
@@ -72,8 +85,10 @@ NOINLINE void operation_report(Operation *child)
 static Operation *accept_report(Operation *child)
 {
     Operation *parent = state_of(child->parent) == OPERATION_PARKED ? child->parent : NULL;
-    if (parent)
+    if (parent) {
         set_state(parent, OPERATION_PENDING);
+        counter_add(&underway[parent->topic].parked, UINT64_MAX);
+    }
     operation_set_done(child);
     return parent;
 }
@@ -108,8 +123,10 @@ Advance operations_advance(unsigned endpoint)
             break;
         Operation *operation = *link, *next = operation->next;
         const Advance advance = operation->continuation(operation);
-        if (advance == ADVANCE_PARKED)
+        if (advance == ADVANCE_PARKED) {
             set_state(operation, OPERATION_PARKED);
+            counter_add(&underway[endpoint].parked, 1);
+        }
         if (advance == ADVANCE_PARKED || advance == ADVANCE_FINISHED) {
             most = ADVANCE_MOVED;
             *link = next;
@@ -119,6 +136,7 @@ Advance operations_advance(unsigned endpoint)
         }
     }
     thread_endpoint = own;
+    underway_steps += most == ADVANCE_MOVED;
     atomic_store_explicit(&driven->any, driven->first, memory_order_relaxed);
     atomic_store_explicit(&driven->running, false, memory_order_release);
     if (most != ADVANCE_IDLE) /* one step may allow another, and this thread may not come back */

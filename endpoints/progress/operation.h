@@ -93,7 +93,8 @@ static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
 }
 
 /* Has every poll of the operation's endpoint call the continuation, as if that were the calling thread's
- * endpoint, until it returns ADVANCE_FINISHED. Only the program's threads do so, so it may call the user. */
+ * endpoint, until it returns ADVANCE_FINISHED. The helper thread polls too, so the continuation calls the
+ * user only if thread_may_call_user. */
 void operation_drive(Operation *operation, Continuation *continuation);
 
 /* For code that holds locks: has this thread call the operation's continuation once, as soon as it holds

@@ -5,6 +5,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/progress/counters.h"
+#include "endpoints/progress/underway.h"
 
 enum {
     IDLE_POLLS_BETWEEN_CLOCKS = 16,
@@ -32,6 +33,7 @@ typedef struct {
     /* Written by the endpoint's threads, and read now and then by those that look for unattended endpoints.
      */
     OWN_LINE_PAIR _Atomic uint32_t polls;
+    _Atomic uint32_t left_at; /* that count of polls */
     _Atomic bool waiting;
     const void *_Atomic poller;
 
@@ -99,10 +101,37 @@ bool endpoint_was_polled(unsigned endpoint, uint32_t *seen)
 
 bool endpoint_is_attended(unsigned endpoint, Observation *last, uint64_t now)
 {
-    if (!endpoint_was_polled(endpoint, &last->polls))
-        return now < last->attended_until;
-    last->attended_until = now + (uint64_t)setting_sweep_microseconds * 1000;
-    return true;
+    if (endpoint_was_polled(endpoint, &last->polls))
+        last->attended_until = now + (uint64_t)setting_sweep_microseconds * 1000;
+    return now < last->attended_until && last->polls != PEEK(attendance[endpoint].left_at);
+}
+
+bool endpoint_is_occupied(unsigned endpoint)
+{
+    return PEEK(attendance[endpoint].waiting) || PEEK(underway[endpoint].copying) ||
+           operations_are_running(endpoint);
+}
+
+void poll_note_leaving(unsigned endpoint)
+{
+    POKE(attendance[endpoint].left_at, PEEK(attendance[endpoint].polls));
+}
+
+bool progress_ask_for_help(unsigned endpoint, bool waiting)
+{
+    const PollSource *node = PEEK(poll_sources[0]);
+    bool lagging = node->ask_for_help(endpoint, waiting);
+    for (unsigned word = 0; word < COUNT_OF(underway->carriers); word++) {
+        _Atomic uint64_t *carriers = &underway[endpoint].carriers[word];
+        for (uint64_t left = *carriers ? atomic_exchange(carriers, 0) : 0; left; left &= left - 1) {
+            const unsigned carrier = 64 * word + (unsigned)__builtin_ctzll(left);
+            if (node->ask_for_help(carrier, waiting)) {
+                underway_note_carrier(endpoint, carrier);
+                lagging = true;
+            }
+        }
+    }
+    return lagging;
 }
 
 void poll_note_waiting(unsigned endpoint, bool waiting)

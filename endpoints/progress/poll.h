@@ -17,6 +17,9 @@ typedef struct {
     unsigned (*poll)(unsigned endpoint);
     /* A little work for a thread that spins. */
     void (*spin)(void);
+    /* Asks the helper threads of the peers that have not read what the endpoint's channels gave them. With
+     * `waiting` this process waits for them. Returns whether there is such a peer. */
+    bool (*ask_for_help)(unsigned endpoint, bool waiting);
     /* Set for a network: a poll may be a system call, and arrivals ring no doorbell. A thread that is about
      * to sleep calls this, and the helper thread then polls for it. */
     void (*before_sleep)(void);
@@ -93,7 +96,16 @@ typedef struct {
 /* The same, for those who look at any pace: it stays true for a sweep's period after a poll was seen. */
 bool endpoint_is_attended(unsigned endpoint, Observation *last, uint64_t now);
 
-/* The rest is for wait.c. `idle_polls` is how many have found nothing in a row. */
+/* Whether a thread is in a wait there, or in a long step of an operation. */
+bool endpoint_is_occupied(unsigned endpoint);
+
+/* Has the endpoint count as unattended until its next poll. */
+void poll_note_leaving(unsigned endpoint);
+
+/* PollSource.ask_for_help, for all channels that have carried the endpoint's requests to send. */
+bool progress_ask_for_help(unsigned endpoint, bool waiting);
+
+/* The rest is for wait.c and the helper thread. `idle_polls` is how many have found nothing in a row. */
 unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting);
 unsigned poll_as_guest(unsigned endpoint);
 void poll_note_waiting(unsigned endpoint, bool waiting);
