@@ -2,7 +2,7 @@
 # from their own place, so those names are fixed and an installation may be moved.
 
 install(TARGETS mpi_abi strand_info LIBRARY DESTINATION lib RUNTIME DESTINATION bin)
-install(FILES include/mpi.h DESTINATION include)
+install(FILES include/mpi.h include/mpi-ext.h DESTINATION include)
 install(DIRECTORY docs/man/ DESTINATION share/man/man1 FILES_MATCHING PATTERN *.1)
 install(DIRECTORY docs/ DESTINATION share/doc/strand PATTERN man EXCLUDE)
 install(DIRECTORY examples/ DESTINATION share/doc/strand/examples FILES_MATCHING PATTERN *.c PATTERN *.f90)

@@ -4,6 +4,7 @@ add_subdirectory(stack)
 # The wrappers look for mpi.h beside their own folder, in the build tree too.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/include ${STRAND_BIN})
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/mpi.h ${PROJECT_BINARY_DIR}/include/mpi.h SYMBOLIC)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include/mpi-ext.h ${PROJECT_BINARY_DIR}/include/mpi-ext.h SYMBOLIC)
 
 # `language` names the variable and the option that choose another compiler: STRAND_CC and -cc=.
 function(strand_wrapper name language compiler libraries)

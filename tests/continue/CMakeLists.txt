@@ -1,0 +1,1 @@
+# Completion callbacks: include/mpi-ext.h.
