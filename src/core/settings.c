@@ -14,20 +14,21 @@
 #include <string.h>
 #include <unistd.h>
 
-#define SETTING_NUMBER(variable, name, initial, ...) int64_t variable = initial;
+#define SETTING_NUMBER(variable, name, audience, initial, ...) int64_t variable = initial;
 #define SETTING_CHOICE(variable, ...) int64_t variable;
-#define SETTING_TEXT(variable, name, initial, ...) const char *variable = initial;
+#define SETTING_TEXT(variable, name, audience, initial, ...) const char *variable = initial;
 #include "src/core/settings/all.def"
 #undef SETTING_NUMBER
 #undef SETTING_CHOICE
 #undef SETTING_TEXT
 
-#define SETTING_NUMBER(variable, label, value, low, high, about) \
-    {SETTING_IS_NUMBER, label, about, .number = &variable, .initial = value, .least = low, .most = high},
-#define SETTING_CHOICE(variable, label, names, about) \
-    {SETTING_IS_CHOICE, label, about, .number = &variable, .choices = names},
-#define SETTING_TEXT(variable, label, value, about) \
-    {SETTING_IS_TEXT, label, about, .text = &variable, .initial_text = value},
+#define SETTING_NUMBER(variable, label, audience, value, low, high, about) \
+    {SETTING_IS_NUMBER,   audience,         label,        about,           \
+     .number = &variable, .initial = value, .least = low, .most = high},
+#define SETTING_CHOICE(variable, label, audience, names, about) \
+    {SETTING_IS_CHOICE, audience, label, about, .number = &variable, .choices = names},
+#define SETTING_TEXT(variable, label, audience, value, about) \
+    {SETTING_IS_TEXT, audience, label, about, .text = &variable, .initial_text = value},
 const Setting settings[] = {
 #include "endpoints/base/settings.def"
 #include "src/core/settings/all.def"

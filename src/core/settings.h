@@ -21,8 +21,11 @@ enum { SETTING_TEXT_MAX = 1024, CHOICE_MAX = 64 }; /* with the terminator */
 
 typedef enum { SETTING_IS_NUMBER, SETTING_IS_CHOICE, SETTING_IS_TEXT } SettingKind;
 
+typedef enum { FOR_USERS, FOR_TUNING, FOR_TESTS, AUDIENCE_COUNT } SettingAudience;
+
 typedef struct {
     SettingKind kind;
+    SettingAudience audience;
     const char *name, *help;
     int64_t *number; /* or the index of a choice */
     int64_t initial, least, most;

@@ -52,6 +52,9 @@ MPI_ALIAS(MPI_T_cvar_get_index);
 int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosity, MPI_Datatype *datatype,
                          MPI_T_enum *enumtype, char *desc, int *desc_len, int *bind, int *scope)
 {
+    static const int verbosities[AUDIENCE_COUNT] = {[FOR_USERS] = MPI_T_VERBOSITY_USER_BASIC,
+                                                    [FOR_TUNING] = MPI_T_VERBOSITY_TUNER_BASIC,
+                                                    [FOR_TESTS] = MPI_T_VERBOSITY_MPIDEV_BASIC};
     const int error = mpit_check_index(cvar_index, setting_count);
     if (error)
         return error;
@@ -59,7 +62,7 @@ int PMPI_T_cvar_get_info(int cvar_index, char *name, int *name_len, int *verbosi
     const bool is_choice = setting->kind == SETTING_IS_CHOICE;
     mpit_return_text(setting->name, name, name_len);
     mpit_return_text(setting->help, desc, desc_len);
-    mpit_answer(verbosity, is_choice ? MPI_T_VERBOSITY_USER_BASIC : MPI_T_VERBOSITY_TUNER_BASIC);
+    mpit_answer(verbosity, verbosities[setting->audience]);
     mpit_answer(bind, MPI_T_BIND_NO_OBJECT);
     mpit_answer(scope, common_scope());
     if (datatype)

@@ -18,22 +18,30 @@ static const char usage[] = "usage: strand_info [--build] [--settings] [--topolo
 
 static const char reference_opening[] =
     "# Settings\n\n"
-    "Strand needs no setting to run at full speed. These environment variables choose a network, help to\n"
-    "find faults, and let tests force rare paths. `strand_info --settings` shows the values in force, and a\n"
-    "tool may write them as [control variables](tools.md) before `MPI_Init`. Give every rank the same "
-    "ones.\n\n"
-    "- Letter case and spaces round a value do not matter, and an empty value means the default.\n"
+    "Settings are environment variables, and Strand needs none to run at full speed. Give every rank the\n"
+    "same ones. `strand_info --settings` shows the values in force. A tool may also write them as\n"
+    "[control variables](tools.md#control-variables) before `MPI_Init`.\n\n"
+    "- Letter case and spaces around a value do not matter, and an empty value means the default.\n"
     "- A number may end in `K`, `M`, `G` or `T`, which are powers of 1024.\n"
     "- `1`, `yes` and `true` mean `on`; `0`, `no` and `false` mean `off`.\n"
-    "- A wrong value, or a near miss of a name here, stops `MPI_Init` with a message that suggests the\n"
-    "  right spelling. Other names, such as the `STRAND_ROOT` of an environment module, are ignored.\n\n"
+    "- A wrong value or a misspelt name stops `MPI_Init` with a message that suggests the right spelling.\n"
+    "  Unrelated names, such as the `STRAND_ROOT` of an environment module, are ignored.\n\n"
     "libfabric's own `FI_PROVIDER` chooses the provider. `STRAND_CC`, `STRAND_CXX` and `STRAND_FC` choose "
     "the compilers\n"
     "behind `mpicc`, `mpicxx` and `mpifort`. `STRAND_GRANULARITY` and `STRAND_LOCK` are [options of the "
-    "build](installing.md).\n\n"
-    "<!-- Generated from the settings.def files by the build target `refresh`. -->\n\n"
-    "| Name | Default | Values | Meaning |\n"
-    "|---|---|---|---|\n";
+    "build](installing.md#options).\n\n"
+    "<!-- Generated from the settings.def files by the build target `refresh`. -->\n";
+
+static const struct {
+    const char *heading, *opening;
+} audiences[AUDIENCE_COUNT] = {
+    [FOR_USERS] = {"Settings for users", "These choose a network, set time-outs and turn on reports."},
+    [FOR_TUNING] = {"Settings for tuning",
+                    "These change limits, thresholds and algorithms. Measure before and after you change "
+                    "one.\nThe [glossary](architecture.md#glossary) explains their words."},
+    [FOR_TESTS] = {"Settings for tests",
+                   "Strand's own tests use these to inject faults and to force rare paths. A real job has "
+                   "no use for them."}};
 
 static void print_number(int64_t number)
 {
@@ -82,15 +90,29 @@ static void print_wrapped(const char *text)
     }
 }
 
+static void print_each(SettingAudience audience, void (*print)(const Setting *))
+{
+    for (const Setting *setting = settings; setting < settings + setting_count; setting++)
+        if (setting->audience == audience)
+            print(setting);
+}
+
+static void print_row(const Setting *setting)
+{
+    printf("| `%s` | ", setting->name);
+    print_value(setting, true);
+    fputs(" | ", stdout);
+    print_range(setting);
+    printf(" | %s |\n", setting->help);
+}
+
 static bool print_reference(void)
 {
     fputs(reference_opening, stdout);
-    for (const Setting *setting = settings; setting < settings + setting_count; setting++) {
-        printf("| `%s` | ", setting->name);
-        print_value(setting, true);
-        fputs(" | ", stdout);
-        print_range(setting);
-        printf(" | %s |\n", setting->help);
+    for (SettingAudience audience = 0; audience < AUDIENCE_COUNT; audience++) {
+        printf("\n## %s\n\n%s\n\n", audiences[audience].heading, audiences[audience].opening);
+        puts("| Name | Default | Values | Meaning |\n|---|---|---|---|");
+        print_each(audience, print_row);
     }
     return true;
 }
@@ -114,6 +136,18 @@ static bool print_build(void)
     return true;
 }
 
+static void print_in_force(const Setting *setting)
+{
+    printf("  %s = ", setting->name);
+    print_value(setting, false);
+    fputs("  (", stdout);
+    print_range(setting);
+    fputs("; default ", stdout);
+    print_value(setting, true);
+    puts(")");
+    print_wrapped(setting->help);
+}
+
 static bool print_settings(void)
 {
     const int error = settings_read();
@@ -123,16 +157,9 @@ static bool print_settings(void)
         MPI_Error_string(error, text, &length);
         warnx("%s", text);
     }
-    puts("Settings");
-    for (const Setting *setting = settings; setting < settings + setting_count; setting++) {
-        printf("  %s = ", setting->name);
-        print_value(setting, false);
-        fputs("  (", stdout);
-        print_range(setting);
-        fputs("; default ", stdout);
-        print_value(setting, true);
-        puts(")");
-        print_wrapped(setting->help);
+    for (SettingAudience audience = 0; audience < AUDIENCE_COUNT; audience++) {
+        printf("%s%s\n", audience ? "\n" : "", audiences[audience].heading);
+        print_each(audience, print_in_force);
     }
     return !error;
 }

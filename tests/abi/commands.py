@@ -285,6 +285,11 @@ class Settings(unittest.TestCase):
         self.assertRegex(text, r"sockets +scalable endpoints: yes")
         self.assertIn("usage", run(INFO, "--everything", status=2))
 
+    def test_strand_info_groups_the_settings(self) -> None:
+        _, *groups = re.split(r"(?m)^Settings for (?:users|tuning|tests)$", run(INFO, "--settings"))
+        for name, wanted in (("TRANSPORT", 0), ("HANG_TIMEOUT", 0), ("EAGER_BYTES", 1), ("FAIL_POST", 2)):
+            self.assertEqual([i for i, group in enumerate(groups) if f"STRAND_{name} = " in group], [wanted], name)
+
 
 if __name__ == "__main__":
     unittest.main()

@@ -46,6 +46,21 @@ static void choices_are_enumerations(void)
     CHECK_EQUAL(MPI_T_cvar_write(control("STRAND_TRANSPORT"), &count), MPI_T_ERR_INVALID);
 }
 
+static int verbosity_of(const char *name)
+{
+    int index, verbosity = -1;
+    MPI_T_cvar_get_index(name, &index);
+    MPI_T_cvar_get_info(index, NULL, NULL, &verbosity, NULL, NULL, NULL, NULL, NULL, NULL);
+    return verbosity;
+}
+
+static void verbosity_tells_the_audience(void)
+{
+    CHECK_EQUAL(verbosity_of("STRAND_HANG_TIMEOUT"), MPI_T_VERBOSITY_USER_BASIC);
+    CHECK_EQUAL(verbosity_of("STRAND_COLL_BCAST"), MPI_T_VERBOSITY_TUNER_BASIC);
+    CHECK_EQUAL(verbosity_of("STRAND_FAIL_POST"), MPI_T_VERBOSITY_MPIDEV_BASIC);
+}
+
 static void settings_are_written_before_init(void)
 {
     MPI_T_cvar_handle endpoints = control("STRAND_ENDPOINTS");
@@ -215,6 +230,7 @@ int main(void)
 {
     initialisation_is_counted();
     choices_are_enumerations();
+    verbosity_tells_the_audience();
     settings_are_written_before_init();
     categories_hold_everything();
     MPI_T_pvar_session early;
