@@ -65,6 +65,7 @@ Result endpoints_start(const EndpointsConfig *config)
 Result endpoints_start_network(bool loopback_only)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* threads may connect at the same time */
+    lock_enable(); /* the helper thread serves a worker as soon as it opens */
     pthread_mutex_lock(&mutex);
     const Result result = start_driver(loopback_only);
     if (result == RESULT_OK)
@@ -80,6 +81,7 @@ void endpoints_join(uint64_t job)
     if (uses_network() && endpoints_start_network(endpoints_config.one_host) != RESULT_OK)
         result_fatal("%s", result_cause());
     shm_join();
+    helper_start(); /* where `ulimit -u` leaves no thread, things move only inside MPI */
     memory_fail_every((uint64_t)setting_fail_allocation);
 }
 
@@ -105,11 +107,12 @@ void endpoints_rest(bool resting)
     helper_ended = false;
 }
 
-/* After any other thread than the first, the process may well go on, and its peers want their answers. */
+/* After any other thread than the first, the process may well go on, and its peers on a network want their
+ * answers. */
 void endpoints_end_threads(void)
 {
     shm_end_thread();
-    if (gettid() == getpid())
+    if (gettid() == getpid() || !poll_network())
         helper_ended |= helper_stop();
 }
 

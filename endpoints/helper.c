@@ -1,10 +1,12 @@
-/* The helper thread. It serves the endpoints that nobody polls, and otherwise keeps off the cores.
+/* The helper thread. It serves the endpoints that nobody polls, and otherwise keeps off the cores. The network and
+ * urgent packets are served at once, and assist.c decides on the rest. Locks stay off until it first has work.
  *
  * It waits on the descriptors of unattended workers only: one that a thread is polling would wake it for
  * every message. While a worker is attended, has work queued or lacks a descriptor, it ticks instead. With
  * none of these it sleeps until a descriptor, a kick or the watch on lost peers wakes it. */
 #include "endpoints/helper.h"
 
+#include "endpoints/assist.h"
 #include "endpoints/base/clock.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/base/thread.h"
@@ -19,9 +21,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* In nanoseconds. A tick is an eighth of the time since there was last something to do, within these. */
-enum { TICK_LEAST = 100000, TICK_SHORT = 1000000, TICK_LONG = 4000000 };
-enum { TICK_SHARE = 8, TIMER_SLACK = 10000 };
+enum { TIMER_SLACK = 10000 };
 
 /* Each tick takes a core from a polling thread, so short ones go on only this long after a nudge. */
 enum { SHORT_TICKS_NANOSECONDS = 100000000 };
@@ -42,10 +42,12 @@ typedef struct {
     uint64_t chore_due, chore_until;
     uint64_t flush_at; /* attended workers' batches are left alone until then */
     HelperSleep announced;
+    bool just_announced;
     bool owed[ENDPOINTS_MAX]; /* it may hold an urgent packet */
     bool owing;
     uint32_t ring_moves;
     Observation seen[ENDPOINTS_MAX];
+    Assist assist;
 } Plan;
 
 static pthread_mutex_t life_lock = PTHREAD_MUTEX_INITIALIZER;
@@ -55,20 +57,21 @@ static HelperChore *_Atomic chore;
 
 void helper_set_chore(HelperChore *function)
 {
+    if (!lock_needed())
+        lock_enable();
     chore = function;
 }
 
 static void tick_within(Plan *plan, uint64_t now, uint64_t most)
 {
-    const uint64_t tick = size_max(TICK_LEAST, (now - plan->worked_at) / TICK_SHARE);
-    plan->tick = size_min(plan->tick, size_min(tick, most));
+    plan->tick = size_min(plan->tick, helper_tick(now - plan->worked_at, most));
 }
 
 /* A sleeping thread hears of a worker without a descriptor only by ticks. Those are short, unless there are
  * so many workers that polling them, which last took `round`, would fill a core. */
 static void watch_workers(Plan *plan, WorkerSet set, uint64_t now, uint64_t round)
 {
-    const uint64_t for_sleepers = size_min(size_max(round * TICK_SHARE, TICK_SHORT), TICK_LONG);
+    const uint64_t for_sleepers = size_min(size_max(round * HELPER_TICK_SHARE, HELPER_TICK_SHORT), HELPER_TICK_LONG);
     for (; set; set &= set - 1) {
         bool soon;
         const int descriptor = net_prepare_sleep((unsigned)__builtin_ctzll(set), &soon);
@@ -77,7 +80,7 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now, uint64_t roun
         if (descriptor == DRIVER_READY)
             plan->tick = 0;
         else if (soon || descriptor < 0)
-            tick_within(plan, now, soon ? TICK_SHORT : progress_has_sleepers() ? for_sleepers : TICK_LONG);
+            tick_within(plan, now, soon ? HELPER_TICK_SHORT : progress_has_sleepers() ? for_sleepers : HELPER_TICK_LONG);
     }
 }
 
@@ -119,20 +122,29 @@ static bool do_chore(Plan *plan, uint64_t now)
 {
     HelperChore *function = chore;
     if (function && (now >= plan->chore_due || now >= plan->chore_until) && function()) {
-        plan->chore_due = now + TICK_SHORT;
+        plan->chore_due = now + HELPER_TICK_SHORT;
         plan->chore_until = now + CHORE_NANOSECONDS;
     }
     return now < plan->chore_until;
 }
 
-/* Serves once. Returns whether it is time to sleep, as `plan` then says. */
-static bool serve(Plan *plan)
+static void hear_urgent_alert(Plan *plan)
 {
-    const WorkerSet open = atomic_load(&net_open_workers);
-    WorkerSet attended = 0;
+    if (!(shm_alerts_raised() & ALERT_URGENT))
+        return;
+    shm_alerts_lower(ALERT_URGENT);
+    if (!lock_needed())
+        lock_enable();
+    owe_all(plan);
+    plan->worked_at = clock_nanoseconds();
+}
+
+/* Returns whether anything happened. */
+static bool serve_packets(Plan *plan, WorkerSet open, uint64_t now, WorkerSet *attended)
+{
     bool owing = false;
-    const uint64_t began = clock_nanoseconds();
-    const bool worked = poll_unattended(plan, open, began, &attended, &owing);
+    hear_urgent_alert(plan);
+    const bool worked = (open || plan->owing) && poll_unattended(plan, open, now, attended, &owing);
     const uint32_t ring_moves = shm_ring_moves();
     if (plan->owing && ring_moves != plan->ring_moves) { /* perhaps to an endpoint that has had its poll */
         owe_all(plan);
@@ -140,37 +152,54 @@ static bool serve(Plan *plan)
     }
     plan->owing = owing;
     plan->ring_moves = ring_moves;
+    return worked;
+}
+
+/* Serves once. Returns whether it is time to sleep, as `plan` then says. */
+static bool serve(Plan *plan)
+{
+    const WorkerSet open = atomic_load(&net_open_workers);
+    WorkerSet attended = 0;
+    helper_kicked_itself = false;
+    const uint64_t began = clock_nanoseconds();
+    const bool worked = serve_packets(plan, open, began, &attended);
     const uint64_t now = clock_nanoseconds();
+    const uint64_t assist_within = assist_serve(&plan->assist, now);
     if (worked) {
         plan->worked_at = now;
         return false;
     }
-    owing |= do_chore(plan, now);
+    const bool owing = do_chore(plan, now) || plan->owing;
     plan->count = WATCH_FIXED;
     plan->tick = UINT64_MAX;
     const HelperSleep before = atomic_load(&helper_signal.sleep);
     const bool flush_due = now >= plan->flush_at;
     if (!flush_due && attended)
-        tick_within(plan, now, TICK_SHORT);
+        tick_within(plan, now, HELPER_TICK_SHORT);
     if ((flush_due && net_flush_batches(attended)) || before < plan->announced)
         plan->nudged_at = now;
     if (attended || owing)
-        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? TICK_SHORT : TICK_LONG);
+        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? HELPER_TICK_SHORT : HELPER_TICK_LONG);
     watch_workers(plan, open & ~attended, now, now - began);
 
-    plan->announced = plan->tick <= TICK_SHORT ? HELPER_SLEEP_SHORT
-                      : attended || owing      ? HELPER_SLEEP_LONG
+    plan->announced = plan->tick <= HELPER_TICK_SHORT ? HELPER_SLEEP_SHORT
+                      : attended || owing || assist_within <= HELPER_TICK_LONG ? HELPER_SLEEP_LONG
                                                : HELPER_SLEEP_DEEP;
     if (plan->announced != before)
         atomic_store(&helper_signal.sleep, plan->announced);
-    if (plan->announced > before)
+    if (plan->announced > before) {
+        plan->just_announced = true;
         return false;
+    }
+    /* A transfer is counted with no fence before its helper_remind, so it may show only after a tick. */
+    plan->tick = size_min(plan->tick, plan->just_announced ? size_min(assist_within, HELPER_TICK_LONG) : assist_within);
+    plan->just_announced = false;
     if (flush_due)
         plan->flush_at = now + (uint64_t)setting_sweep_microseconds * 1000;
-    const uint64_t next_watch = net_watch(now);
+    const uint64_t next_watch = poll_network() ? net_watch(now) : UINT64_MAX;
     if (next_watch != UINT64_MAX)
         plan->tick = size_min(plan->tick, next_watch - now);
-    return true;
+    return assist_within && !helper_kicked_itself;
 }
 
 static void sleep_by(Plan *plan)
@@ -182,12 +211,10 @@ static void sleep_by(Plan *plan)
         eventfd_t kicks;
         eventfd_read(plan->watched[WATCH_KICK].fd, &kicks);
         plan->worked_at = clock_nanoseconds();
+        assist_note_kick(&plan->assist, plan->worked_at);
     }
-    if (plan->watched[WATCH_ALERT].revents) {
-        shm_alert_arm();
-        owe_all(plan);
-        plan->worked_at = clock_nanoseconds();
-    }
+    if (plan->watched[WATCH_ALERT].revents)
+        shm_alert_empty_descriptor();
 }
 
 static void *helper_main(UNUSED void *argument)
@@ -195,11 +222,9 @@ static void *helper_main(UNUSED void *argument)
     thread_is_helper = true;
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     Plan plan = {.worked_at = clock_nanoseconds()};
-    owe_all(&plan);
     plan.watched[WATCH_KICK] =
         (struct pollfd){.fd = atomic_load(&helper_signal.descriptor), .events = POLLIN};
     plan.watched[WATCH_ALERT] = (struct pollfd){.fd = shm_alert_descriptor(), .events = POLLIN};
-    shm_alert_arm();
     while (atomic_load(&running)) {
         if (serve(&plan))
             sleep_by(&plan);
@@ -214,8 +239,6 @@ static Result start_thread(void)
         atomic_store(&helper_signal.descriptor, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     if (atomic_load(&helper_signal.descriptor) < 0)
         return result_fail("the helper thread cannot be started: %s", ulimit_strerror(errno));
-    if (!lock_needed())
-        lock_enable();
     atomic_store(&running, true);
     const int error = thread_start(&thread, THREAD_PREFIX "helper", helper_main, STACK_BYTES);
     if (!error)

@@ -3,12 +3,12 @@
 
 #include "endpoints/base/result.h"
 
-/* Turns locking on and starts the thread, unless it runs. Call with no lock held. */
+/* Starts the thread, unless it runs. It turns locking on when it first has work. */
 Result helper_start(void);
 bool helper_stop(void); /* returns whether it ran */
 
 /* Work that the program's threads usually do first. It returns whether there has been any since its last
  * call. The helper thread calls it within a few milliseconds of each helper_remind, with no lock held. There
- * is one. */
+ * is one. Setting it turns locking on, so call with no lock held. */
 typedef bool HelperChore(void);
 void helper_set_chore(HelperChore *function);

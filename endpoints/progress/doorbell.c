@@ -35,7 +35,7 @@ bool doorbell_ring(Doorbell *all, Topic topic)
     }
     if (!doorbell->helper_listens || !atomic_exchange(&doorbell->helper_listens, false))
         return false;
-    if (all == doorbells && !thread_is_helper)
+    if (all == doorbells)
         helper_kick();
     return all != doorbells;
 }

@@ -4,11 +4,14 @@
 
 HelperSignal helper_signal = {.descriptor = -1};
 THREAD_LOCAL bool thread_is_helper;
+THREAD_LOCAL bool helper_kicked_itself;
 
 void helper_kick(void)
 {
     const int descriptor = atomic_load(&helper_signal.descriptor);
-    if (descriptor >= 0)
+    if (thread_is_helper)
+        helper_kicked_itself = true;
+    else if (descriptor >= 0)
         eventfd_write(descriptor, 1);
 }
 

@@ -136,7 +136,6 @@ Advance operations_advance(unsigned endpoint)
         }
     }
     thread_endpoint = own;
-    underway_steps += most == ADVANCE_MOVED;
     atomic_store_explicit(&driven->any, driven->first, memory_order_relaxed);
     atomic_store_explicit(&driven->running, false, memory_order_release);
     if (most != ADVANCE_IDLE) /* one step may allow another, and this thread may not come back */

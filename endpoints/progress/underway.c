@@ -26,7 +26,7 @@ void underway_stop_awaiting(unsigned endpoint)
 void underway_hand_over(unsigned endpoint)
 {
     poll_note_leaving(endpoint);
-    if (!thread_is_helper && !(doorbells[endpoint].helper_listens && doorbell_is_armed(&doorbells[endpoint])))
+    if (!doorbells[endpoint].helper_listens || !doorbell_is_armed(&doorbells[endpoint]))
         helper_kick();
 }
 

@@ -21,7 +21,7 @@ typedef struct {
 
 extern Underway underway[ENDPOINTS_MAX];
 
-/* The steps that this thread has taken for what is under way. Queueing an unexpected message is none. */
+/* Goes up when this thread begins a rendezvous or copies for one. */
 extern THREAD_LOCAL unsigned underway_steps;
 
 bool underway_any(unsigned endpoint);

@@ -25,6 +25,7 @@ enum {
     FALLBACK_NANOSECONDS = 2000000,
     UNFENCED_NANOSECONDS = 1000000, /* a thread's first sleep, which needs no heavy fence if it is woken */
     NAP_NANOSECONDS = 20000,        /* of a loop of calls, in place of a yield that would lose a time slice */
+    ASK_NANOSECONDS = 200000,       /* of finding nothing, before peers' helper threads are asked */
     AFTER_WAKE_DIVISOR = 8,
     OWN_CORE_FACTOR = 500 /* see keeps_polling */
 };
@@ -145,11 +146,33 @@ static uint64_t polling_nanoseconds(void)
     return (uint64_t)setting_sleep_microseconds * 1000;
 }
 
+static bool ask_for_help(unsigned own, Topic topic)
+{
+    const bool laggards = progress_ask_for_help(own, true);
+    return (topic < ENDPOINTS_MAX && topic != own && progress_ask_for_help(topic, true)) || laggards;
+}
+
+static void ask_soon(Waiter *waiter, uint64_t now)
+{
+    waiter->ask_at = now + ASK_NANOSECONDS;
+    waiter->laggards = true;
+}
+
+/* An alert may go unheard, so a thread asks again, ever more seldom. */
+static void ask_if_due(Waiter *waiter, uint64_t now)
+{
+    if (now < waiter->ask_at)
+        return;
+    waiter->laggards = ask_for_help(thread_endpoint, waiter->topic);
+    waiter->ask_at = now + size_max(ASK_NANOSECONDS, (now - waiter->idle_since) / 2);
+}
+
 /* 0 if the thread has to arm again first. */
-static uint64_t sleep_limit(const Waiter *waiter)
+static uint64_t sleep_limit(Waiter *waiter)
 {
     const uint64_t now = clock_nanoseconds();
-    uint64_t limit = waiter->sleep_limit;
+    ask_if_due(waiter, now);
+    uint64_t limit = size_min(waiter->sleep_limit, waiter->laggards ? waiter->ask_at - now : PARK_FOREVER);
     if (!waiter->fenced)
         limit = size_min(limit, now < waiter->sleep_at + UNFENCED_NANOSECONDS ? UNFENCED_NANOSECONDS
                                                                               : doorbells_fence_if_due(now));
@@ -171,7 +194,9 @@ static COLD void go_to_sleep(Waiter *waiter, unsigned own)
             poll_network()->before_sleep();
         /* Arming again at once would make a busy neighbour pay for a wake-up each message. */
         if (park_sleep(&doorbells[own].futex, waiter->futex, limit)) {
-            waiter->sleep_at = clock_nanoseconds() + polling_nanoseconds() / AFTER_WAKE_DIVISOR;
+            const uint64_t now = clock_nanoseconds();
+            waiter->sleep_at = now + polling_nanoseconds() / AFTER_WAKE_DIVISOR;
+            ask_soon(waiter, now);
             return;
         }
     }
@@ -225,8 +250,11 @@ static bool keeps_polling(const Waiter *waiter, uint64_t now)
 static NOINLINE void rest(Waiter *waiter, unsigned own)
 {
     const uint64_t now = clock_nanoseconds();
-    if (waiter->idle_polls != RESTING)
+    if (waiter->idle_polls != RESTING) {
         waiter->idle_since = now;
+        ask_soon(waiter, now);
+    }
+    ask_if_due(waiter, now);
     if (waiter->idle_polls != RESTING || keeps_polling(waiter, now))
         waiter->sleep_at = now + polling_nanoseconds();
     waiter->idle_polls = RESTING;
@@ -282,15 +310,28 @@ static void give_way(uint64_t now)
         nanosleep(&(struct timespec){0, NAP_NANOSECONDS}, NULL);
 }
 
+static void rest_between_tests(Topic topic, uint64_t *ask_at)
+{
+    const uint64_t now = clock_nanoseconds();
+    if (*ask_at && now >= *ask_at)
+        ask_for_help(thread_endpoint, topic);
+    if (now >= *ask_at)
+        *ask_at = now + ASK_NANOSECONDS;
+    give_way(now);
+}
+
 bool progress_poll(Topic topic)
 {
     static THREAD_LOCAL unsigned idle_tests;
+    static THREAD_LOCAL uint64_t ask_at;
     const bool worked = progress_poll_once(topic);
     if (!worked && ++idle_tests <= spin_limit())
         return false;
     idle_tests = 0;
-    if (!worked)
-        give_way(clock_nanoseconds());
+    if (worked)
+        ask_at = 0;
+    else
+        rest_between_tests(topic, &ask_at);
     return worked;
 }
 

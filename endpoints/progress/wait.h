@@ -18,9 +18,10 @@ typedef struct {
     bool idled;
     bool armed, fenced;
     bool candidate, fallback; /* for the part of fallback waiter: see wait.c */
+    bool laggards;            /* peers may have yet to read its packets */
     uint32_t idle_polls;
     uint32_t futex; /* its value when this thread said that it would sleep */
-    uint64_t waiting_since, idle_since, sleep_at, sleep_limit;
+    uint64_t waiting_since, idle_since, sleep_at, sleep_limit, ask_at;
 } Waiter;
 
 static ALWAYS_INLINE Waiter waiter_start(Topic topic)

@@ -2,6 +2,7 @@
 #include "endpoints/protocol/rendezvous.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/progress/underway.h"
 #include "endpoints/protocol/arrival.h"
 
 typedef struct {
@@ -47,7 +48,10 @@ bool rendezvous_register(Transfer *transfer, Stage stage)
     transfer->moved = transfer->credited = 0;
     const bool registered = map_put(&table->transfers, (uint32_t)transfer->id, transfer);
     counter_add(&table->sending, registered ? bytes_sent_by(transfer) : 0);
+    counter_add(&underway[transfer->operation.topic].transfers, registered);
     lock_release(&table->lock);
+    underway_steps++;
+    helper_remind();
     return registered;
 }
 
@@ -61,6 +65,7 @@ static void forget_locked(Table *table, const Transfer *transfer)
 {
     map_remove(&table->transfers, (uint32_t)transfer->id);
     counter_add(&table->sending, -bytes_sent_by(transfer));
+    counter_add(&underway[table - tables].transfers, UINT64_MAX);
     if (transfer->sending && transfer->reader_place)
         transfer->channel->peer->transport->deregister_source(transfer->registration,
                                                               transfer->reader_place - 1U);
@@ -78,7 +83,7 @@ void rendezvous_clear(unsigned endpoint)
 {
     map_clear(&tables[endpoint].transfers);
     tables[endpoint].serial = 0;
-    tables[endpoint].sending = 0;
+    tables[endpoint].sending = underway[endpoint].transfers = 0;
 }
 
 static Transfer *find_locked(uint64_t id, int peer, Stage stage, bool sending)
@@ -101,14 +106,14 @@ Transfer *rendezvous_find_locked(Inlet *inlet, uint64_t id, Stage stage, bool se
 
 void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t value)
 {
-    packet_send_or_wait(channel, type, &(Note){id, value, 0}, sizeof(Note), NULL, 0, 0, PACKET_NOW);
+    packet_send_or_wait(channel, type, &(Note){id, value, 0}, sizeof(Note), NULL, 0, 0, type == PACKET_CREDIT ? PACKET_AWAITED : PACKET_NOW);
 }
 
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address)
 {
     const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme,
                      receive->word};
-    packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0, PACKET_NOW);
+    packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0, scheme == SCHEME_PIPELINE ? PACKET_AWAITED : PACKET_NOW);
 }
 
 void rendezvous_finish(Transfer *transfer, Result result)
@@ -124,7 +129,7 @@ void rendezvous_withdraw(Transfer *send)
     lock_acquire(rendezvous_lock_of(send->id), LOCK_HANDLER);
     if (find_locked(send->id, send->operation.peer, STAGE_ANNOUNCED, true)) {
         const Rts rts = {.envelope = {send->context->id, send->source, send->tag, 0}, .id = send->id};
-        packet_send_or_wait(send->channel, PACKET_WITHDRAW, &rts, sizeof rts, NULL, 0, 0, PACKET_NOW);
+        packet_send_or_wait(send->channel, PACKET_WITHDRAW, &rts, sizeof rts, NULL, 0, 0, PACKET_AWAITED);
     }
     lock_release(rendezvous_lock_of(send->id));
 }

@@ -4,6 +4,7 @@
 #include "endpoints/base/clock.h"
 #include "endpoints/base/memory.h"
 #include "endpoints/base/settings.h"
+#include "endpoints/progress/underway.h"
 #include "endpoints/protocol/contention.h"
 #include "endpoints/protocol/rendezvous.h"
 #include "endpoints/protocol/route.h"
@@ -54,8 +55,8 @@ static ALWAYS_INLINE Result emit_locked(Departure departure, unsigned type, Enve
     header->stamp = route_stamp_locked(departure);
     memcpy(body, header, header_size);
     channel_fill_locked(channel, body + header_size, buffer, 0, size);
-    channel_commit_locked(channel, flags & SEND_BATCH && channel->endpoint == thread_endpoint ? PACKET_BATCH
-                                                                                              : PACKET_NOW);
+    const bool batch = flags & SEND_BATCH && channel->endpoint == thread_endpoint;
+    channel_commit_locked(channel, (batch ? PACKET_BATCH : PACKET_NOW) | (type == PACKET_RTS ? PACKET_AWAITED : 0));
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, buffer->size);
     return RESULT_OK;
@@ -126,6 +127,7 @@ static Result emit_rts(Transfer *send, unsigned flags)
     Context *context = send->context;
     const int tag = send->tag;
     Departure departure;
+    const unsigned endpoint = send->operation.topic;
     Result result = depart(context, send->operation.peer, tag, &departure);
     if (result != RESULT_OK)
         return result;
@@ -142,6 +144,7 @@ static Result emit_rts(Transfer *send, unsigned flags)
     while ((result = emit_locked(departure, PACKET_RTS, &rts.envelope, sizeof rts, &buffer,
                                  rts_payload_size(&rts), flags)) == RESULT_RETRY)
         rts.with_payload = false;
+    underway_note_carrier(endpoint, channel->endpoint);
     leave(channel, context, tag);
     return result;
 }

@@ -56,7 +56,8 @@ typedef enum {
         1, /* a network may coalesce it with later ones, until the next poll or the helper's timer */
     PACKET_URGENT = 2,   /* must be handled even if the peer is outside the library; it has a helper thread */
     PACKET_OPTIONAL = 4, /* may be refused when memory for payloads is short */
-    PACKET_LAZY = 8      /* as PACKET_BATCH, but a wait that has no need to poll does not send it off */
+    PACKET_LAZY = 8,     /* as PACKET_BATCH, but a wait that has no need to poll does not send it off */
+    PACKET_AWAITED = 16  /* a long message goes on only once the peer has read it */
 } PacketFlags;
 
 /* So much of a body is never refused as optional. */

@@ -220,7 +220,7 @@ static void wait_for(Stream *stream, uint64_t position)
     Patience patience = {0};
     for (bool alerted = !peer->local; load(&stream->answered) < position;) {
         if (!alerted && waiter.waiting_since) {
-            shm_alert_send(peer);
+            shm_alert_send(peer, ALERT_URGENT);
             alerted = true;
         }
         if (!awaits_shared_lock(stream))

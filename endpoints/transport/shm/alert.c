@@ -1,4 +1,4 @@
-/* An alert is a byte in a pipe, written only when the helper has asked for one. Any thread may send. */
+/* An alert is a bit in the arena, and whoever raises it writes a byte into a pipe. Any thread may send. */
 #include "endpoints/transport/shm/alert.h"
 
 #include "endpoints/base/ulimits.h"
@@ -27,12 +27,23 @@ int shm_alert_descriptor(void)
     return ends[0];
 }
 
-void shm_alert_arm(void)
+void shm_alert_empty_descriptor(void)
 {
     char bytes[64];
     while (read(ends[0], bytes, sizeof bytes) == sizeof bytes)
         ;
-    atomic_store(&arena_self.header->alert_armed, true);
+}
+
+unsigned shm_alerts_raised(void)
+{
+    return arena_self.header->alerts;
+}
+
+void shm_alerts_lower(unsigned alerts)
+{
+    if (!alerts)
+        return;
+    arena_self.header->alerts &= ~alerts;
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the fence in shm_alert_send */
 }
 
@@ -58,17 +69,18 @@ static int descriptor_of(ShmPeer *peer)
     return reader < 0 ? -1 : known;
 }
 
-void shm_alert_send(const Peer *to)
+/* A laggard still has to enter MPI some day, so a failure to alert one does not end the job. */
+void shm_alert_send(const Peer *to, Alert alert)
 {
     ShmPeer *peer = to->state;
     if (atomic_load(&peer->gone))
         return;
-    _Atomic bool *armed = &peer->header->alert_armed;
+    _Atomic uint32_t *raised = &peer->header->alerts;
     atomic_thread_fence(memory_order_seq_cst);
-    if (!atomic_load_explicit(armed, memory_order_relaxed) || !atomic_exchange(armed, false))
+    if (*raised & alert || atomic_fetch_or(raised, alert) & alert || alert == ALERT_HINT)
         return;
     const int descriptor = descriptor_of(peer);
-    if (descriptor < 0 && !owner_has_ended(&peer->key.owner))
+    if (descriptor < 0 && alert & (ALERT_URGENT | ALERT_DOORBELL) && !owner_has_ended(&peer->key.owner))
         result_fatal("cannot alert rank %d: %s", to->name.rank, result_cause());
     if (descriptor >= 0 && write(descriptor, "", 1) < 0 && errno != EAGAIN)
         result_fatal("cannot alert rank %d: %s", to->name.rank, strerror(errno));

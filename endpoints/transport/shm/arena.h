@@ -29,7 +29,7 @@ typedef struct {
 
     OWN_LINE_PAIR _Atomic uint32_t controls_end; /* the line of the first that has never been used */
     _Atomic uint64_t free_controls;              /* a stack, under a count of its changes */
-    _Atomic bool alert_armed;
+    OWN_LINE _Atomic uint32_t alerts;
 
     Doorbell doorbells[TOPICS];
 

@@ -9,6 +9,7 @@
 #include "endpoints/transport/shm/alert.h"
 #include "endpoints/transport/shm/chunk.h"
 #include "endpoints/transport/shm/cross_copy.h"
+#include "endpoints/transport/shm/laggard.h"
 #include "endpoints/transport/shm/reader.h"
 #include "endpoints/transport/shm/writer.h"
 #include "endpoints/transport/stranger.h"
@@ -234,7 +235,7 @@ static bool forget(Peer *peer)
 }
 
 const Transport shm_transport = {
-    .source = {.poll = shm_poll, .spin = spin},
+    .source = {.poll = shm_poll, .spin = spin, .ask_for_help = laggards_alert},
     .describe = describe,
     .reach = reach,
     .open = shm_open_channel,

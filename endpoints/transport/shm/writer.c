@@ -5,6 +5,7 @@
 #include "endpoints/base/settings.h"
 #include "endpoints/transport/shm/alert.h"
 #include "endpoints/transport/shm/chunk.h"
+#include "endpoints/transport/shm/laggard.h"
 
 _Static_assert(offsetof(Record, body) + PACKET_SMALL <= RECORD_INLINE_LINES * sizeof(Record),
                "a small packet needs no block");
@@ -42,6 +43,7 @@ static bool open_ring_locked(ShmWriter *writer, unsigned id)
     arena_push_ring(&receiver->header->new_rings, control, writer->control_line);
     writer->sibling = receiver->writers;
     receiver->writers = writer;
+    laggards_add_writer(writer);
     return true;
 }
 
@@ -67,6 +69,7 @@ void shm_close_writers(ShmPeer *peer)
     lock_acquire(&peer->lock, LOCK_PEER);
     peer->gone = true;
     for (ShmWriter *writer = peer->writers; writer; writer = writer->sibling) {
+        laggards_remove_writer(writer);
         lock_acquire(&writer->channel.lock, LOCK_CHANNEL);
         writer->channel.closed = true;
         writer->channel.congested = false;
@@ -143,8 +146,10 @@ void shm_commit(Channel *channel, unsigned flags)
     if (shm_publish(writer, writer->next, shape,
                     shape & RECORD_INDIRECT ? 1 : record_inline_lines(shape >> 8)))
         shm_attend(writer);
+    if (flags & PACKET_AWAITED)
+        writer->awaited_until = shm_position(writer);
     if (UNLIKELY(flags & PACKET_URGENT))
-        shm_alert_send(channel->peer);
+        shm_alert_send(channel->peer, ALERT_URGENT);
 }
 
 /* The receiver's position is on a line that it writes, so look only when it could matter. */
@@ -184,6 +189,6 @@ void shm_attend(ShmWriter *writer)
     }
     writer->expected = endpoint * ATTENTION_ENDPOINT;
     writer->doorbell = &header->doorbells[endpoint];
-    if (doorbell_stage(atomic_load(&writer->doorbell->state)) != DOORBELL_IDLE)
-        doorbell_ring(header->doorbells, (Topic)endpoint);
+    if (doorbell_stage(atomic_load(&writer->doorbell->state)) != DOORBELL_IDLE && doorbell_ring(header->doorbells, (Topic)endpoint))
+        shm_alert_send(writer->channel.peer, ALERT_DOORBELL);
 }

@@ -3,6 +3,7 @@
  * uses them. */
 #pragma once
 
+#include "endpoints/base/list.h"
 #include "endpoints/transport/shm/loan.h"
 #include "endpoints/transport/shm/prefetch.h"
 #include "endpoints/transport/shm/record.h"
@@ -25,6 +26,8 @@ typedef struct ShmWriter {
     uint32_t control_line;
     unsigned pool;
     struct ShmWriter *sibling; /* to the same peer */
+    uint64_t awaited_until;    /* the position after its last PACKET_AWAITED */
+    ListLink link;             /* among those of its endpoint (laggard.c) */
 } ShmWriter;
 
 /* These are the transport's. */
