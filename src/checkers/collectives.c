@@ -30,15 +30,9 @@ int blocks_with_root(MPI_Comm comm, int root)
     return comm_if_valid(comm) && root >= 0;
 }
 
-static MPI_Count number_at(Numbers numbers, int index)
-{
-    return numbers.width == sizeof(int) ? ((const int *)numbers.array)[index]
-                                        : ((const MPI_Count *)numbers.array)[index];
-}
-
 static bool has_blocks(const void *base, int blocks, Numbers counts, Numbers places)
 {
-    return blocks > 0 && base != MPI_IN_PLACE && counts.array && places.array;
+    return blocks > 0 && base != MPI_IN_PLACE && counts.values && places.values;
 }
 
 /* A null buffer stays one, unless the type has addresses. */
@@ -56,17 +50,17 @@ void use_placed_blocks(Use *use, unsigned flags, const void *base, int blocks, N
     const Datatype *found =
         has_blocks(base, blocks, counts, places) ? object_from(type, OBJECT_DATATYPE) : NULL;
     for (int i = 0; found && i < blocks; i++)
-        if (number_at(counts, i) > 0)
-            use_block(use, flags, base, (uintptr_t)number_at(places, i) * (uintptr_t)found->extent,
-                      number_at(counts, i), type);
+        if (numbers_at(counts, i) > 0)
+            use_block(use, flags, base, (uintptr_t)numbers_at(places, i) * (uintptr_t)found->extent,
+                      numbers_at(counts, i), type);
 }
 
 void use_typed_blocks(Use *use, unsigned flags, const void *base, int blocks, Numbers counts, Numbers places,
                       const MPI_Datatype types[])
 {
     for (int i = 0; has_blocks(base, blocks, counts, places) && types && i < blocks; i++)
-        if (number_at(counts, i) > 0)
-            use_block(use, flags, base, (uintptr_t)number_at(places, i), number_at(counts, i), types[i]);
+        if (numbers_at(counts, i) > 0)
+            use_block(use, flags, base, (uintptr_t)numbers_at(places, i), numbers_at(counts, i), types[i]);
 }
 
 void use_bcast(Use *use, void *buffer, MPI_Count count, MPI_Datatype type, int root, MPI_Comm comm)
@@ -96,10 +90,10 @@ void use_reduce_scatter(Use *use, const void *sendbuf, void *recvbuf, Numbers co
         return;
     MPI_Count total = 0;
     for (int rank = 0; rank < found->size; rank++)
-        if (__builtin_add_overflow(total, counts.array ? number_at(counts, rank) : count, &total))
+        if (__builtin_add_overflow(total, counts.values ? numbers_at(counts, rank) : count, &total))
             return;
-    if (counts.array)
-        count = number_at(counts, found->rank);
+    if (counts.values)
+        count = numbers_at(counts, found->rank);
     use_memory(use, AREA_READ, sendbuf, total, type);
     use_memory(use, flags_of_result(sendbuf), recvbuf, sendbuf == MPI_IN_PLACE ? total : count, type);
 }

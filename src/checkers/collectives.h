@@ -2,14 +2,7 @@
 #pragma once
 
 #include "src/checkers/use.h"
-
-/* An array of counts or displacements, of either width. */
-typedef struct {
-    const void *array;
-    size_t width;
-} Numbers;
-
-#define NUMBERS(array) ((Numbers){array, sizeof *(array)})
+#include "src/coll/collective.h"
 
 /* Numbers of blocks, which are 0 for a bad communicator: one for each partner or each neighbour, the first at
  * the root only, and one at a process that sends to the root or receives from it. */

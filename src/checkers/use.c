@@ -84,13 +84,8 @@ void use_end(const Use *use, int result)
 static void add_area(Use *use, Area area)
 {
     const size_t count = use->area_count++;
-    if (!(count & (count - 1))) {
-        Area *grown = memory_alloc_or_wait(size_max(2 * count, 1) * sizeof *grown);
-        if (count)
-            memcpy(grown, use->areas, count * sizeof *grown);
-        free(use->areas);
-        use->areas = grown;
-    }
+    if (!(count & (count - 1)))
+        use->areas = memory_resize_or_wait(use->areas, size_max(2 * count, 1) * sizeof area);
     object_retain(&area.type->object);
     use->areas[count] = area;
 }

@@ -12,10 +12,8 @@ static void set_entry(Awaited *awaited, const HistoryEntry *entry)
 
 void collective_describe_request(const Request *request, Awaited *awaited)
 {
-    HistoryEntry entry;
+    const HistoryEntry entry = history_entry_of_request(request);
     char name[SIGNATURE_TEXT_BYTES];
-    if (!history_entry_of_request(request, &entry))
-        return;
     signature_describe(entry.signature, entry.form, name, sizeof name);
     awaited_begin(awaited, "%s on ", name);
     awaited_append_comm(awaited, entry.comm);

@@ -4,6 +4,7 @@
  * An error does not stop a schedule, since other ranks wait for its transfers. The rank goes on with empty
  * messages instead, which tell their receivers that the data is not to be trusted. */
 #include "endpoints/base/memory.h"
+#include "endpoints/progress/underway.h"
 #include "src/coll/algorithms.h"
 #include "src/coll/direct.h"
 #include "src/coll/watch.h"
@@ -173,11 +174,17 @@ static void run_step(Schedule *schedule, const Step *step)
     }
 }
 
+bool schedule_needs_program(const Schedule *schedule)
+{
+    return schedule->steps[schedule->next].kind == STEP_COMBINE && schedule->reduction.op->code == OP_USER &&
+           !thread_may_call_user();
+}
+
 bool schedule_advance(Schedule *schedule, bool wait)
 {
     for (; schedule->next < schedule->count; schedule->next++) {
         const Step *step = &schedule->steps[schedule->next];
-        if (step->kind == STEP_WAIT && !land_round(schedule, wait))
+        if (step->kind == STEP_WAIT ? !land_round(schedule, wait) : schedule_needs_program(schedule))
             return false;
         run_step(schedule, step);
     }

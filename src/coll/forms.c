@@ -3,6 +3,7 @@
 #include "src/coll/forms.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/progress/helper_signal.h"
 #include "src/coll/describe.h"
 #include "src/coll/idle_memory.h"
 #include "src/coll/mismatch.h"
@@ -10,6 +11,7 @@
 #include "src/core/call.h"
 #include "src/core/request.h"
 #include "src/info/info.h"
+#include "src/op/floating.h"
 
 /* A collective that outlives its call. */
 typedef struct {
@@ -17,6 +19,7 @@ typedef struct {
     Operation *then;
     int *outcome; /* NULL if a request owns it; else it frees itself */
     Parked parked;
+    Floating floating; /* if it reduces */
     Schedule schedule;
     int held_count;
     Object *held[]; /* the user's datatypes and operation, which may be freed meanwhile */
@@ -41,12 +44,27 @@ static void execution_end(Execution *execution)
     then->continuation(then);
 }
 
+static bool reduces(const Execution *execution)
+{
+    return execution->schedule.reduction.op;
+}
+
+static COLD bool reduce_on_helper(Execution *execution)
+{
+    fenv_t own;
+    floating_enter(&execution->floating, &own);
+    const bool ended = schedule_advance(&execution->schedule, false);
+    floating_leave(&execution->floating, &own);
+    return ended;
+}
+
 static Advance execution_advance(Operation *operation)
 {
     Execution *execution = CONTAINER_OF(operation, Execution, operation);
-    if (!schedule_advance(&execution->schedule, false)) {
+    if (!(thread_is_helper && reduces(execution) ? reduce_on_helper(execution)
+                                                 : schedule_advance(&execution->schedule, false))) {
         parked_add(&execution->parked, operation->topic);
-        return ADVANCE_PARKED;
+        return schedule_needs_program(&execution->schedule) ? ADVANCE_IDLE : ADVANCE_PARKED;
     }
     parked_remove(&execution->parked);
     execution_end(execution);
@@ -57,6 +75,8 @@ static void execution_start(Execution *execution)
 {
     operation_start(&execution->operation);
     schedule_start(&execution->schedule);
+    if (reduces(execution))
+        floating_capture(&execution->floating);
     if (schedule_advance(&execution->schedule, false))
         execution_end(execution);
     else
@@ -141,7 +161,10 @@ static int start_request(Request *request)
 
 static int query_request(Request *request, UNUSED MPI_Status *status)
 {
-    return ((Execution *)request->state)->schedule.error;
+    const Execution *execution = request->state;
+    if (reduces(execution))
+        floating_raise(&execution->floating);
+    return execution->schedule.error;
 }
 
 static int release_request(Request *request)
@@ -162,12 +185,9 @@ static const RequestType persistent_type = {.name = "a persistent collective",
                                             .describe = collective_describe_request,
                                             .must_complete = true};
 
-bool history_entry_of_request(const Request *request, HistoryEntry *entry)
+HistoryEntry history_entry_of_request(const Request *request)
 {
-    if (request->type != &nonblocking_type && request->type != &persistent_type)
-        return false;
-    *entry = ((const Execution *)request->state)->parked.entry;
-    return true;
+    return ((const Execution *)request->state)->parked.entry;
 }
 
 static int make_request(const Collective *call, Comm *comm, FormKind form, MPI_Request *handle)

@@ -76,8 +76,8 @@ typedef struct {
  * window or a file. Returns false if there is none. */
 bool history_entry_of_thread(HistoryEntry *entry);
 
-/* Returns false unless the request is a nonblocking or persistent collective. */
-bool history_entry_of_request(const Request *request, HistoryEntry *entry);
+/* Of a nonblocking or persistent collective. */
+HistoryEntry history_entry_of_request(const Request *request);
 
 /* For any thread at any time, whatever the level of thread support. `context` is the id of any of the
  * communicator's contexts. All is 0 if this rank has entered no collective on it, or has freed it long

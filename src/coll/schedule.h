@@ -157,6 +157,10 @@ Team schedule_partners(const Schedule *schedule);
 void schedule_start(Schedule *schedule);
 bool schedule_advance(Schedule *schedule, bool wait);
 
+/* Of a schedule that has not ended: whether its next step is a user's operation that this thread may not
+ * call. schedule_advance stops before that. */
+bool schedule_needs_program(const Schedule *schedule);
+
 /* Of a schedule that has not ended: the step of the first transfer that is still under way, or NULL. */
 const Step *schedule_awaited(const Schedule *schedule);
 

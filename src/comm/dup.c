@@ -1,6 +1,7 @@
 /* Duplicates of communicators, blocking and not. A nonblocking duplicate is drafted at the call, and a
  * continuation, in whichever thread polls, runs its agreement and opens it. */
 #include "endpoints/base/memory.h"
+#include "endpoints/progress/underway.h"
 #include "src/comm/draft.h"
 #include "src/core/request.h"
 
@@ -58,15 +59,13 @@ typedef struct {
     Agreement agreement;
 } Duplication;
 
-static bool agreement_failed(const Duplication *duplication)
-{
-    return duplication->agreement.vote.flags & VOTE_FAILED;
-}
-
+/* Does nothing the second time. */
 static void duplication_settle(Duplication *duplication)
 {
     Comm *made;
-    duplication->draft = draft_failed(draft_settle(duplication->draft, duplication->agreement.vote, &made));
+    if (duplication->draft.comm)
+        duplication->draft =
+            draft_failed(draft_settle(duplication->draft, duplication->agreement.vote, &made));
 }
 
 static Advance duplication_advance(Operation *operation)
@@ -74,25 +73,25 @@ static Advance duplication_advance(Operation *operation)
     Duplication *duplication = request_of(operation)->state;
     const Advance state = agreement_advance(&duplication->agreement);
     if (state == ADVANCE_FINISHED) {
-        if (!agreement_failed(duplication))
+        if (!(duplication->agreement.vote.flags & VOTE_FAILED) && thread_may_call_user())
             duplication_settle(duplication);
         operation_finish(operation, RESULT_OK);
     }
     return state;
 }
 
-/* A failure is settled here and not in the continuation, because the delete callbacks that it runs may wait.
- */
+/* Settles what the continuation could not: a failure runs delete callbacks, which may wait, and a success a
+ * tool's callbacks. */
 static int duplication_query(Request *request, UNUSED MPI_Status *status)
 {
     Duplication *duplication = request->state;
-    if (agreement_failed(duplication))
-        duplication_settle(duplication);
+    duplication_settle(duplication);
     return duplication->draft.error;
 }
 
 static int duplication_release(Request *request)
 {
+    duplication_settle(request->state);
     free(request->state);
     return MPI_SUCCESS;
 }

@@ -12,6 +12,7 @@
 #include "endpoints/base/heap.h"
 #include "endpoints/base/map.h"
 #include "endpoints/progress/tidy.h"
+#include "endpoints/progress/underway.h"
 #include "src/core/integer.h"
 #include "src/core/pin.h"
 #include "src/core/tally.h"
@@ -34,7 +35,7 @@ typedef struct {
     Map in_requests;      /* by address: those that requests pin */
     size_t bytes;         /* of those that have come since the last collection */
     uint32_t cursor;      /* among the slots of `in_requests` */
-    _Atomic bool held_up; /* the last collection left some object to its pins */
+    _Atomic bool held_up; /* the last collection left some object to its pins, or is owed */
     unsigned bit;         /* stands for this set in a mask */
 } Retired;
 
@@ -182,10 +183,15 @@ static void collect_once(Retired *retired)
     map_clear(doomed);
 }
 
-/* Destroying one object releases others. They are left to the outermost call, so a chain takes no stack. */
+/* Destroying one object releases others. They are left to the outermost call, so a chain takes no stack. It
+ * may also run the destructor of a callback's state, so a thread that may not leaves it to the tidier. */
 static void collect(Retired *retired)
 {
     static THREAD_LOCAL uint8_t under_way, due;
+    if (!thread_may_call_user()) {
+        retired->held_up = true;
+        return;
+    }
     due |= retired->bit;
     if (under_way & retired->bit)
         return;

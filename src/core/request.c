@@ -56,6 +56,7 @@ int request_release(Request *request)
 int request_wait(MPI_Request *handle, MPI_Status *status)
 {
     Request *request = (Request *)*handle;
+    request_hasten(request);
     operation_wait(&request->transfer.operation);
     const int error = request_query(request, status);
     *handle = MPI_REQUEST_NULL;

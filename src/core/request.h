@@ -11,11 +11,14 @@
 
 typedef struct Request Request;
 
-/* All but `name` may be NULL. They are called with no lock held, and return an MPI error code. */
+/* All but `name` may be NULL. They are called with no lock held, and those that return an int return an MPI
+ * error code. */
 typedef struct {
     const char *name; /* for messages: "a nonblocking collective" */
     /* Makes the request persistent: it is inactive until MPI_Start calls this. */
     int (*start)(Request *request);
+    /* Offers it the time of a thread that is about to wait for it. */
+    void (*hasten)(Request *request);
     /* The outcome of a complete request, perhaps asked for more than once. `status` is already empty, and
      * may be MPI_STATUS_IGNORE. */
     int (*query)(Request *request, MPI_Status *status);
@@ -73,6 +76,12 @@ static inline MPI_Request request_completed(void)
 static ALWAYS_INLINE bool request_done(const Request *request)
 {
     return operation_done(&request->transfer.operation);
+}
+
+static ALWAYS_INLINE void request_hasten(Request *request)
+{
+    if (UNLIKELY(request->type->hasten))
+        request->type->hasten(request);
 }
 
 /* The status and the error of a complete request. */

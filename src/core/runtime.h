@@ -9,6 +9,7 @@ typedef enum { WORLD_NEW, WORLD_STARTING, WORLD_ACTIVE, WORLD_FINALIZING, WORLD_
 typedef struct {
     _Atomic int holders;     /* the world model and each session hold the runtime */
     _Atomic bool identified; /* the launcher has told this process its rank */
+    _Atomic bool threaded;   /* some holder has had MPI_THREAD_MULTIPLE */
     _Atomic WorldStage world;
 } Runtime;
 

@@ -21,6 +21,7 @@
 #include "src/environment/environment.h"
 #include "src/init/arrival.h"
 #include "src/init/site.h"
+#include "src/io/background.h"
 #include "src/launcher/launcher.h"
 #include "src/launcher/watcher.h"
 #include "src/p2p/buffered.h"
@@ -209,7 +210,7 @@ static bool deactivate(void)
 int runtime_acquire(int thread_level, bool world)
 {
     pthread_mutex_lock(&mutex);
-    if (thread_level == MPI_THREAD_MULTIPLE && !lock_needed())
+    if (thread_level == MPI_THREAD_MULTIPLE && !atomic_exchange(&runtime.threaded, true))
         lock_enable();
     int error = MPI_SUCCESS;
     if (stage == STAGE_NEW)
@@ -277,6 +278,7 @@ int runtime_release(Session *session)
     const bool last = deactivate();
     if (last) {
         finish_communication(NULL);
+        background_stop();
         requests_drain();
     }
     if (last || !session)

@@ -1,12 +1,10 @@
-/* Checks a read or a write, finds its position, and hands it on. Any thread enters, and takes no lock.
- *
- * An independent access is carried out within the call that starts it, so its request is born complete. */
+/* Checks a read or a write, finds its position, and hands it on. Any thread enters. */
 #include "src/io/access.h"
 
 #include "src/coll/coll.h"
 #include "src/core/call.h"
-#include "src/core/request.h"
 #include "src/core/status.h"
+#include "src/io/background.h"
 
 static int check_mode(const File *file, unsigned mode)
 {
@@ -111,28 +109,19 @@ static int prepare(File *file, const AccessCall *call, int error, Access *access
         error = claim_position(access, call);
     else if (call->mode & ACCESS_ORDERED)
         claim_ordered(access);
+    if (!error)
+        background_await_conflicts(access);
     if (error && involves_others(file, call->mode))
         collective_start(&empty, NULL);
     return error;
 }
 
-static int query_finished(Request *request, MPI_Status *status)
-{
-    status_fill(status, MPI_ANY_SOURCE, MPI_ANY_TAG, (intptr_t)request->state);
-    return MPI_SUCCESS;
-}
-
-static const RequestType finished_access = {.name = "a file access", .query = query_finished};
-
 static int start(File *file, const AccessCall *call, int error, MPI_Request *handle)
 {
-    /* The request comes first, so that a lack of memory moves no pointer and no data. */
     Request *request = NULL;
-    if (!error && !involves_others(file, call->mode) &&
-        !(request = request_new(&finished_access, NULL, NULL)))
+    if (!error && !involves_others(file, call->mode) && !(request = independent_request_new()))
         error = error_no_memory();
     Access access;
-    int64_t bytes = 0;
     error = prepare(file, call, error, &access);
     if (!request) {
         if (!error)
@@ -140,16 +129,12 @@ static int start(File *file, const AccessCall *call, int error, MPI_Request *han
         return error;
     }
     if (!error)
-        error = independent_access(&access, &bytes);
-    if (error) {
+        error = independent_request_start(request, &access);
+    if (error)
         request_discard(request);
-        return error;
-    }
-    request->state = (void *)(intptr_t)bytes;
-    operation_start(&request->transfer.operation);
-    operation_finish(&request->transfer.operation, RESULT_OK);
-    *handle = request_handle(request);
-    return MPI_SUCCESS;
+    else
+        *handle = request_handle(request);
+    return error;
 }
 
 static int enter(MPI_File fh, File **file, const char *function)
@@ -172,6 +157,7 @@ int access_blocking(AccessCall call, MPI_Status *status, const char *function)
     if (!error && involves_others(file, call.mode)) {
         MPI_Request request;
         call_note(function, file_describe_collective, file);
+        access.blocking = true;
         collective_start(&access, &request);
         return file_raise(file, request_wait(&request, status), function);
     }

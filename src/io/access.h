@@ -1,6 +1,7 @@
 /* Reads and writes. Every entry point is one of the four access_* calls with a mode. */
 #pragma once
 
+#include "src/core/request.h"
 #include "src/io/file.h"
 
 /* A direction, a way of positioning, and perhaps ACCESS_ALL. */
@@ -34,6 +35,7 @@ int access_end(unsigned mode, MPI_File fh, MPI_Status *status, const char *funct
 typedef struct {
     File *file;
     bool writing;
+    bool blocking;          /* its call waits for it */
     int64_t position, size; /* in the view */
     Datatype *type;
     Buffer buffer;         /* the user's */
@@ -43,6 +45,11 @@ typedef struct {
 static inline bool access_converts(const Access *access)
 {
     return access->conversion.representation;
+}
+
+static inline bool access_calls_user(const Access *access)
+{
+    return access_converts(access) && representation_is_users(access->conversion.representation);
 }
 
 /* Carries it out with no other rank, and gives the bytes of the user's buffer that it moved, also on error.
@@ -66,6 +73,11 @@ void independent_start(Independent *work, const Access *access);
 /* Returns false if it has to be called again, which nothing wakes the caller for. Otherwise it has ended,
  * with work->error. */
 bool independent_try(Independent *work, int64_t *bytes);
+
+/* The nonblocking form. The request comes first, so that a lack of memory moves no pointer and no data; it is
+ * NULL then. A short access is carried out at once, and only that gives an error here. */
+Request *independent_request_new(void);
+int independent_request_start(Request *request, const Access *access);
 
 /* Takes this rank's turn in a collective access, and returns at once. A rank whose arguments are wrong still
  * takes part, so that the others do not wait for it: with an `access` of size 0, and a NULL `handle`. */

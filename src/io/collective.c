@@ -4,9 +4,10 @@
 #include "src/io/two_phase.h"
 
 #include "endpoints/base/memory.h"
+#include "endpoints/progress/underway.h"
 #include "src/coll/coll.h"
-#include "src/core/request.h"
 #include "src/core/status.h"
+#include "src/io/background.h"
 
 typedef struct {
     Operation operation;
@@ -16,6 +17,8 @@ typedef struct {
     Plan plan;
     char *stored; /* the data as it is in the file, if that is not how it is in memory */
     Independent independent;
+    Background background;
+    Operation in_background; /* a child that ends with that */
     Client *client;
     Aggregator *aggregator;
     int error;
@@ -69,6 +72,11 @@ static Advance complete(Collective *collective)
     return ADVANCE_FINISHED;
 }
 
+static bool needs_program(const Collective *collective)
+{
+    return access_calls_user(&collective->access) && !thread_may_call_user();
+}
+
 static void start_two_phases(Collective *collective)
 {
     const Access *access = &collective->access;
@@ -110,6 +118,8 @@ static Advance advance_two_phases(Operation *operation)
         return aggregator;
     if (client != ADVANCE_FINISHED)
         return client;
+    if (needs_program(collective))
+        return ADVANCE_IDLE;
     collective->error = finish_two_phases(collective);
     return complete(collective);
 }
@@ -117,10 +127,33 @@ static Advance advance_two_phases(Operation *operation)
 static Advance advance_independently(Operation *operation)
 {
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
+    if (needs_program(collective))
+        return ADVANCE_IDLE;
     if (!independent_try(&collective->independent, &collective->bytes))
         return ADVANCE_BUSY;
     collective->error = collective->independent.error;
     return complete(collective);
+}
+
+static Advance await_background(Operation *operation)
+{
+    Collective *collective = CONTAINER_OF(operation, Collective, operation);
+    if (!operation_done(&collective->in_background))
+        return ADVANCE_PARKED;
+    collective->bytes = collective->background.bytes;
+    collective->error = background_take_error(&collective->background);
+    return complete(collective);
+}
+
+/* A thread that waits in a blocking call has nothing better to do, but the helper thread has. */
+static bool start_in_background(Collective *collective)
+{
+    if ((collective->access.blocking && !thread_is_helper) || !background_suits(&collective->access))
+        return false;
+    collective->background =
+        (Background){.access = &collective->access, .operation = &collective->in_background};
+    operation_start_for(&collective->in_background, &collective->operation);
+    return background_start(&collective->background);
 }
 
 static Advance choose_method(Operation *operation)
@@ -128,9 +161,13 @@ static Advance choose_method(Operation *operation)
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
     if (collective->error)
         return complete(collective);
+    if (collective->access.writing && needs_program(collective))
+        return ADVANCE_IDLE;
     if (plan_make(&collective->plan, collective->survey)) {
         start_two_phases(collective);
         operation->continuation = advance_two_phases;
+    } else if (start_in_background(collective)) {
+        operation->continuation = await_background;
     } else {
         independent_start(&collective->independent, &collective->access);
         operation->continuation = advance_independently;

@@ -3,6 +3,7 @@
 
 #include "src/comm/group.h"
 #include "src/environment/environment.h"
+#include "src/io/background.h"
 
 /* Returns an errno value. */
 typedef int Resize(int descriptor, int64_t size);
@@ -58,6 +59,7 @@ MPI_ALIAS(MPI_File_preallocate);
 /* In atomic mode this counts as a read of the whole file. On NFS any lock refreshes the size. */
 int file_size(File *file, int64_t *size)
 {
+    background_await_file(file);
     progress_poll_in_passing();
     const FileRange range = {0, file->atomic ? RANGE_LOCK_FILE_END : 1};
     RangeLock lock = file_lock_for(file, range, file->amode & MPI_MODE_WRONLY);
@@ -96,7 +98,7 @@ int PMPI_File_sync(MPI_File fh)
     /* A program syncs before it turns to another handle of the file, which may want to sieve. */
     veto_lift(&file->veto);
     /* One rank's data may have been written by another, so all learn of a failure. */
-    return file_raise(file, file_agree(file->comm, file_flush(file)), __func__);
+    return file_raise(file, file_agree(file->comm, file_take_unreported(file, file_flush(file))), __func__);
 }
 MPI_ALIAS(MPI_File_sync);
 

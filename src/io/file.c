@@ -5,6 +5,7 @@
 #include "src/coll/coll.h"
 #include "src/core/call.h"
 #include "src/core/runtime.h"
+#include "src/io/background.h"
 
 #include <stdio.h>
 
@@ -34,6 +35,7 @@ int file_enter_collective(MPI_File handle, File **file, const char *function)
     while (atomic_load(&(*file)->pending) > 0)
         waiter_step(&waiter);
     waiter_finish(&waiter);
+    background_await_file(*file);
     progress_poll_in_passing(); /* with one rank, the call itself has nothing to wait for */
     return MPI_SUCCESS;
 }

@@ -32,6 +32,10 @@ typedef struct File {
     ErrhandlerSlot errhandler;
     _Atomic bool written; /* since the last sync; an access that finds it set writes nothing shared */
 
+    /* Of the accesses in the background (background.h). Every access reads the first. */
+    OWN_LINE _Atomic int in_background;
+    _Atomic int unreported; /* the error of a write that no wait has returned, or MPI_SUCCESS */
+
     OWN_LINE Veto veto;
 
     /* Accesses at explicit offsets do not touch these lines, unless they lock. */
@@ -55,7 +59,7 @@ static inline int file_check_query(MPI_File handle, File **file, const void *res
     return result ? MPI_SUCCESS : error_null(argument);
 }
 
-/* file_check for a collective call that is no access: it also waits for collective accesses to finish. */
+/* file_check for a collective call that is no access: it also waits for all accesses to finish. */
 int file_enter_collective(MPI_File handle, File **file, const char *function);
 
 /* MPI_ERR_UNSUPPORTED_OPERATION for a sequential file, and MPI_ERR_READ_ONLY for one opened so. */
@@ -104,6 +108,13 @@ int file_lock_error(const File *file, int number);
 
 /* The size with the writes of other nodes. */
 int file_size(File *file, int64_t *size);
+
+/* Returns the error of a write whose request has been freed, once; or else `error`. */
+static inline int file_take_unreported(File *file, int error)
+{
+    const int unreported = atomic_exchange(&file->unreported, MPI_SUCCESS);
+    return unreported ? unreported : error;
+}
 
 /* Local: sends what this process wrote to the device. */
 int file_flush(File *file);

@@ -64,11 +64,15 @@ const char *file_system_path(const char *name)
     return named ? name + strlen(named->prefix) : name;
 }
 
+static bool is_nfs(const Kind *kind)
+{
+    return kind && kind->type == TYPE_NFS;
+}
+
 bool file_system_is_nfs(const char *name, int descriptor)
 {
     struct statfs about;
-    const Kind *named = kind_by_name(name);
-    return (named && named->type == TYPE_NFS) || kind_by_descriptor(descriptor, &about)->type == TYPE_NFS;
+    return is_nfs(kind_by_name(name)) || is_nfs(kind_by_descriptor(descriptor, &about));
 }
 
 FileSystem file_system_examine(const char *name, int descriptor, Striping hinted, bool apply)
@@ -77,7 +81,7 @@ FileSystem file_system_examine(const char *name, int descriptor, Striping hinted
     struct stat file;
     const Kind *found = kind_by_descriptor(descriptor, &system), *named = kind_by_name(name);
     const Kind *kind = found->networked || !named ? found : named;
-    FileSystem result = {file_system_is_nfs(name, descriptor), kind->networked || hinted.unit > 0, hinted};
+    FileSystem result = {is_nfs(named) || is_nfs(found), kind->networked || hinted.unit > 0, hinted};
     if (fstat(descriptor, &file) != 0 || !S_ISREG(file.st_mode))
         return result;
     if (kind->type == TYPE_LUSTRE) {

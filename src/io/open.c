@@ -261,7 +261,7 @@ static int file_close(File *file)
         error = error_new(MPI_ERR_IO, "a split collective on '%s' was begun and not ended", file->name);
     }
     const int flushed = !deleting && setting_io_close_sync == CLOSE_SYNC_ON ? file_flush(file) : MPI_SUCCESS;
-    error = flushed ? flushed : error;
+    error = file_take_unreported(file, flushed ? flushed : error);
     veto_lift(&file->veto);
     /* A network file system may report a lost write only now. */
     if (close(file->descriptor) != 0 && errno != EINTR && !error)

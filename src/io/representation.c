@@ -78,6 +78,11 @@ bool representation_converts(const Representation *representation)
     return representation == &external32 || representation->extent;
 }
 
+bool representation_is_users(const Representation *representation)
+{
+    return representation->extent;
+}
+
 static int element_extent(void *context, const Datatype *element, int64_t *extent)
 {
     const Representation *representation = context;

@@ -14,6 +14,9 @@ const char *representation_name(const Representation *representation);
 /* Whether data in the file differs from data in memory. */
 bool representation_converts(const Representation *representation);
 
+/* Whether converting calls the program's functions. */
+bool representation_is_users(const Representation *representation);
+
 /* A type that is laid out as `type` is in the file. End it with object_release. */
 int representation_type(const Representation *representation, Datatype *type, Datatype **stored);
 

@@ -8,7 +8,7 @@
 #include "endpoints/base/list.h"
 #include "endpoints/base/map.h"
 #include "endpoints/base/memory.h"
-#include "locks/lock.h"
+#include "src/core/runtime.h"
 #include "src/info/info.h"
 #include "src/mpit/instance.h"
 #include "src/mpit/mpit.h"
@@ -106,7 +106,7 @@ static void deliver(EventKind kind, EventData data)
 {
     if (current_event) /* what a callback causes is not the program's doing, and might never end */
         return;
-    const int level = lock_needed() ? LEVEL_THREAD_SAFE : LEVEL_RESTRICTED;
+    const int level = runtime.threaded ? LEVEL_THREAD_SAFE : LEVEL_RESTRICTED;
     EventInstance instance = {kind, data, (int64_t)clock_nanoseconds()};
     Callback callback;
     current_event = &instance;

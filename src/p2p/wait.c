@@ -69,6 +69,11 @@ static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], cons
     const RequestList list = {count, handles, NULL};
     call_note(function, requests_describe, &list);
     for (int i = 0; i < count; i++) {
+        Request *request = request_if_active(handles[i]);
+        if (request)
+            request_hasten(request);
+    }
+    for (int i = 0; i < count; i++) {
         const Request *request = request_if_active(handles[i]);
         if (request)
             await_one(&waiter, request);
@@ -203,6 +208,7 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
         Waiter waiter = waiter_start(request->transfer.operation.topic);
         const RequestList list = {1, handle, NULL};
         call_note(function, requests_describe, &list);
+        request_hasten(request);
         await_one(&waiter, request);
         waiter_finish(&waiter);
         call_note(function, NULL, NULL);
