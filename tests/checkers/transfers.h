@@ -69,6 +69,16 @@ static inline void by_gathering(Payload p)
     MPI_Wait(&request, MPI_STATUS_IGNORE);
 }
 
+/* Rank 1 leaves the helper thread time to do its part. */
+static inline void by_the_helper(Payload p)
+{
+    MPI_Request request;
+    MPI_Ibcast(p.data, p.count, p.type, 0, p.comm, &request);
+    if (world_rank == 1)
+        usleep(2000);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
 static inline void through_window(Payload p, int origin)
 {
     MPI_Aint lb, extent;
@@ -104,6 +114,7 @@ static const struct {
             {"partitions", by_partitions, -1},
             {"a broadcast", by_broadcast, -1},
             {"a gather", by_gathering, -1},
+            {"the helper thread", by_the_helper, -1},
             {"a put", by_put, 0},
             {"a get", by_get, 1}};
 

@@ -1,5 +1,6 @@
 /* The helper thread runs the program's functions only under MPI_THREAD_MULTIPLE, and reduces as the program's
  * thread would. Two ranks. */
+#include "src/core/errhandler.h"
 #include "tests/progress/outside.h"
 
 #include <fenv.h>
@@ -171,6 +172,51 @@ static void floating_point(void)
     CHECK(fetestexcept(FE_OVERFLOW));
 }
 
+static void release_state(UNUSED void *state)
+{
+    note_call();
+}
+
+static int ignore_error(UNUSED void *state, UNUSED void *handle, int code)
+{
+    return code;
+}
+
+static void start_buffered(MPI_Request *request)
+{
+    if (world_rank == 0) {
+        MPI_Bsend(terms, REALS, MPI_DOUBLE, 1, 0, twin);
+        MPI_Buffer_iflush(request);
+    } else {
+        MPI_Irecv(sums, REALS, MPI_DOUBLE, 0, 0, twin, request);
+    }
+    MPI_Comm_free(&twin);
+}
+
+/* Under MPICH's ABI a handler's state may have a destructor. The end of a buffered send releases this one. */
+static void destructor(void)
+{
+    MPI_Errhandler handler;
+    MPI_Request request;
+    void *buffer;
+    int size, flag;
+    OK(errhandler_create(OBJECT_COMM, ignore_error, (ProxyState){.release = release_state}, &handler));
+    MPI_Comm_dup(MPI_COMM_WORLD, &twin);
+    MPI_Comm_set_errhandler(twin, handler);
+    MPI_Errhandler_free(&handler);
+    MPI_Buffer_attach(MPI_BUFFER_AUTOMATIC, 0);
+    calls_here = calls_elsewhere = 0;
+    MPI_Barrier(MPI_COMM_WORLD);
+    start_buffered(&request);
+    if (world_rank == 0)
+        usleep(STAY_AWAY_MICROSECONDS);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    while (!calls_here && !calls_elsewhere)
+        MPI_Iprobe(0, 0, MPI_COMM_SELF, &flag, MPI_STATUS_IGNORE);
+    CHECK(multiple || !calls_elsewhere);
+    MPI_Buffer_detach((void *)&buffer, &size);
+}
+
 int main(int argc, char **argv)
 {
     const int level = outside_start(argc, argv);
@@ -184,5 +230,6 @@ int main(int argc, char **argv)
     representation("true");
     representation("false");
     event(level);
+    destructor();
     return outside_finish();
 }
