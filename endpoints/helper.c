@@ -220,6 +220,7 @@ static void sleep_by(Plan *plan)
 static void *helper_main(UNUSED void *argument)
 {
     thread_is_helper = true;
+    sched_setaffinity(0, sizeof endpoints_config.processors, endpoints_config.processors.parts);
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     Plan plan = {.worked_at = clock_nanoseconds()};
     plan.watched[WATCH_KICK] =

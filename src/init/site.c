@@ -1,10 +1,10 @@
 #include "src/init/site.h"
 
 #include "endpoints/base/cgroup.h"
-#include "endpoints/base/processors.h"
 #include "src/launcher/ancestors.h"
 #include "src/launcher/launcher.h"
 
+#include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -33,11 +33,31 @@ static bool read_affinity(int pid, Processors *set)
     return sched_getaffinity(pid, sizeof *set, set->parts) == 0;
 }
 
-int site_own_processors(void)
+/* Under OMP_PROC_BIND, GCC's OpenMP runtime binds the first thread to its place before main, and only the list of
+ * places still shows the rest. LLVM's and Intel's bind at their first call, which must not be ours. */
+static void add_openmp_places(Processors *set)
 {
-    Processors own;
-    const long allowed =
-        read_affinity(0, &own) ? CPU_COUNT_S(sizeof own, own.parts) : sysconf(_SC_NPROCESSORS_ONLN);
+    int (*places)(void), (*size_of)(int);
+    void (*list)(int, int *);
+    *(void **)&places = dlsym(RTLD_DEFAULT, "omp_get_num_places");
+    *(void **)&size_of = dlsym(RTLD_DEFAULT, "omp_get_place_num_procs");
+    *(void **)&list = dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids");
+    if (!dlsym(RTLD_DEFAULT, "GOMP_parallel") || dlsym(RTLD_DEFAULT, "__kmpc_fork_call") || !places || !size_of || !list)
+        return;
+    for (int place = 0; place < places(); place++) {
+        int processors[size_of(place) + 1];
+        list(place, processors);
+        for (int i = 0; i < size_of(place); i++)
+            CPU_SET_S((size_t)processors[i], sizeof *set, set->parts);
+    }
+}
+
+int site_own_processors(Processors *own)
+{
+    *own = (Processors){0};
+    const bool known = read_affinity(0, own);
+    add_openmp_places(own);
+    const long allowed = known ? CPU_COUNT_S(sizeof *own, own->parts) : sysconf(_SC_NPROCESSORS_ONLN);
     return (int)size_min((size_t)allowed, (size_t)cgroup_processors(CGROUP_SELF));
 }
 

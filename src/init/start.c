@@ -59,6 +59,8 @@ static int local_rank(void)
 static EndpointsConfig describe_process(bool threaded)
 {
     const int launcher = site_launcher_pid();
+    Processors processors;
+    const int cores = site_own_processors(&processors);
     return (EndpointsConfig){.rank = launcher_job.rank,
                              .size = launcher_job.size,
                              .local_rank = local_rank(),
@@ -68,7 +70,8 @@ static EndpointsConfig describe_process(bool threaded)
                                               runtime_simulated_nodes() > 1,
                              .one_host = launcher_job.one_host,
                              .node = runtime_node_within_host(launcher_job.rank),
-                             .cores = site_own_processors(),
+                             .processors = processors,
+.cores = cores,
                              .crowded = site_is_crowded(launcher_job.local_size, launcher),
                              .launcher_pid = launcher,
                              .launcher_socket = launcher_job.socket,

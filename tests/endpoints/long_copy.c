@@ -1,5 +1,6 @@
 /* Each value of STRAND_LONG_COPY takes its own way, and all give the same data, even while the sender is
  * outside MPI. The test stands in for the two system calls of cross-memory copies, to count their bytes. */
+#include "endpoints/helper.h"
 #include "tests/endpoints/copying.h"
 #include "tests/p2p/outside.h"
 
@@ -132,6 +133,7 @@ int main(void)
         return test_finish() + TEST_SKIPPED;
     const char *way = getenv("STRAND_LONG_COPY");
     CHECK(way);
+    helper_stop(); /* it would take up offers for a sender that is outside */
     other = 1 - world_rank;
     source = pattern_new(1, LARGEST + SHIFTS);
     room = test_alloc(LARGEST + 1);

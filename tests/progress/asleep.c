@@ -1,0 +1,54 @@
+/* The helper thread's timer stops once nothing is under way, also while receives are posted, and is slow while
+ * a send waits for its match. */
+#include "endpoints/base/text.h"
+#include "tests/support/test.h"
+
+#include <glob.h>
+
+enum { LONG = 1 << 20, SPAN_MICROSECONDS = 200000, SPANS = 25 };
+
+static long helper_sleeps(void)
+{
+    glob_t threads;
+    long sleeps = -1;
+    CHECK(glob("/proc/self/task/*/status", 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char text[8192] = "";
+        text_read_file(threads.gl_pathv[i], text, sizeof text);
+        if (strstr(text, "helper\n"))
+            sleeps = strtol(strchr(strstr(text, "\nvoluntary_ctxt_switches"), ':') + 1, NULL, 10);
+    }
+    globfree(&threads);
+    CHECK(sleeps >= 0);
+    return sleeps;
+}
+
+static void check_settles(long most_in_a_span)
+{
+    for (int span = 0;; span++) {
+        const long before = helper_sleeps();
+        usleep(SPAN_MICROSECONDS);
+        if (helper_sleeps() - before <= most_in_a_span)
+            break;
+        CHECK(span < SPANS);
+    }
+    MPI_Barrier(MPI_COMM_WORLD);
+}
+
+int main(void)
+{
+    static char out[LONG], in[LONG];
+    MPI_Request requests[2];
+    test_start(MPI_THREAD_MULTIPLE);
+    const int other = 1 - world_rank;
+    OK(MPI_Isend(out, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, &requests[0]));
+    check_settles(10);
+    OK(MPI_Recv(in, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    OK(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+
+    OK(MPI_Irecv(in, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD, &requests[1]));
+    check_settles(0);
+    OK(MPI_Send(out, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD));
+    OK(MPI_Wait(&requests[1], MPI_STATUS_IGNORE));
+    return test_finish();
+}
