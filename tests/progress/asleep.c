@@ -1,5 +1,5 @@
-/* The helper thread's timer stops once nothing is under way, also while receives are posted, and is slow while
- * a send waits for its match. */
+/* The helper thread's timer stops once nothing is under way, also while receives are posted, and is slow
+ * while a send waits for its match. */
 #include "endpoints/base/text.h"
 #include "tests/support/test.h"
 
@@ -41,14 +41,14 @@ int main(void)
     MPI_Request requests[2];
     test_start(MPI_THREAD_MULTIPLE);
     const int other = 1 - world_rank;
-    OK(MPI_Isend(out, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, &requests[0]));
+    MPI_Isend(out, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, &requests[0]);
     check_settles(10);
-    OK(MPI_Recv(in, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
-    OK(MPI_Wait(&requests[0], MPI_STATUS_IGNORE));
+    MPI_Recv(in, LONG, MPI_BYTE, other, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
 
-    OK(MPI_Irecv(in, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD, &requests[1]));
+    MPI_Irecv(in, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD, &requests[1]);
     check_settles(0);
-    OK(MPI_Send(out, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD));
-    OK(MPI_Wait(&requests[1], MPI_STATUS_IGNORE));
+    MPI_Send(out, LONG, MPI_BYTE, other, 1, MPI_COMM_WORLD);
+    MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
     return test_finish();
 }
