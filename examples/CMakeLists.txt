@@ -7,6 +7,7 @@ foreach(example halo deadlock)
   add_executable(${example} ${example}.c)
   target_link_libraries(${example} PRIVATE mpi_abi OpenMP::OpenMP_C m)
 endforeach()
+target_compile_options(deadlock PRIVATE -g) # for the source lines in its hang report
 
 if(STRAND_HAS_FORTRAN)
   find_package(OpenMP COMPONENTS Fortran)
