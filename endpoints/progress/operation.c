@@ -5,6 +5,10 @@
 
 DrivenOperations driven_operations[ENDPOINTS_MAX];
 THREAD_LOCAL Operation *operations_deferred;
+Operation *_Atomic operation_no_parent;
+
+/* Stands in for a parent. The end of an operation and a watcher race to replace it, and one of them wins. */
+static Operation vacancy;
 
 /* Turns a stack into a queue. */
 static Operation *oldest_first(Operation *top)
@@ -74,17 +78,39 @@ static void set_state(Operation *operation, OperationState state)
     atomic_store_explicit(&operation->state, state, memory_order_relaxed);
 }
 
+void operations_allow_watchers(void)
+{
+    if (!operation_no_parent)
+        operation_no_parent = &vacancy;
+}
+
+bool operation_watch(Operation *operation, Operation *watcher)
+{
+    Operation *expected = &vacancy;
+    return operation_parent(operation) == expected &&
+           atomic_compare_exchange_strong(&operation->parent, &expected, watcher);
+}
+
 NOINLINE void operation_report(Operation *child)
 {
-    set_state(child, OPERATION_REPORTED);
-    add(child);
+    Operation *parent = atomic_load_explicit(&child->parent, memory_order_acquire); /* for operation_watch */
+    if (parent == &vacancy && atomic_compare_exchange_strong(&child->parent, &parent, NULL)) {
+        operation_set_done(child);
+    } else if (state_of(parent) == OPERATION_WATCHING) {
+        operation_set_done(child);
+        parent->continuation(parent);
+    } else {
+        set_state(child, OPERATION_REPORTED);
+        add(child);
+    }
 }
 
 /* Returns the parent if it was parked. Only the thread that runs continuations makes a child done, so a
  * parent can neither miss that as it parks, nor have ended by now. */
 static Operation *accept_report(Operation *child)
 {
-    Operation *parent = state_of(child->parent) == OPERATION_PARKED ? child->parent : NULL;
+    Operation *parent =
+        state_of(operation_parent(child)) == OPERATION_PARKED ? operation_parent(child) : NULL;
     if (parent) {
         set_state(parent, OPERATION_PENDING);
         counter_add(&underway[parent->topic].parked, UINT64_MAX);

@@ -30,7 +30,8 @@ typedef enum {
     OPERATION_PENDING,
     OPERATION_DONE,
     OPERATION_PARKED,
-    OPERATION_REPORTED /* a child that has ended, on its way to its parent's endpoint */
+    OPERATION_REPORTED, /* a child that has ended, on its way to its parent's endpoint */
+    OPERATION_WATCHING  /* see operation_watch */
 } OperationState;
 
 struct Operation {
@@ -41,16 +42,34 @@ struct Operation {
     Matched status;
     Buffer buffer;
     Continuation *continuation;
-    Operation *next; /* in the one queue that holds it */
-    Operation *parent;
+    Operation *next;           /* in the one queue that holds it */
+    Operation *_Atomic parent; /* or its watcher */
 };
 
-static ALWAYS_INLINE void operation_start_on(Operation *operation, unsigned endpoint)
+/* The parent of operations that have none. It is NULL until operations_allow_watchers. */
+extern Operation *_Atomic operation_no_parent;
+
+static ALWAYS_INLINE Operation *operation_parent(const Operation *operation)
+{
+    return atomic_load_explicit(&operation->parent, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void operation_start_as(Operation *operation, unsigned endpoint, Operation *parent)
 {
     atomic_store_explicit(&operation->state, OPERATION_PENDING, memory_order_relaxed);
     operation->result = RESULT_OK;
     operation->topic = (Topic)endpoint;
-    operation->parent = NULL;
+    atomic_store_explicit(&operation->parent, parent, memory_order_relaxed);
+}
+
+static ALWAYS_INLINE void operation_start_on(Operation *operation, unsigned endpoint)
+{
+    operation_start_as(operation, endpoint, atomic_load_explicit(&operation_no_parent, memory_order_relaxed));
+}
+
+static ALWAYS_INLINE void operation_start(Operation *operation)
+{
+    operation_start_on(operation, endpoint_of_thread());
 }
 
 /* Starts a child of an operation that has started, and is or will be driven. After its end, a child becomes
@@ -58,13 +77,10 @@ static ALWAYS_INLINE void operation_start_on(Operation *operation, unsigned endp
  * outlast its children. With no parent, this is operation_start. */
 static ALWAYS_INLINE void operation_start_for(Operation *child, Operation *parent)
 {
-    operation_start_on(child, parent ? parent->topic : endpoint_of_thread());
-    child->parent = parent;
-}
-
-static ALWAYS_INLINE void operation_start(Operation *operation)
-{
-    operation_start_on(operation, endpoint_of_thread());
+    if (parent)
+        operation_start_as(child, parent->topic, parent);
+    else
+        operation_start(child);
 }
 
 static ALWAYS_INLINE bool operation_done(const Operation *operation)
@@ -85,12 +101,27 @@ static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
 {
     const Topic topic = operation->topic;
     operation->result = (uint8_t)result;
-    if (UNLIKELY(operation->parent))
+    if (UNLIKELY(operation_parent(operation)))
         operation_report(operation);
     else
         operation_set_done(operation);
     progress_wake(topic);
 }
+
+/* Lets the operations that start from now on be watched. That costs each an atomic exchange as it ends. */
+void operations_allow_watchers(void);
+
+/* Makes a watcher. Its continuation is called once, by the thread that has made the watched operation done,
+ * which may hold any locks. */
+static inline void operation_start_watcher(Operation *watcher, Continuation *continuation)
+{
+    atomic_store_explicit(&watcher->state, OPERATION_WATCHING, memory_order_relaxed);
+    watcher->continuation = continuation;
+}
+
+/* For an operation that is no child. Returns false if it is ending, or started before watchers were allowed.
+ */
+bool operation_watch(Operation *operation, Operation *watcher);
 
 /* Has every poll of the operation's endpoint call the continuation, as if that were the calling thread's
  * endpoint, until it returns ADVANCE_FINISHED. The helper thread polls too, so the continuation calls the

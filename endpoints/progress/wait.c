@@ -41,6 +41,7 @@ enum {
 #define RESTING UINT32_MAX /* idle_polls, once the spinning is over */
 
 uint64_t (*progress_on_sleep)(uint64_t waiting_since);
+CallbackHost *_Atomic progress_host;
 
 static struct {
     OWN_LINE_PAIR _Atomic bool taken;
@@ -185,7 +186,7 @@ static uint64_t sleep_limit(Waiter *waiter)
 static COLD void go_to_sleep(Waiter *waiter, unsigned own)
 {
     waiter->armed = false;
-    if (waiter->topic != waiter->armed_topic)
+    if (waiter->topic != waiter->armed_topic || progress_run_callbacks(waiter))
         return;
     const uint64_t limit = sleep_limit(waiter);
     if (limit) {
@@ -286,7 +287,8 @@ void waiter_step(Waiter *waiter)
         go_to_sleep(waiter, own);
         return;
     }
-    if (poll_own(own, waiter->topic, waiter->idle_polls, true) & POLL_WORKED) {
+    if (poll_own(own, waiter->topic, waiter->idle_polls, true) & POLL_WORKED ||
+        progress_run_callbacks(waiter)) {
         waiter->idle_polls = 0;
         return;
     }

@@ -111,8 +111,8 @@ static PacketOutcome handle_eager(Inlet *inlet, const void *body, size_t size)
         return handle_any_eager(inlet, body, size);
     Bin *bin = matcher_bin_at_home(matcher, envelope_key(envelope));
     Operation *receive = bin ? bin->first : NULL;
-    if (UNLIKELY(!receive || receive->buffer.layout || receive->buffer.size < length || receive->parent ||
-                 receive->topic != inlet_endpoint(inlet)))
+    if (UNLIKELY(!receive || receive->buffer.layout || receive->buffer.size < length ||
+                 operation_parent(receive) || receive->topic != inlet_endpoint(inlet)))
         return handle_any_eager(inlet, body, size);
     bin->first = receive->next;
     counter_add(&matcher->arrivals, 1);

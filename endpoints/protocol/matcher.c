@@ -149,8 +149,7 @@ Transfer *matcher_take_among_wildcards(Matcher *matcher, const Envelope *envelop
 bool matcher_remove_receive(Matcher *matcher, Transfer *receive)
 {
     Operation *operation = &receive->operation;
-    if (atomic_load_explicit(&operation->state, memory_order_relaxed) != OPERATION_PENDING ||
-        !receive->previous)
+    if (!matcher_holds_receive(receive))
         return false;
     Bin *bin = matcher_bin(matcher, receive_key(receive), false);
     *(bin->first == operation ? &bin->first : &receive->previous->next) = operation->next;

@@ -166,7 +166,13 @@ static ALWAYS_INLINE Transfer *matcher_take_receive(Matcher *matcher, const Enve
     return transfer_of(receive);
 }
 
-/* For a receive whose key this endpoint owns. Returns whether it was still waiting. */
+/* For a receive whose key this endpoint owns. Both return whether it was still waiting. */
+static inline bool matcher_holds_receive(const Transfer *receive)
+{
+    return atomic_load_explicit(&receive->operation.state, memory_order_relaxed) == OPERATION_PENDING &&
+           receive->previous;
+}
+
 bool matcher_remove_receive(Matcher *matcher, Transfer *receive);
 
 /* Files a message whose key this endpoint owns, and ends the watches of the probes that it satisfies. */

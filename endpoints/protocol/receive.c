@@ -147,6 +147,31 @@ Result transfer_probe(Context *context, int source, int tag, Matched *found, Mes
     return message ? RESULT_OK : place.bin ? RESULT_RETRY : RESULT_NO_MEMORY;
 }
 
+/* Locks the matcher in which the receive waits, if it still does. It then keeps its wildcards in use, so its
+ * key has a unit. */
+static const Member *enter_to_find(const Transfer *receive)
+{
+    Matcher *own = &matchers[receive->operation.topic];
+    lock_acquire(&own->lock, LOCK_MATCHER);
+    return mailbox_enter_to_look(own, receive_key(receive));
+}
+
+bool transfer_watch(Transfer *transfer, Operation *watcher)
+{
+    if (operation_watch(&transfer->operation, watcher))
+        return true;
+    if (transfer->sending || !transfer->context)
+        return false;
+    const Member *owner = enter_to_find(transfer);
+    const bool waits = owner && matcher_holds_receive(transfer);
+    if (waits)
+        atomic_store_explicit(&transfer->operation.parent, watcher, memory_order_relaxed);
+    if (owner)
+        lock_release(&owner->matcher->lock);
+    operations_resume();
+    return waits;
+}
+
 bool transfer_cancel(Transfer *transfer)
 {
     if (operation_done(&transfer->operation) || !transfer->context)
@@ -155,10 +180,7 @@ bool transfer_cancel(Transfer *transfer)
         rendezvous_withdraw(transfer);
         return false;
     }
-    /* A receive that is still waiting keeps its wildcards in use, so its key has a unit. */
-    Matcher *own = &matchers[transfer->operation.topic];
-    lock_acquire(&own->lock, LOCK_MATCHER);
-    const Member *owner = mailbox_enter_to_look(own, receive_key(transfer));
+    const Member *owner = enter_to_find(transfer);
     const bool removed = owner && matcher_remove_receive(owner->matcher, transfer);
     if (owner)
         lock_release(&owner->matcher->lock);

@@ -20,7 +20,9 @@ typedef enum {
     OBJECT_OP,
     OBJECT_REQUEST,
     OBJECT_SESSION,
-    OBJECT_WIN
+    OBJECT_WIN,
+    /* A continuation request, or a request that has a continuation. Fast paths take it for a bad handle. */
+    OBJECT_HELD_REQUEST
 } ObjectKind;
 
 /* What may keep an object alive without a reference. Whatever requests may pin, calls may too. */

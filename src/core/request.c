@@ -22,6 +22,7 @@ Request *request_new(const RequestType *type, struct Comm *comm, struct Datatype
     if (request) {
         request->active = !type->start;
         request->state = NULL;
+        request->callback = NULL;
     }
     return request;
 }

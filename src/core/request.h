@@ -45,7 +45,8 @@ struct Request {
     int destination; /* of a send, for hang reports */
     Request *next;
     Transfer transfer;
-    void *state; /* the type's */
+    void *state;               /* the type's */
+    struct Callback *callback; /* of its latest continuation, if it is persistent or held */
 };
 
 /* From the calling thread's pool. Active unless the type is persistent. NULL without memory. */
@@ -58,6 +59,13 @@ void request_discard(Request *request);
 static inline MPI_Request request_handle(Request *request)
 {
     return (MPI_Request)request;
+}
+
+/* NULL for a bad handle. */
+static ALWAYS_INLINE Request *request_from(MPI_Request handle)
+{
+    Request *request = object_from(handle, OBJECT_REQUEST);
+    return LIKELY(request) ? request : object_from(handle, OBJECT_HELD_REQUEST);
 }
 
 static inline Request *request_of(Operation *operation)

@@ -9,6 +9,7 @@
 #include "src/coll/coll.h"
 #include "src/comm/draft.h"
 #include "src/comm/session.h"
+#include "src/continue/run.h"
 #include "src/core/call.h"
 #include "src/core/error_codes.h"
 #include "src/core/request.h"
@@ -280,6 +281,7 @@ int runtime_release(Session *session)
     finish_communication(session);
     const bool last = deactivate();
     if (last) {
+        callbacks_finalize();
         finish_communication(NULL);
         background_stop();
         requests_drain();

@@ -1,9 +1,13 @@
 /* The user's requests: checked, ended, cancelled or freed. Any thread may enter. */
 #include "src/p2p/completion.h"
 
+#include "src/core/error_codes.h"
+
+const HeldCalls *_Atomic held_calls;
+
 int request_check(MPI_Request handle, Request **request)
 {
-    *request = object_from(handle, OBJECT_REQUEST);
+    *request = request_from(handle);
     if (LIKELY(*request))
         return MPI_SUCCESS;
     if (handle == MPI_REQUEST_NULL)
@@ -20,7 +24,7 @@ int requests_check_array(int count, const MPI_Request handles[])
         return error_null(count == 1 ? "request" : "array_of_requests");
     for (int i = 0; i < count; i++) {
         Request *request;
-        if (handles[i] != MPI_REQUEST_NULL && UNLIKELY(!object_from(handles[i], OBJECT_REQUEST)))
+        if (handles[i] != MPI_REQUEST_NULL && UNLIKELY(!request_from(handles[i])))
             return count == 1
                        ? request_check(handles[i], &request)
                        : error_new(MPI_ERR_REQUEST,
@@ -68,6 +72,22 @@ int request_raise_kept(Request *failed, int code, const char *function)
     return code;
 }
 
+int request_raise_in_status(bool kept, Request *failed, int code, const char *function)
+{
+    char cause[MPI_MAX_ERROR_STRING];
+    error_text(code, cause);
+    const int error = error_new(MPI_ERR_IN_STATUS, "a request failed: %s", cause);
+    const int raised =
+        kept ? request_raise_kept(failed, error, function) : request_raise(failed, error, function);
+    return raised == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_IN_STATUS; /* programs compare with the constant */
+}
+
+int error_held(const Request *request)
+{
+    return error_new(MPI_ERR_REQUEST, "the request is %s with a continuation, which is what completes it",
+                     request->type->name);
+}
+
 /* Checks the argument of MPI_Cancel or MPI_Request_free. */
 static int check_abandonable(const MPI_Request *handle, Request **request, const char *verb)
 {
@@ -85,6 +105,8 @@ int PMPI_Request_free(MPI_Request *request)
     const int error = check_abandonable(request, &found, "freed");
     if (error)
         return request_raise(found, error, __func__);
+    if (found->active && found->object.kind == OBJECT_HELD_REQUEST)
+        return request_raise(found, error_held(found), __func__);
     *request = MPI_REQUEST_NULL;
     if (found == &completed_request)
         return MPI_SUCCESS;
@@ -97,14 +119,20 @@ int PMPI_Request_free(MPI_Request *request)
 }
 MPI_ALIAS(MPI_Request_free);
 
-int PMPI_Cancel(MPI_Request *request)
+int request_cancel(const MPI_Request *handle, const char *function)
 {
     Request *found;
-    int error = check_abandonable(request, &found, "cancelled");
+    int error = check_abandonable(handle, &found, "cancelled");
     if (!error && !found->active)
         error = error_new(MPI_ERR_REQUEST, "the request is %s that is not active", found->type->name);
     if (!error && found->type->cancel)
         error = found->type->cancel(found);
-    return error ? request_raise(found, error, __func__) : MPI_SUCCESS;
+    return error ? request_raise(found, error, function) : MPI_SUCCESS;
+}
+
+int PMPI_Cancel(MPI_Request *request)
+{
+    const HeldCalls *held = held_calls;
+    return held && request ? held->cancel(request, __func__) : request_cancel(request, __func__);
 }
 MPI_ALIAS(MPI_Cancel);

@@ -27,6 +27,54 @@ static ALWAYS_INLINE Request *request_if_active(MPI_Request handle)
 int request_end(MPI_Request *handle, MPI_Status *status, Request **failed);
 COLD int request_raise_kept(Request *failed, int code, const char *function);
 
+/* Raises MPI_ERR_IN_STATUS for the first error of a call that ends several requests. */
+COLD int request_raise_in_status(bool kept, Request *failed, int code, const char *function);
+
+/* The error for a call that would end a request which has a continuation. */
+COLD int error_held(const Request *request);
+
+int request_cancel(const MPI_Request *handle, const char *function);
+
+typedef enum {
+    MODE_WAIT,
+    MODE_TEST,
+    MODE_LOOK /* as a test, but requests stay as they are */
+} Mode;
+
+typedef enum { COMPLETE_ANY, COMPLETE_SOME, COMPLETE_ALL } Quorum;
+
+/* A call of the Wait, Test and Request_get_status families, with checked arguments. */
+typedef struct {
+    Mode mode;
+    Quorum quorum;
+    int count;
+    MPI_Request *handles;
+    int *answer;  /* the flag, or for COMPLETE_SOME the count */
+    int *indices; /* one for COMPLETE_ANY, and none for COMPLETE_ALL */
+    MPI_Status *statuses;
+    const char *function;
+} CompletionCall;
+
+/* src/continue takes over the calls that may involve held requests, once there can be any. */
+typedef struct {
+    int (*complete)(const CompletionCall *call);
+    int (*cancel)(const MPI_Request *handle, const char *function);
+} HeldCalls;
+
+extern const HeldCalls *_Atomic held_calls;
+
+static ALWAYS_INLINE MPI_Status *status_at(MPI_Status statuses[], int index)
+{
+    return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[index];
+}
+
+static inline void status_of_nothing(MPI_Status *status)
+{
+    status_fill_empty(status);
+    if (status != MPI_STATUS_IGNORE)
+        status->MPI_ERROR = MPI_SUCCESS;
+}
+
 /* request_end for the cases that matter most. Returns false, having done nothing, for the others. */
 static ALWAYS_INLINE bool request_end_quickly(Request *request, MPI_Request *handle, MPI_Status *status)
 {

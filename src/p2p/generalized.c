@@ -106,7 +106,7 @@ MPI_ALIAS(MPI_Grequest_start);
 
 void *strand_grequest_state(MPI_Request request)
 {
-    const Request *found = object_from(request, OBJECT_REQUEST);
+    const Request *found = request_from(request);
     return found && found->type == &generalized_type ? ((const Callbacks *)found->state)->extra_state : NULL;
 }
 

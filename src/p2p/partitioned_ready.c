@@ -10,7 +10,7 @@
 static ALWAYS_INLINE int request_find(MPI_Request handle, const RequestType *type, Partitioned **self,
                                       Comm **comm)
 {
-    const Request *request = object_from(handle, OBJECT_REQUEST);
+    const Request *request = request_from(handle);
     *comm = request ? atomic_load_explicit(&request->comm, memory_order_relaxed) : NULL;
     if (!request || request->type != type)
         return error_nonzero(error_new(MPI_ERR_REQUEST, "request is %s, not %s",
@@ -192,8 +192,10 @@ static int arrival_test(MPI_Request handle, int partition, int *flag, Comm **com
         progress_poll_in_passing();
     } else {
         progress_poll(self->request->transfer.operation.topic);
-        if (!(*flag = has_arrived(self, partition)))
+        if (!(*flag = has_arrived(self, partition))) {
             call_note_failed_test("PMPI_Parrived", requests_describe, &(RequestList){1, &handle, NULL});
+            progress_run_callbacks(NULL);
+        }
     }
     return MPI_SUCCESS;
 }

@@ -38,8 +38,10 @@ static Result look_once(Probe *probe, const char *function)
     if (result != RESULT_RETRY)
         return result;
     progress_poll(TOPIC_NONE);
-    if ((result = look(probe, NULL)) == RESULT_RETRY)
+    if ((result = look(probe, NULL)) == RESULT_RETRY) {
         call_note_failed_test(function, describe_probe, probe);
+        progress_run_callbacks(NULL);
+    }
     return result;
 }
 
@@ -47,8 +49,12 @@ static Result look_until_found(Probe *probe, const char *function)
 {
     Result result;
     call_note(function, describe_probe, probe);
-    for (Transfer watch; (result = look(probe, &watch)) == RESULT_RETRY;)
-        operation_wait(&watch.operation);
+    for (Transfer watch; (result = look(probe, &watch)) == RESULT_RETRY;) {
+        Waiter waiter = waiter_start_hosting(watch.operation.topic);
+        while (!operation_done(&watch.operation))
+            waiter_step(&waiter);
+        waiter_finish(&waiter);
+    }
     call_note(function, NULL, NULL);
     return result;
 }

@@ -1,33 +1,14 @@
 /* The Wait, Test and Request_get_status families: each of one, any, some and all, in each of three modes. */
 #include "src/core/call.h"
-#include "src/core/error_codes.h"
 #include "src/core/runtime.h"
 #include "src/p2p/completion.h"
 #include "src/p2p/integer_calls.h"
-
-typedef enum {
-    MODE_WAIT,
-    MODE_TEST,
-    MODE_LOOK /* as a test, but requests stay as they are */
-} Mode;
 
 /* The errors of a call that ends several requests. */
 typedef struct {
     int first;
     Request *failed;
 } Errors;
-
-static ALWAYS_INLINE MPI_Status *status_at(MPI_Status statuses[], int index)
-{
-    return statuses == MPI_STATUSES_IGNORE ? MPI_STATUS_IGNORE : &statuses[index];
-}
-
-static void status_of_nothing(MPI_Status *status)
-{
-    status_fill_empty(status);
-    if (status != MPI_STATUS_IGNORE)
-        status->MPI_ERROR = MPI_SUCCESS;
-}
 
 /* `missing` names an argument that is NULL and may not be. */
 static int check_call(int count, const MPI_Request handles[], const char *missing)
@@ -36,6 +17,13 @@ static int check_call(int count, const MPI_Request handles[], const char *missin
     if (!error)
         error = missing ? error_null(missing) : requests_check_array(count, handles);
     return error;
+}
+
+/* For a call that has a bad argument, a held request, or no request. */
+static COLD int complete_unusual(const CompletionCall *call, const char *missing)
+{
+    const int error = check_call(call->count, call->handles, missing);
+    return error || !call->count ? error_raise(error, call->function) : held_calls->complete(call);
 }
 
 /* What the pending requests wait for, or TOPIC_NONE if there are none. */
@@ -60,7 +48,7 @@ static ALWAYS_INLINE void await_one(Waiter *waiter, const Request *request)
 
 static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], const char *function)
 {
-    Waiter waiter = waiter_start(pending_topic(count, handles));
+    Waiter waiter = waiter_start_hosting(pending_topic(count, handles));
     if (waiter.topic == TOPIC_NONE) {
         progress_flush();
         progress_poll_while_working();
@@ -108,7 +96,7 @@ typedef struct {
     Topic pending; /* as from pending_topic */
 } Survey;
 
-/* Returns false for a bad argument. */
+/* Returns false for a bad argument or a held request. */
 static ALWAYS_INLINE bool survey(int count, const MPI_Request handles[], Survey *found)
 {
     *found = (Survey){count, 0, TOPIC_NONE};
@@ -146,11 +134,13 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
     found->end = count;
     const RequestList list = {count, handles, NULL};
     if (mode != MODE_WAIT) {
-        if (!progress_poll(found->pending) || (index = first_done(count, handles)) == count)
+        if (!progress_poll(found->pending) || (index = first_done(count, handles)) == count) {
             call_note_failed_test(function, requests_describe_any, &list);
+            progress_run_callbacks(NULL);
+        }
         return index;
     }
-    Waiter waiter = waiter_start(found->pending);
+    Waiter waiter = waiter_start_hosting(found->pending);
     call_note(function, requests_describe_any, &list);
     while ((index = first_done(count, handles)) == count)
         waiter_step(&waiter);
@@ -188,14 +178,9 @@ static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[]
         statuses[index].MPI_ERROR = error;
 }
 
-static COLD int raise_in_status(Mode mode, const Errors *errors, const char *function)
+static int raise_in_status(Mode mode, const Errors *errors, const char *function)
 {
-    char cause[MPI_MAX_ERROR_STRING];
-    error_text(errors->first, cause);
-    const int error = error_new(MPI_ERR_IN_STATUS, "a request failed: %s", cause);
-    const int raised = mode == MODE_LOOK ? request_raise(errors->failed, error, function)
-                                         : request_raise_kept(errors->failed, error, function);
-    return raised == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_IN_STATUS; /* programs compare with the constant */
+    return request_raise_in_status(mode != MODE_LOOK, errors->failed, errors->first, function);
 }
 
 int request_complete(MPI_Request *handle, MPI_Status *status, const char *function)
@@ -205,7 +190,7 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
         progress_flush();
         progress_poll_while_working();
     } else {
-        Waiter waiter = waiter_start(request->transfer.operation.topic);
+        Waiter waiter = waiter_start_hosting(request->transfer.operation.topic);
         const RequestList list = {1, handle, NULL};
         call_note(function, requests_describe, &list);
         request_hasten(request);
@@ -223,7 +208,11 @@ static int complete_any(Mode mode, int count, MPI_Request handles[], int *index,
 {
     Survey seen;
     if (UNLIKELY(!index || !flag || !survey(count, handles, &seen)))
-        return error_raise(check_call(count, handles, !index ? "index" : !flag ? "flag" : NULL), function);
+        return complete_unusual(
+            &(CompletionCall){mode, COMPLETE_ANY, count, handles, flag, index, status, function},
+            !index  ? "index"
+            : !flag ? "flag"
+                    : NULL);
     const int found = find_done(mode, count, handles, &seen, function);
     *flag = found != count;
     *index = *flag ? found : MPI_UNDEFINED;
@@ -238,7 +227,9 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
     const char *missing = !outcount ? "outcount" : count > 0 && !indices ? "array_of_indices" : NULL;
     Survey seen;
     if (UNLIKELY(missing || !survey(count, handles, &seen)))
-        return error_raise(check_call(count, handles, missing), function);
+        return complete_unusual(
+            &(CompletionCall){mode, COMPLETE_SOME, count, handles, outcount, indices, statuses, function},
+            missing);
     const int first = find_done(mode, count, handles, &seen, function);
     Errors errors = {0};
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
@@ -307,9 +298,11 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
                                   const char *function)
 {
     if (UNLIKELY(runtime_check() || count <= 0 || !handles || !all_are_requests(count, handles)))
-        return error_raise(check_call(count, handles, NULL), function);
+        return complete_unusual(
+            &(CompletionCall){MODE_WAIT, COMPLETE_ALL, count, handles, &(int){0}, NULL, statuses, function},
+            NULL);
     const RequestList list = {count, handles, NULL};
-    Waiter waiter = waiter_start(TOPIC_NONE);
+    Waiter waiter = waiter_start_hosting(TOPIC_NONE);
     call_note(function, requests_describe, &list);
     const int ended = statuses == MPI_STATUSES_IGNORE
                           ? await_and_end_quickly(&waiter, count, handles, MPI_STATUSES_IGNORE)
@@ -350,7 +343,7 @@ void strand_waitall(const int *length, int requests[], MPI_Status statuses[], in
     int ended = 0;
     if (LIKELY(!runtime_check() && count > 0 && all_are_low_requests(count, requests))) {
         const RequestList list = {count, NULL, requests};
-        Waiter waiter = waiter_start(TOPIC_NONE);
+        Waiter waiter = waiter_start_hosting(TOPIC_NONE);
         call_note("PMPI_Waitall", requests_describe, &list);
         ended = statuses == MPI_STATUSES_IGNORE
                     ? await_and_end_integers(&waiter, count, requests, MPI_STATUSES_IGNORE)
@@ -369,9 +362,11 @@ void strand_waitall(const int *length, int requests[], MPI_Status statuses[], in
 static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_Status statuses[],
                     const char *function)
 {
-    const int error = check_call(count, handles, flag ? NULL : "flag");
-    if (error || !flag)
-        return error_raise(error, function);
+    if (UNLIKELY(!flag || runtime_check() || count < 0 || (count && !handles) ||
+                 !all_are_requests(count, handles)))
+        return complete_unusual(
+            &(CompletionCall){mode, COMPLETE_ALL, count, handles, flag, NULL, statuses, function},
+            flag ? NULL : "flag");
     progress_flush();
     progress_poll_in_passing();
     const Topic pending = pending_topic(count, handles);
@@ -381,6 +376,7 @@ static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_
     if (*flag)
         return conclude_all(mode, 0, count, handles, statuses, function);
     call_note_failed_test(function, requests_describe, &(RequestList){count, handles, NULL});
+    progress_run_callbacks(NULL);
     return MPI_SUCCESS;
 }
 

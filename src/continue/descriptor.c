@@ -1,0 +1,79 @@
+#include "src/continue/descriptor.h"
+
+#include "endpoints/base/ulimits.h"
+#include "endpoints/progress/underway.h"
+
+#include <errno.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+int descriptor_open(CallbackSet *set)
+{
+    lock_acquire(&set->lock, LOCK_LEAF);
+    if (set->descriptor < 0)
+        set->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    const int cause = set->descriptor < 0 ? errno : 0;
+    lock_release(&set->lock);
+    return cause ? error_new(MPI_ERR_OTHER, "the descriptor cannot be opened: %s", ulimit_strerror(cause))
+                 : MPI_SUCCESS;
+}
+
+void descriptor_close(CallbackSet *set)
+{
+    lock_acquire(&set->lock, LOCK_LEAF);
+    if (set->descriptor >= 0)
+        close(set->descriptor);
+    set->descriptor = -1;
+    lock_release(&set->lock);
+}
+
+static void make_readable_locked(CallbackSet *set)
+{
+    set->readable = true;
+    eventfd_write(set->descriptor, 1);
+}
+
+void descriptor_announce(CallbackSet *set)
+{
+    if (set->descriptor < 0)
+        return;
+    atomic_thread_fence(memory_order_seq_cst); /* or descriptor_leave sees the callback */
+    if (set->attended || set->readable)
+        return;
+    lock_acquire(&set->lock, LOCK_LEAF);
+    if (set->descriptor >= 0 && !set->readable)
+        make_readable_locked(set);
+    lock_release(&set->lock);
+}
+
+void descriptor_attend(CallbackSet *set)
+{
+    if (set->descriptor >= 0)
+        POKE(set->attended, true);
+}
+
+static bool has_ready(const CallbackSet *set)
+{
+    unsigned at = 0;
+    const Lane *lane;
+    while ((lane = set_next_lane(set, &at)) && !lane->ready_count)
+        continue;
+    return lane;
+}
+
+/* Callbacks that a test has left get another write, which is the edge that EPOLLET needs. */
+void descriptor_leave(CallbackSet *set)
+{
+    if (set->descriptor < 0)
+        return;
+    lock_acquire(&set->lock, LOCK_LEAF);
+    set->attended = false;
+    const bool was_readable = atomic_exchange(&set->readable, false), ready = has_ready(set);
+    if (ready)
+        make_readable_locked(set);
+    else if (was_readable)
+        eventfd_read(set->descriptor, &(eventfd_t){0});
+    lock_release(&set->lock);
+    if (was_readable && !ready) /* an event loop, which will now sleep */
+        underway_hand_over(endpoint_of_thread());
+}

@@ -1,0 +1,173 @@
+/* A callback never starts inside another, unless that one tests or waits for its set. So a program with one
+ * thread needs no care for re-entry, and the depth is at most the number of sets. */
+#include "src/continue/run.h"
+
+#include "endpoints/base/checker.h"
+#include "src/continue/desk.h"
+#include "src/continue/runner.h"
+#include "src/continue/set.h"
+#include "src/core/call.h"
+
+enum { LOOKS_BETWEEN_VISITS = 16 };
+
+typedef struct Frame {
+    const CallbackSet *set;
+    const struct Frame *outer;
+} Frame;
+
+static THREAD_LOCAL const Frame *innermost;
+
+bool thread_is_in_callback(const CallbackSet *set)
+{
+    const Frame *frame = innermost;
+    while (frame && set && frame->set != set)
+        frame = frame->outer;
+    return frame;
+}
+
+static int conclude(const Trigger *trigger)
+{
+    Request *request = trigger->request;
+    int error = trigger->error;
+    if (request) {
+        error = request_query(request, trigger->status);
+        const int late_error = request->type->start ? MPI_SUCCESS : request_release(request);
+        error = error ? error : late_error;
+    }
+    if (trigger->status != MPI_STATUS_IGNORE)
+        trigger->status->MPI_ERROR = error;
+    return error;
+}
+
+bool callback_run(Callback *callback)
+{
+    CallbackSet *set = callback->lane->set;
+    const Frame frame = {set, innermost};
+    const Call outer = current_call;
+    innermost = &frame;
+    int first_error = MPI_SUCCESS;
+    for (const Trigger *trigger = callback->triggers; trigger; trigger = trigger->next) {
+        const int error = conclude(trigger);
+        first_error = first_error ? first_error : error;
+    }
+    const bool hidden = checker_enter_callback();
+    const int error = callback->function(first_error, callback->data);
+    checker_leave_callback(hidden);
+    innermost = frame.outer;
+    call_resume(&outer);
+    if (UNLIKELY(error))
+        set_note_failure(set, callback->data, error);
+    return !callback_retire(callback) || set_count_down(set);
+}
+
+/* While callbacks run, others have to take over what the waiter does for the process. */
+static void interrupt(Waiter *waiter)
+{
+    if (waiter) {
+        waiter_finish(waiter);
+        waiter->idle_polls = 0;
+    }
+}
+
+size_t set_run(CallbackSet *set, size_t most, Waiter *waiter)
+{
+    size_t ran = 0;
+    const unsigned own = endpoint_of_thread(), count = thread_is_in_callback(set) ? 0 : endpoint_count;
+    for (unsigned i = 0; i < count && ran < most; i++) {
+        Lane *lane = endpoint_table_get(&set->lanes, (own + i) % count);
+        size_t left = lane ? size_min(PEEK(lane->ready_count), most - ran) : 0;
+        for (Callback *callback; left && (callback = lane_take(lane)); left--) {
+            interrupt(waiter);
+            ran++;
+            if (!callback_run(callback))
+                return ran;
+        }
+    }
+    return ran;
+}
+
+/* Only those that are ready now, since each may make another ready. */
+static bool run_at(unsigned endpoint, Audience audience, Waiter *waiter)
+{
+    bool ran = false;
+    size_t left = desk_count_ready(endpoint, audience);
+    for (Callback *callback; left && (callback = desk_take(endpoint, audience)); left--) {
+        interrupt(waiter);
+        callback_run(callback);
+        ran = true;
+    }
+    return ran;
+}
+
+/* No runner takes what is for the program at an endpoint whose thread is away, so others look there too. */
+static bool host(Waiter *waiter)
+{
+    static THREAD_LOCAL unsigned looks;
+    if (innermost)
+        return false;
+    const unsigned own = endpoint_of_thread();
+    bool ran = run_at(own, AUDIENCE_PROGRAM, waiter);
+    ran |= run_at(own, AUDIENCE_ANY, waiter);
+    if (!ran && ((waiter && waiter->candidate) || ++looks % LOOKS_BETWEEN_VISITS == 0)) {
+        for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
+            ran |= run_at(endpoint, AUDIENCE_PROGRAM, waiter);
+    }
+    if (ran)
+        progress_flush();
+    return ran;
+}
+
+static bool any_ready_for_runners(void)
+{
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
+        if (desk_count_ready(endpoint, AUDIENCE_ANY))
+            return true;
+    return false;
+}
+
+/* A runner stands in for the endpoint's thread, so what a callback posts stays where its messages arrive. */
+static bool run_for_program(void)
+{
+    bool ran = false;
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
+        thread_endpoint = endpoint;
+        size_t left = desk_count_ready(endpoint, AUDIENCE_ANY);
+        for (Callback *callback; left && (callback = desk_take(endpoint, AUDIENCE_ANY)); left--) {
+            runners_note_step();
+            if (any_ready_for_runners()) /* this one may wait for them */
+                runners_wake();
+            callback_run(callback);
+            ran = true;
+        }
+        progress_flush();
+    }
+    thread_endpoint = ENDPOINT_NONE;
+    return ran;
+}
+
+int callbacks_prepare(Audience audience)
+{
+    if (!progress_host)
+        progress_host = host;
+    return audience == AUDIENCE_ANY ? runners_start(run_for_program) : MPI_SUCCESS;
+}
+
+static void describe_finalizing(UNUSED const void *subject, Awaited *awaited)
+{
+    awaited_begin(awaited, "the callbacks of a continuation request that was freed");
+}
+
+void callbacks_finalize(void)
+{
+    if (!progress_host)
+        return;
+    Waiter waiter = waiter_start_hosting(TOPIC_ANY_ENDPOINT);
+    call_note("MPI_Finalize", describe_finalizing, NULL);
+    while (!innermost && sets_have_due())
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+    call_note("MPI_Finalize", NULL, NULL);
+    runners_stop();
+    progress_host = NULL;
+    desks_free_spares();
+}
