@@ -10,17 +10,22 @@ enum {
     PATIENT_POLLS = 8 /* that may pass ready callbacks by before a runner is woken for them */
 };
 
+/* The lanes that have ready callbacks for one audience. Other threads read the count now and then. */
+typedef struct {
+    OWN_LINE _Atomic size_t ready_count;
+    List lanes;
+    ListLink *turn; /* lanes take turns, so that a busy set starves no other */
+} Queue;
+
 typedef struct {
     OWN_LINE_PAIR Lock lock;
-    _Atomic size_t ready_counts[AUDIENCE_NONE];
-    List lanes[AUDIENCE_NONE];
-    ListLink *turn[AUDIENCE_NONE]; /* lanes take turns, so that a busy set starves no other */
     Callback *spares;
     size_t spare_count;
     /* It is driven while runners may take a callback, so every poll of the endpoint comes past it. */
     Operation bell;
     bool ringing;
     _Atomic unsigned idle_polls; /* since a callback was taken */
+    Queue queues[AUDIENCE_NONE];
 } Desk;
 
 static Desk desks[ENDPOINTS_MAX];
@@ -36,13 +41,18 @@ static void count_up(_Atomic uint64_t *count)
     atomic_store_explicit(count, PEEK(*count) + 1, memory_order_release); /* for set_count_pending */
 }
 
+static void add_to(_Atomic size_t *count, size_t change)
+{
+    POKE(*count, PEEK(*count) + change);
+}
+
 /* The thread that polls is the best one to run a callback, unless it is the helper or has other business. */
 static Advance ring(Operation *bell)
 {
     Desk *desk = CONTAINER_OF(bell, Desk, bell);
-    if (!PEEK(desk->ready_counts[AUDIENCE_ANY])) {
+    if (!PEEK(desk->queues[AUDIENCE_ANY].ready_count)) {
         lock_desk(bell->topic);
-        const bool ringing = desk->ringing = PEEK(desk->ready_counts[AUDIENCE_ANY]);
+        const bool ringing = desk->ringing = PEEK(desk->queues[AUDIENCE_ANY].ready_count);
         lock_release(&desk->lock);
         if (!ringing)
             return ADVANCE_FINISHED;
@@ -73,10 +83,11 @@ static void unlist_locked(Desk *desk, Lane *lane)
 {
     if (lane->listed == AUDIENCE_NONE)
         return;
-    if (desk->turn[lane->listed] == &lane->link)
-        desk->turn[lane->listed] = lane->link.next;
+    Queue *queue = &desk->queues[lane->listed];
+    if (queue->turn == &lane->link)
+        queue->turn = lane->link.next;
     list_remove(&lane->link);
-    POKE(desk->ready_counts[lane->listed], PEEK(desk->ready_counts[lane->listed]) - PEEK(lane->ready_count));
+    add_to(&queue->ready_count, -PEEK(lane->ready_count));
     lane->listed = AUDIENCE_NONE;
 }
 
@@ -87,8 +98,8 @@ static void list_locked(Desk *desk, Lane *lane)
     if (audience == AUDIENCE_NONE || !is_active(lane->set))
         return;
     lane->listed = audience;
-    list_push(&desk->lanes[audience], &lane->link);
-    POKE(desk->ready_counts[audience], PEEK(desk->ready_counts[audience]) + PEEK(lane->ready_count));
+    list_push(&desk->queues[audience].lanes, &lane->link);
+    add_to(&desk->queues[audience].ready_count, PEEK(lane->ready_count));
     if (audience == AUDIENCE_ANY && !desk->ringing) {
         desk->ringing = true;
         operation_start_as(&desk->bell, lane->endpoint, NULL);
@@ -98,9 +109,9 @@ static void list_locked(Desk *desk, Lane *lane)
 
 static void count_ready_locked(Desk *desk, Lane *lane, size_t change)
 {
-    POKE(lane->ready_count, PEEK(lane->ready_count) + change);
+    add_to(&lane->ready_count, change);
     if (lane->listed != AUDIENCE_NONE)
-        POKE(desk->ready_counts[lane->listed], PEEK(desk->ready_counts[lane->listed]) + change);
+        add_to(&desk->queues[lane->listed].ready_count, change);
 }
 
 /* The helper thread listens while the program may be waiting outside MPI. */
@@ -274,8 +285,9 @@ Callback *lane_take(Lane *lane)
 Callback *desk_take(unsigned endpoint, Audience audience)
 {
     Desk *desk = lock_desk(endpoint);
-    ListLink *link = desk->turn[audience] ? desk->turn[audience] : desk->lanes[audience].first;
-    desk->turn[audience] = link ? link->next : NULL;
+    Queue *queue = &desk->queues[audience];
+    ListLink *link = queue->turn ? queue->turn : queue->lanes.first;
+    queue->turn = link ? link->next : NULL;
     Callback *callback = link ? take_locked(desk, CONTAINER_OF(link, Lane, link)) : NULL;
     lock_release(&desk->lock);
     return callback;
@@ -300,15 +312,16 @@ bool callback_retire(Callback *callback)
     give_back_locked(desk, callback);
     count_up(&lane->finished);
     update_awaiting_locked(lane);
-    const bool counted = lane->counted;
+    const bool counted = lane->counted, last = PEEK(lane->attached) == PEEK(lane->finished);
     lock_release(&desk->lock);
-    progress_wake((Topic)endpoint);
+    if (last || counted) /* for a wait for the set, and for MPI_Finalize */
+        progress_wake((Topic)endpoint);
     return counted;
 }
 
 size_t desk_count_ready(unsigned endpoint, Audience audience)
 {
-    return PEEK(desks[endpoint].ready_counts[audience]);
+    return PEEK(desks[endpoint].queues[audience].ready_count);
 }
 
 void lane_start_counting(Lane *lane)

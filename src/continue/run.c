@@ -3,15 +3,17 @@
 #include "src/continue/run.h"
 
 #include "endpoints/base/checker.h"
+#include "endpoints/base/clock.h"
+#include "endpoints/progress/underway.h"
 #include "src/continue/desk.h"
 #include "src/continue/runner.h"
 #include "src/continue/set.h"
 #include "src/core/call.h"
 
-enum { LOOKS_BETWEEN_VISITS = 16 };
+enum { VISIT_NANOSECONDS = 1000000 };
 
 typedef struct Frame {
-    const CallbackSet *set;
+    Callback *callback;
     const struct Frame *outer;
 } Frame;
 
@@ -20,9 +22,14 @@ static THREAD_LOCAL const Frame *innermost;
 bool thread_is_in_callback(const CallbackSet *set)
 {
     const Frame *frame = innermost;
-    while (frame && set && frame->set != set)
+    while (frame && set && frame->callback->lane->set != set)
         frame = frame->outer;
     return frame;
+}
+
+void callback_replace_data(void *data)
+{
+    innermost->callback->data = data;
 }
 
 static int conclude(const Trigger *trigger)
@@ -42,7 +49,7 @@ static int conclude(const Trigger *trigger)
 bool callback_run(Callback *callback)
 {
     CallbackSet *set = callback->lane->set;
-    const Frame frame = {set, innermost};
+    const Frame frame = {callback, innermost};
     const Call outer = current_call;
     innermost = &frame;
     int first_error = MPI_SUCCESS;
@@ -99,16 +106,28 @@ static bool run_at(unsigned endpoint, Audience audience, Waiter *waiter)
     return ran;
 }
 
-/* No runner takes what is for the program at an endpoint whose thread is away, so others look there too. */
+/* No runner takes what is for the program at an endpoint whose thread is away. So other threads look there
+ * now and then, and before they sleep. */
+static bool is_time_to_visit(const Waiter *waiter)
+{
+    static THREAD_LOCAL uint64_t due;
+    if (endpoint_count == 1 || (waiter && waiter->candidate))
+        return endpoint_count > 1;
+    const uint64_t now = clock_nanoseconds();
+    if (now < due)
+        return false;
+    due = now + VISIT_NANOSECONDS;
+    return true;
+}
+
 static bool host(Waiter *waiter)
 {
-    static THREAD_LOCAL unsigned looks;
     if (innermost)
         return false;
     const unsigned own = endpoint_of_thread();
     bool ran = run_at(own, AUDIENCE_PROGRAM, waiter);
     ran |= run_at(own, AUDIENCE_ANY, waiter);
-    if (!ran && ((waiter && waiter->candidate) || ++looks % LOOKS_BETWEEN_VISITS == 0)) {
+    if (!ran && is_time_to_visit(waiter)) {
         for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
             ran |= run_at(endpoint, AUDIENCE_PROGRAM, waiter);
     }
@@ -126,22 +145,29 @@ static bool any_ready_for_runners(void)
 }
 
 /* A runner stands in for the endpoint's thread, so what a callback posts stays where its messages arrive. */
+static void stand_in(unsigned endpoint, size_t left)
+{
+    thread_endpoint = endpoint;
+    for (Callback *callback; left && (callback = desk_take(endpoint, AUDIENCE_ANY)); left--) {
+        runners_note_step();
+        if (left > 1 || any_ready_for_runners()) /* this one may wait for them */
+            runners_wake();
+        callback_run(callback);
+    }
+    progress_flush();
+    underway_hand_over(endpoint);
+    thread_endpoint = ENDPOINT_NONE;
+}
+
 static bool run_for_program(void)
 {
     bool ran = false;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
-        thread_endpoint = endpoint;
-        size_t left = desk_count_ready(endpoint, AUDIENCE_ANY);
-        for (Callback *callback; left && (callback = desk_take(endpoint, AUDIENCE_ANY)); left--) {
-            runners_note_step();
-            if (any_ready_for_runners()) /* this one may wait for them */
-                runners_wake();
-            callback_run(callback);
-            ran = true;
-        }
-        progress_flush();
+        const size_t ready = desk_count_ready(endpoint, AUDIENCE_ANY);
+        if (ready)
+            stand_in(endpoint, ready);
+        ran |= ready > 0;
     }
-    thread_endpoint = ENDPOINT_NONE;
     return ran;
 }
 

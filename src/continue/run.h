@@ -9,6 +9,9 @@ int callbacks_prepare(Audience audience);
 /* For a callback that the caller has taken. Returns false if its set has been freed, and may be gone. */
 bool callback_run(Callback *callback);
 
+/* For a wrapper of the program's callback, while it runs: what MPIX_Continue_get_failed is to give. */
+void callback_replace_data(void *data);
+
 /* Whether this thread is in a callback of that set, or with NULL of any. */
 bool thread_is_in_callback(const CallbackSet *set);
 

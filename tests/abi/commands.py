@@ -55,6 +55,16 @@ PROFILER = """
 int MPI_Finalize(void) { puts("profiled"); return PMPI_Finalize(); }
 """
 
+EXTENDED = """
+#include <mpi.h>
+#include <mpi-ext.h>
+int main(void) {
+    MPI_Request r;
+    MPI_Init(0, 0);
+    return MPIX_Continue_init(0, 0, MPI_INFO_NULL, &r) || MPI_Request_free(&r) || MPI_Finalize();
+}
+"""
+
 MESON_PROJECT = """
 project('hello', 'c', 'fortran')
 foreach language, source : {'c': 'hello.c', 'fortran': 'hello.f90'}
@@ -127,6 +137,12 @@ class Building(Programs):
     def test_cxx(self) -> None:
         self.assertEqual(run(PREFIX / "bin/mpic++", "-pedantic", "-Wall", "-x", "c++", HELLO, "-o", "cxx"), "")
         self.check_runs("cxx")
+
+    def test_extensions_in_c89_and_cxx(self) -> None:
+        (WORK / "extended.c").write_text(EXTENDED)
+        for command in ((MPICC, "-std=c89"), (PREFIX / "bin/mpic++", "-x", "c++")):
+            self.assertEqual(run(*command, "-pedantic", "-Wall", "extended.c", "-o", "extended"), "")
+            run(WORK / "extended")
 
     def test_shown_command_works(self) -> None:
         run(*shlex.split(run(MPICC, "-show", HELLO, "-o", "shown")))

@@ -1,4 +1,4 @@
-"""Lists, by chapter, the functions of mpi.h that the library lacks or that no test calls. Fails if any does.
+"""Lists, by chapter, the functions of mpi.h and mpi-ext.h that the library lacks or that no test calls. Fails if any does.
 Does the same for the entry points of libmpifort_abi, if it has been built.
 
 usage: coverage.py BUILD
@@ -76,13 +76,14 @@ def main(build: Path) -> int:
     exported = {name for name in symbols(["--dynamic", "--defined-only"], [library]) if not name.startswith("strand_")}
     # The programs of MPICH's ABI call the same names in another library.
     called = symbols(["--undefined-only"], [path for path in build.glob("tests/**/*.o") if not path.match("mpich*")])
-    chapters = declared()
+    extensions = re.findall(r"(?m)^int (MPIX_\w+)\(", HEADER.with_name("mpi-ext.h").read_text())
+    chapters = declared() | {"Extensions": extensions}
     everything = {name for names in chapters.values() for name in names}
     faults = {"exported but not declared": sorted(exported - everything - {f"P{name}" for name in everything} - VARIABLES)}
     faults["variables not in the library"] = sorted(VARIABLES - exported)
     # A profiler would see such calls, and libmpi.so.12 would take them for calls in MPICH's ABI.
     relocations = subprocess.run(["readelf", "-rW", library], check=True, capture_output=True, text=True).stdout
-    faults["called by the library through the dynamic linker"] = sorted(set(re.findall(r"\bP?MPI_\w+", relocations)) - VARIABLES)
+    faults["called by the library through the dynamic linker"] = sorted(set(re.findall(r"\bP?MPIX?_\w+", relocations)) - VARIABLES)
     for title, names in chapters.items():
         faults[f"{title}: not in the library"] = [name for name in names if not {name, f"P{name}"} <= exported]
         faults[f"{title}: called by no test"] = [name for name in names if name not in called]
@@ -92,7 +93,7 @@ def main(build: Path) -> int:
         if names:
             print(f"{fault}: {' '.join(names)}")
     print(f"{len(everything)} declared, {len(everything & exported)} exported, {len(everything & called)} called by tests")
-    return int(any(faults.values()) or len(everything) != FUNCTIONS_IN_MPI_5 + CONVERSIONS_FOR_FORTRAN)
+    return int(any(faults.values()) or len(everything) != FUNCTIONS_IN_MPI_5 + CONVERSIONS_FOR_FORTRAN + len(extensions))
 
 
 if __name__ == "__main__":

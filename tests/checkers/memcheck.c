@@ -2,6 +2,7 @@
  * argument "overflow" it receives into short buffers, which has to be reported. */
 #include "tests/checkers/transfers.h"
 
+#include <mpi-ext.h>
 #include <valgrind/memcheck.h>
 
 enum { LONG = 1 << 16 };
@@ -86,6 +87,27 @@ static void check_file(void)
     MPI_File_close(&file);
 }
 
+static int check_marks(int error, void *data)
+{
+    const int64_t *words = data;
+    CHECK(!is_defined(&words[0]) && is_defined(&words[1]));
+    return error;
+}
+
+/* A buffer that is being sent counts as defined only until the callback. */
+static void check_continuation(void)
+{
+    int64_t *words = malloc(2 * sizeof(int64_t));
+    MPI_Request continuations, requests[2];
+    MPIX_Continue_init(0, 0, MPI_INFO_NULL, &continuations);
+    MPI_Issend(&words[0], 1, MPI_INT64_T, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Irecv(&words[1], 1, MPI_INT64_T, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[1]);
+    MPIX_Continueall(2, requests, check_marks, words, 0, MPI_STATUSES_IGNORE, continuations);
+    MPI_Wait(&continuations, MPI_STATUS_IGNORE);
+    MPI_Request_free(&continuations);
+    free(words);
+}
+
 /* The last element is missing, which Memcheck's allocator has left room for. */
 static void check_overflow_is_found(int count)
 {
@@ -109,5 +131,6 @@ int main(int argc, char **argv)
     check_short_message();
     check_put_over_undefined_store();
     check_file();
+    check_continuation();
     return test_finish();
 }

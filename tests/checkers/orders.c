@@ -1,7 +1,9 @@
 /* Threads that only MPI orders share plain memory, and ThreadSanitizer has nothing to report. */
 #include "tests/checkers/transfers.h"
 
+#include <mpi-ext.h>
 #include <sched.h>
+#include <stdatomic.h>
 
 enum { THREADS = 4, ROUNDS = 5 };
 
@@ -263,6 +265,42 @@ static void check_objects(void)
     test_threads(2, by_lock_in_reduction);
 }
 
+typedef struct {
+    int sent, received, sum;
+    _Atomic bool ran;
+} Exchange;
+
+static int reuse_buffers(int error, void *data)
+{
+    Exchange *exchange = data;
+    exchange->sum += exchange->sent++ + exchange->received++;
+    atomic_store_explicit(&exchange->ran, true, memory_order_relaxed);
+    return error ? error : MPI_ERR_IO;
+}
+
+/* The callback runs in another thread, and only the wait orders it before what follows. */
+static void check_continuations(void)
+{
+    Exchange exchange = {.sent = 1};
+    MPI_Request continuations, requests[2];
+    void *failed;
+    MPI_Comm_set_errhandler(MPI_COMM_SELF, MPI_ERRORS_RETURN);
+    MPIX_Continue_init(0, 0, MPI_INFO_NULL, &continuations);
+    MPI_Start(&continuations);
+    MPI_Irecv(&exchange.received, 1, MPI_INT, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[0]);
+    MPI_Issend(&exchange.sent, 1, MPI_INT, 1 - world_rank, 0, MPI_COMM_WORLD, &requests[1]);
+    exchange.sum = 1;
+    MPIX_Continueall(2, requests, reuse_buffers, &exchange, MPIX_CONT_DEFER_COMPLETE, MPI_STATUSES_IGNORE,
+                     continuations);
+    while (!atomic_load_explicit(&exchange.ran, memory_order_relaxed))
+        sched_yield();
+    MPI_Wait(&continuations, MPI_STATUS_IGNORE);
+    CHECK(exchange.sum++ == 3 && exchange.sent++ == 2 && exchange.received++ == 2);
+    MPIX_Continue_get_failed(continuations, &(int){1}, (void *)&failed);
+    CHECK(failed == &exchange);
+    MPI_Request_free(&continuations);
+}
+
 int main(int argc, char **argv)
 {
     test_start(MPI_THREAD_MULTIPLE);
@@ -278,6 +316,7 @@ int main(int argc, char **argv)
     check_partitions();
     check_window();
     check_objects();
+    check_continuations();
     for (int i = 0; i < THREADS; i++)
         MPI_Comm_free(&comms[i]);
     return test_finish();

@@ -46,6 +46,10 @@ class Hangs(OnOneNode):
                        r"MPI_Ibarrier on .*\n +rank 3 has not entered it",
                        r"from rank 0 with tag 3 on .* \(world rank 1\)", r"a cycle of waits \(one of 2\)")
 
+    def test_a_continuation_request_names_its_operations(self) -> None:
+        self.report_of(2, "continuation", "a continuation request with 1 pending callback", "from rank 1 with tag 6 ",
+                       "cycle of waits")
+
     def test_reports_go_on_in_a_session_after_finalize(self) -> None:
         self.report_of(2, "second_session", r"in MPI_Barrier .*\n.*\n.*\n +rank 1 has not entered it")
 

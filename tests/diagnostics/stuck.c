@@ -2,6 +2,7 @@
 #include "locks/compiler.h"
 #include "tests/support/test.h"
 
+#include <mpi-ext.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
@@ -199,6 +200,20 @@ static void mismatch(void)
         MPI_Allreduce(MPI_IN_PLACE, &value, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
 }
 
+static int never_called(int error, UNUSED void *data)
+{
+    return error;
+}
+
+static void continuation(void)
+{
+    MPI_Request continuations, request;
+    MPIX_Continue_init(0, 0, MPI_INFO_NULL, &continuations);
+    MPI_Irecv(&value, 1, MPI_INT, previous, 6, MPI_COMM_WORLD, &request);
+    MPIX_Continue(&request, never_called, NULL, 0, MPI_STATUS_IGNORE, continuations);
+    MPI_Wait(&continuations, MPI_STATUS_IGNORE);
+}
+
 static void stopped(void)
 {
     if (world_rank == 0)
@@ -232,6 +247,7 @@ int main(int argc, char **argv)
                   {"after_callback", after_callback},
                   {"second_session", second_session},
                   {"mismatch", mismatch},
+                  {"continuation", continuation},
                   {"stopped", stopped},
                   {"checkpoint", absent}};
     CHECK_EQUAL(argc, 2);
