@@ -57,6 +57,8 @@ int MPIX_Continue_get_failed(MPI_Request cont_request, int *count, void *cb_data
 /* Gives a descriptor that poll, select and epoll report as readable while callbacks of the continuation
  * request are ready. Call MPI_Test on the request then: it runs them, and the descriptor is no longer
  * readable unless more are ready, which is a new edge for EPOLLET. This works at every thread level.
+ * Below MPI_THREAD_MULTIPLE it is also readable when an operation needs that test in order to call one of
+ * the program's functions, such as a reduction from MPI_Op_create.
  *
  * From the first call on, the request behaves as with MPIX_CONT_POLL_ONLY. Each call gives the same
  * descriptor. Do not read, write or close it: MPI_Request_free closes it. */

@@ -5,6 +5,7 @@
 
 DrivenOperations driven_operations[ENDPOINTS_MAX];
 THREAD_LOCAL Operation *operations_deferred;
+void (*_Atomic operations_on_left)(void);
 Operation *_Atomic operation_no_parent;
 
 /* Stands in for a parent. The end of an operation and a watcher race to replace it, and one of them wins. */
@@ -66,6 +67,23 @@ void operation_drive(Operation *operation, Continuation *continuation)
     add(operation);
     progress_wake(endpoint);
     helper_remind();
+}
+
+Advance operation_leave_to_program(const Operation *operation)
+{
+    driven_operations[operation->topic].left = true;
+    void (*tell)(void) = operations_on_left;
+    if (tell)
+        tell();
+    return ADVANCE_IDLE;
+}
+
+bool operations_are_left(void)
+{
+    for (unsigned endpoint = 0; !endpoints_config.threaded && endpoint < endpoint_count; endpoint++)
+        if (driven_operations[endpoint].left)
+            return true;
+    return false;
 }
 
 static OperationState state_of(const Operation *operation)
@@ -141,6 +159,7 @@ Advance operations_advance(unsigned endpoint)
         return ADVANCE_BUSY;
     const unsigned own = thread_endpoint;
     thread_endpoint = endpoint;
+    atomic_store_explicit(&driven->left, false, memory_order_relaxed);
     Advance most = ADVANCE_IDLE;
     for (Operation **link = &driven->first;;) {
         if (!*link && take_added(driven, link))

@@ -128,6 +128,15 @@ bool operation_watch(Operation *operation, Operation *watcher);
  * user only if thread_may_call_user. */
 void operation_drive(Operation *operation, Continuation *continuation);
 
+/* What a continuation returns in place of a call of the user that its thread may not make. The program's next
+ * poll of the endpoint takes the step. `operations_on_left`, if it is set, tells a program that would not
+ * poll otherwise. */
+COLD Advance operation_leave_to_program(const Operation *operation);
+extern void (*_Atomic operations_on_left)(void);
+
+/* Whether some endpoint has such a step. */
+bool operations_are_left(void);
+
 /* For code that holds locks: has this thread call the operation's continuation once, as soon as it holds
  * none. Polls see to that, and any other caller calls operations_resume. The continuation does not call the
  * user. */
@@ -146,8 +155,9 @@ static ALWAYS_INLINE void operations_resume(void)
 typedef struct {
     OWN_LINE_PAIR Operation *_Atomic added; /* a stack of new ones, and of children that have ended */
     _Atomic bool running;
-    _Atomic bool any; /* in `first` */
-    Operation *first; /* those that are not parked; whoever set `running` owns them */
+    _Atomic bool any;  /* in `first` */
+    _Atomic bool left; /* one of them, to the program */
+    Operation *first;  /* those that are not parked; whoever set `running` owns them */
 } DrivenOperations;
 
 extern DrivenOperations driven_operations[ENDPOINTS_MAX];

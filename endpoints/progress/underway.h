@@ -37,7 +37,7 @@ void underway_hand_over(unsigned endpoint);
 
 void underway_note_carrier(unsigned endpoint, unsigned carrier);
 
-/* A continuation for which this is false returns ADVANCE_IDLE, and is left to the program's next poll. */
+/* A continuation for which this is false returns operation_leave_to_program. */
 static inline bool thread_may_call_user(void)
 {
     return !thread_is_helper || endpoints_config.threaded;

@@ -64,7 +64,8 @@ static Advance execution_advance(Operation *operation)
     if (!(thread_is_helper && reduces(execution) ? reduce_on_helper(execution)
                                                  : schedule_advance(&execution->schedule, false))) {
         parked_add(&execution->parked, operation->topic);
-        return schedule_needs_program(&execution->schedule) ? ADVANCE_IDLE : ADVANCE_PARKED;
+        return schedule_needs_program(&execution->schedule) ? operation_leave_to_program(operation)
+                                                            : ADVANCE_PARKED;
     }
     parked_remove(&execution->parked);
     execution_end(execution);

@@ -7,24 +7,43 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+static Lock open_lock;
+static List open_sets;
+
+/* Any continuation may depend on the step, also by way of another rank. */
+static void announce_left_step(void)
+{
+    lock_acquire(&open_lock, LOCK_OUTER);
+    for (ListLink *link = open_sets.first; link; link = link->next)
+        descriptor_announce(CONTAINER_OF(link, CallbackSet, open_link));
+    lock_release(&open_lock);
+}
+
 int descriptor_open(CallbackSet *set)
 {
+    operations_on_left = announce_left_step;
+    lock_acquire(&open_lock, LOCK_OUTER);
     lock_acquire(&set->lock, LOCK_LEAF);
-    if (set->descriptor < 0)
-        set->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (set->descriptor < 0 && (set->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0)
+        list_push(&open_sets, &set->open_link);
     const int cause = set->descriptor < 0 ? errno : 0;
     lock_release(&set->lock);
+    lock_release(&open_lock);
     return cause ? error_new(MPI_ERR_OTHER, "the descriptor cannot be opened: %s", ulimit_strerror(cause))
                  : MPI_SUCCESS;
 }
 
 void descriptor_close(CallbackSet *set)
 {
+    if (set->descriptor < 0)
+        return;
+    lock_acquire(&open_lock, LOCK_OUTER);
     lock_acquire(&set->lock, LOCK_LEAF);
-    if (set->descriptor >= 0)
-        close(set->descriptor);
+    list_remove(&set->open_link);
+    close(set->descriptor);
     set->descriptor = -1;
     lock_release(&set->lock);
+    lock_release(&open_lock);
 }
 
 static void make_readable_locked(CallbackSet *set)
@@ -68,7 +87,8 @@ void descriptor_leave(CallbackSet *set)
         return;
     lock_acquire(&set->lock, LOCK_LEAF);
     set->attended = false;
-    const bool was_readable = atomic_exchange(&set->readable, false), ready = has_ready(set);
+    const bool was_readable = atomic_exchange(&set->readable, false),
+               ready = has_ready(set) || operations_are_left();
     if (ready)
         make_readable_locked(set);
     else if (was_readable)

@@ -1,5 +1,6 @@
-/* The eventfd of a set, which is readable while the set has ready callbacks. It is written and read only when
- * that changes between two tests, so a busy stream makes no system call here. Any thread may enter. */
+/* The eventfd of a set, which is readable while the set has ready callbacks, or a step is left to the
+ * program. It is written and read only when that changes between two tests, so a busy stream makes no system
+ * call here. Any thread may enter. */
 #pragma once
 
 #include "src/continue/types.h"

@@ -68,6 +68,7 @@ struct CallbackSet {
     _Atomic unsigned lane_count;
     _Atomic bool active, poll_only, freed;
     _Atomic int descriptor; /* an eventfd, or -1 */
+    ListLink open_link;     /* while it has one; guarded by the lock of descriptor.c */
 
     /* The lock guards the rest. What is atomic may be read without it. */
     OWN_LINE Lock lock;

@@ -119,7 +119,7 @@ static Advance advance_two_phases(Operation *operation)
     if (client != ADVANCE_FINISHED)
         return client;
     if (needs_program(collective))
-        return ADVANCE_IDLE;
+        return operation_leave_to_program(operation);
     collective->error = finish_two_phases(collective);
     return complete(collective);
 }
@@ -128,7 +128,7 @@ static Advance advance_independently(Operation *operation)
 {
     Collective *collective = CONTAINER_OF(operation, Collective, operation);
     if (needs_program(collective))
-        return ADVANCE_IDLE;
+        return operation_leave_to_program(operation);
     if (!independent_try(&collective->independent, &collective->bytes))
         return ADVANCE_BUSY;
     collective->error = collective->independent.error;
@@ -162,7 +162,7 @@ static Advance choose_method(Operation *operation)
     if (collective->error)
         return complete(collective);
     if (collective->access.writing && needs_program(collective))
-        return ADVANCE_IDLE;
+        return operation_leave_to_program(operation);
     if (plan_make(&collective->plan, collective->survey)) {
         start_two_phases(collective);
         operation->continuation = advance_two_phases;

@@ -11,10 +11,11 @@ enum { MANY = 3000, LARGE = 1 << 16 };
 static char data[LARGE], room[LARGE];
 static MPI_Request requests[2 * MANY];
 
-/* After a few polls, there is no operation left that each poll has to call. */
+/* After a few polls, there is no operation left that each poll has to call. Polls do nothing while the helper
+ * thread is in the operations. */
 static void check_all_parked(void)
 {
-    for (int i = 0; i < 100; i++)
+    for (int i = 0; i < 100; i += !operations_are_running(endpoint_of_thread()))
         MPI_Iprobe(0, 1, MPI_COMM_WORLD, &(int){0}, MPI_STATUS_IGNORE);
     CHECK(!operations_can_advance(endpoint_of_thread()));
 }

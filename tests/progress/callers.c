@@ -5,6 +5,8 @@
 
 #include <fenv.h>
 #include <float.h>
+#include <mpi-ext.h>
+#include <poll.h>
 #include <stdatomic.h>
 
 enum { COUNT = 1024, STAY_AWAY_MICROSECONDS = 50000 };
@@ -63,11 +65,38 @@ static void start_reduction(MPI_Request *request)
     MPI_Iallreduce(out, in, COUNT, MPI_INT, op, MPI_COMM_WORLD, request);
 }
 
+static int set_flag(int error, void *flag)
+{
+    *(bool *)flag = true;
+    return error;
+}
+
+/* Rank 0 makes no call until its descriptor is readable, also if only its own thread may reduce. */
+static void reduce_in_event_loop(void)
+{
+    MPI_Request continuations, request;
+    struct pollfd watched = {.events = POLLIN};
+    bool ended = false;
+    OK(MPIX_Continue_init(0, 0, MPI_INFO_NULL, &continuations));
+    OK(MPIX_Continue_get_fd(continuations, &watched.fd));
+    if (world_rank == 1)
+        outside_wait();
+    start_reduction(&request);
+    OK(MPIX_Continue(&request, set_flag, &ended, 0, MPI_STATUS_IGNORE, continuations));
+    if (world_rank == 0)
+        outside_post(1);
+    while (!ended && poll(&watched, 1, -1) == 1)
+        OK(MPI_Test(&continuations, &(int){0}, MPI_STATUS_IGNORE));
+    CHECK(ended && poll(&watched, 1, 0) == 0);
+    MPI_Request_free(&continuations);
+}
+
 static void operation(void)
 {
     MPI_Op_create(add, true, &op);
     complete(start_reduction);
     CHECK_EQUAL(in[COUNT - 1], 2 * out[COUNT - 1]);
+    reduce_in_event_loop();
     MPI_Op_free(&op);
 }
 
