@@ -135,6 +135,7 @@ static void a_target_shares_nothing_between_places(void)
     }
     CHECK(registry_lookups() - lookups < TIMES / 2);
     MPI_Win_unlock_all(window.win);
+    MPI_Barrier(MPI_COMM_WORLD); /* rank 1 may not meet a later accumulate while it holds that guard */
 }
 
 /* Rank 1 holds the guard of the last word of an accumulate that spans several blocks. */
