@@ -24,8 +24,11 @@ int descriptor_open(CallbackSet *set)
     operations_on_left = announce_left_step;
     lock_acquire(&open_lock, LOCK_OUTER);
     lock_acquire(&set->lock, LOCK_LEAF);
-    if (set->descriptor < 0 && (set->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) >= 0)
-        list_push(&open_sets, &set->open_link);
+    if (set->descriptor < 0) {
+        set->descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+        if (set->descriptor >= 0)
+            list_push(&open_sets, &set->open_link);
+    }
     const int cause = set->descriptor < 0 ? errno : 0;
     lock_release(&set->lock);
     lock_release(&open_lock);

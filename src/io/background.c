@@ -2,6 +2,7 @@
  * any order, since a call first waits for those that conflict with its own. */
 #include "src/io/background.h"
 
+#include "endpoints/base/config.h"
 #include "endpoints/base/thread.h"
 #include "endpoints/progress/wait.h"
 #include "src/core/settings.h"
@@ -84,7 +85,8 @@ static void *serve(UNUSED void *argument)
 
 bool background_suits(const Access *access)
 {
-    return access->size >= setting_io_background_bytes && !access_calls_user(access);
+    return access->size >= setting_io_background_bytes &&
+           (endpoints_config.threaded || !access_calls_user(access));
 }
 
 bool background_start(Background *work)

@@ -19,7 +19,7 @@ typedef struct {
     bool queued;
 } Background;
 
-/* Whether it is long enough, and calls no function of the program's. */
+/* Whether it is long enough, and the thread level lets another thread convert its data. */
 bool background_suits(const Access *access);
 
 /* Returns false, having done nothing, if the thread cannot be started. */

@@ -3,7 +3,7 @@ foreach(level single multiple)
   strand_test(kinds RANKS 2 SUFFIX ${level} ARGS ${level} PATHS shm tcp NO_HARDWARE TIMEOUT 60)
   strand_test(kinds RANKS 4 SUFFIX ${level}-four ARGS ${level} PATHS shm tcp NO_HARDWARE TIMEOUT 60)
   strand_test(callers RANKS 2 SUFFIX ${level} ARGS ${level} PATHS shm INTERNAL TIMEOUT 60
-              ENV STRAND_TIDY_MILLISECONDS=10 STRAND_HELP_MILLISECONDS=1)
+              ENV STRAND_TIDY_MILLISECONDS=10 STRAND_HELP_MILLISECONDS=1 STRAND_IO_BACKGROUND_BYTES=1K)
 endforeach()
 strand_test(files RANKS 2 ARGS single PATHS shm tcp NO_HARDWARE TIMEOUT 60)
 

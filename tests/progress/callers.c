@@ -1,5 +1,5 @@
-/* The helper thread runs the program's functions only under MPI_THREAD_MULTIPLE, and reduces as the program's
- * thread would. Two ranks. */
+/* The library's threads run the program's functions only under MPI_THREAD_MULTIPLE, and the helper reduces as
+ * the program's thread would. Two ranks. */
 #include "src/core/errhandler.h"
 #include "tests/progress/outside.h"
 
@@ -134,6 +134,11 @@ static void start_read(MPI_Request *request)
     OK(MPI_File_iread_at_all(file, 0, in, COUNT, MPI_INT, request));
 }
 
+static void start_own_read(MPI_Request *request)
+{
+    OK(MPI_File_iread_at(file, 0, in, COUNT, MPI_INT, request));
+}
+
 static void representation(const char *two_phases)
 {
     file = open_world("file", SCRATCH);
@@ -143,6 +148,7 @@ static void representation(const char *two_phases)
     complete(start_write);
     complete(start_read);
     CHECK(memcmp(in, out, sizeof in) == 0);
+    complete(start_own_read);
     OK(MPI_File_close(&file));
 }
 

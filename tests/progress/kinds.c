@@ -164,7 +164,7 @@ static void buffered(void)
     MPI_Buffer_detach((void *)&buffer, &size);
 }
 
-/* Rank 0's write has no end that the last could wait for but its data. */
+/* The last rank has no request, so it watches for the data. */
 static void one_sided(void)
 {
     int *mark;
