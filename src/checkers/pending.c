@@ -40,8 +40,7 @@ static void release(Pending *pending)
 
 void pending_add(Use *use, int result, const MPI_Request *request, bool persistent)
 {
-    if (result != MPI_SUCCESS || !request || !object_from(*request, OBJECT_REQUEST) ||
-        *request == request_completed()) {
+    if (result != MPI_SUCCESS || !request || !request_from(*request) || *request == request_completed()) {
         use_end(use, result);
         return;
     }
@@ -208,6 +207,8 @@ void watch_close(const Watch *watch, bool complete)
             if (complete)
                 end(pending);
             forget(pending);
+        } else if (pending && object_from(watch->requests[i], OBJECT_HELD_REQUEST)) {
+            use_acquire_points(&pending->use); /* a wait for callbacks follows them even if one has failed */
         }
         release(pending);
     }
