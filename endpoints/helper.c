@@ -1,5 +1,6 @@
-/* The helper thread. It serves the endpoints that nobody polls, and otherwise keeps off the cores. The network and
- * urgent packets are served at once, and assist.c decides on the rest. Locks stay off until it first has work.
+/* The helper thread. It serves the endpoints that nobody polls, and otherwise keeps off the cores. The
+ * network and urgent packets are served at once, and assist.c decides on the rest. Locks stay off until it
+ * first has work.
  *
  * It waits on the descriptors of unattended workers only: one that a thread is polling would wake it for
  * every message. While a worker is attended, has work queued or lacks a descriptor, it ticks instead. With
@@ -71,7 +72,8 @@ static void tick_within(Plan *plan, uint64_t now, uint64_t most)
  * so many workers that polling them, which last took `round`, would fill a core. */
 static void watch_workers(Plan *plan, WorkerSet set, uint64_t now, uint64_t round)
 {
-    const uint64_t for_sleepers = size_min(size_max(round * HELPER_TICK_SHARE, HELPER_TICK_SHORT), HELPER_TICK_LONG);
+    const uint64_t for_sleepers =
+        size_min(size_max(round * HELPER_TICK_SHARE, HELPER_TICK_SHORT), HELPER_TICK_LONG);
     for (; set; set &= set - 1) {
         bool soon;
         const int descriptor = net_prepare_sleep((unsigned)__builtin_ctzll(set), &soon);
@@ -80,7 +82,10 @@ static void watch_workers(Plan *plan, WorkerSet set, uint64_t now, uint64_t roun
         if (descriptor == DRIVER_READY)
             plan->tick = 0;
         else if (soon || descriptor < 0)
-            tick_within(plan, now, soon ? HELPER_TICK_SHORT : progress_has_sleepers() ? for_sleepers : HELPER_TICK_LONG);
+            tick_within(plan, now,
+                        soon                      ? HELPER_TICK_SHORT
+                        : progress_has_sleepers() ? for_sleepers
+                                                  : HELPER_TICK_LONG);
     }
 }
 
@@ -179,12 +184,13 @@ static bool serve(Plan *plan)
     if ((flush_due && net_flush_batches(attended)) || before < plan->announced)
         plan->nudged_at = now;
     if (attended || owing)
-        tick_within(plan, now, now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? HELPER_TICK_SHORT : HELPER_TICK_LONG);
+        tick_within(plan, now,
+                    now - plan->nudged_at < SHORT_TICKS_NANOSECONDS ? HELPER_TICK_SHORT : HELPER_TICK_LONG);
     watch_workers(plan, open & ~attended, now, now - began);
 
-    plan->announced = plan->tick <= HELPER_TICK_SHORT ? HELPER_SLEEP_SHORT
+    plan->announced = plan->tick <= HELPER_TICK_SHORT                          ? HELPER_SLEEP_SHORT
                       : attended || owing || assist_within <= HELPER_TICK_LONG ? HELPER_SLEEP_LONG
-                                               : HELPER_SLEEP_DEEP;
+                                                                               : HELPER_SLEEP_DEEP;
     if (plan->announced != before)
         atomic_store(&helper_signal.sleep, plan->announced);
     if (plan->announced > before) {
@@ -192,7 +198,8 @@ static bool serve(Plan *plan)
         return false;
     }
     /* A transfer is counted with no fence before its helper_remind, so it may show only after a tick. */
-    plan->tick = size_min(plan->tick, plan->just_announced ? size_min(assist_within, HELPER_TICK_LONG) : assist_within);
+    plan->tick = size_min(plan->tick,
+                          plan->just_announced ? size_min(assist_within, HELPER_TICK_LONG) : assist_within);
     plan->just_announced = false;
     if (flush_due)
         plan->flush_at = now + (uint64_t)setting_sweep_microseconds * 1000;
@@ -220,7 +227,6 @@ static void sleep_by(Plan *plan)
 static void *helper_main(UNUSED void *argument)
 {
     thread_is_helper = true;
-    sched_setaffinity(0, sizeof endpoints_config.processors, endpoints_config.processors.parts);
     prctl(PR_SET_TIMERSLACK, TIMER_SLACK);
     Plan plan = {.worked_at = clock_nanoseconds()};
     plan.watched[WATCH_KICK] =
@@ -267,4 +273,9 @@ bool helper_stop(void)
     }
     pthread_mutex_unlock(&life_lock);
     return ran;
+}
+
+bool helper_runs(void)
+{
+    return running;
 }

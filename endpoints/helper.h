@@ -7,6 +7,9 @@
 Result helper_start(void);
 bool helper_stop(void); /* returns whether it ran */
 
+/* False where `ulimit -u` has left no thread for it. */
+bool helper_runs(void);
+
 /* Work that the program's threads usually do first. It returns whether there has been any since its last
  * call. The helper thread calls it within a few milliseconds of each helper_remind, with no lock held. There
  * is one. Setting it turns locking on, so call with no lock held. */

@@ -1,5 +1,6 @@
 #include "endpoints/base/thread.h"
 
+#include "endpoints/base/config.h"
 #include "locks/compiler.h"
 
 #include <limits.h>
@@ -29,7 +30,9 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), size
     const int error = pthread_create(thread, &attributes, run, NULL);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
-    if (!error)
-        pthread_setname_np(*thread, name);
-    return error;
+    if (error)
+        return error;
+    pthread_setname_np(*thread, name);
+    pthread_setaffinity_np(*thread, sizeof endpoints_config.processors, endpoints_config.processors.parts);
+    return 0;
 }

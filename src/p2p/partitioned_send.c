@@ -111,9 +111,9 @@ static bool send_all_held(void)
 
 static COLD bool enlist_helper(Partitioned *self)
 {
-    helper_set_chore(send_all_held);
-    if (helper_start() != RESULT_OK)
+    if (!helper_runs())
         return false;
+    helper_set_chore(send_all_held);
     lock_acquire(&holders.lock, LOCK_OUTER);
     if (!self->helped)
         list_push(&holders.requests, &self->link);

@@ -1,6 +1,7 @@
 /* Making and freeing windows. Creation succeeds in all processes or in none: after the communicator has been
  * duplicated, each of its two rounds also tells everyone of anyone's error. */
 #include "endpoints/base/memory.h"
+#include "endpoints/helper.h"
 #include "endpoints/transport/shm/cross_copy.h"
 #include "src/coll/coll.h"
 #include "src/core/call.h"
@@ -32,7 +33,6 @@ typedef struct {
     int64_t size, negated_size, disp_unit, negated_disp_unit;
     int64_t granularity, negated_granularity, alignment;
     int64_t contiguous, private_memory, neighbours;
-    int64_t ranks_from_root; /* to the end, from the first that may be locked and so has a helper thread */
 } Survey;
 
 typedef struct {
@@ -157,13 +157,11 @@ static Survey survey_of(const Win *win, int neighbours)
                     .alignment = win->hints.alignment,
                     .contiguous = !win->hints.noncontiguous,
                     .private_memory = !win->hints.shared_memory && win->flavor != MPI_WIN_FLAVOR_SHARED,
-                    .neighbours = win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? 1 : neighbours,
-                    .ranks_from_root = win->hints.no_locks ? 0 : win->size - win->rank};
+                    .neighbours = win->flavor == MPI_WIN_FLAVOR_DYNAMIC ? 1 : neighbours};
 }
 
 static int adopt(Win *win, const Survey *survey)
 {
-    win->root = survey->ranks_from_root ? win->size - (int)survey->ranks_from_root : 0;
     win->hints.noncontiguous = !survey->contiguous;
     win->hints.shared_memory = !survey->private_memory;
     if (window_is_contiguous(win))
@@ -241,7 +239,7 @@ static int build(const Order *order, Comm *comm, Win **result)
     if (!error)
         error = open_to_others(win, &survey, &verdict);
     if (!error)
-        window_ensure_helper(win);
+        win->control->helped = helper_runs();
     error = agree(comm, error, &verdict, sizeof verdict);
     if (made.size)
         segment_close(&made);

@@ -18,9 +18,10 @@
 #include "src/rma/gate.h"
 
 #include "endpoints/base/clock.h"
-#include "endpoints/helper.h"
 #include "src/rma/passing.h"
 #include "src/rma/stream.h"
+
+enum { ROOT = 0 }; /* the rank that keeps the gate */
 
 typedef enum { RANK_OUTSIDE, RANK_ADMITTED, RANK_RECALLED, RANK_WAITING /* plus its side */ } Standing;
 
@@ -50,7 +51,7 @@ struct Gate {
 
 Gate *gate_new(const Win *win)
 {
-    return memory_lines(sizeof(Gate) + (win->rank == win->root ? (size_t)win->size * sizeof(Member) : 0));
+    return memory_lines(sizeof(Gate) + (win->rank == ROOT ? (size_t)win->size * sizeof(Member) : 0));
 }
 
 static Side other_side(Side side)
@@ -60,7 +61,7 @@ static Side other_side(Side side)
 
 static void tell_root_locked(Win *win, GateMessage message)
 {
-    target_notify(target_get(win, win->root), PACKET_RMA_GATE, message, PACKET_URGENT);
+    target_notify(target_get(win, ROOT), PACKET_RMA_GATE, message, PACKET_URGENT);
 }
 
 static void return_if_unused_locked(Win *win)
@@ -129,10 +130,6 @@ static Entry try_enter(Win *win, Entrant *entrant, bool may_urge)
 
 int gate_enter(Win *win, Side side, bool holds_locks)
 {
-    /* A recall may come while the program computes. */
-    const int error = win->hints.no_locks ? error_from(helper_start()) : MPI_SUCCESS;
-    if (error)
-        return error;
     Entrant entrant = {.side = side, .holds_locks = holds_locks};
     Waiter waiter = window_waiter(win);
     Patience patience = {0};
@@ -331,9 +328,9 @@ static bool hear_member_locked(const Win *win, const Address *packet)
 static bool hear_locked(Win *win, const Address *packet)
 {
     if (packet->flags < GATE_ADMIT)
-        return win->rank == win->root && hear_member_locked(win, packet);
+        return win->rank == ROOT && hear_member_locked(win, packet);
     if (packet->flags < GATE_SUSPEND)
-        return packet->rank == win->root && hear_root_locked(win, packet->flags);
+        return packet->rank == ROOT && hear_root_locked(win, packet->flags);
     return hear_target_locked(win, win->targets[packet->rank], packet->flags);
 }
 

@@ -1,7 +1,6 @@
 /* The info keys of windows. A value that makes no sense leaves its hint as it was. Any thread may enter. */
 #include "src/rma/window.h"
 
-#include "endpoints/helper.h"
 #include "src/environment/environment.h"
 
 #include <stdio.h>
@@ -75,13 +74,8 @@ int PMPI_Win_set_info(MPI_Win win, MPI_Info info)
     int error = window_check(win, &found);
     if (!error)
         error = info_check(info, &hints);
-    if (!error) {
+    if (!error)
         window_hints_read(&found->hints, hints, false);
-        window_ensure_helper(found);
-    }
-    /* Another rank may just have allowed locks, and then the gate has to answer. */
-    if (!error && !found->on_node && found->rank == found->root)
-        error = error_from(helper_start());
     return window_raise(found, error, __func__);
 }
 MPI_ALIAS(MPI_Win_set_info);

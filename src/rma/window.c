@@ -2,7 +2,6 @@
  */
 #include "src/rma/window.h"
 
-#include "endpoints/helper.h"
 #include "locks/sanitizer.h"
 #include "src/comm/group.h"
 #include "src/core/runtime.h"
@@ -78,15 +77,6 @@ void window_order_memory(Win *win)
     sanitizer_release(win);
     atomic_thread_fence(memory_order_seq_cst);
     sanitizer_acquire(win);
-}
-
-/* A job with a network has the thread already. On a node it can be done without, where `ulimit -u` leaves
- * none: packets then wait until their target is inside the library. */
-void window_ensure_helper(const Win *win)
-{
-    const bool all_mapped = win->size == 1 || (win->mapped && win->neighbours.size == win->size);
-    if (!all_mapped && !win->hints.no_locks)
-        win->control->helped = helper_start() == RESULT_OK;
 }
 
 static int first_rank_with_memory(const Win *win)

@@ -89,7 +89,6 @@ typedef struct Win {
     int flavor, disp_unit_attribute;
     bool on_node;
     bool lazy; /* a lock by packet may be requested with the first operation (passive.c) */
-    int root;  /* the rank that keeps the gate */
     Atomics atomics;
     char *base;
     Shape shape;
@@ -214,9 +213,6 @@ int window_allocate(Comm *comm, Shape shape, MPI_Win *result);
 
 /* hints.c. `creating` also reads the keys that cannot change later. */
 void window_hints_read(WindowHints *hints, const Info *info, bool creating);
-
-/* Starts the helper thread if other ranks may need it to. */
-void window_ensure_helper(const Win *win);
 
 /* regions.c: whether all the bytes are attached. For packet handlers, and between registry_enter and _leave.
  */

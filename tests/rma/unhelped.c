@@ -1,6 +1,7 @@
-/* A window with no_locks starts no helper thread, so its small accesses may not wait for their target. */
+/* Small accesses may not wait for a target that has no helper thread. */
 #include "tests/p2p/outside.h"
 
+#include "endpoints/helper.h"
 #include "src/rma/window.h"
 
 enum { LONG_COUNT = 1024 };
@@ -25,11 +26,10 @@ int main(void)
     outside_start();
     for (int i = 0; i < LONG_COUNT; i++)
         ones[i] = 1;
-    MPI_Info info;
-    MPI_Info_create(&info);
-    MPI_Info_set(info, "no_locks", world_rank == 1 ? "true" : "false");
+    if (world_rank == 1)
+        helper_stop();
     MPI_Win win;
-    MPI_Win_create(memory, sizeof memory, sizeof *memory, info, MPI_COMM_WORLD, &win);
+    MPI_Win_create(memory, sizeof memory, sizeof *memory, MPI_INFO_NULL, MPI_COMM_WORLD, &win);
     const bool reachable = window_from(win)->on_node; /* or else the kernel denies cross-memory copies */
     MPI_Group world, other;
     MPI_Comm_group(MPI_COMM_WORLD, &world);
@@ -47,6 +47,5 @@ int main(void)
     MPI_Group_free(&other);
     MPI_Group_free(&world);
     MPI_Win_free(&win);
-    MPI_Info_free(&info);
     return test_finish();
 }
