@@ -1,7 +1,6 @@
 /* What the endpoints layer is told of its process at start-up. Fixed afterwards. */
 #pragma once
 
-#include "endpoints/base/processors.h"
 #include "endpoints/base/result.h"
 
 /* A card is the text that another process needs in order to reach this one. Most have a hundred
@@ -16,8 +15,7 @@ typedef struct {
     bool needs_network;  /* some rank of the job is out of shared memory's reach */
     bool one_host;       /* the job is on this host alone, so the network stays on loopback */
     int node;            /* which of a host's nodes this is, for other jobs; 0 unless nodes are simulated */
-    Processors processors; /* that its threads may run on */
-    int cores;           /* how many of them it may use */
+    int cores;           /* that this process may run on */
     bool crowded;        /* the job has more ranks than cores on this host */
     int launcher_pid;    /* the ancestor that started this host's ranks, or 0 */
     int launcher_socket; /* that it has left to this process, or -1 */

@@ -1,11 +1,12 @@
 #include "endpoints/base/thread.h"
 
-#include "endpoints/base/config.h"
 #include "locks/compiler.h"
 
 #include <limits.h>
 #include <link.h>
 #include <signal.h>
+
+Processors thread_processors;
 
 static int add_thread_variables(struct dl_phdr_info *object, UNUSED size_t size, void *bytes)
 {
@@ -33,6 +34,6 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), size
     if (error)
         return error;
     pthread_setname_np(*thread, name);
-    pthread_setaffinity_np(*thread, sizeof endpoints_config.processors, endpoints_config.processors.parts);
+    pthread_setaffinity_np(*thread, sizeof thread_processors, thread_processors.parts);
     return 0;
 }

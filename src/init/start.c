@@ -4,6 +4,7 @@
 #include "src/init/start.h"
 
 #include "endpoints/base/checker.h"
+#include "endpoints/base/thread.h"
 #include "endpoints/endpoints.h"
 #include "endpoints/transport/net/net.h"
 #include "src/coll/coll.h"
@@ -60,8 +61,6 @@ static int local_rank(void)
 static EndpointsConfig describe_process(bool threaded)
 {
     const int launcher = site_launcher_pid();
-    Processors processors;
-    const int cores = site_own_processors(&processors);
     return (EndpointsConfig){.rank = launcher_job.rank,
                              .size = launcher_job.size,
                              .local_rank = local_rank(),
@@ -71,8 +70,7 @@ static EndpointsConfig describe_process(bool threaded)
                                               runtime_simulated_nodes() > 1,
                              .one_host = launcher_job.one_host,
                              .node = runtime_node_within_host(launcher_job.rank),
-                             .processors = processors,
-.cores = cores,
+                             .cores = site_own_processors(&thread_processors),
                              .crowded = site_is_crowded(launcher_job.local_size, launcher),
                              .launcher_pid = launcher,
                              .launcher_socket = launcher_job.socket,
