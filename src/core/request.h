@@ -64,8 +64,11 @@ static inline MPI_Request request_handle(Request *request)
 /* NULL for a bad handle. */
 static ALWAYS_INLINE Request *request_from(MPI_Request handle)
 {
-    Request *request = object_from(handle, OBJECT_REQUEST);
-    return LIKELY(request) ? request : object_from(handle, OBJECT_HELD_REQUEST);
+    Object *object = (Object *)handle;
+    return (uintptr_t)handle >= PREDEFINED_HANDLES &&
+                   (LIKELY(object->kind == OBJECT_REQUEST) || object->kind == OBJECT_HELD_REQUEST)
+               ? (Request *)object
+               : NULL;
 }
 
 static inline Request *request_of(Operation *operation)

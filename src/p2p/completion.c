@@ -5,15 +5,20 @@
 
 const HeldCalls *_Atomic held_calls;
 
-int request_check(MPI_Request handle, Request **request)
+static COLD int check_unusual(MPI_Request handle, Request **request)
 {
-    *request = request_from(handle);
-    if (LIKELY(*request))
+    if ((*request = request_from(handle)))
         return MPI_SUCCESS;
     if (handle == MPI_REQUEST_NULL)
         return error_new(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
     return error_new(MPI_ERR_REQUEST, "request is %p, which is not a request or has been freed",
                      (void *)handle);
+}
+
+int request_check(MPI_Request handle, Request **request)
+{
+    *request = object_from(handle, OBJECT_REQUEST);
+    return LIKELY(*request) ? MPI_SUCCESS : check_unusual(handle, request);
 }
 
 int requests_check_array(int count, const MPI_Request handles[])
