@@ -1,13 +1,11 @@
 #include "src/continue/runner.h"
 
-#include "endpoints/base/config.h"
 #include "endpoints/base/thread.h"
 #include "endpoints/base/ulimits.h"
 #include "endpoints/progress/endpoint.h"
 #include "src/core/api.h"
 
 #include <errno.h>
-#include <sched.h>
 #include <time.h>
 
 enum { RUNNERS_MAX = 64, STACK_BYTES = 8 << 20, STUCK_NANOSECONDS = 10000000 };
@@ -56,7 +54,6 @@ static void work_locked(void)
 
 static void *runner_main(UNUSED void *argument)
 {
-    sched_setaffinity(0, sizeof endpoints_config.processors, endpoints_config.processors.parts);
     pthread_mutex_lock(&mutex);
     while (!stopping) {
         if (!work.wanted || (lead && timing))
