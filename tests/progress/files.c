@@ -3,6 +3,8 @@
 #include "tests/progress/outside.h"
 
 #include <errno.h>
+#include <mpi-ext.h>
+#include <poll.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 #include <sys/syscall.h>
@@ -101,6 +103,31 @@ static void goes_on_outside(void)
     let_one_pass();
     wait_for(&first, COUNT - 1);
     CHECK_EQUAL(in[2 * COUNT - 4], out[2 * COUNT - 1]);
+    OK(MPI_File_close(&file));
+}
+
+static int pass_error(int error, void *data)
+{
+    return data ? MPI_ERR_OTHER : error;
+}
+
+static void wakes_an_event_loop(void)
+{
+    MPI_File file = open_own();
+    MPI_Request continuations, request;
+    MPI_Status status;
+    struct pollfd watched = {.events = POLLIN};
+    OK(MPIX_Continue_init(0, 0, MPI_INFO_NULL, &continuations));
+    OK(MPIX_Continue_get_fd(continuations, &watched.fd));
+    gated = true;
+    OK(MPI_File_iwrite(file, out, COUNT, MPI_INT, &request));
+    OK(MPIX_Continue(&request, pass_error, NULL, 0, &status, continuations));
+    sem_wait(&reached);
+    let_one_pass();
+    CHECK_EQUAL(poll(&watched, 1, -1), 1);
+    OK(MPI_Wait(&continuations, MPI_STATUS_IGNORE));
+    CHECK_EQUAL(count_of(&status, MPI_INT), COUNT);
+    MPI_Request_free(&continuations);
     OK(MPI_File_close(&file));
 }
 
@@ -204,6 +231,7 @@ int main(int argc, char **argv)
     for (int i = 0; i < 2 * COUNT; i++)
         out[i] = i;
     goes_on_outside();
+    wakes_an_event_loop();
     keeps_its_place();
     reports_errors();
     leaves_the_helper_free();
