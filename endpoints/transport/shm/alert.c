@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 static int ends[2];
@@ -47,26 +48,51 @@ void shm_alerts_lower(unsigned alerts)
     atomic_thread_fence(memory_order_seq_cst); /* pairs with the fence in shm_alert_send */
 }
 
-/* This process is a reader too, so that a peer that has ended gives no SIGPIPE. -1 after result_fail. */
-static int descriptor_of(ShmPeer *peer)
+/* This process is a reader too, so that a peer that has ended gives no SIGPIPE. `*reader` is 0 if the same
+ * descriptor does both. Returns -1 after result_fail. */
+static int open_pipe(const ShmPeer *peer, int *reader)
 {
-    int known = atomic_load(&peer->alert_descriptor);
-    if (known)
-        return known;
     const OwnedFile *theirs = peer->header->alert_ends;
-    const int opened = owner_open(&peer->key.owner, &theirs[1]);
-    if (opened < 0)
+    const int writer = owner_open(&peer->key.owner, &theirs[1]);
+    if (writer < 0)
         return -1;
-    const int reader =
-        (fcntl(opened, F_GETFL) & O_ACCMODE) == O_RDWR ? 0 : owner_open(&peer->key.owner, &theirs[0]);
-    if (reader >= 0 && atomic_compare_exchange_strong(&peer->alert_descriptor, &known, opened)) {
+    *reader = (fcntl(writer, F_GETFL) & O_ACCMODE) == O_RDWR ? 0 : owner_open(&peer->key.owner, &theirs[0]);
+    if (*reader >= 0)
+        return writer;
+    close(writer);
+    return -1;
+}
+
+/* Any program may alert all the ranks of its node, and their pipes must not use up its descriptors. */
+static bool may_keep_pipe(void)
+{
+    enum { DESCRIPTORS_SHARE = 16 };
+    static _Atomic rlim_t opened;
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && opened++ < limit.rlim_cur / DESCRIPTORS_SHARE;
+}
+
+/* Returns false after result_fail. */
+static bool write_to_pipe(ShmPeer *peer, Alert alert)
+{
+    int known = atomic_load(&peer->alert_descriptor), reader = 0;
+    const int writer = known ? known : open_pipe(peer, &reader);
+    if (writer < 0)
+        return false;
+    const bool written = write(writer, "", 1) == 1 || errno == EAGAIN;
+    if (!written)
+        result_note("%s", strerror(errno));
+    if (known)
+        return written;
+    if ((alert == ALERT_URGENT || may_keep_pipe()) &&
+        atomic_compare_exchange_strong(&peer->alert_descriptor, &known, writer)) {
         peer->alert_reader = reader;
-        return opened;
+        return written;
     }
-    close(opened);
-    if (reader > 0)
+    close(writer);
+    if (reader)
         close(reader);
-    return reader < 0 ? -1 : known;
+    return written;
 }
 
 /* A laggard still has to enter MPI some day, so a failure to alert one does not end the job. */
@@ -79,9 +105,9 @@ void shm_alert_send(const Peer *to, Alert alert)
     atomic_thread_fence(memory_order_seq_cst);
     if (*raised & alert || atomic_fetch_or(raised, alert) & alert || alert == ALERT_HINT)
         return;
-    const int descriptor = descriptor_of(peer);
-    if (descriptor < 0 && alert & (ALERT_URGENT | ALERT_DOORBELL) && !owner_has_ended(&peer->key.owner))
+    if (write_to_pipe(peer, alert) || owner_has_ended(&peer->key.owner))
+        return;
+    if (alert & (ALERT_URGENT | ALERT_DOORBELL))
         result_fatal("cannot alert rank %d: %s", to->name.rank, result_cause());
-    if (descriptor >= 0 && write(descriptor, "", 1) < 0 && errno != EAGAIN)
-        result_fatal("cannot alert rank %d: %s", to->name.rank, strerror(errno));
+    *raised &= ~(uint32_t)alert; /* or nobody would try again */
 }
