@@ -30,9 +30,9 @@ enum {
 typedef struct {
     unsigned count;
     bool underway, transfers, awaited;
-    bool stalled, overdue; /* something is under way where nobody attends; and has been for long */
-    bool attended;         /* some endpoint is */
-    bool leaving;          /* and its thread may have left since its last poll */
+    bool stalled, overdue;     /* something is under way where nobody attends; and has been for long */
+    bool attended, unattended; /* some endpoint is */
+    bool leaving;              /* an attended one's thread may have left since its last poll */
 } Survey;
 
 /* What a round of polls has found. */
@@ -66,19 +66,36 @@ static bool hear_alerts(Assist *assist, uint64_t now)
     return true;
 }
 
+/* Keeps `*since` at the time from which a condition has held, or 0. Returns whether patience is over. */
+static bool has_lasted(uint64_t *since, bool holds, uint64_t now)
+{
+    *since = !holds ? 0 : *since ? *since : now;
+    return holds && now - *since >= (uint64_t)setting_help_milliseconds * 1000000;
+}
+
+/* A thread that tests only now and then, or has other traffic, is never idle for long enough to ask for help
+ * by itself, and never away for long enough that this thread would. */
+static void prompt_asking(Assist *assist, unsigned endpoint, uint64_t now)
+{
+    uint64_t *since = &assist->endpoints[endpoint].unasked_since;
+    if (has_lasted(since, underway[endpoint].transfers > 0, now)) {
+        poll_request_asking(endpoint);
+        *since = now;
+    }
+}
+
 static void survey_endpoint(Assist *assist, unsigned endpoint, uint64_t now, Survey *survey)
 {
     const bool polled = endpoint_is_attended(endpoint, &assist->endpoints[endpoint].seen, now);
     const bool occupied = endpoint_is_occupied(endpoint), any = underway_any(endpoint);
     const bool unattended = assist->endpoints[endpoint].unattended = !polled && !occupied;
-    uint64_t *since = &assist->endpoints[endpoint].stalled_since;
-    *since = !any || !unattended ? 0 : *since ? *since : now;
     survey->underway |= any;
     survey->transfers |= underway[endpoint].transfers > 0;
     survey->awaited |= underway[endpoint].awaited > 0;
-    survey->stalled |= *since > 0;
-    survey->overdue |= *since && now - *since >= (uint64_t)setting_help_milliseconds * 1000000;
+    survey->stalled |= any && unattended;
+    survey->overdue |= has_lasted(&assist->endpoints[endpoint].stalled_since, any && unattended, now);
     survey->attended |= !unattended;
+    survey->unattended |= unattended;
     survey->leaving |= polled && !occupied;
     if (any && polled)
         assist->stirred_at = now;
@@ -87,8 +104,10 @@ static void survey_endpoint(Assist *assist, unsigned endpoint, uint64_t now, Sur
 static Survey take_survey(Assist *assist, uint64_t now)
 {
     Survey survey = {.count = endpoint_count};
-    for (unsigned endpoint = 0; endpoint < survey.count; endpoint++)
+    for (unsigned endpoint = 0; endpoint < survey.count; endpoint++) {
         survey_endpoint(assist, endpoint, now, &survey);
+        prompt_asking(assist, endpoint, now);
+    }
     if (survey.underway)
         assist->underway_at = now;
     return survey;
@@ -163,9 +182,10 @@ static uint64_t time_to_tick(const Assist *assist, const Survey *survey, const R
     const bool listening = survey->awaited && !survey->attended;
     if (listening && round->outcome == POLL_IDLE && !round->laggards)
         return UINT64_MAX;
-    const uint64_t most = survey->awaited && survey->attended
-                              ? HELPER_TICK_LONG
-                              : size_max(HELPER_TICK_LONG, helper_tick(now - assist->stirred_at, STALLED_TICK_MOST));
+    const uint64_t most =
+        survey->awaited && survey->attended
+            ? HELPER_TICK_LONG
+            : size_max(HELPER_TICK_LONG, helper_tick(now - assist->stirred_at, STALLED_TICK_MOST));
     return helper_tick(now - assist->useful_at, most);
 }
 
@@ -183,7 +203,8 @@ uint64_t assist_serve(Assist *assist, uint64_t now)
         if (!survey.awaited)
             return 0;
     }
-    const bool offered = now < assist->offered_until;
+    /* Stepping in turns locks on for good, so an alert alone is no reason to. */
+    const bool offered = now < assist->offered_until && survey.unattended;
     const bool waiting = survey.awaited || survey.overdue || now < assist->waited_for_until || poll_network();
     const bool work = survey.stalled || survey.awaited || offered;
     const Round round =
@@ -194,7 +215,9 @@ uint64_t assist_serve(Assist *assist, uint64_t now)
     /* It takes two looks to see that a thread has stopped polling. */
     assist->looked_again = survey.leaving && (alerted || (survey.underway && !assist->looked_again)) &&
                            (waiting || has_idle_core(assist, now));
-    const uint64_t to_tick = assist->looked_again ? HELPER_TICK_LEAST : time_to_tick(assist, &survey, &round, now);
-    const uint64_t to_lower = assist->held ? assist->held_until - size_min(now, assist->held_until) : UINT64_MAX;
+    const uint64_t to_tick =
+        assist->looked_again ? HELPER_TICK_LEAST : time_to_tick(assist, &survey, &round, now);
+    const uint64_t to_lower =
+        assist->held ? assist->held_until - size_min(now, assist->held_until) : UINT64_MAX;
     return size_min(size_min(to_tick, to_fence), to_lower);
 }

@@ -11,6 +11,7 @@ typedef struct {
         bool unattended;
         uint32_t quiet_state;   /* of its doorbell, fenced, before a poll that found nothing; or 0 */
         uint64_t stalled_since; /* unattended with something under way; or 0 */
+        uint64_t unasked_since; /* with a rendezvous, and its threads not told to ask for help; or 0 */
     } endpoints[ENDPOINTS_MAX];
     IdleCore idle_core;
 

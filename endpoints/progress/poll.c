@@ -46,6 +46,7 @@ THREAD_LOCAL bool progress_batched;
 THREAD_LOCAL int progress_calls_left;
 
 static Attendance attendance[ENDPOINTS_MAX];
+static const char asking_token; /* a poller that is no thread: see poll_request_asking */
 
 static struct {
     OWN_LINE_PAIR _Atomic uint64_t ended_at; /* the last sweep; in the future while one is under way */
@@ -117,6 +118,7 @@ void poll_note_leaving(unsigned endpoint)
     POKE(attendance[endpoint].left_at, PEEK(attendance[endpoint].polls));
 }
 
+/* A channel that has carried a request to send carries its fragments too, however late the match. */
 bool progress_ask_for_help(unsigned endpoint, bool waiting)
 {
     const PollSource *node = PEEK(poll_sources[0]);
@@ -125,13 +127,18 @@ bool progress_ask_for_help(unsigned endpoint, bool waiting)
         _Atomic uint64_t *carriers = &underway[endpoint].carriers[word];
         for (uint64_t left = *carriers ? atomic_exchange(carriers, 0) : 0; left; left &= left - 1) {
             const unsigned carrier = 64 * word + (unsigned)__builtin_ctzll(left);
-            if (node->ask_for_help(carrier, waiting)) {
+            if (underway[endpoint].transfers)
                 underway_note_carrier(endpoint, carrier);
-                lagging = true;
-            }
+            lagging |= node->ask_for_help(carrier, waiting);
         }
     }
     return lagging;
+}
+
+/* Polls compare their thread with the last poller anyway, so they look for this at no cost. */
+void poll_request_asking(unsigned endpoint)
+{
+    POKE(attendance[endpoint].poller, &asking_token);
 }
 
 void poll_note_waiting(unsigned endpoint, bool waiting)
@@ -257,7 +264,11 @@ void progress_drain_for_sender(void)
 
 static COLD void take_over(unsigned endpoint)
 {
-    if (atomic_exchange_explicit(&attendance[endpoint].poller, &thread_token, memory_order_relaxed))
+    const void *last =
+        atomic_exchange_explicit(&attendance[endpoint].poller, &thread_token, memory_order_relaxed);
+    if (last == &asking_token)
+        progress_ask_for_help(endpoint, true);
+    else if (last)
         endpoint_count_event(endpoint, COUNTER_HANDOVERS);
 }
 

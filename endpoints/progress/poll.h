@@ -105,6 +105,9 @@ void poll_note_leaving(unsigned endpoint);
 /* PollSource.ask_for_help, for all channels that have carried the endpoint's requests to send. */
 bool progress_ask_for_help(unsigned endpoint, bool waiting);
 
+/* Has the next thread that attends the endpoint call that, as one that waits. It needs no locks on. */
+void poll_request_asking(unsigned endpoint);
+
 /* The rest is for wait.c and the helper thread. `idle_polls` is how many have found nothing in a row. */
 unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool waiting);
 unsigned poll_as_guest(unsigned endpoint);

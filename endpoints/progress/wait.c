@@ -11,6 +11,7 @@
 #include "endpoints/base/config.h"
 #include "endpoints/base/settings.h"
 #include "endpoints/progress/counters.h"
+#include "endpoints/progress/underway.h"
 #include "locks/lock.h"
 
 #include <sched.h>
@@ -149,8 +150,13 @@ static uint64_t polling_nanoseconds(void)
 
 static bool ask_for_help(unsigned own, Topic topic)
 {
-    const bool laggards = progress_ask_for_help(own, true);
-    return (topic < ENDPOINTS_MAX && topic != own && progress_ask_for_help(topic, true)) || laggards;
+    bool laggards = progress_ask_for_help(own, true);
+    if (topic < ENDPOINTS_MAX && topic != own)
+        laggards |= progress_ask_for_help(topic, true);
+    for (unsigned endpoint = 0; topic == TOPIC_ANY_ENDPOINT && endpoint < endpoint_count; endpoint++)
+        if (endpoint != own && underway_any(endpoint))
+            laggards |= progress_ask_for_help(endpoint, true);
+    return laggards;
 }
 
 static void ask_soon(Waiter *waiter, uint64_t now)
