@@ -13,4 +13,12 @@ strand_test(transfers RANKS 2 ARGS multiple SUFFIX multiple PATHS shm ENV ${pati
 strand_test(causes RANKS 2 INTERNAL ARGS single none SUFFIX none PATHS shm ENV ${patient})
 strand_test(causes RANKS 2 INTERNAL ARGS single idle SUFFIX idle PATHS shm ENV ${patient})
 strand_test(causes RANKS 2 INTERNAL ARGS single overdue SUFFIX overdue PATHS shm)
+strand_test(causes RANKS 2 INTERNAL ARGS single traffic SUFFIX traffic PATHS shm)
+strand_test(alerts RANKS 3 INTERNAL ARGS single PATHS shm)
 strand_test(asleep RANKS 2 PATHS shm tcp NO_HARDWARE)
+
+find_package(OpenMP COMPONENTS C)
+if(OpenMP_C_FOUND)
+  strand_test(places ENV OMP_PROC_BIND=true OMP_PLACES=threads)
+  target_link_libraries(test_progress_places PRIVATE OpenMP::OpenMP_C)
+endif()

@@ -1,26 +1,12 @@
 /* The helper thread's timer stops once nothing is under way, also while receives are posted, and is slow
  * while a send waits for its match. */
-#include "endpoints/base/text.h"
-#include "tests/support/test.h"
-
-#include <glob.h>
+#include "tests/progress/helper_thread.h"
 
 enum { LONG = 1 << 20, SPAN_MICROSECONDS = 200000, SPANS = 25 };
 
 static long helper_sleeps(void)
 {
-    glob_t threads;
-    long sleeps = -1;
-    CHECK(glob("/proc/self/task/*/status", 0, NULL, &threads) == 0);
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        char text[8192] = "";
-        text_read_file(threads.gl_pathv[i], text, sizeof text);
-        if (strstr(text, "helper\n"))
-            sleeps = strtol(strchr(strstr(text, "\nvoluntary_ctxt_switches"), ':') + 1, NULL, 10);
-    }
-    globfree(&threads);
-    CHECK(sleeps >= 0);
-    return sleeps;
+    return helper_status("\nvoluntary_ctxt_switches:");
 }
 
 static void check_settles(long most_in_a_span)

@@ -1,6 +1,7 @@
 /* Ranks that leave no core idle. */
 #pragma once
 
+#include "endpoints/base/clock.h"
 #include "endpoints/base/processors.h"
 #include "locks/compiler.h"
 #include "tests/progress/outside.h"
@@ -19,6 +20,12 @@ static inline void keep_to_one_core(void)
         processor++;
     CPU_SET_S(processor, sizeof one, one.parts);
     CHECK(sched_setaffinity(0, sizeof one, one.parts) == 0);
+}
+
+static inline void compute_for(uint64_t nanoseconds)
+{
+    for (const uint64_t end = clock_nanoseconds() + nanoseconds; clock_nanoseconds() < end;)
+        continue;
 }
 
 /* outside_wait, without sleeping. */

@@ -1,6 +1,5 @@
-/* The helper thread moves a long message while both ranks are outside MPI if it has a cause, and otherwise
+/* The helper thread moves a long message that no rank waits for if it has a cause, and otherwise
  * leaves the cores and the locks alone. The second argument names the cause. */
-#include "endpoints/base/clock.h"
 #include "endpoints/base/text.h"
 #include "locks/lock.h"
 #include "src/core/request.h"
@@ -36,10 +35,19 @@ static bool sleep_until_done(MPI_Request request)
 
 static void compute_without_cause(MPI_Request request)
 {
-    for (const uint64_t end = clock_nanoseconds() + NO_CAUSE_NANOSECONDS; clock_nanoseconds() < end;)
-        continue;
+    compute_for(NO_CAUSE_NANOSECONDS);
     CHECK(world_rank == 1 || !is_done(request));
     CHECK(!lock_needed());
+}
+
+/* The sender is neither idle in MPI nor away from it. */
+static void talk_until_done(MPI_Request request)
+{
+    while (!is_done(request)) {
+        OK(MPI_Send(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF));
+        progress_poll(TOPIC_NONE);
+        OK(MPI_Recv(NULL, 0, MPI_BYTE, 0, 0, MPI_COMM_SELF, MPI_STATUS_IGNORE));
+    }
 }
 
 static bool move_outside(const char *cause)
@@ -60,6 +68,8 @@ static bool move_outside(const char *cause)
     const bool ran = strcmp(cause, "idle") != 0 || sleep_until_done(request);
     while (strcmp(cause, "overdue") == 0 && !is_done(request))
         continue;
+    if (strcmp(cause, "traffic") == 0 && world_rank == 0)
+        talk_until_done(request);
     if (strcmp(cause, "none") == 0)
         compute_without_cause(request);
     outside_post(1 - world_rank);
