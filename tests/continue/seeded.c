@@ -282,8 +282,6 @@ static void choose_how(Operation *op, uint64_t *own)
     op->way = test_random(own, WAYS);
     if (op->links > 1) /* the peer needs the next link whatever this thread does */
         op->way = test_random(own, 2) ? OWN : SHARED;
-    if (op->kind == RACED && op->way < WAIT) /* no other thread may null the handle during the cancel */
-        op->way = POLLED;
     op->flags = test_random(own, 2) ? MPIX_CONT_DEFER_COMPLETE : 0;
     if (op->kind <= STRIDED && test_random(own, 2))
         op->flags |= MPIX_CONT_REQUESTS_FREE;
