@@ -54,7 +54,7 @@ CASES = [
     *(Case("shm", pattern, 1) for pattern in (
         "comms", "comms-any-source", "comms-any-tag", "comms-any-both", "comms-main-first", "comms-traded",
         "tags", "tags-any-source", "tags-main-first", "tags-traded", "tags-26",
-        "persistent", "partitioned", "partitions")),
+        "callbacks", "callbacks-shared", "persistent", "partitioned", "partitions")),
     *(Case("shm", pattern, 1, bystanders) for pattern in ("comms", "tags") for bystanders in ("idle", "waiting")),
     Case("shm", "peers", 1 + 64),
     *(Case("shm", pattern, 2) for pattern in ("collectives", "put", "accumulate")),

@@ -1,7 +1,8 @@
-/* The patterns, in standard MPI. A worker's peer is the worker of the same index on the other of two ranks,
+/* The patterns. A worker's peer is the worker of the same index on the other of two ranks,
  * or itself on one rank. With a peer each, rank 0 has a worker for each other rank, and those have one. */
 #include "perf/sharing/patterns.h"
 
+#include <mpi-ext.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -100,6 +101,68 @@ static int halo(Worker *worker)
 static int one_tag_halo(Worker *worker)
 {
     return exchange(worker, true);
+}
+
+/* Completion callbacks */
+
+static void continuations_open(Worker *worker)
+{
+    MPIX_Continue_init(0, 0, MPI_INFO_NULL, &worker->continuations);
+    MPI_Start(&worker->continuations);
+}
+
+static void continuations_close(Worker *worker)
+{
+    MPI_Request_free(&worker->continuations);
+}
+
+static void shared_open(Worker *worker)
+{
+    if (worker->index == 0)
+        continuations_open(worker);
+    worker->continuations = first_worker->continuations;
+}
+
+static void shared_close(Worker *worker)
+{
+    if (worker->index == 0)
+        continuations_close(worker);
+}
+
+static int count_callback(int error, void *worker)
+{
+    ((Worker *)worker)->pending--;
+    return error;
+}
+
+/* Each receive has a callback, and the sends have one together. */
+static void post_with_callbacks(Worker *worker)
+{
+    worker->pending = worker->faces + 1;
+    post_receives(worker, false);
+    for (int i = 0; i < worker->faces; i++)
+        MPIX_Continue(&worker->requests[i], count_callback, worker, 0, MPI_STATUS_IGNORE,
+                      worker->continuations);
+    post_sends(worker, false);
+    MPIX_Continueall(worker->faces, &worker->requests[worker->faces], count_callback, worker, 0,
+                     MPI_STATUSES_IGNORE, worker->continuations);
+}
+
+static int callbacks(Worker *worker)
+{
+    post_with_callbacks(worker);
+    MPI_Wait(&worker->continuations, MPI_STATUS_IGNORE);
+    MPI_Start(&worker->continuations);
+    return 2 * worker->faces;
+}
+
+/* Threads may not all wait for one request, but a probe that finds nothing runs callbacks too. */
+static int shared_callbacks(Worker *worker)
+{
+    post_with_callbacks(worker);
+    while (worker->pending)
+        MPI_Iprobe(worker->peer, worker->first_tag, worker->comm, &(int){0}, MPI_STATUS_IGNORE);
+    return 2 * worker->faces;
 }
 
 /* Persistent and partitioned requests */
@@ -281,6 +344,8 @@ static const Pattern patterns[] = {
     {"tags-main-first", OWN_TAGS, FACES, halo, .first_user = MAIN_THREAD},
     {"tags-traded", OWN_TAGS, FACES, halo, .first_user = NEXT_THREAD},
     {"peers", OWN_PEER, FACES, .round = one_tag_halo},
+    {"callbacks", OWN_TAGS, FACES, callbacks, continuations_open, .close = continuations_close},
+    {"callbacks-shared", OWN_TAGS, FACES, shared_callbacks, shared_open, .close = shared_close},
     {"persistent", OWN_TAGS, FACES, persistent, persistent_open, .close = requests_free},
     {"partitioned", OWN_TAGS, 1, partitioned, partitioned_open, .close = requests_free},
     {"partitions", OWN_TAGS, 0, partitions, partitions_open, .close = partitions_close},

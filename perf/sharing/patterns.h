@@ -15,8 +15,9 @@ typedef struct {
     int first_tag, faces;
     bool any_source, any_tag;
     long round;
+    _Atomic int pending; /* callbacks */
     char *out, *in;
-    MPI_Request requests[2 * NEIGHBOURS];
+    MPI_Request requests[2 * NEIGHBOURS], continuations;
 } Worker;
 
 typedef enum { OWN_COMM, OWN_TAGS, OWN_PEER } Separation;
