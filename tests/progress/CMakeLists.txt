@@ -8,7 +8,7 @@ endforeach()
 strand_test(files RANKS 2 ARGS single PATHS shm tcp NO_HARDWARE TIMEOUT 60)
 
 set(patient STRAND_HELP_MILLISECONDS=1000000000)
-strand_test(transfers RANKS 2 ARGS single ENV ${patient})
+strand_test(transfers RANKS 2 ARGS single ENV ${patient} STRAND_COLL_ALLREDUCE=halving)
 strand_test(transfers RANKS 2 ARGS multiple SUFFIX multiple PATHS shm ENV ${patient})
 strand_test(causes RANKS 2 INTERNAL ARGS single none SUFFIX none PATHS shm ENV ${patient})
 strand_test(causes RANKS 2 INTERNAL ARGS single idle SUFFIX idle PATHS shm ENV ${patient})

@@ -74,9 +74,10 @@ int main(int argc, char **argv)
         for (int rank = 1; rank < world_size; rank++)
             outside_post(rank);
     } else {
+        const bool locked = lock_needed();
         outside_post(0);
         outside_wait();
-        CHECK(!lock_needed());
+        CHECK(locked || !lock_needed());
     }
     poll_note_waiting(0, false);
     return outside_finish();

@@ -65,10 +65,12 @@ static void send_short(UNUSED int thread)
 /* The tag is bound to another thread's channel, which so carries the request to send. */
 static void move_on_another_channel(void)
 {
-    if (world_rank == 1)
+    if (world_rank == 1) {
+        OK(MPI_Send(NULL, 0, MPI_BYTE, 0, TAG + 1, MPI_COMM_WORLD)); /* so that the route becomes shared */
         test_threads(1, send_short);
-    else
-        OK(MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
+    }
+    for (int i = 0; world_rank == 0 && i < 2; i++)
+        OK(MPI_Recv(NULL, 0, MPI_BYTE, 1, TAG + i, MPI_COMM_WORLD, MPI_STATUS_IGNORE));
     move(&kinds[0], world_rank == 1, false);
 }
 
@@ -77,7 +79,8 @@ static void finish_rank_1_first(int count, MPI_Request *requests)
 {
     if (world_rank == 0)
         compute_until_posted();
-    OK(MPI_Waitall(count, requests, MPI_STATUSES_IGNORE));
+    for (int i = 0, index; i < count; i++)
+        OK(MPI_Waitany(count, requests, &index, MPI_STATUS_IGNORE));
     if (world_rank == 1)
         outside_post(0);
 }
@@ -101,22 +104,24 @@ static void match_late_on_another_channel(void)
     OK(MPI_Type_free(&type));
 }
 
+static MPI_Comm others_comm;
 static MPI_Request others_requests[2];
 
 static void start_for_main(int thread)
 {
     static _Atomic int started;
-    OK(MPI_Issend(NULL, 0, MPI_BYTE, 0, TAG + 2 + thread, MPI_COMM_WORLD, &others_requests[thread]));
+    OK(MPI_Issend(NULL, 0, MPI_BYTE, 0, thread, others_comm, &others_requests[thread]));
     for (started++; started < 2;) /* so that each has an endpoint of its own */
         sched_yield();
 }
 
 static void wait_for_other_threads_sends(void)
 {
+    OK(MPI_Comm_dup(MPI_COMM_WORLD, &others_comm));
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 0) {
         for (int i = 0; i < 2; i++)
-            OK(MPI_Irecv(NULL, 0, MPI_BYTE, 1, TAG + 2 + i, MPI_COMM_WORLD, &others_requests[i]));
+            OK(MPI_Irecv(NULL, 0, MPI_BYTE, 1, i, others_comm, &others_requests[i]));
         compute_for(ALERT_OVER_NANOSECONDS);
         outside_post(1);
     } else {
@@ -124,23 +129,22 @@ static void wait_for_other_threads_sends(void)
         test_threads(2, start_for_main);
     }
     finish_rank_1_first(2, others_requests);
+    OK(MPI_Comm_free(&others_comm));
 }
 
-/* Its steps are short messages, for which the waiting rank raises only a hint. */
-static void duplicate(void)
+/* Halving takes two steps. They are short messages, for which the waiting rank raises only a hint. */
+static void reduce(void)
 {
-    MPI_Comm copy;
     MPI_Request request;
     MPI_Barrier(MPI_COMM_WORLD);
     if (world_rank == 0)
         compute_for(ALERT_OVER_NANOSECONDS);
     else
         outside_wait();
-    OK(MPI_Comm_idup(MPI_COMM_WORLD, &copy, &request));
+    OK(MPI_Iallreduce(MPI_IN_PLACE, data, SHORT, MPI_INT, MPI_MAX, MPI_COMM_WORLD, &request));
     if (world_rank == 0)
         outside_post(1);
     finish_rank_1_first(1, &request);
-    OK(MPI_Comm_free(&copy));
 }
 
 int main(int argc, char **argv)
@@ -148,11 +152,11 @@ int main(int argc, char **argv)
     keep_to_one_core();
     const int level = outside_start(argc, argv);
     if (level == MPI_THREAD_MULTIPLE) {
+        wait_for_other_threads_sends();
         move_on_another_channel();
         match_late_on_another_channel();
-        wait_for_other_threads_sends();
     }
-    duplicate();
+    reduce();
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         move(&kinds[i], world_rank == 0, i % 2);
         move(&kinds[i], world_rank == 1, i % 2);
