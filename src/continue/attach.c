@@ -104,7 +104,7 @@ static void let_go(const AttachCall *call, int count)
 {
     for (int i = 0; i < count; i++)
         if (awaited_by(call->handles[i]) && !set_from(call->handles[i]))
-            ((Request *)call->handles[i])->object.kind = OBJECT_REQUEST;
+            request_set_held((Request *)call->handles[i], false);
 }
 
 /* Counts the triggers that are needed, and finds the endpoint of the first operation. */
@@ -127,7 +127,7 @@ static int hold_requests(const AttachCall *call, int *triggers, unsigned *endpoi
         ++*triggers;
         if (inner)
             continue;
-        request->object.kind = OBJECT_HELD_REQUEST;
+        request_set_held(request, true);
         if (*endpoint == ENDPOINT_NONE && !request_done(request))
             *endpoint = request->transfer.operation.topic;
     }

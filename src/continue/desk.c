@@ -252,7 +252,7 @@ static void let_requests_go_locked(const Callback *callback)
     for (const Trigger *trigger = callback->triggers; trigger; trigger = trigger->next) {
         if (!trigger->request)
             continue;
-        trigger->request->object.kind = OBJECT_REQUEST;
+        request_set_held(trigger->request, false);
         trigger->request->active = false;
         if (trigger->handle && *trigger->handle == request_handle(trigger->request))
             *trigger->handle = MPI_REQUEST_NULL;

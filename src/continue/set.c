@@ -217,7 +217,7 @@ int set_create(bool poll_only, size_t max_poll, Audience widest, MPI_Request *ha
     set->widest = widest;
     set->poll_only = poll_only;
     set->descriptor = -1;
-    request->object.kind = OBJECT_HELD_REQUEST;
+    request_set_held(request, true);
     request->state = set;
     *handle = request_handle(request);
     return MPI_SUCCESS;

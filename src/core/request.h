@@ -61,14 +61,20 @@ static inline MPI_Request request_handle(Request *request)
     return (MPI_Request)request;
 }
 
-/* NULL for a bad handle. */
+/* NULL for a bad handle. Unlike object_from it takes a held request too, also while another thread is
+ * attaching the continuation. */
 static ALWAYS_INLINE Request *request_from(MPI_Request handle)
 {
-    Object *object = (Object *)handle;
-    return (uintptr_t)handle >= PREDEFINED_HANDLES &&
-                   (LIKELY(object->kind == OBJECT_REQUEST) || object->kind == OBJECT_HELD_REQUEST)
-               ? (Request *)object
-               : NULL;
+    if (UNLIKELY((uintptr_t)handle < PREDEFINED_HANDLES))
+        return NULL;
+    Request *request = (Request *)handle;
+    const ObjectKind kind = __atomic_load_n(&request->object.kind, __ATOMIC_RELAXED);
+    return LIKELY(kind == OBJECT_REQUEST) || kind == OBJECT_HELD_REQUEST ? request : NULL;
+}
+
+static inline void request_set_held(Request *request, bool held)
+{
+    __atomic_store_n(&request->object.kind, held ? OBJECT_HELD_REQUEST : OBJECT_REQUEST, __ATOMIC_RELAXED);
 }
 
 static inline Request *request_of(Operation *operation)

@@ -5,10 +5,8 @@
 
 const HeldCalls *_Atomic held_calls;
 
-static COLD int check_unusual(MPI_Request handle, Request **request)
+static COLD int error_bad_request(MPI_Request handle)
 {
-    if ((*request = request_from(handle)))
-        return MPI_SUCCESS;
     if (handle == MPI_REQUEST_NULL)
         return error_new(MPI_ERR_REQUEST, "request is MPI_REQUEST_NULL");
     return error_new(MPI_ERR_REQUEST, "request is %p, which is not a request or has been freed",
@@ -17,8 +15,8 @@ static COLD int check_unusual(MPI_Request handle, Request **request)
 
 int request_check(MPI_Request handle, Request **request)
 {
-    *request = object_from(handle, OBJECT_REQUEST);
-    return LIKELY(*request) ? MPI_SUCCESS : check_unusual(handle, request);
+    *request = request_from(handle);
+    return LIKELY(*request) ? MPI_SUCCESS : error_nonzero(error_bad_request(handle));
 }
 
 int requests_check_array(int count, const MPI_Request handles[])
@@ -28,10 +26,9 @@ int requests_check_array(int count, const MPI_Request handles[])
     if (count && !handles)
         return error_null(count == 1 ? "request" : "array_of_requests");
     for (int i = 0; i < count; i++) {
-        Request *request;
         if (handles[i] != MPI_REQUEST_NULL && UNLIKELY(!request_from(handles[i])))
             return count == 1
-                       ? request_check(handles[i], &request)
+                       ? error_bad_request(handles[i])
                        : error_new(MPI_ERR_REQUEST,
                                    "array_of_requests[%d] is %p, which is not a request or has been freed", i,
                                    (void *)handles[i]);

@@ -12,12 +12,12 @@ typedef struct {
     _Atomic int to_send;
 } Pair;
 
+static Pair pairs[THREADS];
 static MPI_Request shared;
 
 /* The partner ends each operation as soon as it hears of it. */
-static void *end_operations(void *argument)
+static void end_operations(Pair *pair)
 {
-    Pair *pair = argument;
     for (int ended = 0; ended < 2 * ROUNDS;) {
         MPI_Request request = atomic_exchange(&pair->to_complete, MPI_REQUEST_NULL);
         const int send = atomic_exchange(&pair->to_send, 0);
@@ -30,7 +30,6 @@ static void *end_operations(void *argument)
         ended += send + (request != MPI_REQUEST_NULL);
         sched_yield();
     }
-    return NULL;
 }
 
 static void await_call(const Seen *seen)
@@ -40,9 +39,8 @@ static void await_call(const Seen *seen)
     CHECK_EQUAL(seen->calls, 1);
 }
 
-static void *attach_to_operations(void *argument)
+static void attach_to_operations(Pair *pair)
 {
-    Pair *pair = argument;
     for (int round = 0; round < ROUNDS; round++) {
         Seen seen[2] = {0};
         MPI_Request requests[2];
@@ -62,22 +60,20 @@ static void *attach_to_operations(void *argument)
         if (cancelled)
             await_rank(0, pair->tag);
     }
-    return NULL;
+}
+
+static void take_part(int thread)
+{
+    (thread % 2 ? end_operations : attach_to_operations)(&pairs[thread / 2]);
 }
 
 int main(void)
 {
     test_start(MPI_THREAD_MULTIPLE);
     shared = started_continuations(0);
-    pthread_t threads[THREADS][2];
-    Pair pairs[THREADS];
-    for (int i = 0; i < THREADS; i++) {
+    for (int i = 0; i < THREADS; i++)
         pairs[i] = (Pair){i, MPI_REQUEST_NULL, 0};
-        pthread_create(&threads[i][0], NULL, attach_to_operations, &pairs[i]);
-        pthread_create(&threads[i][1], NULL, end_operations, &pairs[i]);
-    }
-    for (int i = 0; i < 2 * THREADS; i++)
-        pthread_join(threads[i / 2][i % 2], NULL);
+    test_threads(2 * THREADS, take_part);
     MPI_Wait(&shared, MPI_STATUS_IGNORE);
     MPI_Request_free(&shared);
     return test_finish();
