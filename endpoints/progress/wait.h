@@ -35,8 +35,8 @@ static ALWAYS_INLINE Waiter waiter_start_hosting(Topic topic)
     return (Waiter){.topic = topic, .hosting = true};
 }
 
-/* Set while the program uses completion callbacks. It runs those that are ready, and returns whether any
- * were. It finishes `waiter`, unless that is NULL, before the first. */
+/* Set while the program uses completion callbacks. It runs those that are ready, if it may, and returns
+ * whether it has. It finishes `waiter`, unless that is NULL, before the first. */
 typedef bool CallbackHost(Waiter *waiter);
 extern CallbackHost *_Atomic progress_host;
 
@@ -44,7 +44,7 @@ extern CallbackHost *_Atomic progress_host;
 static ALWAYS_INLINE bool progress_run_callbacks(Waiter *waiter)
 {
     CallbackHost *host = atomic_load_explicit(&progress_host, memory_order_relaxed);
-    return UNLIKELY(host) && (!waiter || waiter->hosting) && host(waiter);
+    return UNLIKELY(host) && host(waiter);
 }
 
 void waiter_step(Waiter *waiter);

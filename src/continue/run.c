@@ -120,10 +120,22 @@ static bool is_time_to_visit(const Waiter *waiter)
     return true;
 }
 
+static bool any_ready_for_runners(void)
+{
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
+        if (desk_count_ready(endpoint, AUDIENCE_ANY))
+            return true;
+    return false;
+}
+
 static bool host(Waiter *waiter)
 {
-    if (innermost)
+    if (innermost || (waiter && !waiter->hosting)) {
+        /* The helper thread leaves a sleeper's endpoint alone. */
+        if (waiter && waiter->candidate && any_ready_for_runners())
+            runners_wake();
         return false;
+    }
     const unsigned own = endpoint_of_thread();
     bool ran = run_at(own, AUDIENCE_PROGRAM, waiter);
     ran |= run_at(own, AUDIENCE_ANY, waiter);
@@ -134,14 +146,6 @@ static bool host(Waiter *waiter)
     if (ran)
         progress_flush();
     return ran;
-}
-
-static bool any_ready_for_runners(void)
-{
-    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
-        if (desk_count_ready(endpoint, AUDIENCE_ANY))
-            return true;
-    return false;
 }
 
 /* A runner stands in for the endpoint's thread, so what a callback posts stays where its messages arrive. */

@@ -1,11 +1,13 @@
 # Completion callbacks: include/mpi-ext.h.
 strand_test(rules)
+strand_test(costs INTERNAL)
 strand_test(races TIMEOUT 60)
 foreach(level single multiple)
   strand_test(kinds RANKS 2 PATHS shm shm-tiny tcp ARGS ${level} SUFFIX ${level})
   strand_test(where RANKS 2 PATHS shm tcp ARGS ${level} SUFFIX ${level})
   strand_test(descriptor RANKS 2 PATHS shm tcp ARGS ${level} SUFFIX ${level})
 endforeach()
+strand_test(where RANKS 2 PATHS shm ARGS multiple SUFFIX sleepy ENV STRAND_SLEEP_MICROSECONDS=0)
 
 strand_test(seeded RANKS 2 PATHS shm shm-tiny tcp tcp-tiny TIMEOUT 60)
 # As a user's program under ThreadSanitizer, on the ordinary library. tests/checkers finds out whether that runs.

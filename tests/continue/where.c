@@ -88,14 +88,16 @@ static void outside_mpi(void)
     }
 }
 
-/* MPI_Comm_dup runs no callbacks itself. */
+/* MPI_Comm_dup runs no callbacks itself, and is asleep when the question comes. */
 static void beside_a_constructor(void)
 {
     MPI_Comm copy;
-    if (world_rank == 0)
+    if (world_rank == 0) {
         receive_then(answer, NULL, 1, QUESTION, continuations);
-    else
+    } else {
+        usleep(SETTLING_MICROSECONDS);
         ask();
+    }
     MPI_Comm_dup(MPI_COMM_WORLD, &copy);
     MPI_Comm_free(&copy);
 }
