@@ -7,9 +7,11 @@ enum { PENDING = 100, MESSAGES = 2000 };
 static void polls_scan_nothing(MPI_Request continuations)
 {
     Seen seen = {0};
-    MPI_Request sends[PENDING];
+    MPI_Request sends[PENDING], receives[PENDING];
+    int values[PENDING];
     for (int i = 0; i < PENDING; i++) {
-        receive_then(note_call, &seen, 0, 0, continuations);
+        MPI_Irecv(&values[i], 1, MPI_INT, 0, 0, MPI_COMM_WORLD, &receives[i]);
+        attach(&receives[i], &seen, continuations);
         MPI_Issend(NULL, 0, MPI_INT, 0, 1, MPI_COMM_WORLD, &sends[i]);
         attach(&sends[i], &seen, continuations);
     }

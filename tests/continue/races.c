@@ -44,11 +44,11 @@ static void attach_to_operations(Pair *pair)
     for (int round = 0; round < ROUNDS; round++) {
         Seen seen[2] = {0};
         MPI_Request requests[2];
-        int cancelled;
+        int value, cancelled;
         MPI_Grequest_start(NULL, NULL, NULL, NULL, &requests[0]);
         pair->to_complete = requests[0];
         attach(&requests[0], &seen[0], shared);
-        MPI_Irecv(NULL, 0, MPI_INT, 0, pair->tag, MPI_COMM_WORLD, &requests[1]);
+        MPI_Irecv(&value, round % 3 > 0, MPI_INT, 0, pair->tag, MPI_COMM_WORLD, &requests[1]);
         pair->to_send = 1;
         attach(&requests[1], &seen[1], shared);
         for (int i = 0; i < round % 4; i++)
