@@ -116,6 +116,7 @@ void runners_stop(void)
             pthread_join(thread, NULL);
         pthread_mutex_lock(&mutex);
     }
-    stopping = work.wanted = false;
+    stopping = false;
+    work.wanted = false;
     pthread_mutex_unlock(&mutex);
 }

@@ -140,8 +140,8 @@ class Building(Programs):
 
     def test_extensions_in_c89_and_cxx(self) -> None:
         (WORK / "extended.c").write_text(EXTENDED)
-        for command in ((MPICC, "-std=c89"), (PREFIX / "bin/mpic++", "-x", "c++")):
-            self.assertEqual(run(*command, "-pedantic", "-Wall", "extended.c", "-o", "extended"), "")
+        for compiler, language in ((MPICC, "-std=c89"), (PREFIX / "bin/mpic++", "-xc++")):
+            self.assertEqual(run(compiler, language, "-pedantic", "-Wall", "extended.c", "-o", "extended"), "")
             run(WORK / "extended")
 
     def test_shown_command_works(self) -> None:
