@@ -1,6 +1,7 @@
 #include "src/continue/descriptor.h"
 
 #include "endpoints/base/ulimits.h"
+#include "endpoints/helper.h"
 #include "endpoints/progress/underway.h"
 
 #include <errno.h>
@@ -21,6 +22,10 @@ static void announce_left_step(void)
 
 int descriptor_open(CallbackSet *set)
 {
+    if (!helper_runs())
+        return error_new(
+            MPI_ERR_OTHER,
+            "the descriptor needs the helper thread, which could not be started (see ulimit -u)");
     operations_on_left = announce_left_step;
     lock_acquire(&open_lock, LOCK_OUTER);
     lock_acquire(&set->lock, LOCK_LEAF);
