@@ -19,11 +19,6 @@ typedef struct {
     bool limited; /* a set has a max_poll */
 } Survey;
 
-typedef struct {
-    int first;
-    Request *failed;
-} Errors;
-
 static Standing standing_of(MPI_Request handle)
 {
     const CallbackSet *set = set_from(handle);
@@ -163,26 +158,24 @@ static Survey wait(const CompletionCall *call)
     return found;
 }
 
-static void conclude(const CompletionCall *call, int index, MPI_Status *status, Errors *errors)
+static void conclude(const CompletionCall *call, int index, MPI_Status *status, CompletionErrors *errors)
 {
     MPI_Request *handle = &call->handles[index];
-    Request *request = (Request *)*handle, *failed = errors->first ? &completed_request : NULL;
     CallbackSet *set = set_from(*handle);
     int error;
     if (set) {
         status_fill_empty(status);
         error = call->mode == MODE_LOOK ? set->error : set_complete(set);
+        if (error && !errors->first)
+            *errors = (CompletionErrors){error, (Request *)*handle};
     } else {
-        error =
-            call->mode == MODE_LOOK ? request_query(request, status) : request_end(handle, status, &failed);
+        error = request_conclude(call->mode, handle, status, errors);
     }
-    if (error && !errors->first)
-        *errors = (Errors){error, request};
     if (call->quorum != COMPLETE_ANY && status != MPI_STATUS_IGNORE)
         status->MPI_ERROR = error;
 }
 
-static void conclude_all(const CompletionCall *call, Errors *errors)
+static void conclude_all(const CompletionCall *call, CompletionErrors *errors)
 {
     for (int i = 0; i < call->count; i++) {
         if (standing_of(call->handles[i]) == STANDING_INACTIVE)
@@ -193,7 +186,7 @@ static void conclude_all(const CompletionCall *call, Errors *errors)
 }
 
 /* Returns how many. That is 0 after all if another thread has just attached a callback. */
-static int conclude_some(const CompletionCall *call, int most, Errors *errors)
+static int conclude_some(const CompletionCall *call, int most, CompletionErrors *errors)
 {
     int count = 0;
     for (int i = 0; i < call->count && count < most; i++) {
@@ -206,7 +199,7 @@ static int conclude_some(const CompletionCall *call, int most, Errors *errors)
 }
 
 /* Gives the call its results, and returns whether it has completed. */
-static bool answer(const CompletionCall *call, const Survey *found, Errors *errors)
+static bool answer(const CompletionCall *call, const Survey *found, CompletionErrors *errors)
 {
     const bool none_active = found->counts[STANDING_INACTIVE] == call->count;
     switch (call->quorum) {
@@ -246,7 +239,7 @@ static int complete(const CompletionCall *call)
     const int error = check_held(call, &held);
     if (error)
         return request_raise(held, error, call->function);
-    Errors errors = {0};
+    CompletionErrors errors = {0};
     bool completed;
     do {
         for_each_set(call, descriptor_attend);
@@ -258,11 +251,8 @@ static int complete(const CompletionCall *call)
         call_note_failed_test(call->function, describe, call);
     if (!errors.first)
         return MPI_SUCCESS;
-    const bool kept = call->mode != MODE_LOOK;
-    if (call->quorum != COMPLETE_ANY)
-        return request_raise_in_status(kept, errors.failed, errors.first, call->function);
-    return kept ? request_raise_kept(errors.failed, errors.first, call->function)
-                : request_raise(errors.failed, errors.first, call->function);
+    return call->quorum == COMPLETE_ANY ? completion_raise(call->mode, errors, call->function)
+                                        : completion_raise_in_status(call->mode, errors, call->function);
 }
 
 /* Another thread may be about to run the request's callback, which nulls the handle. The program cannot know

@@ -65,22 +65,22 @@ int request_end(MPI_Request *handle, MPI_Status *status, Request **failed)
     return error ? error : late_error;
 }
 
-int request_raise_kept(Request *failed, int code, const char *function)
+int completion_raise(Mode mode, CompletionErrors errors, const char *function)
 {
-    const bool persistent = failed && failed->type->start; /* the handler may free such a one */
-    code = request_raise(failed, code, function);
-    if (failed && !persistent)
-        request_release(failed);
+    /* Asked first, since the handler may free a request that is not kept. */
+    const bool kept = mode != MODE_LOOK && errors.failed && !errors.failed->type->start;
+    const int code = request_raise(errors.failed, errors.first, function);
+    if (kept)
+        request_release(errors.failed);
     return code;
 }
 
-int request_raise_in_status(bool kept, Request *failed, int code, const char *function)
+int completion_raise_in_status(Mode mode, CompletionErrors errors, const char *function)
 {
     char cause[MPI_MAX_ERROR_STRING];
-    error_text(code, cause);
-    const int error = error_new(MPI_ERR_IN_STATUS, "a request failed: %s", cause);
-    const int raised =
-        kept ? request_raise_kept(failed, error, function) : request_raise(failed, error, function);
+    error_text(errors.first, cause);
+    errors.first = error_new(MPI_ERR_IN_STATUS, "a request failed: %s", cause);
+    const int raised = completion_raise(mode, errors, function);
     return raised == MPI_SUCCESS ? MPI_SUCCESS : MPI_ERR_IN_STATUS; /* programs compare with the constant */
 }
 

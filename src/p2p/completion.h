@@ -23,12 +23,8 @@ static ALWAYS_INLINE Request *request_if_active(MPI_Request handle)
 }
 
 /* Ends a complete request and returns its error, unraised. If there is one and `*failed` is NULL, the
- * request is kept there for request_raise_kept, since its error handler may go with it. */
+ * request is kept there for completion_raise, since its error handler may go with it. */
 int request_end(MPI_Request *handle, MPI_Status *status, Request **failed);
-COLD int request_raise_kept(Request *failed, int code, const char *function);
-
-/* Raises MPI_ERR_IN_STATUS for the first error of a call that ends several requests. */
-COLD int request_raise_in_status(bool kept, Request *failed, int code, const char *function);
 
 /* The error for a call that would end a request which has a continuation. */
 COLD int error_held(const Request *request);
@@ -40,6 +36,30 @@ typedef enum {
     MODE_TEST,
     MODE_LOOK /* as a test, but requests stay as they are */
 } Mode;
+
+/* The errors of a call that ends requests. */
+typedef struct {
+    int first;
+    Request *failed; /* whose handler is called; it is kept until then */
+} CompletionErrors;
+
+/* Ends a complete request, or with MODE_LOOK only queries it. Notes its error and returns it. */
+static ALWAYS_INLINE int request_conclude(Mode mode, MPI_Request *handle, MPI_Status *status,
+                                          CompletionErrors *errors)
+{
+    const int error = mode == MODE_LOOK ? request_query((Request *)*handle, status)
+                                        : request_end(handle, status, &errors->failed);
+    if (UNLIKELY(error) && !errors->first) {
+        errors->first = error;
+        if (mode == MODE_LOOK)
+            errors->failed = (Request *)*handle;
+    }
+    return error;
+}
+
+/* These raise the first error: as it is, and as MPI_ERR_IN_STATUS for a call that ends several requests. */
+COLD int completion_raise(Mode mode, CompletionErrors errors, const char *function);
+COLD int completion_raise_in_status(Mode mode, CompletionErrors errors, const char *function);
 
 typedef enum { COMPLETE_ANY, COMPLETE_SOME, COMPLETE_ALL } Quorum;
 

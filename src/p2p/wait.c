@@ -4,12 +4,6 @@
 #include "src/p2p/completion.h"
 #include "src/p2p/integer_calls.h"
 
-/* The errors of a call that ends several requests. */
-typedef struct {
-    int first;
-    Request *failed;
-} Errors;
-
 /* `missing` names an argument that is NULL and may not be. */
 static int check_call(int count, const MPI_Request handles[], const char *missing)
 {
@@ -159,38 +153,21 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
     return index;
 }
 
-static int conclude(Mode mode, MPI_Request *handle, MPI_Status *status, Request **failed)
-{
-    return mode == MODE_LOOK ? request_query((Request *)*handle, status)
-                             : request_end(handle, status, failed);
-}
-
 static int conclude_one(Mode mode, MPI_Request *handle, MPI_Status *status, const char *function)
 {
-    Request *failed = NULL;
-    const int error = conclude(mode, handle, status, &failed);
-    if (LIKELY(!error))
-        return MPI_SUCCESS;
-    return mode == MODE_LOOK ? request_raise((Request *)*handle, error, function)
-                             : request_raise_kept(failed, error, function);
+    CompletionErrors errors = {0};
+    return UNLIKELY(request_conclude(mode, handle, status, &errors))
+               ? completion_raise(mode, errors, function)
+               : MPI_SUCCESS;
 }
 
 /* The standard sets MPI_ERROR only in a call that fails, but programs written for MPICH read it after any. */
-static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[], int index, Errors *errors)
+static void conclude_among(Mode mode, MPI_Request *handle, MPI_Status statuses[], int index,
+                           CompletionErrors *errors)
 {
-    const int error = conclude(mode, handle, status_at(statuses, index), &errors->failed);
-    if (error && !errors->first) {
-        errors->first = error;
-        if (mode == MODE_LOOK)
-            errors->failed = (Request *)*handle;
-    }
+    const int error = request_conclude(mode, handle, status_at(statuses, index), errors);
     if (statuses != MPI_STATUSES_IGNORE)
         statuses[index].MPI_ERROR = error;
-}
-
-static int raise_in_status(Mode mode, const Errors *errors, const char *function)
-{
-    return request_raise_in_status(mode != MODE_LOOK, errors->failed, errors->first, function);
 }
 
 int request_complete(MPI_Request *handle, MPI_Status *status, const char *function)
@@ -237,7 +214,7 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
             (CompletionCall){mode, COMPLETE_SOME, count, handles, outcount, indices, statuses, function},
             missing);
     const int first = find_done(mode, count, handles, &seen, function);
-    Errors errors = {0};
+    CompletionErrors errors = {0};
     *outcount = first == MPI_UNDEFINED ? MPI_UNDEFINED : 0;
     for (int i = first; first != MPI_UNDEFINED && i < seen.end; i++) {
         const Request *request = request_if_active(handles[i]);
@@ -246,21 +223,21 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
             conclude_among(mode, &handles[i], statuses, (*outcount)++, &errors);
         }
     }
-    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+    return errors.first ? completion_raise_in_status(mode, errors, function) : MPI_SUCCESS;
 }
 
 /* Ends the complete requests from `first` on. */
 static int conclude_all(Mode mode, int first, int count, MPI_Request handles[], MPI_Status statuses[],
                         const char *function)
 {
-    Errors errors = {0};
+    CompletionErrors errors = {0};
     for (int i = first; i < count; i++) {
         if (request_if_active(handles[i]))
             conclude_among(mode, &handles[i], statuses, i, &errors);
         else
             status_of_nothing(status_at(statuses, i));
     }
-    return errors.first ? raise_in_status(mode, &errors, function) : MPI_SUCCESS;
+    return errors.first ? completion_raise_in_status(mode, errors, function) : MPI_SUCCESS;
 }
 
 static ALWAYS_INLINE bool all_are_requests(int count, const MPI_Request handles[])

@@ -146,6 +146,25 @@ static void failures_are_kept(void)
     MPI_Request_free(&continuations);
 }
 
+static int fail_to_free(void *calls)
+{
+    ++*(int *)calls;
+    return MPI_ERR_OTHER;
+}
+
+/* This error comes when the request is already gone. */
+static void another_request_fails_to_end(void)
+{
+    int calls = 0;
+    MPI_Status statuses[2];
+    MPI_Request requests[2] = {started_continuations(0)};
+    MPI_Grequest_start(NULL, fail_to_free, NULL, &calls, &requests[1]);
+    MPI_Grequest_complete(requests[1]);
+    CHECK_EQUAL(MPI_Waitall(2, requests, statuses), MPI_ERR_IN_STATUS);
+    CHECK(calls == 1 && statuses[1].MPI_ERROR == MPI_ERR_OTHER);
+    MPI_Request_free(&requests[0]);
+}
+
 static int free_request(int error, void *request)
 {
     return error ? error : MPI_Request_free(request);
@@ -238,6 +257,7 @@ int main(void)
     mixes_with_other_requests();
     callbacks_do_not_nest();
     failures_are_kept();
+    another_request_fails_to_end();
     freed_while_busy();
     bad_arguments();
     requests_in_the_wrong_state();
