@@ -18,6 +18,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t arrival = PTHREAD_COND_INITIALIZER;
 static List queue, begun;              /* the oldest first; in any order */
 static ListLink **tail = &queue.first; /* where the next one goes */
+static _Atomic uint64_t started_count;
 static pthread_t thread;
 static enum { ABSENT, RUNNING, STOPPING } life;
 
@@ -98,6 +99,7 @@ bool background_start(Background *work)
     const bool started = work->queued = life == RUNNING;
     if (started) {
         work->access->file->in_background++;
+        work->number = started_count++;
         work->link = (ListLink){.from = tail};
         *tail = &work->link;
         tail = &work->link.next;
@@ -134,26 +136,32 @@ static bool has_to_follow(const Access *later, const Access *earlier)
            earlier->position < later->position + later->size;
 }
 
-static bool has_to_follow_any_locked(const Access *later, const List *list)
+static bool has_to_follow_any_locked(const Access *later, uint64_t number, const List *list)
 {
-    for (ListLink *link = list->first; link; link = link->next)
-        if (has_to_follow(later, CONTAINER_OF(link, Background, link)->access))
+    for (ListLink *link = list->first; link; link = link->next) {
+        const Background *work = CONTAINER_OF(link, Background, link);
+        if (work->number < number && has_to_follow(later, work->access))
             return true;
+    }
     return false;
 }
 
-static bool has_to_wait(const Access *later)
+static bool has_to_wait(const Access *later, uint64_t number)
 {
     pthread_mutex_lock(&mutex);
-    const bool waits = has_to_follow_any_locked(later, &begun) || has_to_follow_any_locked(later, &queue);
+    const bool waits =
+        has_to_follow_any_locked(later, number, &begun) || has_to_follow_any_locked(later, number, &queue);
     pthread_mutex_unlock(&mutex);
     return waits;
 }
 
 void background_await_conflicts(const Access *access)
 {
+    if (LIKELY(!access->file->in_background))
+        return;
+    const uint64_t number = started_count;
     Waiter waiter = waiter_start(topic_of_ends());
-    while (UNLIKELY(access->file->in_background) && has_to_wait(access))
+    while (has_to_wait(access, number))
         waiter_step(&waiter);
     waiter_finish(&waiter);
 }

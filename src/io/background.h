@@ -16,6 +16,7 @@ typedef struct {
 
     /* Guarded by the mutex of background.c. */
     ListLink link;
+    uint64_t number; /* how many were started before it */
     bool queued;
 } Background;
 
@@ -31,8 +32,8 @@ void background_hasten(Background *work);
 /* Of one that has ended. Until this is called, a failed write counts as the file's `unreported`. */
 int background_take_error(const Background *work);
 
-/* These wait for accesses that are under way on the file: those that overlap `access`, unless both only read,
- * and all. */
+/* These wait for accesses that are under way on the file at the call: those that overlap `access`, unless
+ * both only read, and all. Later ones do not count, since another thread may keep starting them. */
 void background_await_conflicts(const Access *access);
 void background_await_file(File *file);
 

@@ -6,6 +6,7 @@ foreach(level single multiple)
               ENV STRAND_TIDY_MILLISECONDS=10 STRAND_HELP_MILLISECONDS=1 STRAND_IO_BACKGROUND_BYTES=1K)
 endforeach()
 strand_test(files RANKS 2 ARGS single PATHS shm tcp NO_HARDWARE TIMEOUT 60)
+strand_test(files RANKS 2 ARGS multiple SUFFIX multiple PATHS shm TIMEOUT 60)
 
 set(patient STRAND_HELP_MILLISECONDS=1000000000)
 strand_test(transfers RANKS 2 ARGS single ENV ${patient} STRAND_COLL_ALLREDUCE=halving)

@@ -165,6 +165,35 @@ static void keeps_its_place(void)
     slow = false;
 }
 
+static atomic_bool measured;
+
+/* There is always a write under way, since the next one starts before this one may pass the gate. */
+static void *keep_writing(void *file)
+{
+    for (int i = 1; !measured; i++) {
+        write_slowly(file, (MPI_Offset)(i % 3) * BYTES);
+        sem_post(&opened);
+        sem_wait(&passed);
+        sem_wait(&reached);
+    }
+    let_one_pass();
+    return NULL;
+}
+
+static void later_writes_starve_no_query(void)
+{
+    MPI_File file = open_own();
+    pthread_t writer;
+    gated = true;
+    write_slowly(file, 0);
+    sem_wait(&reached);
+    pthread_create(&writer, NULL, keep_writing, file);
+    CHECK(size_of(file) >= BYTES);
+    measured = true;
+    pthread_join(writer, NULL);
+    OK(MPI_File_close(&file));
+}
+
 static int handled;
 
 static void count_error(MPI_File *file, int *code, ...)
@@ -233,6 +262,10 @@ int main(int argc, char **argv)
     goes_on_outside();
     wakes_an_event_loop();
     keeps_its_place();
+    int level;
+    MPI_Query_thread(&level);
+    if (level == MPI_THREAD_MULTIPLE)
+        later_writes_starve_no_query();
     reports_errors();
     leaves_the_helper_free();
     return outside_finish();
