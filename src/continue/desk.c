@@ -335,20 +335,14 @@ void lane_start_counting(Lane *lane)
     lock_release(&desk->lock);
 }
 
-static bool may_never_fire(const Trigger *trigger)
-{
-    const Request *request = trigger->request;
-    return !request ||
-           (request->type->plain_transfer && !request->transfer.sending && !request_done(request));
-}
-
-bool lane_has_due(Lane *lane)
+bool lane_has_due(Lane *lane, RequestFilter *wanted, const void *argument)
 {
     Desk *desk = lock_desk(lane->endpoint);
     uint64_t due = PEEK(lane->attached) - PEEK(lane->finished);
     for (const ListLink *link = lane->waiting.first; link; link = link->next) {
         const Trigger *trigger = CONTAINER_OF(link, Callback, link)->triggers;
-        while (trigger && !may_never_fire(trigger))
+        while (trigger && trigger->request &&
+               (request_done(trigger->request) || wanted(trigger->request, argument)))
             trigger = trigger->next;
         due -= trigger != NULL;
     }

@@ -38,7 +38,7 @@ void lane_refresh(Lane *lane);
 /* Has the set count the lane's pending callbacks from now on. */
 void lane_start_counting(Lane *lane);
 
-/* Whether any pending callback will run even if no further message is sent to this process. */
-bool lane_has_due(Lane *lane);
+/* Whether a callback is ready or running, or waits only for requests that `wanted` picks. */
+bool lane_has_due(Lane *lane, RequestFilter *wanted, const void *argument);
 
 void desks_free_spares(void);

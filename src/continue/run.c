@@ -187,16 +187,26 @@ static void describe_finalizing(UNUSED const void *subject, Awaited *awaited)
     awaited_begin(awaited, "the callbacks of a continuation request that was freed");
 }
 
+void callbacks_drain(RequestFilter *wanted, const void *argument)
+{
+    if (!progress_host || innermost)
+        return;
+    const Call outer = current_call;
+    call_note(outer.function, describe_finalizing, NULL);
+    for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
+        progress_poll_once((Topic)endpoint); /* a receive's message may have come while nobody polled */
+    Waiter waiter = waiter_start_hosting(TOPIC_ANY_ENDPOINT);
+    while (sets_have_due(wanted, argument))
+        waiter_step(&waiter);
+    waiter_finish(&waiter);
+    call_resume(&outer);
+}
+
 void callbacks_finalize(void)
 {
     if (!progress_host)
         return;
-    Waiter waiter = waiter_start_hosting(TOPIC_ANY_ENDPOINT);
-    call_note("MPI_Finalize", describe_finalizing, NULL);
-    while (!innermost && sets_have_due())
-        waiter_step(&waiter);
-    waiter_finish(&waiter);
-    call_note("MPI_Finalize", NULL, NULL);
+    callbacks_drain(request_is_no_receive, NULL);
     runners_stop();
     progress_host = NULL;
     desks_free_spares();

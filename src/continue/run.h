@@ -19,5 +19,9 @@ bool thread_is_in_callback(const CallbackSet *set);
  * before the first. Returns how many ran. The set may have been freed by then. */
 size_t set_run(CallbackSet *set, size_t most, Waiter *waiter);
 
-/* Runs the callbacks of freed sets that are due, and no others from then on. */
+/* For finalisation: waits for the callbacks of freed sets whose requests are complete or picked by `wanted`.
+ */
+void callbacks_drain(RequestFilter *wanted, const void *argument);
+
+/* The same for all but unfinished receives. No callback runs from then on. */
 void callbacks_finalize(void);

@@ -167,14 +167,14 @@ int set_open_descriptor(CallbackSet *set)
     return MPI_SUCCESS;
 }
 
-bool sets_have_due(void)
+bool sets_have_due(RequestFilter *wanted, const void *argument)
 {
     bool due = false;
     pthread_mutex_lock(&freed_mutex);
     for (const ListLink *link = freed_sets.first; link && !due; link = link->next) {
         unsigned at = 0;
         for (Lane *lane; !due && (lane = set_next_lane(CONTAINER_OF(link, CallbackSet, link), &at));)
-            due = lane_has_due(lane);
+            due = lane_has_due(lane, wanted, argument);
     }
     pthread_mutex_unlock(&freed_mutex);
     return due;

@@ -38,4 +38,4 @@ size_t set_take_failed(CallbackSet *set, void *data[], size_t most);
 int set_open_descriptor(CallbackSet *set);
 
 /* Whether a set that the program has freed has callbacks that are due: see lane_has_due. */
-bool sets_have_due(void);
+bool sets_have_due(RequestFilter *wanted, const void *argument);

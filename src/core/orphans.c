@@ -61,14 +61,13 @@ void requests_drain_where(RequestFilter *wanted, const void *argument)
     reap(wanted, argument);
 }
 
-/* A receive that nobody sends to is not waited for: it stays posted, for a sender that may yet come. */
-static bool is_no_receive(const Request *request, UNUSED const void *argument)
+bool request_is_no_receive(const Request *request, UNUSED const void *argument)
 {
     return !request->type->plain_transfer || request->transfer.sending;
 }
 
 void requests_drain(void)
 {
-    reap(is_no_receive, NULL);
+    reap(request_is_no_receive, NULL);
     tidy();
 }

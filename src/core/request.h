@@ -117,9 +117,14 @@ void request_orphan(Request *request);
  * error unraised. */
 int request_wait(MPI_Request *handle, MPI_Status *status);
 
+/* Picks the pending requests that are worth waiting for. It is called with a lock of level LOCK_LEAF held. */
+typedef bool RequestFilter(const Request *request, const void *argument);
+
+/* A receive that nobody sends to is not waited for: it stays posted, for a sender that may yet come. */
+bool request_is_no_receive(const Request *request, const void *argument);
+
 /* For finalisation: waits for the requests that the user freed while they were pending, but for receives. */
 void requests_drain(void);
 
-/* Waits for those of them that `wanted` picks. It is called with a lock of level LOCK_LEAF held. */
-typedef bool RequestFilter(const Request *request, const void *argument);
+/* Waits for those of them that `wanted` picks. */
 void requests_drain_where(RequestFilter *wanted, const void *argument);

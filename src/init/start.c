@@ -260,15 +260,15 @@ static int leave_job(bool last)
                                : error_raise(error_from(result), "MPI_Finalize");
 }
 
-/* A receive that nobody sends to is not waited for. */
 static bool is_due_in(const Request *request, const void *session)
 {
     const Comm *comm = request->comm;
-    return comm && comm->session == session && (!request->type->plain_transfer || request->transfer.sending);
+    return comm && comm->session == session && request_is_no_receive(request, NULL);
 }
 
 static void finish_communication(Session *session)
 {
+    callbacks_drain(is_due_in, session);
     buffered_finalize(session);
     requests_drain_where(is_due_in, session);
     connections_finalize(session);

@@ -231,19 +231,26 @@ static void requests_in_the_wrong_state(void)
     MPI_Request_free(&continuations);
 }
 
-/* MPI_Finalize runs what is due of a freed continuation request, and does not wait for a receive. */
+/* MPI_Finalize runs what is due of a freed continuation request, even if a session goes on, and does not wait
+ * for a receive. */
 static int finish_with_callbacks_pending(void)
 {
-    static Seen due, never;
+    static Seen due, arrived, never;
     static MPI_Request barrier;
+    MPI_Session session;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
     MPI_Request continuations = started_continuations(MPIX_CONT_POLL_ONLY);
     MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
     attach(&barrier, &due, continuations);
     receive_then(note_call, &never, 0, 4, continuations);
+    receive_then(note_call, &arrived, 0, 5, continuations);
     MPI_Request_free(&continuations);
+    signal_rank(0, 5);
     CHECK_EQUAL(due.calls, 0);
     test_finish();
-    CHECK(due.calls == 1 && never.calls == 0);
+    CHECK(due.calls == 1 && arrived.calls == 1);
+    MPI_Session_finalize(&session);
+    CHECK_EQUAL(never.calls, 0);
     return 0;
 }
 
