@@ -54,7 +54,8 @@ static bool hear_alerts(Assist *assist, uint64_t now)
     const unsigned raised = shm_alerts_raised(), fresh = raised & ~assist->held;
     shm_alerts_lower(done | (raised & (ALERT_DOORBELL | ALERT_HINT)));
     assist->held &= ~done;
-    if (fresh & (ALERT_WAITING | ALERT_HINT))
+    /* A hint from before the work began is probably of a wait that is over. If not, it will come again. */
+    if (fresh & ALERT_WAITING || (fresh & ALERT_HINT && assist->was_underway))
         assist->waited_for_until = now + ALERT_LASTS;
     if (!(fresh & (ALERT_WAITING | ALERT_LAGGING)))
         return false;
@@ -108,6 +109,7 @@ static Survey take_survey(Assist *assist, uint64_t now)
         survey_endpoint(assist, endpoint, now, &survey);
         prompt_asking(assist, endpoint, now);
     }
+    assist->was_underway = survey.underway;
     if (survey.underway)
         assist->underway_at = now;
     return survey;

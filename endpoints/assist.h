@@ -19,6 +19,7 @@ typedef struct {
     uint64_t stirred_at;  /* the program was last seen at it, */
     uint64_t useful_at;   /* and this thread last moved it on */
     uint64_t unfenced_since;
+    bool was_underway; /* at the last look */
     bool looked_again;
 
     /* Peers' alerts. */
