@@ -184,6 +184,20 @@ static void freed_while_busy(void)
         fail_a_probe();
 }
 
+/* Nothing has polled for the message. */
+static void finalizing_finds_arrivals(void)
+{
+    Seen seen = {0};
+    MPI_Session session;
+    MPI_Request continuations = started_continuations(0);
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
+    receive_then(note_call, &seen, 0, 5, continuations);
+    MPI_Request_free(&continuations);
+    signal_rank(0, 5);
+    MPI_Session_finalize(&session);
+    CHECK_EQUAL(seen.calls, 1);
+}
+
 static void bad_arguments(void)
 {
     Seen seen = {0};
@@ -235,7 +249,7 @@ static void requests_in_the_wrong_state(void)
  * for a receive. */
 static int finish_with_callbacks_pending(void)
 {
-    static Seen due, arrived, never;
+    static Seen due, never;
     static MPI_Request barrier;
     MPI_Session session;
     MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_RETURN, &session);
@@ -243,12 +257,10 @@ static int finish_with_callbacks_pending(void)
     MPI_Ibarrier(MPI_COMM_WORLD, &barrier);
     attach(&barrier, &due, continuations);
     receive_then(note_call, &never, 0, 4, continuations);
-    receive_then(note_call, &arrived, 0, 5, continuations);
     MPI_Request_free(&continuations);
-    signal_rank(0, 5);
     CHECK_EQUAL(due.calls, 0);
     test_finish();
-    CHECK(due.calls == 1 && arrived.calls == 1);
+    CHECK_EQUAL(due.calls, 1);
     MPI_Session_finalize(&session);
     CHECK_EQUAL(never.calls, 0);
     return 0;
@@ -268,5 +280,6 @@ int main(void)
     freed_while_busy();
     bad_arguments();
     requests_in_the_wrong_state();
+    finalizing_finds_arrivals();
     return finish_with_callbacks_pending();
 }
