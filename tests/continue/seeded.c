@@ -51,6 +51,7 @@ struct Lane {
     MPI_Comm comm;
     MPI_Request continuations[POLLED + 1];
     int unattended; /* operations whose callbacks need no MPI call; each posts `ended` */
+    int polled;     /* operations whose callbacks the POLLED request has yet to run */
     sem_t ended;
     Operation operations[OPERATIONS];
 };
@@ -217,6 +218,8 @@ static int on_end(int error, void *operation)
         attach(op);
     } else if (is_unattended(op->way)) {
         sem_post(&op->lane->ended);
+    } else if (op->way == POLLED) {
+        op->lane->polled--;
     }
     return MPI_SUCCESS;
 }
@@ -294,6 +297,7 @@ static void run_operation(Lane *lane, Operation *op, int tag)
     choose_how(op, &lane->own);
     const bool sticks = op->kind == UNSENT || op->kind == GENERALIZED;
     lane->unattended += is_unattended(op->way);
+    lane->polled += op->way == POLLED;
     start(op);
     if (op->way < WAIT)
         attach(op);
@@ -305,8 +309,8 @@ static void run_operation(Lane *lane, Operation *op, int tag)
         end_by_hand(op);
 }
 
-/* Returns whether all had run. The request is active again afterwards. */
-static bool test_continuations(Lane *lane, Way way)
+/* The request is active again afterwards. */
+static void test_continuations(Lane *lane, Way way)
 {
     int done;
     MPI_Request request = lane->continuations[way];
@@ -315,7 +319,6 @@ static bool test_continuations(Lane *lane, Way way)
     polling = NULL;
     if (done)
         MPI_Start(&request);
-    return done;
 }
 
 static void sleep_outside_mpi(Lane *lane)
@@ -324,12 +327,19 @@ static void sleep_outside_mpi(Lane *lane)
         lane->unattended -= sem_wait(&lane->ended) == 0;
 }
 
+static int descriptor_of(const Lane *lane)
+{
+    int descriptor;
+    CHECK_EQUAL(MPIX_Continue_get_fd(lane->continuations[POLLED], &descriptor), MPI_SUCCESS);
+    return descriptor;
+}
+
 static void run_event_loop(Lane *lane)
 {
-    struct pollfd ready = {.events = POLLIN};
-    CHECK_EQUAL(MPIX_Continue_get_fd(lane->continuations[POLLED], &ready.fd), MPI_SUCCESS);
-    while (!test_continuations(lane, POLLED))
-        poll(&ready, 1, -1);
+    struct pollfd ready = {descriptor_of(lane), POLLIN, 0};
+    while (lane->polled > 0)
+        if (poll(&ready, 1, -1) == 1)
+            test_continuations(lane, POLLED);
 }
 
 static void wait_for_continuations(Lane *lane)
@@ -353,6 +363,8 @@ static void run_thread(int thread)
     lane->continuations[OWN] = continuations_new(0, test_random(&lane->own, 3), NULL);
     lane->continuations[APPLICATION] = continuations_new(0, 0, "application");
     lane->continuations[POLLED] = continuations_new(MPIX_CONT_POLL_ONLY, test_random(&lane->own, 3), NULL);
+    if (test_random(&lane->own, 2))
+        descriptor_of(lane);
     for (int i = 0; i < OPERATIONS; i++) {
         run_operation(lane, &lane->operations[i], thread * OPERATIONS + i);
         if (test_random(&lane->own, 4) == 0)
