@@ -127,9 +127,8 @@ static void one_waits_for_another(void)
     sem_wait(&ran);
 }
 
-static void only_in_the_program(int flags, const char *threads)
+static MPI_Request started_for(int flags, const char *threads)
 {
-    Seen seen = {0};
     MPI_Info info;
     MPI_Request own;
     MPI_Info_create(&info);
@@ -137,6 +136,35 @@ static void only_in_the_program(int flags, const char *threads)
     MPIX_Continue_init(flags, 0, info, &own);
     MPI_Info_free(&info);
     MPI_Start(&own);
+    return own;
+}
+
+static void *attach_and_leave(void *own)
+{
+    receive_then(answer, NULL, 1, QUESTION, *(MPI_Request *)own);
+    return NULL;
+}
+
+/* The callback is ready at another endpoint than that of the thread which has to run it. */
+static void after_its_thread_has_left(void)
+{
+    MPI_Request own = started_for(0, "application");
+    if (world_rank == 0) {
+        pthread_t thread;
+        pthread_create(&thread, NULL, attach_and_leave, (void *)&own);
+        pthread_join(thread, NULL);
+        await_rank(1, GO);
+    } else {
+        ask();
+        signal_rank(0, GO);
+    }
+    MPI_Request_free(&own);
+}
+
+static void only_in_the_program(int flags, const char *threads)
+{
+    Seen seen = {0};
+    MPI_Request own = started_for(flags, threads);
     receive_then(note_call, &seen, 1 - world_rank, GO, own);
     signal_rank(1 - world_rank, GO);
     usleep(SETTLING_MICROSECONDS);
@@ -159,6 +187,7 @@ int main(int argc, char **argv)
         blocking_in_callback(true);
         beside_a_constructor();
         one_waits_for_another();
+        after_its_thread_has_left();
         only_in_the_program(MPIX_CONT_POLL_ONLY, "all");
     }
     only_in_the_program(0, multiple ? " Application" : "all");
