@@ -8,7 +8,7 @@ THREAD_LOCAL Operation *operations_deferred;
 void (*_Atomic operations_on_left)(void);
 Operation *_Atomic operation_no_parent;
 
-/* Stands in for a parent. The end of an operation and a watcher race to replace it, and one of them wins. */
+/* Stands in for a parent. The end of an operation and a notifier race to replace it, and one of them wins. */
 static Operation vacancy;
 
 /* Turns a stack into a queue. */
@@ -96,25 +96,26 @@ static void set_state(Operation *operation, OperationState state)
     atomic_store_explicit(&operation->state, state, memory_order_relaxed);
 }
 
-void operations_allow_watchers(void)
+void operations_allow_notifiers(void)
 {
     if (!operation_no_parent)
         operation_no_parent = &vacancy;
 }
 
-bool operation_watch(Operation *operation, Operation *watcher)
+bool operation_set_notifier(Operation *operation, Operation *notifier)
 {
     Operation *expected = &vacancy;
     return operation_parent(operation) == expected &&
-           atomic_compare_exchange_strong(&operation->parent, &expected, watcher);
+           atomic_compare_exchange_strong(&operation->parent, &expected, notifier);
 }
 
 NOINLINE void operation_report(Operation *child)
 {
-    Operation *parent = atomic_load_explicit(&child->parent, memory_order_acquire); /* for operation_watch */
+    Operation *parent =
+        atomic_load_explicit(&child->parent, memory_order_acquire); /* for operation_set_notifier */
     if (parent == &vacancy && atomic_compare_exchange_strong(&child->parent, &parent, NULL)) {
         operation_set_done(child);
-    } else if (state_of(parent) == OPERATION_WATCHING) {
+    } else if (state_of(parent) == OPERATION_NOTIFIER) {
         operation_set_done(child);
         parent->continuation(parent);
     } else {

@@ -31,7 +31,7 @@ typedef enum {
     OPERATION_DONE,
     OPERATION_PARKED,
     OPERATION_REPORTED, /* a child that has ended, on its way to its parent's endpoint */
-    OPERATION_WATCHING  /* see operation_watch */
+    OPERATION_NOTIFIER  /* see operation_set_notifier */
 } OperationState;
 
 struct Operation {
@@ -43,10 +43,10 @@ struct Operation {
     Buffer buffer;
     Continuation *continuation;
     Operation *next;           /* in the one queue that holds it */
-    Operation *_Atomic parent; /* or its watcher */
+    Operation *_Atomic parent; /* or its notifier */
 };
 
-/* The parent of operations that have none. It is NULL until operations_allow_watchers. */
+/* The parent of operations that have none. It is NULL until operations_allow_notifiers. */
 extern Operation *_Atomic operation_no_parent;
 
 static ALWAYS_INLINE Operation *operation_parent(const Operation *operation)
@@ -108,20 +108,21 @@ static ALWAYS_INLINE void operation_finish(Operation *operation, Result result)
     progress_wake(topic);
 }
 
-/* Lets the operations that start from now on be watched. That costs each an atomic exchange as it ends. */
-void operations_allow_watchers(void);
+/* Lets the operations that start from now on take a notifier. That costs each an atomic exchange as it ends.
+ */
+void operations_allow_notifiers(void);
 
-/* Makes a watcher. Its continuation is called once, by the thread that has made the watched operation done,
+/* Makes a notifier. Its continuation is called once, by the thread that has made its operation done,
  * which may hold any locks. */
-static inline void operation_start_watcher(Operation *watcher, Continuation *continuation)
+static inline void operation_start_notifier(Operation *notifier, Continuation *continuation)
 {
-    atomic_store_explicit(&watcher->state, OPERATION_WATCHING, memory_order_relaxed);
-    watcher->continuation = continuation;
+    atomic_store_explicit(&notifier->state, OPERATION_NOTIFIER, memory_order_relaxed);
+    notifier->continuation = continuation;
 }
 
-/* For an operation that is no child. Returns false if it is ending, or started before watchers were allowed.
+/* For an operation that is no child. Returns false if it is ending, or started before notifiers were allowed.
  */
-bool operation_watch(Operation *operation, Operation *watcher);
+bool operation_set_notifier(Operation *operation, Operation *notifier);
 
 /* Has every poll of the operation's endpoint call the continuation, as if that were the calling thread's
  * endpoint, until it returns ADVANCE_FINISHED. The helper thread polls too, so the continuation calls the

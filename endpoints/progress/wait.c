@@ -42,7 +42,7 @@ enum {
 #define RESTING UINT32_MAX /* idle_polls, once the spinning is over */
 
 uint64_t (*progress_on_sleep)(uint64_t waiting_since);
-CallbackHost *_Atomic progress_host;
+CallbackHook *_Atomic progress_callback_hook;
 
 static struct {
     OWN_LINE_PAIR _Atomic bool taken;

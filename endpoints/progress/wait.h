@@ -15,7 +15,7 @@
 typedef struct {
     Topic topic; /* may be changed between steps */
     Topic armed_topic;
-    bool hosting; /* the program's completion callbacks may run in its steps, and call MPI */
+    bool reentrant; /* the program's completion callbacks may run in its steps, and call MPI */
     bool idled;
     bool armed, fenced;
     bool candidate, fallback; /* for the part of fallback waiter: see wait.c */
@@ -30,21 +30,21 @@ static ALWAYS_INLINE Waiter waiter_start(Topic topic)
     return (Waiter){.topic = topic};
 }
 
-static ALWAYS_INLINE Waiter waiter_start_hosting(Topic topic)
+static ALWAYS_INLINE Waiter waiter_start_reentrant(Topic topic)
 {
-    return (Waiter){.topic = topic, .hosting = true};
+    return (Waiter){.topic = topic, .reentrant = true};
 }
 
 /* Set while the program uses completion callbacks. It runs those that are ready, if it may, and returns
  * whether it has. It finishes `waiter`, unless that is NULL, before the first. */
-typedef bool CallbackHost(Waiter *waiter);
-extern CallbackHost *_Atomic progress_host;
+typedef bool CallbackHook(Waiter *waiter);
+extern CallbackHook *_Atomic progress_callback_hook;
 
 /* For a wait whose poll was idle, and with NULL for a test that has failed. */
 static ALWAYS_INLINE bool progress_run_callbacks(Waiter *waiter)
 {
-    CallbackHost *host = atomic_load_explicit(&progress_host, memory_order_relaxed);
-    return UNLIKELY(host) && host(waiter);
+    CallbackHook *hook = atomic_load_explicit(&progress_callback_hook, memory_order_relaxed);
+    return UNLIKELY(hook) && hook(waiter);
 }
 
 void waiter_step(Waiter *waiter);

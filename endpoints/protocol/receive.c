@@ -156,16 +156,16 @@ static const Member *enter_to_find(const Transfer *receive)
     return mailbox_enter_to_look(own, receive_key(receive));
 }
 
-bool transfer_watch(Transfer *transfer, Operation *watcher)
+bool transfer_set_notifier(Transfer *transfer, Operation *notifier)
 {
-    if (operation_watch(&transfer->operation, watcher))
+    if (operation_set_notifier(&transfer->operation, notifier))
         return true;
     if (transfer->sending || !transfer->context)
         return false;
     const Member *owner = enter_to_find(transfer);
     const bool waits = owner && matcher_holds_receive(transfer);
     if (waits)
-        atomic_store_explicit(&transfer->operation.parent, watcher, memory_order_relaxed);
+        atomic_store_explicit(&transfer->operation.parent, notifier, memory_order_relaxed);
     if (owner)
         lock_release(&owner->matcher->lock);
     operations_resume();

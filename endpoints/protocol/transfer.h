@@ -116,8 +116,8 @@ void transfer_send_or_wait(Transfer *transfer, Context *context, int peer, int s
  * is a receive and has been cancelled. */
 bool transfer_cancel(Transfer *transfer);
 
-/* operation_watch, which also succeeds for any receive that is not matched yet. */
-bool transfer_watch(Transfer *transfer, Operation *watcher);
+/* operation_set_notifier, which also succeeds for any receive that is not matched yet. */
+bool transfer_set_notifier(Transfer *transfer, Operation *notifier);
 
 /* A message that a probe took out of matching. */
 typedef struct Message Message;

@@ -80,7 +80,8 @@ bool watch_step_slowly(Watch *watch, Waiter *waiter, Comm *comm, Whom whom)
         watch_look(watch, &entry, endpoint_of_thread(), whom);
     }
     /* A window or a file that is amid a collective of its own may not be used. */
-    waiter->hosting = progress_host && signature_variant(latest_blocking(comm).signature) != VARIANT_INTERNAL;
+    waiter->reentrant =
+        progress_callback_hook && signature_variant(latest_blocking(comm).signature) != VARIANT_INTERNAL;
     waiting_on = comm;
     waiter_step(waiter);
     waiting_on = NULL;

@@ -1,7 +1,7 @@
 /* The calls of mpi-ext.h. Any thread may enter. */
 #include "endpoints/base/config.h"
 #include "src/continue/complete.h"
-#include "src/continue/desk.h"
+#include "src/continue/dispatcher.h"
 #include "src/continue/run.h"
 #include "src/continue/set.h"
 #include "src/core/runtime.h"
@@ -41,35 +41,35 @@ static int check_set(MPI_Request handle, CallbackSet **set)
                                                   : "a bad or freed handle");
 }
 
-static int read_audience(MPI_Info handle, Audience *audience)
+static int read_policy(MPI_Info handle, RunPolicy *policy)
 {
     Info *info;
     const int error = info_check(handle, &info);
     const bool program_only =
         !error && info_get_choice(info, "mpi_continue_thread", "application", &(int){0});
-    *audience = endpoints_config.threaded && !program_only ? AUDIENCE_ANY : AUDIENCE_PROGRAM;
+    *policy = endpoints_config.threaded && !program_only ? RUN_ANYWHERE : RUN_IN_ANY_WAIT;
     return error;
 }
 
 /* Programs give MPI_UNDEFINED for either number, since the proposal has had them in both orders. */
 static int create(int flags, int max_poll, MPI_Info info, MPI_Request *handle)
 {
-    Audience audience;
+    RunPolicy policy;
     flags = flags == MPI_UNDEFINED ? 0 : flags;
     int error = handle ? runtime_check() : error_null("cont_request");
-    if (error || (error = check_flags(flags)) || (error = read_audience(info, &audience)))
+    if (error || (error = check_flags(flags)) || (error = read_policy(info, &policy)))
         return error;
     if (max_poll < 0 && max_poll != MPI_UNDEFINED)
         return error_new(MPI_ERR_ARG, "max_poll is %d, which is negative", max_poll);
     const bool poll_only = flags & MPIX_CONT_POLL_ONLY;
     if (poll_only)
-        audience = AUDIENCE_PROGRAM;
-    if ((error = callbacks_prepare(audience)))
+        policy = RUN_IN_ANY_WAIT;
+    if ((error = callbacks_prepare(policy)))
         return error;
-    operations_allow_watchers();
+    operations_allow_notifiers();
     if (!held_calls)
         held_calls = &continuation_calls;
-    return set_create(poll_only, max_poll > 0 ? (size_t)max_poll : SIZE_MAX, audience, handle);
+    return set_create(poll_only, max_poll > 0 ? (size_t)max_poll : SIZE_MAX, policy, handle);
 }
 
 int PMPIX_Continue_init(int flags, int max_poll, MPI_Info info, MPI_Request *cont_request)
@@ -134,32 +134,32 @@ static int hold_requests(const AttachCall *call, int *triggers, unsigned *endpoi
     return MPI_SUCCESS;
 }
 
-static Advance fire(Operation *watcher)
+static Advance fire(Operation *notifier)
 {
-    callback_drop_hold(CONTAINER_OF(watcher, Trigger, watcher)->callback);
+    callback_drop_hold(CONTAINER_OF(notifier, Trigger, notifier)->callback);
     return ADVANCE_FINISHED;
 }
 
-static Advance fire_if_done(Operation *watcher)
+static Advance fire_if_done(Operation *notifier)
 {
-    return request_done(CONTAINER_OF(watcher, Trigger, watcher)->request) ? fire(watcher) : ADVANCE_IDLE;
+    return request_done(CONTAINER_OF(notifier, Trigger, notifier)->request) ? fire(notifier) : ADVANCE_IDLE;
 }
 
-/* Polls look at the few operations that take no watcher: those that are ending, and those that began before
+/* Polls look at the few operations that take no notifier: those that are ending, and those that began before
  * the first continuation request was made. */
-static void watch(Trigger *trigger)
+static void add_notifier(Trigger *trigger)
 {
     Request *request = trigger->request;
     Operation *operation = &request->transfer.operation;
-    operation_start_watcher(&trigger->watcher, fire);
+    operation_start_notifier(&trigger->notifier, fire);
     if (!operation_done(operation) &&
-        (request->type->plain_transfer ? transfer_watch(&request->transfer, &trigger->watcher)
-                                       : operation_watch(operation, &trigger->watcher)))
+        (request->type->plain_transfer ? transfer_set_notifier(&request->transfer, &trigger->notifier)
+                                       : operation_set_notifier(operation, &trigger->notifier)))
         return;
-    if (fire_if_done(&trigger->watcher) == ADVANCE_FINISHED)
+    if (fire_if_done(&trigger->notifier) == ADVANCE_FINISHED)
         return;
-    operation_start_as(&trigger->watcher, operation->topic, NULL);
-    operation_drive(&trigger->watcher, fire_if_done);
+    operation_start_as(&trigger->notifier, operation->topic, NULL);
+    operation_drive(&trigger->notifier, fire_if_done);
 }
 
 static void arm(Trigger *trigger, MPI_Request *handle, bool forget)
@@ -177,7 +177,7 @@ static void arm(Trigger *trigger, MPI_Request *handle, bool forget)
     trigger->handle = forget || request->type->start ? NULL : handle;
     if (forget && !request->type->start)
         *handle = MPI_REQUEST_NULL;
-    watch(trigger);
+    add_notifier(trigger);
 }
 
 static void arm_all(const AttachCall *call, Callback *callback)
@@ -208,8 +208,8 @@ static int attach(const AttachCall *call)
     if (error)
         return error;
     bool counted;
-    Lane *lane = set_lane(set, endpoint == ENDPOINT_NONE ? endpoint_of_thread() : endpoint);
-    Callback *callback = lane ? lane_add_callback(lane, triggers, &counted) : NULL;
+    CallbackQueue *queue = set_queue(set, endpoint == ENDPOINT_NONE ? endpoint_of_thread() : endpoint);
+    Callback *callback = queue ? queue_add_callback(queue, triggers, &counted) : NULL;
     if (!callback) {
         let_go(call, call->count);
         return error_no_memory();

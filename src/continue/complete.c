@@ -3,7 +3,7 @@
 #include "src/continue/complete.h"
 
 #include "src/continue/descriptor.h"
-#include "src/continue/desk.h"
+#include "src/continue/dispatcher.h"
 #include "src/continue/run.h"
 #include "src/continue/set.h"
 #include "src/core/call.h"
@@ -39,10 +39,10 @@ static void survey_set(CallbackSet *set, Mode mode, Survey *found)
         set_start(set);
     found->limited |= set->max_poll != SIZE_MAX;
     unsigned at = 0;
-    for (const Lane *lane; (lane = set_next_lane(set, &at));) {
-        if (mode == MODE_WAIT || lane->attached != lane->finished)
-            found->topic = topic_join(found->topic, (Topic)lane->endpoint);
-        found->ready |= PEEK(lane->ready_count) != 0;
+    for (const CallbackQueue *queue; (queue = set_next_queue(set, &at));) {
+        if (mode == MODE_WAIT || queue->attached != queue->finished)
+            found->topic = topic_join(found->topic, (Topic)queue->endpoint);
+        found->ready |= PEEK(queue->ready_count) != 0;
     }
 }
 
@@ -107,8 +107,8 @@ static void describe_set(const CallbackSet *set, Awaited *awaited)
     Callback *held[CALLBACKS_SHOWN];
     size_t count = 0;
     unsigned at = 0;
-    for (Lane *lane; (lane = set_next_lane(set, &at));)
-        count += lane_hold_waiting(lane, held + count, CALLBACKS_SHOWN - count);
+    for (CallbackQueue *queue; (queue = set_next_queue(set, &at));)
+        count += queue_hold_waiting(queue, held + count, CALLBACKS_SHOWN - count);
     for (size_t i = 0; i < count; i++) {
         describe_callback(held[i], awaited);
         callback_drop_hold(held[i]);
@@ -140,7 +140,7 @@ static Survey test(const CompletionCall *call)
 
 static Survey wait(const CompletionCall *call)
 {
-    Waiter waiter = waiter_start_hosting(TOPIC_NONE);
+    Waiter waiter = waiter_start_reentrant(TOPIC_NONE);
     call_note(call->function, describe, call);
     Survey found;
     for (bool ran = false; found = survey(call), !is_satisfied(call, &found);) {
@@ -242,7 +242,7 @@ static int complete(const CompletionCall *call)
     CompletionErrors errors = {0};
     bool completed;
     do {
-        for_each_set(call, descriptor_attend);
+        for_each_set(call, descriptor_enter);
         const Survey found = call->mode == MODE_WAIT ? wait(call) : test(call);
         for_each_set(call, descriptor_leave);
         completed = answer(call, &found, &errors);
@@ -260,7 +260,7 @@ static int complete(const CompletionCall *call)
 static int cancel(const MPI_Request *handle, const char *function)
 {
     MPI_Request seen;
-    Callback *callback = desks_hold_request(handle, &seen);
+    Callback *callback = dispatchers_hold_request(handle, &seen);
     if (set_from(seen))
         return error_raise(error_new(MPI_ERR_REQUEST, "a continuation request cannot be cancelled"),
                            function);

@@ -65,7 +65,7 @@ void descriptor_announce(CallbackSet *set)
     if (set->descriptor < 0)
         return;
     atomic_thread_fence(memory_order_seq_cst); /* or descriptor_leave sees the callback */
-    if (set->attended || set->readable)
+    if (set->in_test || set->readable)
         return;
     lock_acquire(&set->lock, LOCK_LEAF);
     if (set->descriptor >= 0 && !set->readable)
@@ -73,19 +73,19 @@ void descriptor_announce(CallbackSet *set)
     lock_release(&set->lock);
 }
 
-void descriptor_attend(CallbackSet *set)
+void descriptor_enter(CallbackSet *set)
 {
     if (set->descriptor >= 0)
-        POKE(set->attended, true);
+        POKE(set->in_test, true);
 }
 
 static bool has_ready(const CallbackSet *set)
 {
     unsigned at = 0;
-    const Lane *lane;
-    while ((lane = set_next_lane(set, &at)) && !lane->ready_count)
+    const CallbackQueue *queue;
+    while ((queue = set_next_queue(set, &at)) && !queue->ready_count)
         continue;
-    return lane;
+    return queue;
 }
 
 /* Callbacks that a test has left get another write, which is the edge that EPOLLET needs. */
@@ -94,7 +94,7 @@ void descriptor_leave(CallbackSet *set)
     if (set->descriptor < 0)
         return;
     lock_acquire(&set->lock, LOCK_LEAF);
-    set->attended = false;
+    set->in_test = false;
     const bool was_readable = atomic_exchange(&set->readable, false),
                ready = has_ready(set) || operations_are_left();
     if (ready)

@@ -9,9 +9,9 @@
 int descriptor_open(CallbackSet *set);
 void descriptor_close(CallbackSet *set);
 
-/* After a callback has become ready, with its desk's lock still held. */
+/* After a callback has become ready, with its dispatcher's lock still held. */
 void descriptor_announce(CallbackSet *set);
 
 /* Round a test or a wait. */
-void descriptor_attend(CallbackSet *set);
+void descriptor_enter(CallbackSet *set);
 void descriptor_leave(CallbackSet *set);

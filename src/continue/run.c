@@ -5,26 +5,26 @@
 #include "endpoints/base/checker.h"
 #include "endpoints/base/clock.h"
 #include "endpoints/progress/underway.h"
-#include "src/continue/desk.h"
+#include "src/continue/dispatcher.h"
 #include "src/continue/runner.h"
 #include "src/continue/set.h"
 #include "src/core/call.h"
 
 enum { VISIT_NANOSECONDS = 1000000 };
 
-typedef struct Frame {
+typedef struct Running {
     Callback *callback;
-    const struct Frame *outer;
-} Frame;
+    const struct Running *outer;
+} Running;
 
-static THREAD_LOCAL const Frame *innermost;
+static THREAD_LOCAL const Running *innermost;
 
 bool thread_is_in_callback(const CallbackSet *set)
 {
-    const Frame *frame = innermost;
-    while (frame && set && frame->callback->lane->set != set)
-        frame = frame->outer;
-    return frame;
+    const Running *running = innermost;
+    while (running && set && running->callback->queue->set != set)
+        running = running->outer;
+    return running;
 }
 
 void callback_replace_data(void *data)
@@ -48,10 +48,10 @@ static int conclude(const Trigger *trigger)
 
 bool callback_run(Callback *callback)
 {
-    CallbackSet *set = callback->lane->set;
-    const Frame frame = {callback, innermost};
+    CallbackSet *set = callback->queue->set;
+    const Running running = {callback, innermost};
     const Call outer = current_call;
-    innermost = &frame;
+    innermost = &running;
     int first_error = MPI_SUCCESS;
     for (const Trigger *trigger = callback->triggers; trigger; trigger = trigger->next) {
         const int error = conclude(trigger);
@@ -60,7 +60,7 @@ bool callback_run(Callback *callback)
     const bool hidden = checker_enter_callback();
     const int error = callback->function(first_error, callback->data);
     checker_leave_callback(hidden);
-    innermost = frame.outer;
+    innermost = running.outer;
     call_resume(&outer);
     if (UNLIKELY(error))
         set_note_failure(set, callback->data, error);
@@ -81,9 +81,9 @@ size_t set_run(CallbackSet *set, size_t most, Waiter *waiter)
     size_t ran = 0;
     const unsigned own = endpoint_of_thread(), count = thread_is_in_callback(set) ? 0 : endpoint_count;
     for (unsigned i = 0; i < count && ran < most; i++) {
-        Lane *lane = endpoint_table_get(&set->lanes, (own + i) % count);
-        size_t left = lane ? size_min(PEEK(lane->ready_count), most - ran) : 0;
-        for (Callback *callback; left && (callback = lane_take(lane)); left--) {
+        CallbackQueue *queue = endpoint_table_get(&set->queues, (own + i) % count);
+        size_t left = queue ? size_min(PEEK(queue->ready_count), most - ran) : 0;
+        for (Callback *callback; left && (callback = queue_take(queue)); left--) {
             interrupt(waiter);
             ran++;
             if (!callback_run(callback))
@@ -94,11 +94,11 @@ size_t set_run(CallbackSet *set, size_t most, Waiter *waiter)
 }
 
 /* Only those that are ready now, since each may make another ready. */
-static bool run_at(unsigned endpoint, Audience audience, Waiter *waiter)
+static bool run_at(unsigned endpoint, RunPolicy policy, Waiter *waiter)
 {
     bool ran = false;
-    size_t left = desk_count_ready(endpoint, audience);
-    for (Callback *callback; left && (callback = desk_take(endpoint, audience)); left--) {
+    size_t left = dispatcher_count_ready(endpoint, policy);
+    for (Callback *callback; left && (callback = dispatcher_take(endpoint, policy)); left--) {
         interrupt(waiter);
         callback_run(callback);
         ran = true;
@@ -123,25 +123,25 @@ static bool is_time_to_visit(const Waiter *waiter)
 static bool any_ready_for_runners(void)
 {
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
-        if (desk_count_ready(endpoint, AUDIENCE_ANY))
+        if (dispatcher_count_ready(endpoint, RUN_ANYWHERE))
             return true;
     return false;
 }
 
-static bool host(Waiter *waiter)
+static bool run_in_wait(Waiter *waiter)
 {
-    if (innermost || (waiter && !waiter->hosting)) {
+    if (innermost || (waiter && !waiter->reentrant)) {
         /* The helper thread leaves a sleeper's endpoint alone. */
         if (waiter && waiter->candidate && any_ready_for_runners())
             runners_wake();
         return false;
     }
     const unsigned own = endpoint_of_thread();
-    bool ran = run_at(own, AUDIENCE_PROGRAM, waiter);
-    ran |= run_at(own, AUDIENCE_ANY, waiter);
+    bool ran = run_at(own, RUN_IN_ANY_WAIT, waiter);
+    ran |= run_at(own, RUN_ANYWHERE, waiter);
     if (!ran && is_time_to_visit(waiter)) {
         for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
-            ran |= run_at(endpoint, AUDIENCE_PROGRAM, waiter);
+            ran |= run_at(endpoint, RUN_IN_ANY_WAIT, waiter);
     }
     if (ran)
         progress_flush();
@@ -152,7 +152,7 @@ static bool host(Waiter *waiter)
 static void stand_in(unsigned endpoint, size_t left)
 {
     thread_endpoint = endpoint;
-    for (Callback *callback; left && (callback = desk_take(endpoint, AUDIENCE_ANY)); left--) {
+    for (Callback *callback; left && (callback = dispatcher_take(endpoint, RUN_ANYWHERE)); left--) {
         runners_note_step();
         if (left > 1 || any_ready_for_runners()) /* this one may wait for them */
             runners_wake();
@@ -167,7 +167,7 @@ static bool run_for_program(void)
 {
     bool ran = false;
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++) {
-        const size_t ready = desk_count_ready(endpoint, AUDIENCE_ANY);
+        const size_t ready = dispatcher_count_ready(endpoint, RUN_ANYWHERE);
         if (ready)
             stand_in(endpoint, ready);
         ran |= ready > 0;
@@ -175,11 +175,11 @@ static bool run_for_program(void)
     return ran;
 }
 
-int callbacks_prepare(Audience audience)
+int callbacks_prepare(RunPolicy policy)
 {
-    if (!progress_host)
-        progress_host = host;
-    return audience == AUDIENCE_ANY ? runners_start(run_for_program) : MPI_SUCCESS;
+    if (!progress_callback_hook)
+        progress_callback_hook = run_in_wait;
+    return policy == RUN_ANYWHERE ? runners_start(run_for_program) : MPI_SUCCESS;
 }
 
 static void describe_finalizing(UNUSED const void *subject, Awaited *awaited)
@@ -189,13 +189,13 @@ static void describe_finalizing(UNUSED const void *subject, Awaited *awaited)
 
 void callbacks_drain(RequestFilter *wanted, const void *argument)
 {
-    if (!progress_host || innermost)
+    if (!progress_callback_hook || innermost)
         return;
     const Call outer = current_call;
     call_note(outer.function, describe_finalizing, NULL);
     for (unsigned endpoint = 0; endpoint < endpoint_count; endpoint++)
         progress_poll_once((Topic)endpoint); /* a receive's message may have come while nobody polled */
-    Waiter waiter = waiter_start_hosting(TOPIC_ANY_ENDPOINT);
+    Waiter waiter = waiter_start_reentrant(TOPIC_ANY_ENDPOINT);
     while (sets_have_due(wanted, argument))
         waiter_step(&waiter);
     waiter_finish(&waiter);
@@ -204,10 +204,10 @@ void callbacks_drain(RequestFilter *wanted, const void *argument)
 
 void callbacks_finalize(void)
 {
-    if (!progress_host)
+    if (!progress_callback_hook)
         return;
     callbacks_drain(request_is_no_receive, NULL);
     runners_stop();
-    progress_host = NULL;
-    desks_free_spares();
+    progress_callback_hook = NULL;
+    dispatchers_free_spares();
 }

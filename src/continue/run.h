@@ -3,8 +3,8 @@
 
 #include "src/continue/types.h"
 
-/* Lets waits and tests run callbacks, and starts a runner for AUDIENCE_ANY. Returns an MPI error code. */
-int callbacks_prepare(Audience audience);
+/* Lets waits and tests run callbacks, and starts a runner for RUN_ANYWHERE. Returns an MPI error code. */
+int callbacks_prepare(RunPolicy policy);
 
 /* For a callback that the caller has taken. Returns false if its set has been freed, and may be gone. */
 bool callback_run(Callback *callback);

@@ -2,7 +2,7 @@
 
 #include "endpoints/base/memory.h"
 #include "src/continue/descriptor.h"
-#include "src/continue/desk.h"
+#include "src/continue/dispatcher.h"
 
 #include <pthread.h>
 
@@ -10,20 +10,20 @@
 static pthread_mutex_t freed_mutex = PTHREAD_MUTEX_INITIALIZER;
 static List freed_sets;
 
-static void refresh_lanes(const CallbackSet *set)
+static void refresh_queues(const CallbackSet *set)
 {
     unsigned at = 0;
-    for (Lane *lane; (lane = set_next_lane(set, &at));)
-        lane_refresh(lane);
+    for (CallbackQueue *queue; (queue = set_next_queue(set, &at));)
+        queue_refresh(queue);
 }
 
 void set_start(CallbackSet *set)
 {
     set->active = true;
     unsigned at = 0;
-    for (Lane *lane; (lane = set_next_lane(set, &at));)
-        if (lane->ready_count)
-            lane_refresh(lane);
+    for (CallbackQueue *queue; (queue = set_next_queue(set, &at));)
+        if (queue->ready_count)
+            queue_refresh(queue);
 }
 
 int set_complete(CallbackSet *set)
@@ -32,33 +32,34 @@ int set_complete(CallbackSet *set)
     return set->error ? atomic_exchange(&set->error, MPI_SUCCESS) : MPI_SUCCESS;
 }
 
-Lane *set_lane(CallbackSet *set, unsigned endpoint)
+CallbackQueue *set_queue(CallbackSet *set, unsigned endpoint)
 {
-    Lane *lane = endpoint_table_get(&set->lanes, endpoint);
-    if (LIKELY(lane))
-        return lane;
+    CallbackQueue *queue = endpoint_table_get(&set->queues, endpoint);
+    if (LIKELY(queue))
+        return queue;
     lock_acquire(&set->lock, LOCK_LEAF);
-    void *_Atomic *place = endpoint_table_place(&set->lanes, endpoint);
-    if (place && !(lane = *place) && (lane = memory_line_pairs(sizeof *lane))) {
-        *lane = (Lane){.set = set, .endpoint = endpoint, .listed = AUDIENCE_NONE, .counted = set->counted};
-        *place = lane;
-        set->lane_count++;
+    void *_Atomic *place = endpoint_table_place(&set->queues, endpoint);
+    if (place && !(queue = *place) && (queue = memory_line_pairs(sizeof *queue))) {
+        *queue =
+            (CallbackQueue){.set = set, .endpoint = endpoint, .listed = UNLISTED, .counted = set->counted};
+        *place = queue;
+        set->queue_count++;
     }
     lock_release(&set->lock);
-    if (set->lane_count > 1) /* a thread that waits for the set has to listen here too */
+    if (set->queue_count > 1) /* a thread that waits for the set has to listen here too */
         progress_wake_all();
-    return lane;
+    return queue;
 }
 
 /* The counts only grow, and whatever has finished was attached before. */
 uint64_t set_count_pending(const CallbackSet *set)
 {
     uint64_t pending = 0;
-    const Lane *lane;
-    for (unsigned at = 0; (lane = set_next_lane(set, &at));)
-        pending -= lane->finished;
-    for (unsigned at = 0; (lane = set_next_lane(set, &at));)
-        pending += lane->attached;
+    const CallbackQueue *queue;
+    for (unsigned at = 0; (queue = set_next_queue(set, &at));)
+        pending -= queue->finished;
+    for (unsigned at = 0; (queue = set_next_queue(set, &at));)
+        pending += queue->attached;
     return pending;
 }
 
@@ -68,9 +69,9 @@ static void destroy(CallbackSet *set)
     list_remove(&set->link);
     pthread_mutex_unlock(&freed_mutex);
     unsigned at = 0;
-    for (Lane *lane; (lane = set_next_lane(set, &at));)
-        free(lane);
-    endpoint_table_clear(&set->lanes);
+    for (CallbackQueue *queue; (queue = set_next_queue(set, &at));)
+        free(queue);
+    endpoint_table_clear(&set->queues);
     free((void *)set->failed);
     free(set);
 }
@@ -107,8 +108,8 @@ static void start_counting(CallbackSet *set)
     set->outstanding++;
     lock_release(&set->lock);
     unsigned at = 0;
-    for (Lane *lane; (lane = set_next_lane(set, &at));)
-        lane_start_counting(lane);
+    for (CallbackQueue *queue; (queue = set_next_queue(set, &at));)
+        queue_start_counting(queue);
 }
 
 bool set_is_observed(CallbackSet *set)
@@ -162,7 +163,7 @@ int set_open_descriptor(CallbackSet *set)
     if (error)
         return error;
     set->poll_only = true;
-    refresh_lanes(set);
+    refresh_queues(set);
     descriptor_leave(set);
     return MPI_SUCCESS;
 }
@@ -173,8 +174,9 @@ bool sets_have_due(RequestFilter *wanted, const void *argument)
     pthread_mutex_lock(&freed_mutex);
     for (const ListLink *link = freed_sets.first; link && !due; link = link->next) {
         unsigned at = 0;
-        for (Lane *lane; !due && (lane = set_next_lane(CONTAINER_OF(link, CallbackSet, link), &at));)
-            due = lane_has_due(lane, wanted, argument);
+        for (CallbackQueue *queue;
+             !due && (queue = set_next_queue(CONTAINER_OF(link, CallbackSet, link), &at));)
+            due = queue_has_due(queue, wanted, argument);
     }
     pthread_mutex_unlock(&freed_mutex);
     return due;
@@ -198,14 +200,14 @@ static int release(Request *request)
     list_push(&freed_sets, &set->link);
     pthread_mutex_unlock(&freed_mutex);
     set->freed = true;
-    refresh_lanes(set);
+    refresh_queues(set);
     set_count_down(set);
     return MPI_SUCCESS;
 }
 
 static const RequestType set_type = {.name = "a continuation request", .start = start, .release = release};
 
-int set_create(bool poll_only, size_t max_poll, Audience widest, MPI_Request *handle)
+int set_create(bool poll_only, size_t max_poll, RunPolicy widest, MPI_Request *handle)
 {
     CallbackSet *set = memory_line_pairs(sizeof *set);
     Request *request = set ? request_new(&set_type, NULL, NULL) : NULL;

@@ -4,13 +4,13 @@
 #include "src/continue/types.h"
 
 /* Returns an MPI error code. */
-int set_create(bool poll_only, size_t max_poll, Audience widest, MPI_Request *handle);
+int set_create(bool poll_only, size_t max_poll, RunPolicy widest, MPI_Request *handle);
 
 /* NULL if the handle is not a continuation request. */
 CallbackSet *set_from(MPI_Request handle);
 
 /* NULL without memory. */
-Lane *set_lane(CallbackSet *set, unsigned endpoint);
+CallbackQueue *set_queue(CallbackSet *set, unsigned endpoint);
 
 /* How many callbacks are pending. It is never 0 between a callback and one that it attaches. */
 uint64_t set_count_pending(const CallbackSet *set);
@@ -20,7 +20,7 @@ void set_start(CallbackSet *set);
 /* Makes the set inactive, and returns the first error of its callbacks since it was last completed. */
 int set_complete(CallbackSet *set);
 
-/* For a callback of a lane that is counted. The second returns false if the program has freed the set, which
+/* For a callback of a queue that is counted. The second returns false if the program has freed the set, which
  * may then be gone. */
 void set_count_up(CallbackSet *set);
 bool set_count_down(CallbackSet *set);
@@ -37,5 +37,5 @@ size_t set_take_failed(CallbackSet *set, void *data[], size_t most);
 /* Has the descriptor, and no longer other threads, tell of ready callbacks. Returns an MPI error code. */
 int set_open_descriptor(CallbackSet *set);
 
-/* Whether a set that the program has freed has callbacks that are due: see lane_has_due. */
+/* Whether a set that the program has freed has callbacks that are due: see queue_has_due. */
 bool sets_have_due(RequestFilter *wanted, const void *argument);

@@ -1,13 +1,13 @@
 /* The parts of completion callbacks, which the MPI Forum's proposal calls continuations.
  *
- * set       The state of a continuation request. It outlives the request while callbacks are pending.
- * callback  One continuation. It is waiting for its operations, then ready, then running, and is pending
- *           throughout.
- * trigger   What a callback keeps for one of its operations.
- * lane      The callbacks of one set at one endpoint. So threads that share a set write no shared line.
- * desk      An endpoint's lock for all its lanes, and its lists of those that have ready callbacks.
+ * set         The state of a continuation request. It outlives the request while callbacks are pending.
+ * callback    One continuation. It is waiting for its operations, then ready, then running, and is pending
+ *             throughout.
+ * trigger     What a callback keeps for one of its operations.
+ * queue       The callbacks of one set at one endpoint. So threads that share a set write no shared line.
+ * dispatcher  An endpoint's lock for all its queues, and its lists of those that have ready callbacks.
  *
- * A desk's lock comes before a set's. Neither is held while the program's code runs. */
+ * A dispatcher's lock comes before a set's. Neither is held while the program's code runs. */
 #pragma once
 
 #include "endpoints/base/list.h"
@@ -19,7 +19,7 @@ typedef struct Callback Callback;
 typedef struct CallbackSet CallbackSet;
 
 typedef struct Trigger {
-    Operation watcher;
+    Operation notifier;
     Callback *callback;
     struct Trigger *next;
     Request *request;    /* NULL if a set is awaited */
@@ -28,34 +28,35 @@ typedef struct Trigger {
     int error; /* of an awaited set */
 } Trigger;
 
-/* Who may run a lane's callbacks, besides tests and waits of its set. */
+/* Where a set's callbacks may run. A test counts as a wait. */
 typedef enum {
-    AUDIENCE_PROGRAM, /* the program's threads, as they wait or test for anything */
-    AUDIENCE_ANY,     /* runners too */
-    AUDIENCE_NONE
-} Audience;
+    RUN_IN_ANY_WAIT,           /* of the program's threads */
+    RUN_ANYWHERE,              /* on runners too */
+    RUN_IN_OWN_WAIT,           /* for the set itself */
+    UNLISTED = RUN_IN_OWN_WAIT /* dispatchers have a list for each of the others */
+} RunPolicy;
 
 typedef struct {
     CallbackSet *set;
     unsigned endpoint;
 
-    /* The desk's lock guards the rest. Any thread may read the counts. */
+    /* The dispatcher's lock guards the rest. Any thread may read the counts. */
     _Atomic uint64_t attached, finished;
     _Atomic size_t ready_count;
     Callback *first_ready, *last_ready;
     List waiting;
-    ListLink link;   /* in the desk's list for `listed` */
-    Audience listed; /* AUDIENCE_NONE unless it has ready callbacks */
-    bool awaiting;   /* it has called underway_await */
-    bool counted;    /* its pending callbacks are in the set's `outstanding` */
-} Lane;
+    ListLink link;    /* in the dispatcher's list for `listed` */
+    RunPolicy listed; /* UNLISTED unless it has ready callbacks */
+    bool awaiting;    /* it has called underway_await */
+    bool counted;     /* its pending callbacks are in the set's `outstanding` */
+} CallbackQueue;
 
 struct Callback {
     Trigger trigger; /* further ones are those of callbacks that have no other use */
     Trigger *triggers;
     MPIX_Continue_cb_function *function;
     void *data;
-    Lane *lane;
+    CallbackQueue *queue;
     _Atomic int holds; /* its triggers that have yet to fire, and calls that are using its requests */
     ListLink link;     /* while it is waiting */
     Callback *next;    /* while it is ready, or spare */
@@ -63,9 +64,9 @@ struct Callback {
 
 struct CallbackSet {
     size_t max_poll;
-    Audience widest; /* what the thread level and the info allow */
-    EndpointTable lanes;
-    _Atomic unsigned lane_count;
+    RunPolicy widest; /* what the thread level and the info allow */
+    EndpointTable queues;
+    _Atomic unsigned queue_count;
     _Atomic bool active, poll_only, freed;
     _Atomic int descriptor; /* an eventfd, or -1 */
     ListLink open_link;     /* while it has one; guarded by the lock of descriptor.c */
@@ -73,7 +74,7 @@ struct CallbackSet {
     /* The lock guards the rest. What is atomic may be read without it. */
     OWN_LINE Lock lock;
     _Atomic bool readable; /* the descriptor */
-    _Atomic bool attended; /* by a test or a wait, which will bring the descriptor up to date */
+    _Atomic bool in_test;  /* a test or a wait is running, and will bring the descriptor up to date */
     /* A set has a count of its own only once something has to happen as its last callback ends. */
     bool counted;
     uint64_t outstanding;
@@ -87,11 +88,11 @@ struct CallbackSet {
 #define PEEK(variable) atomic_load_explicit(&(variable), memory_order_relaxed)
 #define POKE(variable, value) atomic_store_explicit(&(variable), value, memory_order_relaxed)
 
-/* The first lane at `*endpoint` or a later one, or NULL. It moves `*endpoint` past that. */
-static inline Lane *set_next_lane(const CallbackSet *set, unsigned *endpoint)
+/* The first queue at `*endpoint` or a later one, or NULL. It moves `*endpoint` past that. */
+static inline CallbackQueue *set_next_queue(const CallbackSet *set, unsigned *endpoint)
 {
-    Lane *lane = NULL;
-    while (!lane && *endpoint < endpoint_count)
-        lane = endpoint_table_get(&set->lanes, (*endpoint)++);
-    return lane;
+    CallbackQueue *queue = NULL;
+    while (!queue && *endpoint < endpoint_count)
+        queue = endpoint_table_get(&set->queues, (*endpoint)++);
+    return queue;
 }

@@ -50,7 +50,7 @@ static Result look_until_found(Probe *probe, const char *function)
     Result result;
     call_note(function, describe_probe, probe);
     for (Transfer watch; (result = look(probe, &watch)) == RESULT_RETRY;) {
-        Waiter waiter = waiter_start_hosting(watch.operation.topic);
+        Waiter waiter = waiter_start_reentrant(watch.operation.topic);
         while (!operation_done(&watch.operation))
             waiter_step(&waiter);
         waiter_finish(&waiter);

@@ -46,7 +46,7 @@ static ALWAYS_INLINE QuickPost post_quickly(Request *request, Comm *comm, void *
     request_pop(request, &receive_request, comm);
     Transfer *receive = &request->transfer;
     Context *context = &comm->contexts[PURPOSE_USER];
-    operation_start_as(&receive->operation, endpoint, NULL); /* transfer_watch needs no more */
+    operation_start_as(&receive->operation, endpoint, NULL); /* transfer_set_notifier needs no more */
     receive_prepare(receive, context, source, tag, buffer_of_bytes(base, size));
     const BinKey key = bin_key(context->id, source, tag);
     return LIKELY(lock_hold_needed() == HOLD_TAKEN)

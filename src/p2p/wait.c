@@ -52,7 +52,7 @@ static ALWAYS_INLINE void await_one(Waiter *waiter, const Request *request)
 
 static ALWAYS_INLINE void await_all(int count, const MPI_Request handles[], const char *function)
 {
-    Waiter waiter = waiter_start_hosting(pending_topic(count, handles));
+    Waiter waiter = waiter_start_reentrant(pending_topic(count, handles));
     if (waiter.topic == TOPIC_NONE) {
         progress_flush();
         progress_poll_while_working();
@@ -144,7 +144,7 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
         }
         return index;
     }
-    Waiter waiter = waiter_start_hosting(found->pending);
+    Waiter waiter = waiter_start_reentrant(found->pending);
     call_note(function, requests_describe_any, &list);
     while ((index = first_done(count, handles)) == count)
         waiter_step(&waiter);
@@ -177,7 +177,7 @@ int request_complete(MPI_Request *handle, MPI_Status *status, const char *functi
         progress_flush();
         progress_poll_while_working();
     } else {
-        Waiter waiter = waiter_start_hosting(request->transfer.operation.topic);
+        Waiter waiter = waiter_start_reentrant(request->transfer.operation.topic);
         const RequestList list = {1, handle, NULL};
         call_note(function, requests_describe, &list);
         request_hasten(request);
@@ -285,7 +285,7 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
             (CompletionCall){MODE_WAIT, COMPLETE_ALL, count, handles, &(int){0}, NULL, statuses, function},
             NULL);
     const RequestList list = {count, handles, NULL};
-    Waiter waiter = waiter_start_hosting(TOPIC_NONE);
+    Waiter waiter = waiter_start_reentrant(TOPIC_NONE);
     call_note(function, requests_describe, &list);
     const int ended = statuses == MPI_STATUSES_IGNORE
                           ? await_and_end_quickly(&waiter, count, handles, MPI_STATUSES_IGNORE)
@@ -326,7 +326,7 @@ void strand_waitall(const int *length, int requests[], MPI_Status statuses[], in
     int ended = 0;
     if (LIKELY(!runtime_check() && count > 0 && all_are_low_requests(count, requests))) {
         const RequestList list = {count, NULL, requests};
-        Waiter waiter = waiter_start_hosting(TOPIC_NONE);
+        Waiter waiter = waiter_start_reentrant(TOPIC_NONE);
         call_note("PMPI_Waitall", requests_describe, &list);
         ended = statuses == MPI_STATUSES_IGNORE
                     ? await_and_end_integers(&waiter, count, requests, MPI_STATUSES_IGNORE)
