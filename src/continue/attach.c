@@ -226,20 +226,20 @@ static int attach(const AttachCall *call)
     return MPI_SUCCESS;
 }
 
-static int continue_all(AttachCall call, MPI_Request cont_request, const char *function)
+static int continue_all(AttachCall *call, MPI_Request cont_request, const char *function)
 {
-    int error = check_set(cont_request, &call.set);
+    int error = check_set(cont_request, &call->set);
     if (!error)
-        error = call.function ? check_flags(call.flags) : error_null("cb");
+        error = call->function ? check_flags(call->flags) : error_null("cb");
     if (!error)
-        error = requests_check_array(call.count, call.handles);
-    return error_raise(error ? error : attach(&call), function);
+        error = requests_check_array(call->count, call->handles);
+    return error_raise(error ? error : attach(call), function);
 }
 
 int PMPIX_Continue(MPI_Request *op_request, MPIX_Continue_cb_function *cb, void *cb_data, int flags,
                    MPI_Status *status, MPI_Request cont_request)
 {
-    return continue_all((AttachCall){1, op_request, cb, cb_data, flags, status, NULL}, cont_request,
+    return continue_all(&(AttachCall){1, op_request, cb, cb_data, flags, status, NULL}, cont_request,
                         __func__);
 }
 MPI_ALIAS(MPIX_Continue);
@@ -248,7 +248,7 @@ int PMPIX_Continueall(int count, MPI_Request array_of_op_requests[], MPIX_Contin
                       void *cb_data, int flags, MPI_Status *array_of_statuses, MPI_Request cont_request)
 {
     return continue_all(
-        (AttachCall){count, array_of_op_requests, cb, cb_data, flags, array_of_statuses, NULL}, cont_request,
+        &(AttachCall){count, array_of_op_requests, cb, cb_data, flags, array_of_statuses, NULL}, cont_request,
         __func__);
 }
 MPI_ALIAS(MPIX_Continueall);

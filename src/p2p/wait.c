@@ -14,20 +14,18 @@ static int check_call(int count, const MPI_Request handles[], const char *missin
 }
 
 /* For a call that has a bad argument, a held request, or no request. */
-static COLD int complete_unusual(CompletionCall call, const char *missing)
+static COLD int complete_unusual(const CompletionCall *call, const char *missing)
 {
-    const int error = check_call(call.count, call.handles, missing);
-    return error || !call.count ? error_raise(error, call.function) : held_calls->complete(&call);
+    const int error = check_call(call->count, call->handles, missing);
+    return error || !call->count ? error_raise(error, call->function) : held_calls->complete(call);
 }
 
 /* Apart, so that a test of one request sets up nothing for it. */
 static COLD int complete_any_unusual(Mode mode, int count, MPI_Request handles[], int *index, int *flag,
                                      MPI_Status *status, const char *function)
 {
-    return complete_unusual(
-        (CompletionCall){mode, COMPLETE_ANY, count, handles, flag, index, status, function}, !index  ? "index"
-                                                                                             : !flag ? "flag"
-                                                                                                     : NULL);
+    const CompletionCall call = {mode, COMPLETE_ANY, count, handles, flag, index, status, function};
+    return complete_unusual(&call, !index ? "index" : !flag ? "flag" : NULL);
 }
 
 /* What the pending requests wait for, or TOPIC_NONE if there are none. */
@@ -211,7 +209,7 @@ static int complete_some(Mode mode, int count, MPI_Request handles[], int *outco
     Survey seen;
     if (UNLIKELY(missing || !survey(count, handles, &seen)))
         return complete_unusual(
-            (CompletionCall){mode, COMPLETE_SOME, count, handles, outcount, indices, statuses, function},
+            &(CompletionCall){mode, COMPLETE_SOME, count, handles, outcount, indices, statuses, function},
             missing);
     const int first = find_done(mode, count, handles, &seen, function);
     CompletionErrors errors = {0};
@@ -282,7 +280,7 @@ static ALWAYS_INLINE int wait_all(int count, MPI_Request handles[], MPI_Status s
 {
     if (UNLIKELY(runtime_check() || count <= 0 || !handles || !all_are_requests(count, handles)))
         return complete_unusual(
-            (CompletionCall){MODE_WAIT, COMPLETE_ALL, count, handles, &(int){0}, NULL, statuses, function},
+            &(CompletionCall){MODE_WAIT, COMPLETE_ALL, count, handles, &(int){0}, NULL, statuses, function},
             NULL);
     const RequestList list = {count, handles, NULL};
     Waiter waiter = waiter_start_reentrant(TOPIC_NONE);
@@ -348,7 +346,7 @@ static int test_all(Mode mode, int count, MPI_Request handles[], int *flag, MPI_
     if (UNLIKELY(!flag || runtime_check() || count < 0 || (count && !handles) ||
                  !all_are_requests(count, handles)))
         return complete_unusual(
-            (CompletionCall){mode, COMPLETE_ALL, count, handles, flag, NULL, statuses, function},
+            &(CompletionCall){mode, COMPLETE_ALL, count, handles, flag, NULL, statuses, function},
             flag ? NULL : "flag");
     progress_flush();
     progress_poll_in_passing();
