@@ -147,7 +147,7 @@ static Advance fire_if_done(Operation *notifier)
 
 /* Polls look at the few operations that take no notifier: those that are ending, and those that began before
  * the first continuation request was made. */
-static void add_notifier(Trigger *trigger)
+static ALWAYS_INLINE void add_notifier(Trigger *trigger)
 {
     Request *request = trigger->request;
     Operation *operation = &request->transfer.operation;
@@ -162,22 +162,27 @@ static void add_notifier(Trigger *trigger)
     operation_drive(&trigger->notifier, fire_if_done);
 }
 
-static void arm(Trigger *trigger, MPI_Request *handle, bool forget)
+static ALWAYS_INLINE void arm_for_request(Trigger *trigger, MPI_Request *handle, bool forget)
 {
     Request *request = (Request *)*handle;
-    CallbackSet *inner = set_from(*handle);
-    trigger->error = MPI_SUCCESS;
-    if (inner) {
-        status_fill_empty(trigger->status);
-        set_observe(inner, trigger);
-        return;
-    }
     request->callback = trigger->callback;
     trigger->request = request;
     trigger->handle = forget || request->type->start ? NULL : handle;
     if (forget && !request->type->start)
         *handle = MPI_REQUEST_NULL;
     add_notifier(trigger);
+}
+
+static void arm(Trigger *trigger, MPI_Request *handle, bool forget)
+{
+    CallbackSet *inner = set_from(*handle);
+    if (!inner) {
+        arm_for_request(trigger, handle, forget);
+        return;
+    }
+    trigger->error = MPI_SUCCESS;
+    status_fill_empty(trigger->status);
+    set_observe(inner, trigger);
 }
 
 static void arm_all(const AttachCall *call, Callback *callback)
@@ -209,7 +214,7 @@ static int attach(const AttachCall *call)
         return error;
     bool counted;
     CallbackQueue *queue = set_queue(set, endpoint == ENDPOINT_NONE ? endpoint_of_thread() : endpoint);
-    Callback *callback = queue ? queue_add_callback(queue, triggers, &counted) : NULL;
+    Callback *callback = queue ? queue_add_callback(queue, triggers, triggers + 1, &counted) : NULL;
     if (!callback) {
         let_go(call, call->count);
         return error_no_memory();
@@ -226,7 +231,7 @@ static int attach(const AttachCall *call)
     return MPI_SUCCESS;
 }
 
-static int continue_all(AttachCall *call, MPI_Request cont_request, const char *function)
+static NOINLINE int continue_all(AttachCall *call, MPI_Request cont_request, const char *function)
 {
     int error = check_set(cont_request, &call->set);
     if (!error)
@@ -236,9 +241,36 @@ static int continue_all(AttachCall *call, MPI_Request cont_request, const char *
     return error_raise(error ? error : attach(call), function);
 }
 
+/* The usual case: one operation that is pending, and good arguments. The trigger's hold is then the only one.
+ * Returns false, having done nothing, for all others. */
+static ALWAYS_INLINE bool attach_quickly(const AttachCall *call, CallbackSet *set)
+{
+    Request *request = LIKELY(call->handles) ? object_from(*call->handles, OBJECT_REQUEST) : NULL;
+    if (UNLIKELY(!set || !request || !request->active || request_done(request) || !call->function ||
+                 call->flags & ~ALL_FLAGS || runtime_check()))
+        return false;
+    bool counted;
+    CallbackQueue *queue = endpoint_table_get(&set->queues, request->transfer.operation.topic);
+    Callback *callback = LIKELY(queue) ? queue_add_callback(queue, 1, 1, &counted) : NULL;
+    if (UNLIKELY(!callback))
+        return false;
+    if (UNLIKELY(counted))
+        set_count_up(set);
+    callback->function = call->function;
+    callback->data = call->data;
+    callback->trigger.callback = callback;
+    callback->trigger.status = call->statuses;
+    request_set_held(request, true);
+    arm_for_request(&callback->trigger, call->handles, call->flags & FORGETS_HANDLES);
+    return true;
+}
+
 int PMPIX_Continue(MPI_Request *op_request, MPIX_Continue_cb_function *cb, void *cb_data, int flags,
                    MPI_Status *status, MPI_Request cont_request)
 {
+    if (LIKELY(attach_quickly(&(AttachCall){1, op_request, cb, cb_data, flags, status, NULL},
+                              set_from(cont_request))))
+        return MPI_SUCCESS;
     return continue_all(&(AttachCall){1, op_request, cb, cb_data, flags, status, NULL}, cont_request,
                         __func__);
 }

@@ -13,7 +13,7 @@ enum { CALLBACKS_SHOWN = 4 };
 typedef enum { STANDING_INACTIVE, STANDING_PENDING, STANDING_COMPLETE } Standing;
 
 typedef struct {
-    int counts[STANDING_COMPLETE + 1];
+    int pending, complete;
     Topic topic;
     bool ready;   /* a callback is */
     bool limited; /* a set has a max_poll */
@@ -32,32 +32,42 @@ static Standing standing_of(MPI_Request handle)
                                         : STANDING_PENDING;
 }
 
-/* A wait also has to hear of callbacks that other threads attach meanwhile. */
-static void survey_set(CallbackSet *set, Mode mode, Survey *found)
+/* A wait also has to hear of callbacks that other threads attach meanwhile. Returns false, having done
+ * nothing, if no callback is pending. */
+static ALWAYS_INLINE bool survey_set(CallbackSet *set, Mode mode, Survey *found)
 {
-    if (!set->active)
-        set_start(set);
-    found->limited |= set->max_poll != SIZE_MAX;
+    Survey seen = *found;
+    bool pending = false;
     unsigned at = 0;
     for (const CallbackQueue *queue; (queue = set_next_queue(set, &at));) {
-        if (mode == MODE_WAIT || queue->attached != queue->finished)
-            found->topic = topic_join(found->topic, (Topic)queue->endpoint);
-        found->ready |= PEEK(queue->ready_count) != 0;
+        const uint64_t finished = queue->finished;
+        const bool here = queue->attached != finished;
+        if (mode == MODE_WAIT || here)
+            seen.topic = topic_join(seen.topic, (Topic)queue->endpoint);
+        seen.ready |= PEEK(queue->ready_count) != 0;
+        pending |= here;
     }
+    if (!pending && !set_count_pending(set))
+        return false;
+    if (!set->active)
+        set_start(set);
+    seen.limited |= set->max_poll != SIZE_MAX;
+    *found = seen;
+    return true;
 }
 
-static Survey survey(const CompletionCall *call)
+static ALWAYS_INLINE Survey survey(const CompletionCall *call)
 {
     Survey found = {.topic = TOPIC_NONE};
     for (int i = 0; i < call->count; i++) {
-        const Standing standing = standing_of(call->handles[i]);
-        found.counts[standing]++;
-        if (standing != STANDING_PENDING)
-            continue;
         CallbackSet *set = set_from(call->handles[i]);
-        if (set)
-            survey_set(set, call->mode, &found);
-        else
+        const Standing standing = !set                                  ? standing_of(call->handles[i])
+                                  : survey_set(set, call->mode, &found) ? STANDING_PENDING
+                                  : set->active                         ? STANDING_COMPLETE
+                                                                        : STANDING_INACTIVE;
+        found.pending += standing == STANDING_PENDING;
+        found.complete += standing == STANDING_COMPLETE;
+        if (!set && standing == STANDING_PENDING)
             found.topic = topic_join(found.topic, ((Request *)call->handles[i])->transfer.operation.topic);
     }
     return found;
@@ -65,11 +75,10 @@ static Survey survey(const CompletionCall *call)
 
 static bool is_satisfied(const CompletionCall *call, const Survey *found)
 {
-    return !found->counts[STANDING_PENDING] ||
-           (call->quorum != COMPLETE_ALL && found->counts[STANDING_COMPLETE]);
+    return !found->pending || (call->quorum != COMPLETE_ALL && found->complete);
 }
 
-static void for_each_set(const CompletionCall *call, void (*action)(CallbackSet *))
+static ALWAYS_INLINE void for_each_set(const CompletionCall *call, void (*action)(CallbackSet *))
 {
     for (int i = 0; i < call->count; i++) {
         CallbackSet *set = set_from(call->handles[i]);
@@ -126,7 +135,7 @@ static void describe(const void *subject, Awaited *awaited)
 }
 
 /* It polls even if callbacks are ready, since they may keep making others ready. */
-static Survey test(const CompletionCall *call)
+static ALWAYS_INLINE Survey test(const CompletionCall *call)
 {
     Survey found = survey(call);
     if (found.ready)
@@ -201,13 +210,13 @@ static int conclude_some(const CompletionCall *call, int most, CompletionErrors 
 /* Gives the call its results, and returns whether it has completed. */
 static bool answer(const CompletionCall *call, const Survey *found, CompletionErrors *errors)
 {
-    const bool none_active = found->counts[STANDING_INACTIVE] == call->count;
+    const bool none_active = !found->pending && !found->complete;
     switch (call->quorum) {
     case COMPLETE_ANY:
         *call->indices = MPI_UNDEFINED;
         if (none_active)
             status_of_nothing(call->statuses);
-        *call->answer = none_active || (found->counts[STANDING_COMPLETE] && conclude_some(call, 1, errors));
+        *call->answer = none_active || (found->complete && conclude_some(call, 1, errors));
         break;
     case COMPLETE_SOME:
         *call->answer = none_active ? MPI_UNDEFINED : conclude_some(call, call->count, errors);

@@ -62,8 +62,6 @@ static void make_readable_locked(CallbackSet *set)
 
 void descriptor_announce(CallbackSet *set)
 {
-    if (set->descriptor < 0)
-        return;
     atomic_thread_fence(memory_order_seq_cst); /* or descriptor_leave sees the callback */
     if (set->in_test || set->readable)
         return;

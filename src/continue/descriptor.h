@@ -9,7 +9,7 @@
 int descriptor_open(CallbackSet *set);
 void descriptor_close(CallbackSet *set);
 
-/* After a callback has become ready, with its dispatcher's lock still held. */
+/* After a callback of a set that has one has become ready, with its dispatcher's lock still held. */
 void descriptor_announce(CallbackSet *set);
 
 /* Round a test or a wait. */

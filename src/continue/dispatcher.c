@@ -30,7 +30,7 @@ typedef struct {
 
 static Dispatcher dispatchers[ENDPOINTS_MAX];
 
-static Dispatcher *lock_dispatcher(unsigned endpoint)
+static ALWAYS_INLINE Dispatcher *lock_dispatcher(unsigned endpoint)
 {
     lock_acquire(&dispatchers[endpoint].lock, LOCK_LEAF);
     return &dispatchers[endpoint];
@@ -115,7 +115,7 @@ static void count_ready_locked(Dispatcher *dispatcher, CallbackQueue *queue, siz
 }
 
 /* The helper thread listens while the program may be waiting outside MPI. */
-static void update_awaiting_locked(CallbackQueue *queue)
+static ALWAYS_INLINE void update_awaiting_locked(CallbackQueue *queue)
 {
     const bool awaiting = PEEK(queue->attached) != PEEK(queue->finished) &&
                           (policy_of(queue->set) == RUN_ANYWHERE || queue->set->descriptor >= 0);
@@ -172,14 +172,14 @@ static Callback *allocate_locked(Dispatcher *dispatcher, int triggers)
     return first;
 }
 
-Callback *queue_add_callback(CallbackQueue *queue, int triggers, bool *counted)
+Callback *queue_add_callback(CallbackQueue *queue, int triggers, int holds, bool *counted)
 {
     Dispatcher *dispatcher = lock_dispatcher(queue->endpoint);
     Callback *callback = allocate_locked(dispatcher, triggers);
     if (callback) {
         callback->triggers = triggers ? &callback->trigger : NULL;
         callback->queue = queue;
-        POKE(callback->holds, triggers + 1);
+        callback->holds = holds;
         list_push(&queue->waiting, &callback->link);
         count_up(&queue->attached);
         update_awaiting_locked(queue);
@@ -191,10 +191,8 @@ Callback *queue_add_callback(CallbackQueue *queue, int triggers, bool *counted)
 
 static bool add_hold_locked(Callback *callback)
 {
-    int holds = callback->holds;
-    while (holds && !atomic_compare_exchange_weak(&callback->holds, &holds, holds + 1))
-        continue;
-    return holds;
+    callback->holds += callback->holds > 0;
+    return callback->holds;
 }
 
 /* Which dispatcher has the callback is known only from the request, which that dispatcher's lock keeps alive.
@@ -228,13 +226,9 @@ size_t queue_hold_waiting(CallbackQueue *queue, Callback *held[], size_t most)
     return count;
 }
 
-void callback_drop_hold(Callback *callback)
+static ALWAYS_INLINE void make_ready_locked(Dispatcher *dispatcher, Callback *callback)
 {
-    if (--callback->holds)
-        return;
     CallbackQueue *queue = callback->queue;
-    const unsigned endpoint = queue->endpoint;
-    Dispatcher *dispatcher = lock_dispatcher(endpoint);
     list_remove(&callback->link);
     callback->next = NULL;
     *(queue->first_ready ? &queue->last_ready->next : &queue->first_ready) = callback;
@@ -242,9 +236,20 @@ void callback_drop_hold(Callback *callback)
     count_ready_locked(dispatcher, queue, 1);
     if (queue->listed == UNLISTED)
         list_locked(dispatcher, queue);
-    descriptor_announce(queue->set);
+    if (queue->set->descriptor >= 0)
+        descriptor_announce(queue->set);
+}
+
+void callback_drop_hold(Callback *callback)
+{
+    const unsigned endpoint = callback->queue->endpoint;
+    Dispatcher *dispatcher = lock_dispatcher(endpoint);
+    const bool last = --callback->holds == 0;
+    if (last)
+        make_ready_locked(dispatcher, callback);
     lock_release(&dispatcher->lock);
-    progress_wake((Topic)endpoint);
+    if (last)
+        progress_wake((Topic)endpoint);
 }
 
 /* A handle is left alone if the program has put another request there. */
@@ -296,13 +301,14 @@ Callback *dispatcher_take(unsigned endpoint, RunPolicy policy)
 
 bool callback_take_at_once(Callback *callback)
 {
-    if (--callback->holds)
-        return false;
     Dispatcher *dispatcher = lock_dispatcher(callback->queue->endpoint);
-    list_remove(&callback->link);
-    let_requests_go_locked(callback);
+    const bool last = --callback->holds == 0;
+    if (last) {
+        list_remove(&callback->link);
+        let_requests_go_locked(callback);
+    }
     lock_release(&dispatcher->lock);
-    return true;
+    return last;
 }
 
 bool callback_retire(Callback *callback)

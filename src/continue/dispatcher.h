@@ -3,9 +3,8 @@
 
 #include "src/continue/types.h"
 
-/* A waiting callback with that many triggers, which have only their links set. It has a hold for each, and
- * one for the caller. NULL without memory. */
-Callback *queue_add_callback(CallbackQueue *queue, int triggers, bool *counted);
+/* A waiting callback with that many triggers, which have only their links set. NULL without memory. */
+Callback *queue_add_callback(CallbackQueue *queue, int triggers, int holds, bool *counted);
 
 /* Adds a hold to the callback that a request is held for, so that the request stays as it is. Returns NULL if
  * there is none, or if its operations have all ended. `*seen` is the handle, or MPI_REQUEST_NULL if there is

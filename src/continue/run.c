@@ -35,8 +35,9 @@ void callback_replace_data(void *data)
 static int conclude(const Trigger *trigger)
 {
     Request *request = trigger->request;
-    int error = trigger->error;
-    if (request) {
+    int error = request ? MPI_SUCCESS : trigger->error;
+    if (request && (request->type->start ||
+                    !request_end_quickly(request, &(MPI_Request){MPI_REQUEST_NULL}, trigger->status))) {
         error = request_query(request, trigger->status);
         const int late_error = request->type->start ? MPI_SUCCESS : request_release(request);
         error = error ? error : late_error;
@@ -81,7 +82,7 @@ size_t set_run(CallbackSet *set, size_t most, Waiter *waiter)
     size_t ran = 0;
     const unsigned own = endpoint_of_thread(), count = thread_is_in_callback(set) ? 0 : endpoint_count;
     for (unsigned i = 0; i < count && ran < most; i++) {
-        CallbackQueue *queue = endpoint_table_get(&set->queues, (own + i) % count);
+        CallbackQueue *queue = endpoint_table_get(&set->queues, own + i < count ? own + i : own + i - count);
         size_t left = queue ? size_min(PEEK(queue->ready_count), most - ran) : 0;
         for (Callback *callback; left && (callback = queue_take(queue)); left--) {
             interrupt(waiter);

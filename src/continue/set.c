@@ -205,7 +205,7 @@ static int release(Request *request)
     return MPI_SUCCESS;
 }
 
-static const RequestType set_type = {.name = "a continuation request", .start = start, .release = release};
+const RequestType set_type = {.name = "a continuation request", .start = start, .release = release};
 
 int set_create(bool poll_only, size_t max_poll, RunPolicy widest, MPI_Request *handle)
 {
@@ -223,10 +223,4 @@ int set_create(bool poll_only, size_t max_poll, RunPolicy widest, MPI_Request *h
     request->state = set;
     *handle = request_handle(request);
     return MPI_SUCCESS;
-}
-
-CallbackSet *set_from(MPI_Request handle)
-{
-    const Request *request = object_from(handle, OBJECT_HELD_REQUEST);
-    return request && request->type == &set_type ? request->state : NULL;
 }

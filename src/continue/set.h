@@ -6,8 +6,14 @@
 /* Returns an MPI error code. */
 int set_create(bool poll_only, size_t max_poll, RunPolicy widest, MPI_Request *handle);
 
+extern const RequestType set_type;
+
 /* NULL if the handle is not a continuation request. */
-CallbackSet *set_from(MPI_Request handle);
+static ALWAYS_INLINE CallbackSet *set_from(MPI_Request handle)
+{
+    const Request *request = object_from(handle, OBJECT_HELD_REQUEST);
+    return request && request->type == &set_type ? request->state : NULL;
+}
 
 /* NULL without memory. */
 CallbackQueue *set_queue(CallbackSet *set, unsigned endpoint);

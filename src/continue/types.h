@@ -57,9 +57,9 @@ struct Callback {
     MPIX_Continue_cb_function *function;
     void *data;
     CallbackQueue *queue;
-    _Atomic int holds; /* its triggers that have yet to fire, and calls that are using its requests */
-    ListLink link;     /* while it is waiting */
-    Callback *next;    /* while it is ready, or spare */
+    int holds; /* its triggers that have yet to fire, and calls that are using its requests; under the lock */
+    ListLink link;  /* while it is waiting */
+    Callback *next; /* while it is ready, or spare */
 };
 
 struct CallbackSet {
