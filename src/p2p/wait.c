@@ -77,8 +77,9 @@ void requests_await_all(int count, const MPI_Request handles[], const char *func
     await_all(count, handles, function);
 }
 
-/* The first complete request, `count` if all are pending, or MPI_UNDEFINED if none is active. */
-static int first_done(int count, const MPI_Request handles[])
+/* The first complete request, `count` if all are pending, or MPI_UNDEFINED if none is active. It is
+ * aligned, since its loop is slower if it lies in two cache lines. */
+__attribute__((aligned(CACHE_LINE))) static NOINLINE int first_done(int count, const MPI_Request handles[])
 {
     int result = MPI_UNDEFINED;
     for (int i = 0; i < count; i++) {
