@@ -26,7 +26,8 @@ static bool host_has_one(void)
 
 static void sample_process(IdleCore *state, int cores, uint64_t now)
 {
-    const uint64_t own = clock_read(CLOCK_THREAD_CPUTIME_ID), others = clock_read(CLOCK_PROCESS_CPUTIME_ID) - own;
+    const uint64_t own = clock_read(CLOCK_THREAD_CPUTIME_ID),
+                   others = clock_read(CLOCK_PROCESS_CPUTIME_ID) - own;
     const double busy = (double)(int64_t)(others - state->others_time) / (double)(now - state->sampled_at);
     state->process_has_one = (state->sampled_at || cores > 1) && busy < cores - 0.75;
     state->sampled_at = now;

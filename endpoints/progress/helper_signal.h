@@ -10,7 +10,12 @@ typedef enum {
 } HelperSleep;
 
 /* The helper thread's timer, in nanoseconds. */
-enum { HELPER_TICK_LEAST = 100000, HELPER_TICK_SHORT = 1000000, HELPER_TICK_LONG = 4000000, HELPER_TICK_SHARE = 8 };
+enum {
+    HELPER_TICK_LEAST = 100000,
+    HELPER_TICK_SHORT = 1000000,
+    HELPER_TICK_LONG = 4000000,
+    HELPER_TICK_SHARE = 8
+};
 
 /* A tick is a share of the time since there was last something to do. */
 static inline uint64_t helper_tick(uint64_t idle_for, uint64_t most)

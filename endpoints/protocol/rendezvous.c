@@ -106,14 +106,16 @@ Transfer *rendezvous_find_locked(Inlet *inlet, uint64_t id, Stage stage, bool se
 
 void rendezvous_send_note(Channel *channel, unsigned type, uint64_t id, uint64_t value)
 {
-    packet_send_or_wait(channel, type, &(Note){id, value, 0}, sizeof(Note), NULL, 0, 0, type == PACKET_CREDIT ? PACKET_AWAITED : PACKET_NOW);
+    packet_send_or_wait(channel, type, &(Note){id, value, 0}, sizeof(Note), NULL, 0, 0,
+                        type == PACKET_CREDIT ? PACKET_AWAITED : PACKET_NOW);
 }
 
 void rendezvous_send_cts(const Transfer *receive, SchemeKind scheme, uint64_t address)
 {
     const Cts cts = {receive->remote_id, receive->id, receive->operation.status.size, address, scheme,
                      receive->word};
-    packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0, scheme == SCHEME_PIPELINE ? PACKET_AWAITED : PACKET_NOW);
+    packet_send_or_wait(receive->channel, PACKET_CTS, &cts, sizeof cts, NULL, 0, 0,
+                        scheme == SCHEME_PIPELINE ? PACKET_AWAITED : PACKET_NOW);
 }
 
 void rendezvous_finish(Transfer *transfer, Result result)

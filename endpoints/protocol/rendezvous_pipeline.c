@@ -87,8 +87,9 @@ static Result send_fragment(const Transfer *send, size_t offset, size_t *size, s
 {
     for (unsigned attempts = 0;; memory_wait(&attempts)) {
         const Note note = {send->remote_id, offset, send->operation.status.size > *window};
-        const Result result = packet_send(send->channel, PACKET_FRAGMENT, &note, sizeof note,
-                                          &send->operation.buffer, offset, *size, PACKET_OPTIONAL | (note.wants_credit ? PACKET_AWAITED : 0));
+        const Result result =
+            packet_send(send->channel, PACKET_FRAGMENT, &note, sizeof note, &send->operation.buffer, offset,
+                        *size, PACKET_OPTIONAL | (note.wants_credit ? PACKET_AWAITED : 0));
         if (result != RESULT_NO_MEMORY)
             return result;
         *size = size_min(*size, PACKET_SMALL - sizeof note);

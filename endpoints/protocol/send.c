@@ -56,7 +56,8 @@ static ALWAYS_INLINE Result emit_locked(Departure departure, unsigned type, Enve
     memcpy(body, header, header_size);
     channel_fill_locked(channel, body + header_size, buffer, 0, size);
     const bool batch = flags & SEND_BATCH && channel->endpoint == thread_endpoint;
-    channel_commit_locked(channel, (batch ? PACKET_BATCH : PACKET_NOW) | (type == PACKET_RTS ? PACKET_AWAITED : 0));
+    channel_commit_locked(channel,
+                          (batch ? PACKET_BATCH : PACKET_NOW) | (type == PACKET_RTS ? PACKET_AWAITED : 0));
     counter_add(&channel->messages, 1);
     counter_add(&channel->bytes, buffer->size);
     return RESULT_OK;

@@ -4,7 +4,6 @@
 #include "src/launcher/ancestors.h"
 #include "src/launcher/launcher.h"
 
-#include <dlfcn.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -33,21 +32,22 @@ static bool read_affinity(int pid, Processors *set)
     return sched_getaffinity(pid, sizeof *set, set->parts) == 0;
 }
 
-/* Under OMP_PROC_BIND, GCC's OpenMP runtime binds the first thread to its place before main, and only the list of
- * places still shows the rest. LLVM's and Intel's bind at their first call, which must not be ours. */
+/* These are NULL unless the program has an OpenMP runtime. The last is in LLVM's and Intel's alone. */
+__attribute__((weak)) int omp_get_num_places(void);
+__attribute__((weak)) int omp_get_place_num_procs(int place);
+__attribute__((weak)) void omp_get_place_proc_ids(int place, int *ids);
+__attribute__((weak)) int kmp_get_blocktime(void);
+
+/* Under OMP_PROC_BIND, GCC's OpenMP runtime binds the first thread to its place before main, and only the
+ * list of places still shows the rest. The other runtimes bind at their first call, which must not be ours.
+ */
 static void add_openmp_places(Processors *set)
 {
-    int (*places)(void), (*size_of)(int);
-    void (*list)(int, int *);
-    *(void **)&places = dlsym(RTLD_DEFAULT, "omp_get_num_places");
-    *(void **)&size_of = dlsym(RTLD_DEFAULT, "omp_get_place_num_procs");
-    *(void **)&list = dlsym(RTLD_DEFAULT, "omp_get_place_proc_ids");
-    if (!dlsym(RTLD_DEFAULT, "GOMP_parallel") || dlsym(RTLD_DEFAULT, "__kmpc_fork_call") || !places || !size_of || !list)
-        return;
-    for (int place = 0; place < places(); place++) {
-        int processors[size_of(place) + 1];
-        list(place, processors);
-        for (int i = 0; i < size_of(place); i++)
+    for (int place = 0; omp_get_num_places && !kmp_get_blocktime && place < omp_get_num_places(); place++) {
+        const int count = omp_get_place_num_procs(place);
+        int processors[count + 1];
+        omp_get_place_proc_ids(place, processors);
+        for (int i = 0; i < count; i++)
             CPU_SET_S((size_t)processors[i], sizeof *set, set->parts);
     }
 }

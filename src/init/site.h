@@ -9,7 +9,8 @@
  * or if it is outside this process's namespace. */
 int site_launcher_pid(void);
 
-/* Sets those that the process's threads may run on. Returns how many it may use, by the cgroup's quota too. */
+/* Sets those that the process's threads may run on. Returns how many it may use, by the cgroup's quota too.
+ */
 int site_own_processors(Processors *own);
 
 /* Whether so many ranks outnumber the processors that the job has on this host. */

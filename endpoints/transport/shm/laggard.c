@@ -22,8 +22,8 @@ void laggards_remove_writer(ShmWriter *writer)
     lock_release(&writers[writer->pool].lock);
 }
 
-/* Waking a helper thread may take a core from its program, so only a packet that is known to hold something up
- * does that. */
+/* Waking a helper thread may take a core from its program, so only a packet that is known to hold something
+ * up does that. */
 static bool alert_locked(const ShmWriter *writer, bool waiting)
 {
     lock_assert_held(&writer->channel.lock);

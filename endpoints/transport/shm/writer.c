@@ -189,6 +189,7 @@ void shm_attend(ShmWriter *writer)
     }
     writer->expected = endpoint * ATTENTION_ENDPOINT;
     writer->doorbell = &header->doorbells[endpoint];
-    if (doorbell_stage(atomic_load(&writer->doorbell->state)) != DOORBELL_IDLE && doorbell_ring(header->doorbells, (Topic)endpoint))
+    if (doorbell_stage(atomic_load(&writer->doorbell->state)) != DOORBELL_IDLE &&
+        doorbell_ring(header->doorbells, (Topic)endpoint))
         shm_alert_send(writer->channel.peer, ALERT_DOORBELL);
 }
