@@ -18,12 +18,13 @@ foreach(function ${copies} pthread_mutex_lock pthread_mutex_trylock pthread_mute
 endforeach()
 target_link_options(sharing_recorder INTERFACE -no-pie)
 
-add_library(sharing_patterns OBJECT batch_timer.c driver.c patterns.c)
+add_library(sharing_patterns OBJECT driver.c helper_timer.c patterns.c)
 target_include_directories(sharing_patterns PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(sharing_patterns PRIVATE strand_locks)
 add_executable(sharing_driver EXCLUDE_FROM_ALL)
 target_link_libraries(sharing_driver PRIVATE sharing_patterns sharing_recorder PkgConfig::HWLOC ${CMAKE_DL_LIBS} m)
-target_link_options(sharing_driver PRIVATE LINKER:--wrap=net_flush_batches LINKER:--wrap=helper_set_chore)
+target_link_options(sharing_driver PRIVATE LINKER:--wrap=net_flush_batches LINKER:--wrap=helper_set_chore
+                    LINKER:--wrap=assist_serve)
 
 get_property(layers GLOBAL PROPERTY STRAND_LAYERS)
 foreach(layer IN LISTS layers)
