@@ -18,7 +18,7 @@ void recorder_set(RecorderState state);
  * address, "read" or "write", the transfers of each half, and return addresses from the innermost out. */
 void recorder_save(const char *folder, int rank, long operations);
 
-/* The rest is for hooks.c and batch_timer.c. */
+/* The rest is for hooks.c and helper_timer.c. */
 
 enum { CALLS_KEPT = 256 };
 
