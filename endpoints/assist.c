@@ -139,7 +139,9 @@ static Round poll_unattended(Assist *assist, const Survey *survey)
         const uint32_t state = survey->awaited ? listen_to((Topic)endpoint, &round) : 0;
         if (state && state == assist->endpoints[endpoint].quiet_state)
             continue;
+        underway[endpoint].helped = true;
         const unsigned outcome = poll_as_guest(endpoint);
+        underway[endpoint].helped = false;
         assist->endpoints[endpoint].quiet_state = outcome == POLL_IDLE ? state : 0;
         round.outcome |= outcome;
         if (outcome & POLL_WORKED)

@@ -7,6 +7,8 @@
 #include "endpoints/progress/counters.h"
 #include "endpoints/progress/underway.h"
 
+#include <sched.h>
+
 enum {
     IDLE_POLLS_BETWEEN_CLOCKS = 16,
     POLLS_BETWEEN_CLOCKS = 256,
@@ -309,13 +311,29 @@ unsigned poll_own(unsigned endpoint, Topic topic, unsigned idle_polls, bool wait
     return outcome;
 }
 
+static ALWAYS_INLINE bool is_helped(unsigned own, Topic topic)
+{
+    return underway[own].helped || (topic < ENDPOINTS_MAX && underway[topic].helped);
+}
+
+/* A test is to find done whatever it would have done itself, had the helper thread not been there first. */
+static COLD unsigned poll_after_helper(unsigned own, Topic topic)
+{
+    while (!thread_is_helper && is_helped(own, topic))
+        sched_yield();
+    return poll_own(own, topic, 0, false);
+}
+
 /* A program may test seldom and count on each test to move everything, so each looks as far as a long wait
  * does. */
 bool progress_poll_once(Topic topic)
 {
     static THREAD_LOCAL unsigned polls;
     const unsigned own = endpoint_of_thread();
-    return poll_own(own, topic, PEEK(endpoint_count) == 1 ? ++polls : UINT32_MAX, false) & POLL_WORKED;
+    unsigned outcome = poll_own(own, topic, PEEK(endpoint_count) == 1 ? ++polls : UINT32_MAX, false);
+    if (UNLIKELY(outcome & POLL_BUSY || is_helped(own, topic)))
+        outcome |= poll_after_helper(own, topic);
+    return outcome & POLL_WORKED;
 }
 
 void progress_flush_batched(void)

@@ -15,6 +15,7 @@ typedef struct {
     _Atomic uint64_t parked;                  /* operations; written by the thread that runs continuations */
     _Atomic uint64_t awaited;
     _Atomic bool copying; /* one of its threads is in deferred continuations, and so does not poll */
+    _Atomic bool helped;  /* the helper thread is polling it; written by that thread */
     /* The other endpoints whose channels have carried its requests to send. */
     _Atomic uint64_t carriers[ENDPOINTS_MAX / 64];
 } Underway;

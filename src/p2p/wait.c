@@ -137,7 +137,8 @@ static ALWAYS_INLINE int find_done(Mode mode, int count, const MPI_Request handl
     found->end = count;
     const RequestList list = {count, handles, NULL};
     if (mode != MODE_WAIT) {
-        if (!progress_poll(found->pending) || (index = first_done(count, handles)) == count) {
+        /* The helper thread may have completed one meanwhile. In an array the next test will find that. */
+        if ((!progress_poll(found->pending) && count > 1) || (index = first_done(count, handles)) == count) {
             call_note_failed_test(function, requests_describe_any, &list);
             progress_run_callbacks(NULL);
         }

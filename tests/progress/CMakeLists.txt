@@ -16,6 +16,7 @@ strand_test(causes RANKS 2 INTERNAL ARGS single idle SUFFIX idle PATHS shm ENV $
 strand_test(causes RANKS 2 INTERNAL ARGS single overdue SUFFIX overdue PATHS shm)
 strand_test(causes RANKS 2 INTERNAL ARGS single traffic SUFFIX traffic PATHS shm)
 strand_test(alerts RANKS 3 INTERNAL ARGS single PATHS shm)
+strand_test(midstep RANKS 2 ARGS multiple PATHS shm)
 strand_test(asleep RANKS 2 PATHS shm tcp NO_HARDWARE)
 
 find_package(OpenMP COMPONENTS C)
