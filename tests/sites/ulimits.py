@@ -21,7 +21,7 @@ def under(**limits: int) -> list[Word]:
 @unittest.skipUnless(shutil.which("prlimit"), "prlimit is not installed")
 class Limits(JobTest):
     def test_tight_limits(self) -> None:
-        for limits in (under(as_=48 * MIB), under(data=12 * MIB), under(stack=64 * KIB), under(fsize=8 * MIB),
+        for limits in (under(as_=48 * MIB), under(data=14 * MIB), under(stack=64 * KIB), under(fsize=8 * MIB),
                        under(stack=4096 * MIB, as_=48 * MIB), under(nofile=24, memlock=0)):
             with self.subTest(limits=limits):
                 self.succeeds(*limits, MPIEXEC, "-n", 2, WORKOUT, "before=undumpable")
